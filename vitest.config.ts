@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    // Threads cannot load TypeScript on Node 20, so tests run the built output, untransformed.
+    server: { deps: { external: [/\/dist\//] } },
+    setupFiles: ['test/support/state-dir.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    // Many tests wait on real time, so two files at once fit even on two cores.
+    maxWorkers: 2,
+  },
+});
