@@ -1,0 +1,28 @@
+// Arithmetic on a layout's plain data. Threads load this file, so it imports nothing.
+
+/** What a layout is without its methods: it survives structured cloning. `bits` runs from high to low. */
+export interface Geometry {
+  readonly epoch: number;
+  readonly tickMs: number;
+  readonly bits: Readonly<Record<string, number>>;
+}
+
+const signBit = 63;
+
+/** The position of the field's lowest bit. A field that the layout lacks is at 0, with no width. */
+export function shiftOf({ bits }: Geometry, field: string): number {
+  const fields = Object.keys(bits);
+  if (!fields.includes(field)) return 0;
+  return fields.slice(fields.indexOf(field) + 1).reduce((shift, lower) => shift + bits[lower], 0);
+}
+
+/** The highest value of a field that may be minted: it fits the field and leaves bit 63 clear. */
+export function lastValueOf(geometry: Geometry, field: string): number {
+  const width = Object.hasOwn(geometry.bits, field) ? geometry.bits[field] : 0;
+  return 2 ** Math.min(width, signBit - shiftOf(geometry, field)) - 1;
+}
+
+/** The highest tick that may be minted. */
+export function lastTickOf(geometry: Geometry): number {
+  return lastValueOf(geometry, 'timestamp');
+}
