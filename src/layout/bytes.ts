@@ -1,0 +1,124 @@
+// Turns batches of IDs into bytes. Formatting each ID alone is far slower than minting it, so this leans on runs:
+// consecutive IDs differ only in their last few digits. A run's first line is formatted the slow way and copied over
+// the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
+import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
+
+export const streamFormats = [...idFormats, 'uint64le', 'uint64be'] as const;
+export type StreamFormat = (typeof streamFormats)[number];
+
+const newline = 0x0a;
+const idBytes = 8;
+const tailBytes = 4;
+// How many of a tail's digits vary within a table, chosen so that the table stays in the processor's cache.
+const tableDigits: Record<IdFormat, number> = { decimal: 4, hex: 3, base32: 2, base62: 2 };
+const tables: Partial<Record<IdFormat, Int32Array>> = {};
+
+const littleEndian = new Uint8Array(Uint16Array.of(1).buffer)[0] === 1;
+const lowWord = littleEndian ? 0 : 1;
+const highWord = 1 - lowWord;
+
+/** The size of buffer that `encodeIds` needs for `count` IDs. */
+export function encodingRoom(count: number, format: StreamFormat): number {
+  return count * (format === 'uint64le' || format === 'uint64be' ? idBytes : alphabets[format].width + 1);
+}
+
+/** One ID a line, or packed. The result is fresh, or a view of `into`, which must hold `encodingRoom` bytes. */
+export function encodeIds(
+  ids: BigUint64Array,
+  format: StreamFormat,
+  into: Uint8Array = new Uint8Array(encodingRoom(ids.length, format)),
+): Uint8Array {
+  const view = new DataView(into.buffer, into.byteOffset, into.length);
+  const words = new Int32Array(ids.buffer, ids.byteOffset, ids.length * 2);
+  if (format !== 'uint64le' && format !== 'uint64be') {
+    return into.subarray(0, writeLines(ids, words, format, into, view));
+  }
+  if (littleEndian === (format === 'uint64le')) {
+    into.set(new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength));
+  } else {
+    writeSwapped(words, view);
+  }
+  return into.subarray(0, ids.byteLength);
+}
+
+function writeSwapped(words: Int32Array, view: DataView): void {
+  const order = !littleEndian;
+  for (let word = 0; word < words.length; word += 2) {
+    view.setInt32(word << 2, words[word + 1], order);
+    view.setInt32((word << 2) + 4, words[word], order);
+  }
+}
+
+/** Gives the number of bytes written. */
+function writeLines(
+  ids: BigUint64Array,
+  words: Int32Array,
+  format: IdFormat,
+  bytes: Uint8Array,
+  view: DataView,
+): number {
+  tables[format] ??= tableOf(format);
+  const table = tables[format];
+  const tableSize = BigInt(table.length);
+  let at = 0;
+  for (let index = 0; index < ids.length; ) {
+    const text = formatId(ids[index], format);
+    const lineBytes = text.length + 1;
+    for (let digit = 0; digit < text.length; digit++) view.setUint8(at + digit, text.charCodeAt(digit));
+    view.setUint8(at + text.length, newline);
+    const place = Number(ids[index] % tableSize);
+    const most = text.length < tailBytes ? 1 : Math.min(ids.length - index, table.length - place);
+    const lines = countConsecutive(words, index, most);
+    if (lines > 1) {
+      repeat(bytes, at, lineBytes, lines * lineBytes);
+      writeTails(view, at + text.length - tailBytes, lineBytes, table, place, place + lines);
+    }
+    index += lines;
+    at += lines * lineBytes;
+  }
+  return at;
+}
+
+/** How many IDs from `index` on are consecutive, up to `most`. */
+function countConsecutive(words: Int32Array, index: number, most: number): number {
+  let lowAt = index * 2 + lowWord;
+  let highAt = index * 2 + highWord;
+  const low = words[lowAt];
+  const high = words[highAt];
+  // Past a carry into the high word, the same high word would be another ID.
+  const limit = Math.min(most, 2 ** 32 - (low >>> 0)) | 0;
+  let count = 0;
+  // `| 0` spares the compiled loop its overflow checks.
+  while (count < limit && words[lowAt] === ((low + count) | 0) && words[highAt] === high) {
+    count++;
+    lowAt = (lowAt + 2) | 0;
+    highAt = (highAt + 2) | 0;
+  }
+  return count;
+}
+
+/** Repeats the `filled` bytes at `start` until there are `total`, doubling them each time. */
+function repeat(bytes: Uint8Array, start: number, filled: number, total: number): void {
+  for (; filled < total; filled *= 2) {
+    bytes.copyWithin(start + filled, start, start + Math.min(filled, total - filled));
+  }
+}
+
+function writeTails(view: DataView, at: number, lineBytes: number, table: Int32Array, from: number, to: number): void {
+  const fixedDigits = view.getInt32(at, true) - table[from];
+  for (let place = from | 0; place < to; place++, at = (at + lineBytes) | 0) {
+    view.setInt32(at, fixedDigits | table[place], true);
+  }
+}
+
+/** Every value of a tail's varying digits, as the little-endian word that holds them. */
+function tableOf(format: IdFormat): Int32Array {
+  const { digits } = alphabets[format];
+  const table = new Int32Array(digits.length ** tableDigits[format]);
+  for (let value = 0; value < table.length; value++) {
+    for (let digit = 0, rest = value; digit < tableDigits[format]; digit++, rest = Math.floor(rest / digits.length)) {
+      table[value] |= digits.charCodeAt(rest % digits.length) << (8 * (tailBytes - 1 - digit));
+    }
+  }
+  return table;
+}
