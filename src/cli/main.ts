@@ -1,0 +1,74 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { invalidOption, show } from '../checks.js';
+import { FlakepoolError, messageOf } from '../errors.js';
+import { ReaderGone, standardOutput } from './output.js';
+
+/** What a command's module exports. `run` resolves with the exit code; ERR_INVALID_OPTION means wrong usage. */
+interface Command {
+  help: string;
+  run(args: string[]): Promise<number>;
+}
+
+// Loaded on demand, so that reading IDs does not pay for threads or a server.
+const commands: Record<string, { summary: string; load(): Promise<Command> }> = {
+  decode: { summary: 'show the time and fields of IDs', load: () => import('./decode.js') },
+  range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./range.js') },
+};
+
+const help = `Usage: flakepool COMMAND [options]
+
+Mints and reads Snowflake IDs.
+
+Commands:
+${Object.entries(commands)
+  .map(([name, { summary }]) => `  ${name.padEnd(10)}${summary}`)
+  .join('\n')}
+
+Options:
+  -h, --help     show this help, or a command's: flakepool COMMAND --help
+  -v, --version  show the version
+
+Exit codes: 0 for success, 1 for a failure, 2 for wrong usage.
+`;
+
+function load(name: string): Promise<Command> {
+  if (Object.hasOwn(commands, name)) return commands[name].load();
+  throw invalidOption(`${show(name)} is not a command. Start with one of ${Object.keys(commands).join(', ')}.`);
+}
+
+async function print(text: string): Promise<number> {
+  await standardOutput().write(Buffer.from(text));
+  return 0;
+}
+
+function version(): string {
+  return JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')).version;
+}
+
+async function main(args: string[]): Promise<number> {
+  if (args.length === 0) {
+    process.stderr.write(help);
+    return 2;
+  }
+  const [name, ...rest] = args;
+  const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  if (['help', '--help', '-h'].includes(name)) return print(rest.length > 0 ? (await load(rest[0])).help : help);
+  if (flags.includes('--version') || flags.includes('-v')) return print(`${version()}\n`);
+  const command = await load(name);
+  return flags.includes('--help') || flags.includes('-h') ? print(command.help) : command.run(rest);
+}
+
+function report(error: unknown): number {
+  // As after `| head`: the reader has all that it wants.
+  if (error instanceof ReaderGone) return 0;
+  const code = error instanceof FlakepoolError ? error.code : undefined;
+  const wrongUsage = code === 'ERR_INVALID_OPTION';
+  const message = messageOf(error).replace(/\s*\n\s*/g, ' ');
+  process.stderr.write(`flakepool: ${message}${code && !wrongUsage ? ` (${code})` : ''}\n`);
+  return wrongUsage ? 2 : 1;
+}
+
+// With standard error closed there is nobody left to tell, and the exit code still counts.
+process.stderr.on('error', () => {});
+process.exitCode = await main(process.argv.slice(2)).catch(report);
