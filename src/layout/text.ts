@@ -71,6 +71,11 @@ function readDigits(text: string, format: IdFormat): bigint {
       `${show(text)} is an ID in scientific notation: a spreadsheet rounded it, and its digits were lost. Go back to the source, and import the column as text.`,
     );
   }
+  if (format === 'decimal' && /^\d+\.0+$/.test(text)) {
+    throw invalidId(
+      `${show(text)} has been a floating-point number, so digits may be lost. Go back to the source, and read the column as text.`,
+    );
+  }
   let id = 0n;
   let length = 0;
   for (const character of text) {

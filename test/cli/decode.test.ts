@@ -1,0 +1,116 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { describe, expect, test } from 'vitest';
+import { cliPath, run, runCli } from '../support/process.js';
+
+const [a, b] = ['175928847299117063', '18446744073709551615'];
+const decode = ['decode', '--layout', 'discord'];
+const table = `id                   time (UTC)                worker  process  sequence
+175928847299117063   2016-04-30T11:18:25.796Z       1        0         7
+18446744073709551615 2154-05-15T07:35:11.103Z      31       31      4095
+`;
+
+test('arguments become a table in UTC', async () => {
+  const result = await runCli([...decode, a, b], { env: { TZ: 'Asia/Tokyo' } });
+  expect(result).toMatchObject({ code: 0, stdout: table, stderr: '' });
+});
+
+test('--json gives one object a line, and --epoch moves the time', async () => {
+  const { stdout } = await runCli(['decode', '--json', '--epoch', '2015-01-01', a, a]);
+  const row = { id: a, time: '2016-04-30T11:18:25.796Z', timestamp: 1462015105796, worker: 32, sequence: 7 };
+  expect(stdout).toBe(`${JSON.stringify(row)}\n`.repeat(2));
+});
+
+describe('a file reads like a clean one', () => {
+  test.each([
+    ['when clean', `${a}\n${b}\n`],
+    ['with a byte-order mark, CRLF and no last newline', `\ufeff${a}\r\n${b}`],
+    ['joined from two marked files', `\ufeff${a}\n\ufeff${b}\n\x1a`],
+    ['from PowerShell', Buffer.from(`\ufeff\r\nId\r\n--\r\n${a}\r\n${b}\r\n\r\n`, 'utf16le')],
+    ["from PowerShell's Export-Csv", `#TYPE System.Object\r\n"Id"\r\n"${a}"\r\n"${b}"\r\n`],
+    ['in UTF-16 with no mark', Buffer.from(`${a}\n${b}\n`, 'utf16le')],
+    ['with blank lines and padding', `\n \n  ${a}\t\n\n\u00a0${b}\u200b\n\n`],
+    ['with a header and quotes', `"Message ID (64 bit)"\n " ${a}" \n'${b}'\n`],
+    ['with a header in Windows-1252', Buffer.from(`Numéro\n${a}\n${b}\n`, 'latin1')],
+    ["with a spreadsheet's marks for text", `="${a}"\n'${b}\n`],
+    ['with empty columns', `sep=;\nid;;\n"=""${a}""";;\n;;\n${b};;\n`],
+    ['from psql', `   id\n--------\n ${a}\n ${b}\n(2 rows)\n\n`],
+    ['from mysql', `+----+\n| id |\n+----+\n| ${a} |\n| ${b} |\n+----+\n`],
+  ])('%s', async (_, input) => {
+    expect(await runCli(decode, { input })).toMatchObject({ code: 0, stdout: table, stderr: '' });
+  });
+});
+
+describe('what is no ID', () => {
+  test('is reported by line, and the other lines are decoded', async () => {
+    const input = `id\r\n${a}\r\n\r\n1.13E+18\r\n"1,13E+18"\r\nid\r\n${a},7\r\n-5\r\n${b}\r\n`;
+    const { code, stdout, stderr } = await runCli(decode, { input });
+    expect([code, stdout]).toEqual([1, table]);
+    expect(stderr.trimEnd().split('\n')).toEqual(
+      [
+        /line 4: "1.13E\+18".*digits were lost/,
+        /line 5: .*lost/,
+        /line 6: "id"/,
+        /line 7: .*columns/,
+        /line 8: .*negative/,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+  });
+
+  test.each(['1.13E+18', `x${a}`, '#VALUE!', 'NULL'])('%s is not taken for a header', async (first) => {
+    const result = await runCli(decode, { input: `${first}\n${a}\n${b}\n` });
+    expect(result).toMatchObject({ code: 1, stdout: table, stderr: expect.stringContaining('line 1: ') });
+  });
+
+  test.each([
+    ['', 0],
+    ['user_id\n', 0],
+    ['invalid\n', 1],
+  ])('an input of only %j exits %i', async (input, code) => {
+    expect(await runCli(decode, { input })).toMatchObject({ code, stdout: '' });
+  });
+
+  test('is reported among arguments', async () => {
+    const { code, stdout, stderr } = await runCli([...decode, a, '-123', '', b]);
+    expect([code, stdout]).toEqual([1, table]);
+    expect(stderr).toMatch(/^.*"-123" is negative.*\n.*empty.*\n$/);
+  });
+});
+
+describe('streaming', () => {
+  function feedForever(chunk) {
+    const child = spawn(process.execPath, [cliPath, 'decode']);
+    child.stdin.on('error', () => {});
+    new Readable({
+      read() {
+        this.push(chunk);
+      },
+    }).pipe(child.stdin);
+    return child;
+  }
+
+  test('an endless line is refused', async () => {
+    const child = feedForever('1'.repeat(1000));
+    const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/line 1: .*longer than 65536/)]);
+  });
+
+  test('endless input is answered as it comes, and ends quietly when the reader leaves', async () => {
+    const child = feedForever(`${a}\n`.repeat(1000));
+    await once(child.stdout, 'data');
+    child.stdout.destroy();
+    const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
+    expect([code, stderr]).toEqual([0, '']);
+  });
+
+  test('a file larger than the heap is decoded', async () => {
+    const input = `${a}\n`.repeat(1_000_000);
+    const result = await run(process.execPath, ['--max-old-space-size=16', cliPath, 'decode'], {
+      input,
+      stdio: ['pipe', 'ignore', 'pipe'],
+    });
+    expect(result).toMatchObject({ code: 0, stderr: '' });
+  });
+});
