@@ -44,13 +44,14 @@ function plainFields(layout: Layout): string[] {
   return Object.keys(layout.bits).filter((name) => name !== 'timestamp');
 }
 
-/** Formatting a date costs more than decoding an ID, and neighbouring IDs tend to share their time. */
+/** Formatting a date costs more than decoding an ID, and neighbouring IDs tend to share their second. */
 function timeFormatter(): (ms: number) => string {
-  let lastMs = Number.NaN;
-  let text = '';
+  let lastSecond = Number.NaN;
+  let upToSecond = '';
   return (ms) => {
-    if (ms !== lastMs) text = isoOf(ms);
-    lastMs = ms;
-    return text;
+    const second = Math.floor(ms / 1000);
+    if (second !== lastSecond) upToSecond = isoOf(ms).slice(0, -'000Z'.length);
+    lastSecond = second;
+    return `${upToSecond}${String(ms % 1000).padStart(3, '0')}Z`;
   };
 }

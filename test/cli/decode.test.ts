@@ -114,3 +114,10 @@ describe('streaming', () => {
     expect(result).toMatchObject({ code: 0, stderr: '' });
   });
 });
+
+test('each row has its own time, within a second and across seconds', async () => {
+  const times = [0, 7, 999, 1000, 1050, 999];
+  const { stdout } = await runCli(['decode', '--json', '--layout', 'unix', ...times.map((ms) => `${ms * 2 ** 22}`)]);
+  const rows = stdout.trimEnd().split('\n');
+  expect(rows.map((row) => JSON.parse(row).time)).toEqual(times.map((ms) => new Date(ms).toISOString()));
+});
