@@ -1,0 +1,124 @@
+// Turns a wall clock that may step back into ID time, which never does.
+//
+// Standing still until the clock catches up would stall every caller, and running on at full speed would keep the
+// lead for ever. So ID time rides out a step at half the monotonic rate: a step of 5 s is gone after 10 s.
+//
+// Any thread may read one clock at any moment: its state is a few cells that only grow or change by
+// compare-and-swap. Uniqueness never rests on them; the sequencer alone sees to that.
+import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
+import { FlakepoolError } from '../errors.js';
+import { monotonicMs, wallMs } from '../time.js';
+
+export interface TimeSource {
+  /** Whole Unix milliseconds. */
+  wallMs(): number;
+  monotonicMs(): number;
+}
+
+export const systemTime: TimeSource = { wallMs, monotonicMs };
+
+const HIGHEST_READING = 0;
+const ID_TIME = 1;
+/** `steady`, `refusing`, or during a ride twice the ID time less the monotonic time. One cell, so one swap. */
+const MODE = 2;
+const STEPS = 3;
+const LAST_STEP_MS = 4;
+export const clockCellCount = 5;
+
+const steady = 0n;
+const refusing = -(2n ** 63n);
+
+export class Clock {
+  /** The last wall reading, and how far it lay below the highest one. */
+  wallMs = Number.NaN;
+  behindMs = 0;
+  readonly #source: TimeSource;
+  readonly #cells: BigInt64Array;
+  #idTimeMs = Number.NaN;
+  #highestMs = Number.NaN;
+
+  constructor(source: TimeSource, cells: BigInt64Array = new BigInt64Array(clockCellCount)) {
+    this.#source = source;
+    this.#cells = cells;
+  }
+
+  /** ID time, or `ERR_CLOCK_BACKWARDS` while the clock is further back than `toleranceMs`. */
+  now(toleranceMs: number): number {
+    const nowMs = this.read(toleranceMs);
+    if (this.behindMs > toleranceMs) throw clockBackwards(this.behindMs, toleranceMs);
+    return nowMs;
+  }
+
+  /** ID time, which stands still while the clock is further back than `toleranceMs`. */
+  read(toleranceMs: number): number {
+    const readingMs = this.#source.wallMs();
+    if (readingMs === this.wallMs && readingMs === this.#idTimeMs) return readingMs;
+    this.#idTimeMs = this.#advance(readingMs, toleranceMs);
+    return this.#idTimeMs;
+  }
+
+  monotonicMs(): number {
+    return this.#source.monotonicMs();
+  }
+
+  /** How many backward steps have been seen, and the size of the latest. */
+  steps(): { count: number; lastMs: number } {
+    return { count: loadNumber(this.#cells, STEPS), lastMs: loadNumber(this.#cells, LAST_STEP_MS) };
+  }
+
+  /** Resolves when the count of steps is no longer `count`, or on `stopWatching`. Needs shared cells. */
+  async watchSteps(count: number): Promise<void> {
+    await Atomics.waitAsync(this.#cells, STEPS, BigInt(count)).value;
+  }
+
+  stopWatching(): void {
+    Atomics.notify(this.#cells, STEPS);
+  }
+
+  #advance(firstReadingMs: number, toleranceMs: number): number {
+    const cells = this.#cells;
+    const mode = Atomics.load(cells, MODE);
+    const highestMs = loadNumber(cells, HIGHEST_READING);
+    const idTimeMs = loadNumber(cells, ID_TIME);
+    // Another thread may simply have read the clock after us. Only a reading taken after its own shows a step.
+    const overtaken = highestMs !== this.#highestMs && firstReadingMs < highestMs;
+    const readingMs = overtaken ? this.#source.wallMs() : firstReadingMs;
+    this.wallMs = readingMs;
+    this.#highestMs = Math.max(highestMs, readingMs);
+    this.behindMs = this.#highestMs - readingMs;
+    if (readingMs > highestMs) raiseNumber(cells, HIGHEST_READING, readingMs);
+
+    if (this.behindMs > toleranceMs) {
+      if (mode !== refusing && this.#swapMode(mode, refusing)) this.#countStep();
+      return idTimeMs;
+    }
+    let nowMs = Math.max(idTimeMs, readingMs);
+    if (mode !== steady && mode !== refusing) {
+      nowMs = Math.max(nowMs, Math.floor((Number(mode) + this.monotonicMs()) / 2));
+    } else if (nowMs > readingMs) {
+      const ride = BigInt(2 * nowMs - Math.floor(this.monotonicMs()));
+      if (this.#swapMode(mode, ride) && mode === steady && this.behindMs > 0) this.#countStep();
+    }
+    if (nowMs === readingMs && mode !== steady) this.#swapMode(mode, steady);
+    if (nowMs > idTimeMs) raiseNumber(cells, ID_TIME, nowMs);
+    return nowMs;
+  }
+
+  #swapMode(from: bigint, to: bigint): boolean {
+    return Atomics.compareExchange(this.#cells, MODE, from, to) === from;
+  }
+
+  #countStep(): void {
+    storeNumber(this.#cells, LAST_STEP_MS, this.behindMs);
+    Atomics.add(this.#cells, STEPS, 1n);
+    Atomics.notify(this.#cells, STEPS);
+  }
+}
+
+export function clockBackwards(stepMs: number, toleranceMs: number): FlakepoolError {
+  const outcome =
+    stepMs > toleranceMs
+      ? `more than clockToleranceMs (${toleranceMs}). Calls work again once it is set right or has caught up.`
+      : 'so IDs run ahead of it until it catches up. Have the time service slew the clock instead of stepping it.';
+  return new FlakepoolError('ERR_CLOCK_BACKWARDS', `The clock moved back by ${stepMs} ms, ${outcome}`);
+}

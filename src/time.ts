@@ -1,0 +1,57 @@
+// Reading time and waiting, by means that a test runner's fake timers do not replace. A faked `Date` would leave
+// lease bounds years ahead in a real store, and a faked `setTimeout` would stop renewals.
+import { scheduler } from 'node:timers/promises';
+import { runInNewContext } from 'node:vm';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
+
+let realDateNow: (() => number) | undefined;
+
+/** The system clock, in Unix milliseconds. */
+export function wallMs(): number {
+  realDateNow ??= runInNewContext('Date.now') as () => number;
+  return realDateNow();
+}
+
+/** Never steps, and reads the same on every thread of the process. */
+export function monotonicMs(): number {
+  return process.uptime() * 1000;
+}
+
+const neverNotified = new Int32Array(new SharedArrayBuffer(4));
+
+export function sleepSync(ms: number): void {
+  Atomics.wait(neverNotified, 0, 0, ms);
+}
+
+/** Resolves once timers and I/O have had a turn. */
+export function nextTurn(): Promise<void> {
+  return scheduler.yield();
+}
+
+/** A sleep that can be cut short. It does not keep the process alive. */
+export class Alarm {
+  readonly #word = new Int32Array(new SharedArrayBuffer(4));
+
+  async sleep(ms: number): Promise<void> {
+    await Atomics.waitAsync(this.#word, 0, 0, ms).value;
+  }
+
+  /** Ends the sleeps in progress. */
+  ring(): void {
+    Atomics.notify(this.#word, 0);
+  }
+}
+
+let anchor: MessagePort | undefined;
+let holds = 0;
+
+/** Keeps the process alive until `work` settles, which a pending `Atomics.waitAsync` does not do. */
+export async function keepAlive<Result>(work: Promise<Result>): Promise<Result> {
+  anchor ??= new MessageChannel().port1;
+  if (holds++ === 0) anchor.ref();
+  try {
+    return await work;
+  } finally {
+    if (--holds === 0) anchor.unref();
+  }
+}
