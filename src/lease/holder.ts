@@ -1,0 +1,318 @@
+// The holder's side of the lease protocol: take, renew, and after a loss take anew.
+//
+// It does no I/O and never sleeps. It yields each request and each wait to a driver, so the same code runs on an
+// event loop, inside a blocking call, and in the simulation.
+import { FlakepoolError } from '../errors.js';
+import type { Clock } from '../sequence/clock.js';
+import type { Timeline } from '../sequence/timeline.js';
+import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Refusal, tooFewFree } from './holder-errors.js';
+import type { LeaseRecord, LeaseReply, LeaseRequest } from './protocol.js';
+import { unreachable } from './store-errors.js';
+import type { WorkerIdSet } from './worker-ids.js';
+
+/** What the driver does next. A wait may be cut short. A request may be sent again before its outcome is given. */
+export type Step = { readonly request: LeaseRequest } | { readonly waitMs: number };
+export type Outcome = { readonly reply: LeaseReply } | { readonly error: unknown };
+type Steps<Result> = Generator<Step, Result, Outcome | undefined>;
+
+/** One take's right to mint. */
+export interface Grant {
+  readonly owner: string;
+  /** In ascending order. */
+  readonly workerIds: readonly number[];
+  readonly firstTick: number;
+  readonly boundMs: number;
+}
+
+/** The minting that a holder governs. */
+export interface Mint {
+  open(grant: Grant): void;
+  /** Raises the first tick. */
+  skipTo(tick: number): void;
+  /** Raises the bound to one that the store acknowledged. */
+  extend(owner: string, boundMs: number): void;
+  boundMs(): number;
+  /** After this, no tick above `highestTick()` is published. */
+  seal(): void;
+  highestTick(): number;
+}
+
+/** Why the holder cannot take or renew. `waiting` ends by a limit of its own; `lasting` is not worth waiting out. */
+export interface Trouble {
+  readonly error: FlakepoolError;
+  readonly outlook: 'waiting' | 'passing' | 'lasting';
+}
+
+export interface HolderSetup {
+  readonly count: number;
+  readonly among: WorkerIdSet;
+  readonly ttlMs: number;
+  readonly maxBorrowMs: number;
+  readonly clockToleranceMs: number;
+  readonly storeName: string;
+  readonly timeline: Timeline;
+  readonly clock: Clock;
+  readonly mint: Mint;
+  /** Worker IDs that something on this thread uses without a lease, and the pool's own claims on them. */
+  readonly neighbours: {
+    uses(workerId: number): boolean;
+    enter(workerId: number): void;
+    leave(workerId: number, lastTick: number): void;
+  };
+  identityOf(workerId: number): string;
+  newOwner(): string;
+  random(): number;
+  /** `undefined` when the trouble is over. */
+  report(trouble: Trouble | undefined): void;
+  warn(warning: FlakepoolError): void;
+}
+
+/** Everything asked for under one token. */
+interface Take {
+  readonly owner: string;
+  /** The bound found for each worker ID asked for, whether or not the store said yes. */
+  readonly foundMs: Map<number, number>;
+  readonly won: number[];
+  /** The lowest bound acknowledged for those won. */
+  boundMs: number;
+}
+
+interface Candidate {
+  readonly workerId: number;
+  readonly record: LeaseRecord | undefined;
+}
+
+const greatestSkewMs = 10_000;
+const usualSample = 1024;
+const shortestPauseMs = 10;
+// Monotonic time stops while a machine sleeps, so no wait is long.
+const longestPauseMs = 1000;
+
+export class Holder {
+  readonly #setup: HolderSetup;
+  #take: Take | undefined;
+
+  constructor(setup: HolderSetup) {
+    this.#setup = setup;
+  }
+
+  /** Never returns: the driver stops it by calling `abandon` and resuming it no more. */
+  *run(): Steps<never> {
+    for (;;) {
+      const take = yield* this.#acquire();
+      yield* this.#keep(take);
+      yield* this.#giveBack();
+    }
+  }
+
+  /** Stops all minting, and gives the request that releases whatever may be held. */
+  abandon(): LeaseRequest | undefined {
+    const { mint, timeline, neighbours, identityOf } = this.#setup;
+    const take = this.#take;
+    if (!take) return undefined;
+    this.#take = undefined;
+    mint.seal();
+    const lastTick = mint.highestTick();
+    const workerIds = [...take.foundMs.keys()];
+    for (const workerId of workerIds) neighbours.leave(workerId, lastTick);
+    const boundsMs = [...take.foundMs.values()].map((foundMs) => Math.max(foundMs, timeline.startOf(lastTick)));
+    return { op: 'release', identities: workerIds.map(identityOf), owner: take.owner, boundsMs };
+  }
+
+  *#acquire(): Steps<Take> {
+    const { count, timeline, clock, mint, random, report } = this.#setup;
+    let wait: Wait | undefined;
+    for (let round = 0; ; round++) {
+      const candidates = yield* this.#survey();
+      const nowTick = timeline.tickAt(this.#nowMs());
+      const free = candidates.filter(({ record }) => !record || timeline.tickAt(record.boundMs) < nowTick);
+      const needed = count - (this.#take?.won.length ?? 0);
+      if (free.length >= needed) {
+        const take = yield* this.#claim(free.slice(0, needed));
+        if (take.won.length < count) continue;
+        const aboveFound = take.won.map((workerId) => timeline.tickAt(take.foundMs.get(workerId) ?? 0) + 1);
+        const firstTick = Math.max(timeline.tickAt(this.#nowMs()), ...aboveFound);
+        mint.open({ owner: take.owner, workerIds: take.won.sort((a, b) => a - b), firstTick, boundMs: take.boundMs });
+        report(undefined);
+        return take;
+      }
+      if (this.#take) {
+        // Rivals that each kept a part would starve one another.
+        yield* this.#giveBack();
+      } else {
+        wait ??= { sinceMs: clock.monotonicMs(), firstSeen: new Map(candidates.map((c) => [c.workerId, c.record])) };
+        report(this.#shortage(candidates, nowTick, wait));
+      }
+      yield* this.#pause(this.#backoffMs(round) * (0.5 + random() / 2));
+    }
+  }
+
+  /** Reads a random sample of the worker IDs on offer, from a store that is fit to take from. */
+  *#survey(): Steps<Candidate[]> {
+    const { among, count, clock, neighbours, identityOf, random, report, storeName } = this.#setup;
+    for (;;) {
+      // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
+      const workerIds = among
+        .sample(Math.max(usualSample, 2 * count), random)
+        .filter((workerId) => !this.#take?.foundMs.has(workerId));
+      this.#nowMs();
+      const askedAtMs = clock.wallMs;
+      const reply = yield* this.#ask(() => ({ op: 'read', identities: workerIds.map(identityOf) }));
+      this.#nowMs();
+      const { storeTimeMs = askedAtMs, quarantinedForMs = 0 } = reply;
+      // The store read its clock at some moment between the request and the reply.
+      const earliestMs = Math.min(askedAtMs, clock.wallMs) - greatestSkewMs;
+      if (storeTimeMs < earliestMs || storeTimeMs > clock.wallMs + greatestSkewMs) {
+        report({ error: clockSkewed(storeName, storeTimeMs, clock.wallMs, greatestSkewMs), outlook: 'lasting' });
+        yield* this.#pause(longestPauseMs);
+      } else if (quarantinedForMs > 0) {
+        yield* this.#sitOut(quarantinedForMs);
+      } else {
+        return workerIds
+          .map((workerId, index) => ({ workerId, record: reply.records[index] }))
+          .filter(({ workerId }) => !neighbours.uses(workerId));
+      }
+    }
+  }
+
+  *#claim(chosen: Candidate[]): Steps<Take> {
+    const { ttlMs, neighbours, identityOf, newOwner } = this.#setup;
+    this.#take ??= { owner: newOwner(), foundMs: new Map(), won: [], boundMs: Number.POSITIVE_INFINITY };
+    const take = this.#take;
+    // In one order for all takers, so that of two rivals for the same worker IDs one usually wins them all.
+    chosen.sort((a, b) => a.workerId - b.workerId);
+    for (const { workerId, record } of chosen) {
+      take.foundMs.set(workerId, record?.boundMs ?? 0);
+      neighbours.enter(workerId);
+    }
+    const request: LeaseRequest = {
+      op: 'take',
+      identities: chosen.map(({ workerId }) => identityOf(workerId)),
+      owner: take.owner,
+      found: chosen.map(({ record }) => record),
+      boundMs: this.#nowMs() + ttlMs,
+    };
+    const { records } = yield* this.#ask(() => request);
+    records.forEach((record, index) => {
+      if (record?.owner !== take.owner) return;
+      take.won.push(chosen[index].workerId);
+      take.boundMs = Math.min(take.boundMs, record.boundMs);
+    });
+    return take;
+  }
+
+  /** Renews until a worker ID turns out to be lost. */
+  *#keep({ owner, won }: Take): Steps<void> {
+    const { ttlMs, timeline, mint, identityOf, report, warn } = this.#setup;
+    const identities = won.map(identityOf);
+    const frontMs = () => Math.max(this.#nowMs(), timeline.startOf(mint.highestTick()));
+    const untilDueMs = () => mint.boundMs() - frontMs() - (ttlMs * 2) / 3;
+    for (;;) {
+      // Borrowing can bring a renewal forward, so look again before it is due.
+      while (untilDueMs() > 0) yield { waitMs: Math.min(untilDueMs(), ttlMs / 6, longestPauseMs) };
+      const reply = yield* this.#ask(() =>
+        renewal(owner, identities, mint.boundMs(), this.#nowMs(), frontMs() + ttlMs),
+      );
+      const lapsedForMs = this.#nowMs() - mint.boundMs();
+      const boundMs = acknowledgedBound(reply, owner);
+      if (reply.quarantinedForMs && (boundMs === undefined || boundMs <= mint.boundMs() || lapsedForMs > 0)) {
+        yield* this.#sitOut(reply.quarantinedForMs);
+      } else if (boundMs === undefined) {
+        return warn(leaseLost(won.filter((_, index) => reply.records[index]?.owner !== owner)));
+      } else {
+        if (lapsedForMs > 0) {
+          // A store that lost writes may have lent the ticks in between to someone else.
+          mint.skipTo(timeline.tickAt(this.#nowMs()));
+          warn(leaseLapsed(lapsedForMs));
+        }
+        mint.extend(owner, boundMs);
+        report(undefined);
+      }
+    }
+  }
+
+  /** One try is enough: a record that is not released comes free when its bound passes. */
+  *#giveBack(): Steps<void> {
+    const request = this.abandon();
+    if (request) yield { request };
+  }
+
+  *#ask(makeRequest: () => LeaseRequest): Steps<LeaseReply> {
+    for (let attempt = 0; ; attempt++) {
+      const outcome = yield { request: makeRequest() };
+      if (outcome && 'reply' in outcome) return outcome.reply;
+      const error = outcome?.error;
+      this.#setup.report(
+        error instanceof FlakepoolError
+          ? { error, outlook: 'lasting' }
+          : { error: unreachable(this.#setup.storeName, error), outlook: 'passing' },
+      );
+      yield* this.#pause(this.#backoffMs(attempt));
+    }
+  }
+
+  *#sitOut(quarantinedForMs: number): Steps<void> {
+    this.#setup.report({ error: quarantined(this.#setup.storeName, quarantinedForMs), outlook: 'waiting' });
+    yield* this.#pause(Math.min(quarantinedForMs, longestPauseMs));
+  }
+
+  *#pause(ms: number): Steps<void> {
+    const { clock } = this.#setup;
+    const endMs = clock.monotonicMs() + ms;
+    for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs };
+  }
+
+  #backoffMs(attempt: number): number {
+    return Math.min(shortestPauseMs * 2 ** attempt, this.#setup.ttlMs / 20 + shortestPauseMs, longestPauseMs);
+  }
+
+  #nowMs(): number {
+    return this.#setup.clock.read(this.#setup.clockToleranceMs);
+  }
+
+  /** Says who is in the way, and whether that is still worth waiting for. */
+  #shortage(candidates: Candidate[], nowTick: number, { sinceMs, firstSeen }: Wait): Trouble {
+    const { count, among, ttlMs, maxBorrowMs, clockToleranceMs, timeline, clock, storeName } = this.#setup;
+    const refusals: Refusal[] = [];
+    for (const { workerId, record } of candidates) {
+      if (!record || timeline.tickAt(record.boundMs) < nowTick) continue;
+      const first = firstSeen.get(workerId);
+      refusals.push({ workerId, record, renewing: first?.boundMs !== record.boundMs });
+    }
+    const freeCount = candidates.length - refusals.length;
+    const nowMs = this.#nowMs();
+    const usualMs = ttlMs + maxBorrowMs + timeline.tickMs;
+    const usualLeftMs = sinceMs + usualMs - clock.monotonicMs();
+    const reachMs = nowMs + usualLeftMs + 2 * clockToleranceMs;
+    const comingFree = refusals.filter(({ record, renewing }) => !renewing && record.boundMs < reachMs).length;
+    const hopeful = candidates.length >= count && (usualLeftMs > 0 || freeCount + comingFree >= count);
+    const error = tooFewFree({ count, among, freeCount, refusals, storeName, farMs: nowMs + usualMs });
+    return { error, outlook: hopeful ? 'waiting' : 'lasting' };
+  }
+}
+
+/** A wait for worker IDs to come free. */
+interface Wait {
+  readonly sinceMs: number;
+  readonly firstSeen: ReadonlyMap<number, LeaseRecord | undefined>;
+}
+
+export function renewal(
+  owner: string,
+  identities: readonly string[],
+  heldUntilMs: number,
+  nowMs: number,
+  boundMs: number,
+): LeaseRequest {
+  return { op: 'renew', identities, owner, boundMs, runsUntilMs: nowMs <= heldUntilMs ? heldUntilMs : null };
+}
+
+/** The bound that holds for every identity in the reply, or `undefined` if one is not the owner's. */
+export function acknowledgedBound({ records }: LeaseReply, owner: string): number | undefined {
+  let boundMs = Number.POSITIVE_INFINITY;
+  for (const record of records) {
+    if (record?.owner !== owner) return undefined;
+    boundMs = Math.min(boundMs, record.boundMs);
+  }
+  return boundMs;
+}

@@ -1,0 +1,112 @@
+// The opaque value that `hostLease` and its siblings return, and the options that they share.
+import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
+import { type Geometry, lastValueOf } from '../layout/geometry.js';
+import { familyOf } from '../sequence/identity.js';
+import { longestMs } from '../sequence/options.js';
+import type { LeaseScope, LeaseStore } from './protocol.js';
+import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
+
+export interface LeaseOptions {
+  /** How many worker IDs to lease. Each adds one run a tick to the ceiling. Default: 4. */
+  count?: number;
+  /** The worker IDs to pick from. Default: all that the layout has. */
+  among?: WorkerIdList;
+  /** How far ahead the lease is kept, and so how long a crashed holder's worker IDs stay taken. */
+  ttlMs?: number;
+  /** Pools exclude each other only within a namespace. Default: one for all layouts whose IDs can collide. */
+  namespace?: string;
+}
+
+declare const opaque: unique symbol;
+
+/** Says where a pool gets its worker IDs. Pass it as `workerIds`; several pools may share one. */
+export interface Lease {
+  readonly [opaque]: true;
+}
+
+/** What a kind of store adds to the shared options. */
+export interface StoreKind {
+  /** The public function's name. */
+  readonly name: string;
+  readonly defaultTtlMs: number;
+  readonly extraOptions?: readonly string[];
+  /** Does no I/O. */
+  open(scope: LeaseScope): LeaseStore;
+  /** Something that the pool should warn of when it starts. */
+  caution?(): string | undefined;
+}
+
+/** A lease's options, fitted to a layout. */
+export interface LeasePlan {
+  readonly kind: StoreKind;
+  readonly count: number;
+  readonly among: WorkerIdSet;
+  readonly ttlMs: number;
+  readonly namespace: string;
+}
+
+export const localTtlMs = 5000;
+export const networkTtlMs = 15_000;
+export const mostWorkerIds = 4096;
+const shortestTtlMs = 100;
+const longestNamespaceBytes = 64;
+
+// A lease may come from another copy of the package.
+const planKey = Symbol.for('flakepool.lease');
+type Planner = (geometry: Geometry) => LeasePlan;
+
+export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
+  checkOptions(kind.name, options, ['count', 'among', 'ttlMs', 'namespace', ...(kind.extraOptions ?? [])]);
+  const count = options.count === undefined ? undefined : checkInteger('count', options.count, 1, mostWorkerIds);
+  const listed = options.among === undefined ? undefined : WorkerIdSet.parse('among', options.among);
+  const { ttlMs = kind.defaultTtlMs, namespace } = options;
+  checkInteger('ttlMs', ttlMs, shortestTtlMs, longestMs);
+  if (namespace !== undefined) checkNamespace(namespace);
+  if (listed) checkCountFits(count, listed);
+
+  const plan: Planner = (geometry) => {
+    const lastWorkerId = lastValueOf(geometry, 'worker');
+    const among = listed ?? new WorkerIdSet([[0, lastWorkerId]]);
+    if (among.highest > lastWorkerId) {
+      throw invalidOption(
+        `Worker ID ${among.highest} is out of range: this layout has 0 to ${lastWorkerId}. Choose among those, or ` +
+          'use a layout with more worker bits.',
+      );
+    }
+    checkCountFits(count, among);
+    return { kind, count: count ?? Math.min(4, among.size), among, ttlMs, namespace: namespace ?? familyOf(geometry) };
+  };
+  return Object.freeze({ [planKey]: plan }) as unknown as Lease;
+}
+
+export function isLease(value: unknown): value is Lease {
+  return typeof value === 'object' && value !== null && planKey in value;
+}
+
+export function planLease(lease: Lease, geometry: Geometry): LeasePlan {
+  return (lease as unknown as Record<typeof planKey, Planner>)[planKey](geometry);
+}
+
+function checkCountFits(count: number | undefined, among: WorkerIdSet): void {
+  if (count === undefined || count <= among.size) return;
+  throw invalidOption(
+    `count is ${count}, but there are only ${among.size} worker IDs to pick from (up to ${among.highest}). ` +
+      'Lower count, or widen among or the layout.',
+  );
+}
+
+function checkNamespace(namespace: unknown): void {
+  // Lone surrogates would all be stored as one replacement character.
+  const isText = typeof namespace === 'string' && /^[^\p{Cc}\p{Cs}]+$/u.test(namespace);
+  if (isText && Buffer.byteLength(namespace) <= longestNamespaceBytes) return;
+  throw invalidOption(
+    `namespace must be text of 1 to ${longestNamespaceBytes} bytes with no control characters, not ${show(namespace)}.`,
+  );
+}
+
+/** A namespace as a part of a path or key: no separators, and distinct even where case is ignored. */
+export function escapeNamespace(namespace: string): string {
+  return namespace.replace(/[^a-z0-9_-]/gu, (character) =>
+    Buffer.from(character).toString('hex').replace(/../g, '%$&'),
+  );
+}

@@ -1,0 +1,93 @@
+// What a holder asks of a store, and the rule by which every store answers.
+//
+// A lease that merely expires is not enough: its holder may be paused with IDs still in its rings, and clocks
+// disagree. So a record holds a bound in ID time. A holder mints no tick past the bound that the store acknowledged,
+// and its successor starts above it. Requests and replies may be lost, late or repeated.
+
+/** The version of the stored records. A store refuses any other. */
+export const recordFormat = 1;
+
+export interface LeaseRecord {
+  /** The token of the take that holds the identity, or `null` after its release. */
+  readonly owner: string | null;
+  /** No tick that starts after this time, in Unix milliseconds, has been minted. */
+  readonly boundMs: number;
+}
+
+/** The record of each identity in a request, in its order: `undefined` where there is none. */
+export type LeaseRecords = readonly (LeaseRecord | undefined)[];
+
+/** `identities` are whole numbers in decimal, without repeats. An `owner` is made of a-z, 0-9, `-` and `_`. */
+export type LeaseRequest = { readonly identities: readonly string[] } & (
+  | { readonly op: 'read' }
+  | { readonly op: 'take'; readonly owner: string; readonly found: LeaseRecords; readonly boundMs: number }
+  | {
+      readonly op: 'renew';
+      readonly owner: string;
+      readonly boundMs: number;
+      /** The holder's acknowledged bound while its lease still runs, or `null` once it has lapsed. */
+      readonly runsUntilMs: number | null;
+    }
+  | { readonly op: 'release'; readonly owner: string; readonly boundsMs: readonly number[] }
+);
+
+export interface LeaseReply {
+  /** The records as they stand after the request. */
+  readonly records: LeaseRecords;
+  /** The store's own clock, where it has one. */
+  readonly storeTimeMs?: number;
+  /** For how much longer a store that may have lost writes refuses takes and the renewal of lapsed leases. */
+  readonly quarantinedForMs?: number;
+}
+
+/** What a pool tells its store once. */
+export interface LeaseScope {
+  readonly namespace: string;
+  /** The family of layouts. A namespace belongs to the first that uses it. */
+  readonly family: string;
+  /** How long after a loss of writes a forgotten holder may still be minting. */
+  readonly quarantineMs: number;
+}
+
+/**
+ * Applies `recordAfter` to each identity atomically, and replies once the writes are kept. It throws a
+ * `FlakepoolError` for what asking again will not mend, and anything else for what it may.
+ */
+export interface LeaseStore {
+  /** For messages: "Redis", "the lease directory /x". Never holds a password. */
+  readonly name: string;
+  send(request: LeaseRequest): Promise<LeaseReply>;
+  /** Offered by stores that need no event loop. */
+  sendSync?(request: LeaseRequest): LeaseReply;
+  /** Offered by a host store, so that another thread can open it too. */
+  readonly address?: StoreAddress;
+}
+
+export interface StoreAddress {
+  readonly dir: string;
+  readonly scope: LeaseScope;
+}
+
+/** The record of the request's identity at `index` after the request: the same object if nothing is to be written. */
+export function recordAfter(
+  record: LeaseRecord | undefined,
+  request: LeaseRequest,
+  index: number,
+): LeaseRecord | undefined {
+  switch (request.op) {
+    case 'read':
+      return record;
+    case 'take': {
+      // The bound is compared too: the same owner may have renewed since the taker looked.
+      const found = request.found[index];
+      const unchanged = record?.owner === found?.owner && record?.boundMs === found?.boundMs;
+      return unchanged ? { owner: request.owner, boundMs: request.boundMs } : record;
+    }
+    case 'renew': {
+      const writes = record ? record.owner === request.owner && record.boundMs < request.boundMs : request.runsUntilMs;
+      return writes ? { owner: request.owner, boundMs: request.boundMs } : record;
+    }
+    case 'release':
+      return record?.owner === request.owner ? { owner: null, boundMs: request.boundsMs[index] } : record;
+  }
+}
