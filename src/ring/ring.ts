@@ -1,0 +1,173 @@
+// A queue of ascending 64-bit IDs in shared memory.
+//
+// One thread at a time may call `push`. Any number may call the rest at once, and any of them may be paused or killed
+// at any instruction. Reserving slots and then copying them would let a dead reader hold its slots for ever, so a
+// reader copies first and then claims by compare-and-swap. A copy that the writer overwrote belongs to slots that
+// someone else had claimed, and the swap says so.
+//
+// The cursors have 64 bits because 32 wrap in seconds, and a reader paused for exactly one wrap would win its swap.
+
+/** Survives structured cloning. */
+export interface RingMemory {
+  readonly buffer: SharedArrayBuffer;
+  readonly capacity: number;
+}
+
+// The writer's cursor and the readers' are two cache lines apart.
+const WRITTEN = 0;
+const CLAIMED = 16;
+const DROPPED = 17;
+const headerBytes = 256;
+
+const LOW_HALF = new Int32Array(BigUint64Array.of(1n).buffer).indexOf(1);
+const HIGH_HALF = 1 - LOW_HALF;
+
+/** `firstCursor` lets a test start near the wrap. */
+export function allocateRing(capacity: number, firstCursor = 0n): RingMemory {
+  const slots = 2 ** Math.ceil(Math.log2(capacity));
+  const buffer = new SharedArrayBuffer(headerBytes + 8 * slots);
+  const header = new BigUint64Array(buffer, 0, headerBytes / 8);
+  header[WRITTEN] = firstCursor;
+  header[CLAIMED] = firstCursor;
+  return { buffer, capacity };
+}
+
+export class Ring {
+  readonly capacity: number;
+  readonly #header: BigUint64Array;
+  readonly #ids: BigUint64Array;
+  readonly #halves: Int32Array;
+  readonly #cursorMask: bigint;
+
+  constructor({ buffer, capacity }: RingMemory) {
+    this.capacity = capacity;
+    this.#header = new BigUint64Array(buffer, 0, headerBytes / 8);
+    this.#ids = new BigUint64Array(buffer, headerBytes);
+    this.#halves = new Int32Array(buffer, headerBytes);
+    this.#cursorMask = BigInt(this.#ids.length - 1);
+  }
+
+  /** May be stale. For the writer it is never too low. */
+  size(): number {
+    return this.#sizeFrom(Atomics.load(this.#header, CLAIMED));
+  }
+
+  /** How many IDs `seek` has thrown away. */
+  dropped(): number {
+    return Number(Atomics.load(this.#header, DROPPED));
+  }
+
+  /** Publishes `count` consecutive IDs, which must fit and be above all earlier ones. */
+  push(first: bigint, count: number): void {
+    const written = Atomics.load(this.#header, WRITTEN);
+    let slot = this.#slotOf(written);
+    let low = Number(BigInt.asUintN(32, first));
+    let high = Number(first >> 32n);
+    for (let left = count; left > 0; ) {
+      const part = Math.min(left, this.#ids.length - slot, 2 ** 32 - low);
+      writeHalves(this.#halves, slot, part, low | 0, high | 0);
+      left -= part;
+      slot = (slot + part) % this.#ids.length;
+      low = (low + part) % 2 ** 32;
+      if (low === 0) high++;
+    }
+    Atomics.store(this.#header, WRITTEN, written + BigInt(count));
+  }
+
+  /** Throws away the IDs below `floor` and gives the first one left. Later claims get nothing below it. */
+  seek(floor: bigint): bigint | undefined {
+    for (;;) {
+      const claimed = Atomics.load(this.#header, CLAIMED);
+      const size = this.#sizeFrom(claimed);
+      if (size === 0) return undefined;
+      const slot = this.#slotOf(claimed);
+      const front = this.#ids[slot];
+      if (front >= floor) {
+        if (Atomics.load(this.#header, CLAIMED) === claimed) return front;
+      } else {
+        const count = BigInt(this.#countBelow(slot, size, floor));
+        if (Atomics.compareExchange(this.#header, CLAIMED, claimed, claimed + count) === claimed) {
+          Atomics.add(this.#header, DROPPED, count);
+        }
+      }
+    }
+  }
+
+  /**
+   * Moves up to `most` IDs into `target` at `offset`, and says how many: none if other readers got them first.
+   * It stops before `limit`, though a lost race may take it further.
+   */
+  claim(target: BigUint64Array, offset: number, most: number, limit: bigint): number {
+    const start = Atomics.load(this.#header, CLAIMED);
+    const slot = this.#slotOf(start);
+    const count = this.#countBelow(slot, Math.min(this.#sizeFrom(start), most), limit);
+    if (count === 0) return 0;
+    const beforeWrap = Math.min(count, this.#ids.length - slot);
+    target.set(this.#ids.subarray(slot, slot + beforeWrap), offset);
+    if (beforeWrap < count) target.set(this.#ids.subarray(0, count - beforeWrap), offset + beforeWrap);
+
+    // What lies past another reader's claim was copied intact. Keeping it stops small claims from starving large ones.
+    const end = start + BigInt(count);
+    let lost = 0;
+    for (let from = start; lost < count; lost = distance(start, from)) {
+      const found = Atomics.compareExchange(this.#header, CLAIMED, from, end);
+      if (found === from) break;
+      from = found;
+    }
+    if (lost === 0) return count;
+    const kept = Math.max(count - lost, 0);
+    target.copyWithin(offset, offset + count - kept, offset + count);
+    // The rest are someone else's IDs, and must not linger in the caller's array.
+    target.fill(0n, offset + kept, offset + count);
+    return kept;
+  }
+
+  #sizeFrom(claimed: bigint): number {
+    return Math.min(distance(claimed, Atomics.load(this.#header, WRITTEN)), this.capacity);
+  }
+
+  #slotOf(cursor: bigint): number {
+    return Number(cursor & this.#cursorMask);
+  }
+
+  /** How many of the `count` IDs from `slot` on are below `limit`. */
+  #countBelow(slot: number, count: number, limit: bigint): number {
+    const mask = this.#ids.length - 1;
+    if (count === 0 || this.#ids[(slot + count - 1) & mask] < limit) return count;
+    let below = 0;
+    for (let notBelow = count - 1; below < notBelow; ) {
+      const middle = (below + notBelow) >>> 1;
+      if (this.#ids[(slot + middle) & mask] < limit) below = middle + 1;
+      else notBelow = middle;
+    }
+    return below;
+  }
+}
+
+function distance(from: bigint, to: bigint): number {
+  return Number(BigInt.asUintN(64, to - from));
+}
+
+/** Two 32-bit stores, unrolled, are about four times as fast as one through a `BigUint64Array`. */
+function writeHalves(halves: Int32Array, slot: number, count: number, firstLow: number, high: number): void {
+  let low = firstLow;
+  let lowAt = 2 * slot + LOW_HALF;
+  let highAt = 2 * slot + HIGH_HALF;
+  for (let fours = count >> 2; fours > 0; fours--) {
+    halves[lowAt] = low;
+    halves[highAt] = high;
+    halves[lowAt + 2] = low + 1;
+    halves[highAt + 2] = high;
+    halves[lowAt + 4] = low + 2;
+    halves[highAt + 4] = high;
+    halves[lowAt + 6] = low + 3;
+    halves[highAt + 6] = high;
+    low = (low + 4) | 0;
+    lowAt += 8;
+    highAt += 8;
+  }
+  for (let rest = 0; rest < (count & 3); rest++) {
+    halves[lowAt + 2 * rest] = low + rest;
+    halves[highAt + 2 * rest] = high;
+  }
+}
