@@ -55,3 +55,21 @@ export async function keepAlive<Result>(work: Promise<Result>): Promise<Result> 
     if (--holds === 0) anchor.unref();
   }
 }
+
+const longestGapMs = 250;
+
+/**
+ * Measures a wait that is read every few milliseconds. A long gap between readings means that the thread was frozen
+ * or busy, and is not counted: it would time a call out before the pool had a chance to serve it.
+ */
+export class Stopwatch {
+  #elapsedMs = 0;
+  #readAtMs = monotonicMs();
+
+  elapsedMs(): number {
+    const nowMs = monotonicMs();
+    this.#elapsedMs += Math.min(nowMs - this.#readAtMs, longestGapMs);
+    this.#readAtMs = nowMs;
+    return this.#elapsedMs;
+  }
+}

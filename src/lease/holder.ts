@@ -30,7 +30,7 @@ export interface Mint {
   /** Raises the first tick. */
   skipTo(tick: number): void;
   /** Raises the bound to one that the store acknowledged. */
-  extend(owner: string, boundMs: number): void;
+  extend(boundMs: number): void;
   boundMs(): number;
   /** After this, no tick above `highestTick()` is published. */
   seal(): void;
@@ -225,7 +225,7 @@ export class Holder {
           mint.skipTo(timeline.tickAt(this.#nowMs()));
           warn(leaseLapsed(lapsedForMs));
         }
-        mint.extend(owner, boundMs);
+        mint.extend(boundMs);
         report(undefined);
       }
     }

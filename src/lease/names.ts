@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Geometry } from '../layout/geometry.js';
+import { type FieldValues, identitiesOf } from '../sequence/identity.js';
 
 /** A token for one take. The host and process are there for people; the random part makes it unique. */
 export function newOwner(): string {
@@ -11,9 +12,11 @@ export function newOwner(): string {
   return `${host.slice(0, 63)}_${process.pid}_${randomBytes(12).toString('hex')}`;
 }
 
-export const longestOwner = 128;
-
-/** The bits between timestamp and sequence as a decimal number: the worker ID, where there is no other field. */
-export function identityKey(geometry: Geometry, identity: bigint): string {
-  return (identity >> BigInt(geometry.bits.sequence)).toString();
+/**
+ * Gives the function from a worker ID to its identity's key: the bits between timestamp and sequence as a decimal
+ * number, which is the worker ID itself where the layout has no other field.
+ */
+export function identityKeysOf(geometry: Geometry, fields: FieldValues): (workerId: number) => string {
+  const identityOf = identitiesOf(geometry, fields);
+  return (workerId) => (identityOf(workerId) >> BigInt(geometry.bits.sequence)).toString();
 }

@@ -1,0 +1,13 @@
+export type { StreamFormat } from './layout/bytes.js';
+export * from './layout/index.js';
+export { type HostLeaseOptions, hostLease } from './lease/host.js';
+export type { Lease, LeaseOptions } from './lease/lease.js';
+export { workerIdFromMac } from './lease/mac.js';
+export { type MemoryLeaseOptions, memoryLease } from './lease/memory.js';
+export type { PoolOptions } from './pool/options.js';
+export { createPool, getPool, type IdPool, type NamedPoolOptions } from './pool/pool.js';
+export type { BatchOptions, CallOptions, IdReader, StreamOptions } from './pool/reader.js';
+export { attachPool, type PoolHandle } from './pool/share.js';
+export type { PoolStats } from './pool/stats.js';
+export { createGenerator, type GeneratorOptions, type IdGenerator } from './sequence/generator.js';
+export type { ExhaustionPolicy } from './sequence/options.js';

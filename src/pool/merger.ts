@@ -1,0 +1,170 @@
+// One reader's view of all the rings: it claims their IDs lowest first, and works out why when there are none.
+// It never waits. Its callers do, each in its own way.
+import { sequenceExhausted } from '../sequence/options.js';
+import { randomEntry, runLengthOf } from '../sequence/sequencer.js';
+import type { Control, Slice } from './control.js';
+import { leaseNeedsEventLoop, poolClosed, threadsNeedEventLoop } from './outage.js';
+import { type Pace, paceOf } from './pace.js';
+
+/** What a reader on the dispatcher's own thread can ask of it. */
+export interface LocalDispatcher {
+  start(): void;
+  /** Gets on with taking or renewing the lease. False if a blocking caller would stand in the way of that. */
+  tendLease(blocking: boolean): boolean;
+  /** Renews a lease that a blocking loop has kept from being renewed. */
+  rescueLease(nowMs: number): void;
+}
+
+/** No wait for news is longer, so that a waiting reader keeps the threads awake and notices its time limit. */
+export const longestWaitMs = 25;
+
+export class Merger {
+  /** After a claim of none: how long to wait for news before the next. */
+  waitMs = 0;
+  /** The tick at the last look at the clock. */
+  nowTick = 0;
+  readonly #control: Control;
+  readonly #dispatcher: LocalDispatcher | undefined;
+  readonly #pace: Pace;
+  readonly #runLength: number;
+  readonly #sequenceMask: bigint;
+  /** For each slice: its next tick if its ring was empty at the last scan, else infinity. */
+  readonly #owedTicks: number[];
+  /** For each slice: since when it has been holding this reader up. */
+  readonly #lagSinceMs: (number | undefined)[];
+  /** Nothing below this is claimed: it is above every earlier claim, and fresh. */
+  #floor = 0n;
+  #freshTick = Number.NaN;
+  /** Single IDs have just used a run to its end, so they are spread without skipping any of the next. */
+  #rollingOver = false;
+
+  constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
+    this.#control = control;
+    this.#dispatcher = dispatcher;
+    this.#pace = paceOf(control.settings);
+    this.#runLength = runLengthOf(control.settings.geometry);
+    this.#sequenceMask = BigInt(this.#runLength - 1);
+    this.#owedTicks = control.slices.map(() => 0);
+    this.#lagSinceMs = control.slices.map(() => undefined);
+  }
+
+  /** Whether an ID claimed earlier may still be handed out, until the next beat. */
+  isFresh(id: bigint): boolean {
+    this.#look();
+    const fresh = this.#control.timeline.tickOf(id) >= this.#freshTick;
+    if (!fresh) this.#rollingOver = false;
+    return fresh;
+  }
+
+  /** Moves up to `most` IDs into `target`, and says how many. If they are to be drawn `singly`, they share a tick. */
+  claim(target: BigUint64Array, offset: number, most: number, singly: boolean, blocking: boolean): number {
+    const { timeline, slices } = this.#control;
+    this.#look();
+    let spread = singly && !this.#rollingOver;
+    for (;;) {
+      let lowest: Slice | undefined;
+      let front = 0n;
+      for (const slice of slices) {
+        const nextTick = slice.nextTick();
+        const id = slice.ring.seek(this.#floor);
+        this.#owedTicks[slice.index] = id === undefined ? nextTick : Number.POSITIVE_INFINITY;
+        if (id !== undefined && (!lowest || id < front)) [lowest, front] = [slice, id];
+      }
+      if (!lowest) return this.#starve(most, blocking);
+      const tick = timeline.tickOf(front);
+      if (this.#awaitsLaggard(lowest, tick)) return 0;
+      if (spread && (front & this.#sequenceMask) === 0n) {
+        this.#floor = front + BigInt(randomEntry(this.#runLength));
+        spread = false;
+        continue;
+      }
+      const count = lowest.ring.claim(target, offset, most, timeline.bitsOf(tick + 1));
+      if (count === 0) continue;
+      this.#floor = target[offset + count - 1] + 1n;
+      this.#rollingOver = singly && (this.#floor & this.#sequenceMask) === 0n;
+      lowest.wakeIfLow();
+      return count;
+    }
+  }
+
+  /** Reads the clock, and keeps the threads awake. */
+  #look(): void {
+    const control = this.#control;
+    const { clock, timeline, settings } = control;
+    if (control.isClosed()) throw poolClosed();
+    this.#dispatcher?.start();
+    control.noteDemand();
+    for (const slice of control.slices) slice.wakeIfIdle();
+    this.#dispatcher?.rescueLease(clock.read(settings.clockToleranceMs));
+    const nowMs = clock.now(settings.clockToleranceMs);
+    this.nowTick = timeline.mintableTickAt(nowMs);
+    const freshTick = timeline.tickAt(nowMs - this.#pace.readableAgeMs);
+    if (freshTick === this.#freshTick) return;
+    this.#freshTick = freshTick;
+    const freshFloor = timeline.bitsOf(freshTick);
+    if (freshFloor > this.#floor) {
+      this.#floor = freshFloor;
+      this.#rollingOver = false;
+    }
+  }
+
+  /** Whether to wait for an empty ring whose next IDs come before `lowest`'s. Going on would waste them. */
+  #awaitsLaggard(lowest: Slice, tick: number): boolean {
+    let waitMs = 0;
+    for (const slice of this.#control.slices) {
+      const { index } = slice;
+      const owedTick = this.#owedTicks[index];
+      if (owedTick > tick || (owedTick === tick && index > lowest.index)) {
+        this.#lagSinceMs[index] = undefined;
+      } else if (slice.state() === 'running') {
+        const monotonicMs = this.#control.clock.monotonicMs();
+        const sinceMs = this.#lagSinceMs[index] ?? monotonicMs;
+        this.#lagSinceMs[index] = sinceMs;
+        waitMs = Math.max(waitMs, sinceMs + this.#pace.lagMs - monotonicMs);
+        slice.wake();
+      }
+    }
+    this.waitMs = waitMs;
+    return waitMs > 0;
+  }
+
+  /** Every ring is empty. Throws if waiting is not the answer, and otherwise prods whoever can help. */
+  #starve(wanted: number, blocking: boolean): 0 {
+    const control = this.#control;
+    const holdsUpDispatcher = blocking && this.#dispatcher !== undefined;
+    this.waitMs = longestWaitMs;
+    if (control.slices.every((slice) => slice.state() === 'failing' || slice.state() === 'stopped')) {
+      const trouble = control.slices.every((slice) => slice.state() === 'failing') && control.threadNotice.read();
+      if (trouble) throw trouble.error;
+      if (holdsUpDispatcher) throw threadsNeedEventLoop();
+    }
+    if (!control.isLeased(this.nowTick)) {
+      const canWait = this.#dispatcher?.tendLease(blocking) ?? true;
+      // A new lease is announced, which ends the caller's wait at once.
+      if (control.isLeased(this.nowTick)) return 0;
+      const trouble = control.leaseNotice.read();
+      if (trouble?.outlook === 'lasting') throw trouble.error;
+      if (!canWait) throw leaseNeedsEventLoop(control);
+    } else if (Math.min(...this.#owedTicks) > this.nowTick) {
+      this.#exhaust(wanted);
+    } else {
+      for (const slice of control.slices) if (this.#owedTicks[slice.index] <= this.nowTick) slice.wake();
+    }
+    return 0;
+  }
+
+  #exhaust(wanted: number): void {
+    const control = this.#control;
+    const { onExhausted, workerCount, ringSize, geometry } = control.settings;
+    const idsPerTick = workerCount * this.#runLength;
+    control.noteExhausted(this.nowTick);
+    if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, geometry.tickMs, 'lease more worker IDs');
+    // Only as many ticks as this call needs, and no more than a ring holds: the call may yet be aborted.
+    const lastTick = Math.min(...this.#owedTicks) + Math.ceil(Math.min(wanted, ringSize) / idsPerTick) - 1;
+    const borrows = onExhausted === 'borrow' && control.askToBorrowThrough(lastTick);
+    for (const slice of control.slices) {
+      if (borrows) slice.wake();
+      else slice.wakeIfLow();
+    }
+  }
+}

@@ -1,0 +1,130 @@
+// The two ways to get a pool.
+import { invalidOption, show } from '../checks.js';
+import { messageOf } from '../errors.js';
+import type { Layout } from '../layout/layout.js';
+import { perThread } from '../per-thread.js';
+import { allocatePool, type PoolMemory, type Settings } from './control.js';
+import type { Dial } from './dial.js';
+import { Dispatcher } from './dispatcher.js';
+import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
+import { poolClosed } from './outage.js';
+import { createReader, type IdReader } from './reader.js';
+import { handleOf, type PoolHandle } from './share.js';
+import { type PoolStats, statsOf } from './stats.js';
+import { Tap } from './tap.js';
+
+export interface IdPool<Field extends string = string> extends IdReader, AsyncDisposable {
+  /** The worker IDs held now, ascending: none while there is no lease, and others after one is lost. */
+  readonly workerIds: readonly number[];
+  readonly layout: Layout<Field>;
+  /** Resolves when the pool can mint. */
+  ready(): Promise<void>;
+  /** Rejects pending calls, stops the threads and gives the lease back. Final, and safe to repeat. */
+  close(): Promise<void>;
+  /** A handle that `attachPool` opens in another thread. */
+  share(): PoolHandle;
+  stats(): PoolStats;
+}
+
+export interface NamedPoolOptions<Field extends string = string> extends PoolOptions<Field> {
+  /** Default: `'default'`. */
+  name?: string;
+}
+
+type SnowflakeField = 'timestamp' | 'worker' | 'sequence';
+
+/** Starts a pool, and resolves when it can mint. */
+export async function createPool<Field extends string = SnowflakeField>(
+  options: PoolOptions<Field>,
+): Promise<IdPool<Field>> {
+  const pool = openPool(options);
+  try {
+    await pool.ready();
+  } catch (error) {
+    await pool.close();
+    throw error;
+  }
+  return pool;
+}
+
+/** A pool that has not started. Tests pass a `dial` to drive its clock. */
+export function openPool<Field extends string>(options: PoolOptions<Field>, dial?: Dial): IdPool<Field> {
+  return assemble(planPool('createPool', options), dial) as IdPool<Field>;
+}
+
+interface NamedPool {
+  readonly pool: IdPool;
+  /** Its layout and fields, as text. */
+  readonly shape: string;
+}
+
+/** This thread's pool of that name, made if there is none. It returns at once, and starts on first use. */
+export function getPool<Field extends string = SnowflakeField>(options: NamedPoolOptions<Field>): IdPool<Field> {
+  const plan = planPool('getPool', options, [...poolOptionNames, 'name']);
+  const { name = 'default' } = options;
+  if (typeof name !== 'string' || name === '') throw invalidOption(`name must be some text, not ${show(name)}.`);
+  const shape = JSON.stringify({ ...plan.settings.geometry, fields: plan.settings.fields });
+
+  const pools = perThread('pools', () => new Map<string, NamedPool>());
+  const named = pools.get(name) ?? { pool: assemble(plan, undefined, () => pools.delete(name)), shape };
+  if (named.shape !== shape) {
+    throw invalidOption(
+      `The pool named ${show(name)} has another layout or other fields: ${named.shape}, not ${shape}. Use another ` +
+        'name, or close that pool first.',
+    );
+  }
+  pools.set(name, named);
+  return named.pool as IdPool<Field>;
+}
+
+function assemble(plan: PoolPlan, dial: Dial | undefined, onClose?: () => void): IdPool {
+  const memory = allocate(plan.settings, dial);
+  const dispatcher = new Dispatcher(plan, memory);
+  const { control } = dispatcher;
+  const tap = new Tap(control, dispatcher);
+
+  function close(): Promise<void> {
+    if (!control.isClosed()) onClose?.();
+    return dispatcher.close();
+  }
+
+  function share(): PoolHandle {
+    if (control.isClosed()) throw poolClosed();
+    startWithoutEventLoop();
+    return handleOf(dispatcher.id, memory);
+  }
+
+  function startWithoutEventLoop(): void {
+    dispatcher.start();
+    if (control.grant.generation() === 0) dispatcher.tendLease(true);
+  }
+
+  const pool: Omit<IdPool, 'workerIds'> = {
+    ...createReader(tap, plan.settings.timeoutMs),
+    layout: plan.layout,
+    ready: () => dispatcher.ready(),
+    close,
+    share,
+    stats: () => statsOf(dispatcher, tap),
+    [Symbol.asyncDispose]: close,
+  };
+  // Defined afterwards: a getter in the literal would make V8 look every method up in a dictionary.
+  return Object.defineProperty(pool, 'workerIds', {
+    enumerable: true,
+    get() {
+      startWithoutEventLoop();
+      return control.grant.read()?.workerIds ?? [];
+    },
+  }) as IdPool;
+}
+
+function allocate(settings: Settings, dial: Dial | undefined): PoolMemory {
+  try {
+    return allocatePool(settings, dial);
+  } catch (error) {
+    throw invalidOption(
+      `There is no memory for ${settings.threads} rings of ${settings.ringSize} IDs (${messageOf(error)}). ` +
+        'Lower ringSize or threads.',
+    );
+  }
+}

@@ -1,0 +1,46 @@
+// Lets other threads read from a pool.
+import { invalidOption, show, typeTag } from '../checks.js';
+import { Control, type PoolMemory } from './control.js';
+import { running } from './dispatcher.js';
+import { createReader, type IdReader } from './reader.js';
+import { Tap } from './tap.js';
+
+declare const opaque: unique symbol;
+
+/** Send it to a thread in `workerData`, a message or a piscina task, and open it there with `attachPool`. */
+export interface PoolHandle {
+  readonly [opaque]: true;
+}
+
+/** Raise this with any change to the shared memory's map: the two ends may be different releases. */
+const handleVersion = 1;
+
+interface Handle {
+  readonly flakepoolHandle: number;
+  readonly poolId: string;
+  readonly memory: PoolMemory;
+}
+
+export function handleOf(poolId: string, memory: PoolMemory): PoolHandle {
+  return { flakepoolHandle: handleVersion, poolId, memory } satisfies Handle as unknown as PoolHandle;
+}
+
+/** A reader of its own for the pool that made `handle`. It needs no closing. */
+export function attachPool(handle: PoolHandle): IdReader {
+  const { flakepoolHandle, poolId, memory } = Object(handle) as Partial<Handle>;
+  if (flakepoolHandle === undefined) {
+    throw invalidOption(`attachPool takes the result of pool.share(), not ${show(handle)}.`);
+  }
+  if (flakepoolHandle !== handleVersion) {
+    throw invalidOption('This handle comes from another release of flakepool. Use the same one in every thread.');
+  }
+  // A copy of the rings would hand out the same IDs again.
+  if (!memory || typeTag(memory.control) !== 'SharedArrayBuffer') {
+    throw invalidOption(
+      'This handle has lost its shared memory, as happens in JSON or on the way to another process. Pass it to a ' +
+        'thread of the same process; give each process a pool of its own.',
+    );
+  }
+  const dispatcher = [...running].find(({ id }) => id === poolId);
+  return createReader(new Tap(new Control(memory), dispatcher), memory.settings.timeoutMs);
+}

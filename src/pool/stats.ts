@@ -1,0 +1,46 @@
+import { sliceOf } from './control.js';
+import type { Dispatcher } from './dispatcher.js';
+import type { Tap } from './tap.js';
+
+/** Plain JSON. The counts cover every reader of the pool; an attached reader's single IDs are added in lots. */
+export interface PoolStats {
+  /** IDs handed out. */
+  issued: number;
+  /** IDs minted and waiting. */
+  buffered: number;
+  /** IDs minted and thrown away, mostly for their age. */
+  discarded: number;
+  /** Ticks in which a call found the sequence exhausted. */
+  exhaustedTicks: number;
+  /** Times that a reader slept for want of IDs. */
+  waits: number;
+  /** How far the latest tick minted is ahead of the clock. */
+  leadMs: number;
+  /** Backward steps of the clock. */
+  clockSteps: number;
+  /** The lease's bound in Unix milliseconds: in the past if it has lapsed, `null` while there is none. */
+  leaseEndsAt: number | null;
+  threads: { workerIds: number[]; restarts: number }[];
+}
+
+export function statsOf(dispatcher: Dispatcher, tap: Tap): PoolStats {
+  const { control } = dispatcher;
+  const { clock, timeline, settings, slices } = control;
+  const cached = tap.settle();
+  const grant = control.grant.read();
+  clock.read(settings.clockToleranceMs);
+  return {
+    issued: control.counted('issued'),
+    buffered: control.isClosed() ? 0 : slices.reduce((sum, { ring }) => sum + ring.size(), cached),
+    discarded: slices.reduce((sum, { ring }) => sum + ring.dropped(), control.counted('discarded')),
+    exhaustedTicks: control.counted('exhaustedTicks'),
+    waits: control.counted('waits'),
+    leadMs: Math.max(timeline.startOf(control.highestTick()) - clock.wallMs, 0),
+    clockSteps: clock.steps().count,
+    leaseEndsAt: grant?.boundMs ?? null,
+    threads: slices.map(({ index }) => ({
+      workerIds: sliceOf(grant?.workerIds ?? [], index, settings.threads),
+      restarts: dispatcher.restarts(index),
+    })),
+  };
+}

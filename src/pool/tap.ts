@@ -1,0 +1,126 @@
+// Where one reader's IDs come out, in increasing order: from a small private cache, or straight from the rings.
+import { Stopwatch } from '../time.js';
+import { BEAT, type Control } from './control.js';
+import { type LocalDispatcher, Merger } from './merger.js';
+import { gaveUp } from './outage.js';
+
+const smallestRefill = 16;
+const largestRefill = 4096;
+// Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
+export const largestDraw = 65_536;
+
+export class Tap {
+  readonly #control: Control;
+  readonly #merger: Merger;
+  readonly #quietWords: Int32Array;
+  readonly #cache = new BigUint64Array(largestRefill);
+  #position = 0;
+  #end = 0;
+  /** The cache was fresh at this beat. */
+  #beat = 0;
+  #countedTo = 0;
+  #refillSize = smallestRefill;
+  #news = 0;
+
+  constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
+    this.#control = control;
+    this.#merger = new Merger(control, dispatcher);
+    this.#quietWords = control.quietWords;
+  }
+
+  /** Reading the clock here would cost seven times the rest, and an atomic load twice: hence a plain read of the beat. */
+  next(): bigint {
+    if (this.#position >= this.#end || this.#quietWords[BEAT] !== this.#beat) this.#stockSync();
+    return this.#cache[this.#position++];
+  }
+
+  /** `next()` without the wait. */
+  tryNext(): bigint | undefined {
+    return this.#stock(false) ? this.#cache[this.#position++] : undefined;
+  }
+
+  fillSync(target: BigUint64Array): void {
+    let stopwatch: Stopwatch | undefined;
+    for (let filled = 0; filled < target.length; ) {
+      const count = this.draw(target, filled, target.length - filled, true);
+      filled += count;
+      stopwatch = count > 0 ? undefined : this.#waitSync(stopwatch);
+    }
+  }
+
+  /** Moves up to `wanted` IDs into `target`, and says how many. After none, call `wait`. */
+  draw(target: BigUint64Array, offset: number, wanted: number, blocking: boolean): number {
+    // A handful of IDs is cheaper from the cache, and is spread like single ones.
+    const isHandful = offset === 0 && wanted <= smallestRefill;
+    if (isHandful ? this.#stock(blocking) : this.#hasFreshCache()) {
+      const count = Math.min(wanted, this.#end - this.#position);
+      target.set(this.#cache.subarray(this.#position, this.#position + count), offset);
+      this.#position += count;
+      return count;
+    }
+    if (isHandful) return 0;
+    this.#news = this.#control.news();
+    const count = this.#merger.claim(target, offset, Math.min(wanted, largestDraw), false, blocking);
+    if (count > 0) this.#control.count('issued', count);
+    return count;
+  }
+
+  /** Until there may be IDs, and for `limitMs` at most. */
+  wait(limitMs: number): Promise<void> {
+    this.#control.count('waits', 1);
+    return this.#control.waitForNews(this.#news, Math.min(this.#merger.waitMs, limitMs));
+  }
+
+  timeout(): Error {
+    return gaveUp(this.#control, this.#merger.nowTick, this.#control.settings.timeoutMs);
+  }
+
+  /** Adds the IDs that have left the cache to the pool's count, and says how many are still in it. */
+  settle(): number {
+    if (this.#position > this.#countedTo) this.#control.count('issued', this.#position - this.#countedTo);
+    this.#countedTo = this.#position;
+    return this.#end - this.#position;
+  }
+
+  #stockSync(): void {
+    let stopwatch: Stopwatch | undefined;
+    while (!this.#stock(true)) stopwatch = this.#waitSync(stopwatch);
+  }
+
+  #waitSync(stopwatch = new Stopwatch()): Stopwatch {
+    const leftMs = this.#control.settings.timeoutMs - stopwatch.elapsedMs();
+    if (leftMs <= 0) throw this.timeout();
+    this.#control.count('waits', 1);
+    this.#control.waitForNewsSync(this.#news, Math.min(this.#merger.waitMs, leftMs));
+    return stopwatch;
+  }
+
+  /** Makes sure that the cache has a fresh ID, unless the rings have none. */
+  #stock(blocking: boolean): boolean {
+    if (this.#hasFreshCache()) return true;
+    this.settle();
+    this.#news = this.#control.news();
+    // The beat is read before the clock, so that a beat in between is not missed.
+    this.#beat = Atomics.load(this.#quietWords, BEAT);
+    const count = this.#merger.claim(this.#cache, 0, this.#refillSize, true, blocking);
+    if (count === 0) return false;
+    [this.#position, this.#countedTo, this.#end] = [0, 0, count];
+    this.#refillSize = Math.min(2 * this.#refillSize, largestRefill);
+    return true;
+  }
+
+  #hasFreshCache(): boolean {
+    if (this.#position >= this.#end) return false;
+    const beat = Atomics.load(this.#quietWords, BEAT);
+    if (beat === this.#beat) return true;
+    const left = this.settle();
+    if (this.#merger.isFresh(this.#cache[this.#position])) {
+      this.#beat = beat;
+      return true;
+    }
+    this.#control.count('discarded', left);
+    this.#end = this.#position;
+    this.#refillSize = smallestRefill;
+    return false;
+  }
+}
