@@ -1,5 +1,5 @@
 // The errors that every store gives in the same words.
-import { invalidOption, show } from '../checks.js';
+import { invalidOption, show, typeTag } from '../checks.js';
 import { FlakepoolError, messageOf } from '../errors.js';
 import { type LeaseScope, recordFormat } from './protocol.js';
 
@@ -27,13 +27,32 @@ export function otherLayout({ namespace, family }: LeaseScope, storedFamily: str
   );
 }
 
-/** Keeps a client's words but not its error, whose properties can hold the password. */
+/** A client's words without its error, whose properties can hold the password. */
+export function reasonOf(error: unknown): string {
+  return (
+    messageOf(error)
+      .replace(/(:\/\/)\S*@/g, '$1')
+      // Redis quotes the arguments of a command that it does not know, even one that logs in.
+      .replace(/, with args beginning with:.*/s, '')
+      .replace(/\.$/, '')
+  );
+}
+
 export function unreachable(storeName: string, error: unknown): FlakepoolError {
-  const reason = messageOf(error)
-    .replace(/(:\/\/)\S*@/g, '$1')
-    .replace(/\.$/, '');
   return new FlakepoolError(
     'ERR_LEASE_STORE',
-    `A lease request to ${storeName} failed: ${reason}. Check that it is up and reachable; the pool keeps trying.`,
+    `A lease request to ${storeName} failed: ${reasonOf(error)}. Check that it is up and reachable; the pool keeps trying.`,
   );
+}
+
+/** For what asking again will not mend. */
+export function refused(storeName: string, error: unknown, wayOut: string): FlakepoolError {
+  return new FlakepoolError('ERR_LEASE_STORE', `A lease request to ${storeName} failed: ${reasonOf(error)}. ${wayOut}`);
+}
+
+/** Never shows text: it is likely to be a URL with a password. */
+export function wrongClient(where: string, wanted: string, given: unknown): FlakepoolError {
+  const isText = typeof given === 'string';
+  const advice = typeTag(given) === 'Promise' ? 'Await it first.' : 'Make one and pass it as the first argument.';
+  return invalidOption(`${where} takes ${wanted}, not ${isText ? 'a string' : show(given)}. ${advice}`);
 }
