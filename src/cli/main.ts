@@ -12,6 +12,7 @@ interface Command {
 
 // Loaded on demand, so that reading IDs does not pay for threads or a server.
 const commands: Record<string, { summary: string; load(): Promise<Command> }> = {
+  generate: { summary: 'mint IDs to standard output or a file', load: () => import('./generate.js') },
   decode: { summary: 'show the time and fields of IDs', load: () => import('./decode.js') },
   range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./range.js') },
 };

@@ -15,7 +15,7 @@ test('--version is the version of the package', async () => {
 test('--help lists commands that each have help, naming every layout', async () => {
   const { code, stdout } = await runCli(['--help']);
   const commands = [...stdout.matchAll(/^ {2}([a-z]+) /gm)].map(([, name]) => name);
-  expect([code, commands]).toEqual([0, expect.arrayContaining(['decode', 'range'])]);
+  expect([code, commands]).toEqual([0, expect.arrayContaining(['generate', 'decode', 'range'])]);
   for (const command of commands) {
     const help = await runCli([command, '--help']);
     expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining(`Usage: flakepool ${command}`) });

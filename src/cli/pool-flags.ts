@@ -1,0 +1,146 @@
+// The flags of every command that mints.
+import { checkChoice, invalidOption, show } from '../checks.js';
+import { messageOf } from '../errors.js';
+import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from '../index.js';
+import { type FlagValues, integerFlag } from './flags.js';
+import { orAbort } from './interrupt.js';
+import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
+import type { OpenStore } from './store.js';
+
+export const poolFlags = {
+  'lease-count': { type: 'string' },
+  among: { type: 'string' },
+  'worker-ids': { type: 'string' },
+  store: { type: 'string' },
+  namespace: { type: 'string' },
+  threads: { type: 'string' },
+  ...layoutFlags,
+  field: { type: 'string', multiple: true },
+  'on-exhausted': { type: 'string' },
+} as const;
+
+export type PoolFlagValues = FlagValues<typeof poolFlags>;
+
+const defaultLeaseCount = 8;
+
+export const poolHelp = `Pool options:
+  --lease-count N      how many free worker IDs to lease (default ${defaultLeaseCount}); more mint faster
+  --among IDS          lease only among these, such as 0-63
+  --worker-ids IDS     lease exactly these instead, such as 0-3,8
+  --store URL          redis:// or postgres:// (default: FLAKEPOOL_STORE, else a
+                       directory on this host); hosts that mint together need one
+  --namespace NAME     the set of leases to use within the store
+  --threads N          threads that mint (default 2)
+${layoutHelp}
+  --field NAME=VALUE   a value for another of the layout's fields; repeatable
+  --on-exhausted HOW   when a tick's IDs run out: wait (default), borrow or throw`;
+
+export interface OpenPool {
+  pool: IdPool;
+  /** Gives the lease back, then disconnects from the store. */
+  close(): Promise<void>;
+}
+
+/** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
+export async function openPool(
+  values: PoolFlagValues,
+  signal: AbortSignal = new AbortController().signal,
+): Promise<OpenPool> {
+  const layout = layoutOf(values);
+  const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
+  const leaseOptions = leaseOptionsOf(values, layout);
+  const options = {
+    layout,
+    fields: fieldsOf(values.field ?? [], layout),
+    threads: threads === undefined ? undefined : integerFlag('--threads', threads, 1, leaseOptions.count),
+    onExhausted: checkChoice('--on-exhausted', onExhausted, ['wait', 'borrow', 'throw'] as const),
+    onWarning: (warning: unknown) => tell(`warning: ${messageOf(warning)}`),
+  };
+  const store = await orAbort(chooseStore(values.store ?? process.env.FLAKEPOOL_STORE, leaseOptions), signal);
+  let pool: IdPool | undefined;
+  async function close(): Promise<void> {
+    try {
+      await pool?.close();
+    } finally {
+      await store.close();
+    }
+  }
+  try {
+    // Unlike `createPool`, this gives a pool that can be closed while it waits for its lease.
+    pool = getPool({ ...options, name: 'command line', workerIds: store.lease });
+    await orAbort(pool.ready(), signal);
+  } catch (error) {
+    // The first error is the one that explains.
+    await close().catch(() => {});
+    throw error;
+  }
+  if (process.stderr.isTTY) tell(`worker IDs ${listOf(pool.workerIds)}, leased from ${store.description}`);
+  return { pool, close };
+}
+
+function tell(message: string): void {
+  // On a terminal, the cursor may be at the end of a progress line.
+  process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: ${message}\n`);
+}
+
+async function chooseStore(url: string | undefined, options: LeaseOptions): Promise<OpenStore> {
+  if (url) return (await import('./store.js')).openStore(url, options);
+  const dir = process.env.FLAKEPOOL_STATE_DIR || "this user's state directory";
+  return { lease: hostLease(options), description: `${dir} (this host only)`, close: async () => {} };
+}
+
+function leaseOptionsOf(values: PoolFlagValues, layout: Layout): LeaseOptions & { count: number } {
+  const { 'worker-ids': exact, 'lease-count': count, among, namespace } = values;
+  const inLayout = 2 ** (layout.bits.worker ?? 0);
+  if (exact !== undefined) {
+    if (count === undefined && among === undefined) {
+      return { count: countListed('--worker-ids', exact, inLayout), among: exact, namespace };
+    }
+    throw invalidOption('--worker-ids names the exact worker IDs, so leave out --lease-count and --among.');
+  }
+  const most = among === undefined ? inLayout : countListed('--among', among, inLayout);
+  if (count === undefined) return { count: Math.min(defaultLeaseCount, most), among, namespace };
+  return { count: integerFlag('--lease-count', count, 1, most), among, namespace };
+}
+
+function countListed(flag: string, list: string, inLayout: number): number {
+  const workerIds = new Set<number>();
+  for (const part of list.split(',')) {
+    const [, first, last = first] = /^\s*(\d+)(?:-(\d+))?\s*$/.exec(part) ?? [];
+    if (!(Number(first) <= Number(last) && Number(last) < inLayout)) {
+      throw invalidOption(
+        `${flag} takes a list like 0-3,8 of the layout's worker IDs, 0 to ${inLayout - 1}, not ${show(list)}.`,
+      );
+    }
+    for (let workerId = Number(first); workerId <= Number(last); workerId++) workerIds.add(workerId);
+  }
+  return workerIds.size;
+}
+
+function fieldsOf(assignments: string[], layout: Layout): Record<string, number> {
+  const names = Object.keys(layout.bits).filter((name) => !['timestamp', 'worker', 'sequence'].includes(name));
+  const fields: Record<string, number> = {};
+  for (const assignment of assignments) {
+    const [, name = '', value = ''] = /^([^=]+)=(.*)$/.exec(assignment) ?? [];
+    if (!names.includes(name) || name in fields) {
+      const wanted =
+        names.length > 0 ? `takes ${names.map((known) => `${known}=N`).join(', ')} once` : 'has no field to set';
+      throw invalidOption(`--field ${show(assignment)} does not fit the layout, which ${wanted}.`);
+    }
+    fields[name] = integerFlag(`--field ${name}`, value, 0, 2 ** layout.bits[name] - 1);
+  }
+  const missing = names.find((name) => !(name in fields));
+  if (missing) throw invalidOption(`The layout needs a value for ${missing}. Add --field ${missing}=N.`);
+  return fields;
+}
+
+/** Writes [0, 1, 2, 8] as 0-2,8. */
+function listOf(workerIds: readonly number[]): string {
+  const spans: [first: number, last: number][] = [];
+  for (const workerId of workerIds.toSorted((a, b) => a - b)) {
+    const span = spans.at(-1);
+    if (span?.[1] === workerId - 1) span[1] = workerId;
+    else spans.push([workerId, workerId]);
+  }
+  return spans.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(',');
+}
