@@ -1,3 +1,6 @@
+// For programs whose tsconfig names neither: a pool is `AsyncDisposable`, and `stream()` gives a Node `Readable`.
+/// <reference lib="esnext.disposable" preserve="true" />
+/// <reference types="node" preserve="true" />
 export type { StreamFormat } from './layout/bytes.js';
 export * from './layout/index.js';
 export { type HostLeaseOptions, hostLease } from './lease/host.js';

@@ -17,6 +17,7 @@ export type Launcher = (task: ProducerTask) => Thread;
 /** Throws at once where a bundler has moved this code away from the files that threads load. */
 export function findLauncher(): Launcher {
   try {
+    if (!import.meta.url) throw new Error('this bundle does not say where its modules came from');
     const filename = fileURLToPath(new URL('./producer-thread.js', import.meta.url));
     if (!existsSync(filename)) throw new Error(`${filename} is missing`);
     // Loaded here, not imported: users of layouts and generators never pay for it, and bundlers do not follow it.
@@ -63,5 +64,7 @@ function launch(Pool: typeof Piscina, filename: string, task: ProducerTask): Thr
     worker.once('error', fail);
     worker.once('exit', (code) => resolve(reason ?? `it exited with code ${code}`));
   });
+  // piscina never ends its async resource, which Jest's --detectOpenHandles would then report.
+  void exited.then(() => piscina.emitDestroy());
   return { exited, stop };
 }
