@@ -121,7 +121,9 @@ export class HostStore implements LeaseStore {
     const [, format, body = ''] = recordName.exec(file) ?? [];
     if (format && format !== String(recordFormat)) throw unknownFormat(join(this.#path, file), Number(format));
     const [, boundMs, owner] = recordBody.exec(body) ?? [];
-    if (!owner) throw this.#damaged(identityIn(file), `the name ${file} cannot be read`);
+    if (!owner || !Number.isSafeInteger(Number(boundMs))) {
+      throw this.#damaged(identityIn(file), `the name ${file} cannot be read`);
+    }
     return { owner: owner === noOwner ? null : owner, boundMs: Number(boundMs) };
   }
 
@@ -162,7 +164,8 @@ export class HostStore implements LeaseStore {
       throw codeOf(error) ? error : damaged('it is empty or not JSON');
     }
     if (header.format !== undefined && header.format !== recordFormat) throw unknownFormat(path, header.format);
-    if (header.format === undefined || typeof header.layout !== 'string') throw damaged('it lacks format or layout');
+    if (!header.format || !header.layout || typeof header.layout !== 'string')
+      throw damaged('it lacks format or layout');
     if (header.layout !== this.address.scope.family) throw otherLayout(this.address.scope, header.layout);
   }
 
@@ -175,11 +178,11 @@ export class HostStore implements LeaseStore {
       fs.writeFileSync(join(draft, headerFile), `${header}\n`, { flush: true });
       flushSync(draft);
       fs.renameSync(draft, this.#path);
-      flushSync(this.address.dir);
     } catch (error) {
       fs.rmSync(draft, { recursive: true, force: true });
       if (!fs.existsSync(this.#path)) throw error;
     }
+    flushSync(this.address.dir);
   }
 }
 

@@ -14,7 +14,10 @@ export interface RedisLeaseOptions extends LeaseOptions {
 const name = 'Redis';
 
 const lastingFailures: readonly (readonly [RegExp, wayOut: string])[] = [
-  [/^(WRONGPASS|NOAUTH|DENIED)|invalid password|called without any password/, "Check the client's user and password."],
+  [
+    /^(WRONGPASS|NOAUTH|DENIED)|unauthenticated|invalid password|called without any password/,
+    "Check the client's user and password.",
+  ],
   [
     /NOPERM|user executing the script|ACL failure|unknown command .eval/i,
     'The user needs EVAL, INFO, TIME, TYPE, HGET, HMGET and HSET, on the keys flakepool:*.',
