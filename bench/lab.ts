@@ -1,0 +1,91 @@
+// Runs each measurement in a process of its own, so that no row inherits another's heap, lease or optimised code.
+import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { type Check, faultsIn } from './check.js';
+
+interface Probes {
+  rate: typeof import('./probes/rate.js').default;
+}
+
+export type Effort = 'full' | 'quick' | 'smoke';
+
+const shareOfTime: Record<Effort, number> = { full: 1, quick: 0.25, smoke: 0.02 };
+const longestProcessMs = 120_000;
+const probeHost = fileURLToPath(new URL('probe-host.js', import.meta.url));
+
+export class Lab {
+  /** Promises that flakepool's IDs broke. Any one fails the run. */
+  readonly faults: string[] = [];
+  readonly #effort: Effort;
+  readonly #dir = mkdtempSync(join(tmpdir(), 'flakepool-bench-'));
+  readonly #running = new Set<ChildProcess>();
+  readonly #results = new Map<string, Promise<unknown>>();
+  #started = 0;
+
+  constructor(effort: Effort) {
+    this.#effort = effort;
+  }
+
+  /** A duration or count of the full run, cut down to this run's effort. */
+  scaled(full: number): number {
+    return Math.ceil(full * shareOfTime[this.#effort]);
+  }
+
+  /** The cases to run: a smoke run takes only the last. */
+  cases<Case>(all: readonly Case[]): readonly Case[] {
+    return this.#effort === 'smoke' ? all.slice(-1) : all;
+  }
+
+  /** Starts a program with a lease directory of its own, and no store but that. */
+  start(command: string, args: readonly string[], stdio: StdioOptions): ChildProcess {
+    const env = {
+      ...process.env,
+      FLAKEPOOL_STATE_DIR: join(this.#dir, `${this.#started++}`),
+      FLAKEPOOL_STORE: undefined,
+    };
+    const child = spawn(command, args, { env, stdio, timeout: longestProcessMs, serialization: 'advanced' });
+    this.#running.add(child);
+    return child.on('close', () => this.#running.delete(child));
+  }
+
+  async probe<Name extends keyof Probes>(
+    name: Name,
+    spec: Parameters<Probes[Name]>[0],
+  ): Promise<Awaited<ReturnType<Probes[Name]>>> {
+    // Standard output belongs to the report.
+    const child = this.start(process.execPath, [probeHost, name, JSON.stringify(spec)], ['ignore', 2, 2, 'ipc']);
+    let result: Awaited<ReturnType<Probes[Name]>> | undefined;
+    child.on('message', (message) => {
+      result = message as typeof result;
+    });
+    await succeeds(child);
+    if (result === undefined) throw new Error(`The ${name} probe ended without a result for ${JSON.stringify(spec)}.`);
+    return result;
+  }
+
+  /** Measures once in a run, so that a row shown by two suites has one figure. */
+  once<Result>(key: unknown, measure: () => Promise<Result>): Promise<Result> {
+    const name = JSON.stringify(key);
+    if (!this.#results.has(name)) this.#results.set(name, measure());
+    return this.#results.get(name) as Promise<Result>;
+  }
+
+  /** Holds IDs that came from flakepool to its promises. */
+  judge(row: string, check: Check, allowedLeadMs = 0): void {
+    for (const fault of faultsIn(check, allowedLeadMs)) this.faults.push(`${row}: ${fault}`);
+  }
+
+  close(): void {
+    for (const child of this.#running) child.kill();
+    rmSync(this.#dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+export async function succeeds(child: ChildProcess): Promise<void> {
+  const [code, signal] = await once(child, 'close');
+  if (code !== 0) throw new Error(`${child.spawnargs.join(' ')} ended with ${signal ?? `exit code ${code}`}.`);
+}
