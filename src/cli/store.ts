@@ -60,6 +60,8 @@ async function openRedis(url: string, options: LeaseOptions): Promise<Connection
   if (ioredis) {
     const client = new ioredis.default.default(url, {
       lazyConnect: true,
+      // The check prints where it is not allowed, and a server that is still loading refuses requests anyway.
+      enableReadyCheck: false,
       connectTimeout: connectLimitMs,
       disconnectTimeout: farewellLimitMs,
       retryStrategy: reconnectDelayMs,

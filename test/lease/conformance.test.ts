@@ -1,9 +1,15 @@
-import { describe, expect, test } from 'vitest';
+import { afterEach, describe, expect, test } from 'vitest';
+import { layouts } from '../../dist/index.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
+import { openPool } from '../../dist/pool/pool.js';
+import { createDial } from '../support/dial.js';
+import { clashesAmong, eventually } from '../support/load.js';
 import { seeded } from '../support/random.js';
 import {
+  failureOf,
   firstIdentities,
   freshNamespace,
+  ownerUntil,
   read,
   recordsAfter,
   release,
@@ -13,6 +19,7 @@ import {
 } from '../support/stores.js';
 import { eachStore } from './conformance-stores.js';
 
+const own = ownerUntil(afterEach);
 const held = (owner, boundMs) => ({ owner, boundMs });
 
 eachStore(({ makeLease, hasClock }) => {
@@ -186,5 +193,74 @@ eachStore(({ makeLease, hasClock }) => {
       );
       expect(results.map(({ reason }) => reason?.code).sort()).toEqual(['ERR_INVALID_OPTION', undefined]);
     });
+  });
+
+  describe('pools', () => {
+    /** Gives a function that opens pools in one new namespace. */
+    const fleet = (leaseOptions) => {
+      const workerIds = makeLease({ namespace: freshNamespace(), ...leaseOptions });
+      return (options, dial) => own(openPool({ workerIds, threads: 1, onWarning() {}, ...options }, dial?.cells));
+    };
+
+    test('that start together get different worker IDs, and repeat nothing', async () => {
+      const join = fleet({ among: '0-5', count: 2 });
+      const pools = [join(), join(), join()];
+      await Promise.all(pools.map((pool) => pool.ready()));
+      expect(pools.flatMap((pool) => pool.workerIds).sort()).toEqual([0, 1, 2, 3, 4, 5]);
+      const batches = await Promise.all(pools.map(async (pool) => [await pool.take(50_000)]));
+      expect(clashesAmong(...batches)).toEqual({ count: 150_000, repeats: 0, sharedRuns: 0 });
+    });
+
+    test('hand over on close, above the ticks that the last one borrowed', async () => {
+      const join = fleet({ among: '7', ttlMs: 600_000 });
+      const dial = createDial();
+      dial.freeze();
+      const first = join({ onExhausted: 'borrow' }, dial);
+      await first.ready();
+      const borrowed = await first.take(4096 * 20);
+      await first.close();
+      const second = join({}, dial);
+      const moving = setInterval(() => dial.step(2), 1);
+      await second.ready().finally(() => clearInterval(moving));
+      expect(await second.nextAsync()).toBeGreaterThan(borrowed.at(-1));
+    });
+
+    test('are told who holds the worker ID that they want', async () => {
+      const namespace = freshNamespace();
+      const holder = fleet({ namespace, among: '7', ttlMs: 60_000 })();
+      await holder.ready();
+      const rival = fleet({ namespace, among: '7', ttlMs: 100 })({ maxBorrowMs: 0, clockToleranceMs: 0 });
+      await expect(rival.ready()).rejects.toMatchObject({
+        code: 'ERR_WORKER_IDS_TAKEN',
+        message: expect.stringMatching(new RegExp(`_${process.pid}_\\w+ has 7`)),
+      });
+    });
+
+    test('renew their lease while idle', async () => {
+      const pool = fleet({ among: '7', ttlMs: 200 })();
+      await pool.ready();
+      const firstEndMs = pool.stats().leaseEndsAt;
+      await eventually(() => pool.stats().leaseEndsAt > firstEndMs);
+      expect(pool.layout.decode(await pool.nextAsync()).worker).toBe(7);
+    });
+
+    test('of another layout are refused a named namespace', async () => {
+      const join = fleet({ among: '0-1', count: 1 });
+      await join().ready();
+      await expect(join({ layout: layouts.unix }).ready()).rejects.toMatchObject({ code: 'ERR_INVALID_OPTION' });
+    });
+
+    if (!hasClock) return;
+    test.each([-30_000, 30_000])(
+      "whose clock is %i ms off the store's are refused, with both times",
+      async (offsetMs) => {
+        const dial = createDial();
+        dial.step(offsetMs);
+        const { code, message } = await failureOf(fleet({})({}, dial).ready());
+        expect(code).toBe('ERR_LEASE_STORE');
+        const [localMs, storeMs] = message.match(/\d{4}-[\d-]+T[\d:.]+Z/g).map(Date.parse);
+        expect(Math.abs(localMs - storeMs - offsetMs)).toBeLessThan(10_000);
+      },
+    );
   });
 });

@@ -61,7 +61,7 @@ export const connect = {
 export function ownerUntil(hook) {
   const owned = [];
   hook(async () => {
-    for (const thing of owned.splice(0)) await (thing.cleanup?.() ?? thing.close());
+    for (const thing of owned.splice(0)) await (thing.cleanup ?? thing.close).call(thing);
   });
   return (thing) => {
     owned.unshift(thing);

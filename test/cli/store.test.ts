@@ -1,0 +1,145 @@
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { openStore } from '../../dist/cli/store.js';
+import { eventually } from '../support/load.js';
+import { root, runScript, start } from '../support/process.js';
+import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
+import { failureOf, ownerUntil, printed } from '../support/stores.js';
+
+const own = ownerUntil(afterEach);
+const ownForAll = ownerUntil(afterAll);
+
+/** A copy of the built package that can find only these packages. */
+function installedWith(...packages) {
+  const dir = mkdtempSync(join(tmpdir(), 'flakepool-peers-'));
+  ownForAll({ cleanup: () => rmSync(dir, { recursive: true }) });
+  for (const entry of ['dist', 'package.json']) cpSync(join(root, entry), join(dir, entry), { recursive: true });
+  mkdirSync(join(dir, 'node_modules'));
+  for (const name of ['piscina', ...packages])
+    symlinkSync(join(root, 'node_modules', name), join(dir, 'node_modules', name));
+  return dir;
+}
+
+describe('URLs', () => {
+  test.each([
+    ['redis://:hunter2@127.0.0.1:1/3', 'redis://127.0.0.1:1/3'],
+    ['rediss://app:hunter2@127.0.0.1:1', 'rediss://127.0.0.1:1'],
+    ['redis://hunter2@[::1]:1', 'redis://[::1]:1'],
+    ['postgres://app:hunter2@x@127.0.0.1:1/shop', 'postgres://127.0.0.1:1/shop'],
+    ['postgresql://127.0.0.1:1/shop?password=hunter2', 'postgresql://127.0.0.1:1/shop'],
+    ['postgres://app:hunter2@/shop?host=/nowhere', 'postgres:///shop'],
+  ])('%s is described as %s, and connects to nothing before use', async (url, description) => {
+    expect(own(await openStore(url, {})).description).toBe(description);
+  });
+
+  test.each([
+    '',
+    'hunter2',
+    'mysql://app:hunter2@127.0.0.1',
+    'redis://',
+    'redis://:hunter2@127.0.0.1:99999',
+    'redis://:hunter2@127.0.0.1:1/zero',
+    'redis://:hunter2%@127.0.0.1:1',
+    'redis://app:1/hunter2@127.0.0.1:1',
+    'postgres://app:1?hunter2@127.0.0.1:1',
+    'postgres://app:hunter2#@127.0.0.1:1',
+    'postgres://app:hunter2',
+    'postgres://app:hunter2@127.0.0.1:1/shop?sslrootcert=/nowhere',
+  ])('%j is refused, and not shown', async (url) => {
+    const error = await failureOf(openStore(url, {}));
+    expect(error).toMatchObject({ code: 'ERR_INVALID_OPTION', message: expect.stringContaining('The store URL') });
+    expect(printed(error)).not.toContain('hunter2');
+  });
+});
+
+test('a missing package is named', async () => {
+  const { stdout } = await runScript(
+    `import { openStore } from './dist/cli/store.js';
+    for (const scheme of ['redis', 'postgres']) {
+      await openStore(scheme + '://127.0.0.1:1', {}).catch((error) => console.log(error.code, error.message));
+    }`,
+    { cwd: installedWith() },
+  );
+  expect(stdout).toMatch(
+    /^ERR_LEASE_STORE .*ioredis or redis.*npm install ioredis\nERR_LEASE_STORE .*npm install pg\n$/,
+  );
+});
+
+for (const { peer, installed, startServer } of [
+  { peer: 'ioredis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
+  { peer: 'redis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
+  { peer: 'pg', installed: hasPostgres, startServer: startPostgres },
+]) {
+  describe.skipIf(!installed).concurrent(`with only ${peer}`, () => {
+    const cwd = installedWith(peer);
+
+    /** A process that prints `up` or the failure whenever that changes, and closes the store on SIGTERM. */
+    function watch(url) {
+      const source = `
+        import { setTimeout as sleep } from 'node:timers/promises';
+        import { openStore } from './dist/cli/store.js';
+        import { layouts } from './dist/index.js';
+        import { planLease } from './dist/lease/lease.js';
+        const { lease, close } = await openStore(${JSON.stringify(url)}, {});
+        const store = planLease(lease, layouts.snowflake).kind.open({ namespace: 'n', family: 'f', quarantineMs: 0 });
+        let closed, last;
+        process.on('SIGTERM', () => (closed = Promise.all([close(), close()]).then(() => console.log('closed'))));
+        for (; !closed; await sleep(20)) {
+          const asking = store.send({ op: 'read', identities: ['1'] }).then(() => 'up', (error) => error.message);
+          const state = await Promise.race([asking, sleep(300, 'no answer')]);
+          if (state !== last && !closed) console.log((last = state));
+        }`;
+      const { child, done } = start(process.execPath, ['--input-type=module', '-e', source], { cwd });
+      let output = '';
+      child.stdout.on('data', (text) => {
+        output += text;
+      });
+      return {
+        async says(pattern) {
+          await eventually(() => pattern.test(output));
+          output = output.slice(output.search(pattern) + 1);
+        },
+        async exitsQuietly() {
+          child.kill('SIGTERM');
+          const result = await done;
+          expect(result).toMatchObject({ code: 0, stderr: '', stdout: expect.stringMatching(/closed\n$/) });
+          return result.stdout;
+        },
+      };
+    }
+
+    test('it waits for the server, comes back after a crash, and closes though the server hangs', async (context) => {
+      const server = ownerUntil(context.onTestFinished)(await startServer());
+      await server.stop();
+      const watcher = watch(server.url);
+      for (const [signal, change] of [
+        [/ECONNREFUSED/, 'start'],
+        [/^up$/m, 'stop'],
+        [/ECONNREFUSED/, 'start'],
+        [/^up$/m, 'pause'],
+      ]) {
+        await watcher.says(signal);
+        await server[change]();
+      }
+      await watcher.says(/no answer/);
+      await watcher.exitsQuietly();
+    });
+
+    test('it closes while a server that hangs is still to greet it', async (context) => {
+      const server = ownerUntil(context.onTestFinished)(await startServer());
+      server.pause();
+      const watcher = watch(server.url);
+      await watcher.says(/no answer/);
+      await watcher.exitsQuietly();
+    });
+
+    test('a wrong password is reported and not shown', async (context) => {
+      const { url, port } = ownerUntil(context.onTestFinished)(await startServer());
+      const watcher = watch(`${new URL(url).protocol}//app:hunter2@127.0.0.1:${port}`);
+      await watcher.says(/user and password/);
+      expect(await watcher.exitsQuietly()).not.toContain('hunter2');
+    });
+  });
+}
