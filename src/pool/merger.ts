@@ -18,6 +18,9 @@ export interface LocalDispatcher {
 /** No wait for news is longer, so that a waiting reader keeps the threads awake and notices its time limit. */
 export const longestWaitMs = 25;
 
+// Skipping IDs any more often than this would eat into the ceiling.
+const shortestGapMs = 4;
+
 export class Merger {
   /** After a claim of none: how long to wait for news before the next. */
   waitMs = 0;
@@ -37,6 +40,7 @@ export class Merger {
   #freshTick = Number.NaN;
   /** Single IDs have just used a run to its end, so they are spread without skipping any of the next. */
   #rollingOver = false;
+  #singlesTick = Number.NEGATIVE_INFINITY;
 
   constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
     this.#control = control;
@@ -60,7 +64,6 @@ export class Merger {
   claim(target: BigUint64Array, offset: number, most: number, singly: boolean, blocking: boolean): number {
     const { timeline, slices } = this.#control;
     this.#look();
-    let spread = singly && !this.#rollingOver;
     for (;;) {
       let lowest: Slice | undefined;
       let front = 0n;
@@ -73,9 +76,8 @@ export class Merger {
       if (!lowest) return this.#starve(most, blocking);
       const tick = timeline.tickOf(front);
       if (this.#awaitsLaggard(lowest, tick)) return 0;
-      if (spread && (front & this.#sequenceMask) === 0n) {
+      if (singly && this.#resumesSingles(tick)) {
         this.#floor = front + BigInt(randomEntry(this.#runLength));
-        spread = false;
         continue;
       }
       const count = lowest.ring.claim(target, offset, most, timeline.bitsOf(tick + 1));
@@ -106,6 +108,13 @@ export class Merger {
       this.#floor = freshFloor;
       this.#rollingOver = false;
     }
+  }
+
+  /** Single IDs that resume after a gap would start at the same sequence value each time, and crowd one `id % n`. */
+  #resumesSingles(tick: number): boolean {
+    const gapMs = (tick - this.#singlesTick) * this.#control.timeline.tickMs;
+    this.#singlesTick = tick;
+    return gapMs >= shortestGapMs && !this.#rollingOver;
   }
 
   /** Whether to wait for an empty ring whose next IDs come before `lowest`'s. Going on would waste them. */

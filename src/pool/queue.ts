@@ -34,6 +34,7 @@ export class CallQueue {
 
   async fill(target: BigUint64Array, signal: AbortSignal | undefined): Promise<void> {
     signal?.throwIfAborted();
+    this.#tap.checkOpen();
     const atOnce = this.#calls.size === 0 && !turnOver();
     const filled = atOnce && target.length > 0 ? this.#tap.draw(target, 0, target.length, false) : 0;
     if (atOnce && filled === target.length) return;

@@ -2,7 +2,7 @@
 import { Stopwatch } from '../time.js';
 import { BEAT, type Control } from './control.js';
 import { type LocalDispatcher, Merger } from './merger.js';
-import { gaveUp } from './outage.js';
+import { gaveUp, poolClosed } from './outage.js';
 
 const smallestRefill = 16;
 const largestRefill = 4096;
@@ -39,7 +39,13 @@ export class Tap {
     return this.#stock(false) ? this.#cache[this.#position++] : undefined;
   }
 
+  /** For calls that may need no IDs, and so would not find out by drawing. */
+  checkOpen(): void {
+    if (this.#control.isClosed()) throw poolClosed();
+  }
+
   fillSync(target: BigUint64Array): void {
+    this.checkOpen();
     let stopwatch: Stopwatch | undefined;
     for (let filled = 0; filled < target.length; ) {
       const count = this.draw(target, filled, target.length - filled, true);

@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { layouts } from '../../dist/index.js';
+import { createDial } from '../support/dial.js';
+import { coded, ownLease, startPool } from '../support/pools.js';
+import { Runs } from '../support/runs.js';
+
+const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
+const hourMs = 3_600_000;
+
+test.each([5, 5000])('a step back of %i ms is ridden out with no error or stall', async (stepMs) => {
+  const dial = createDial();
+  dial.freeze();
+  // The clock stands still, so every ID after the first tick comes from the ride.
+  const { pool, warnings } = await startPool({ timeoutMs: 2000 }, dial);
+  const runs = new Runs();
+  runs.addAll(await pool.take(1000));
+  dial.step(-stepMs);
+  for (let round = 0; round < 20; round++) {
+    runs.addAll(await pool.take(50_000));
+    runs.add(pool.next());
+  }
+  expect(pool.stats().clockSteps).toBe(1);
+  expect(pool.stats().leadMs).toBeGreaterThan(stepMs);
+  expect(warnings).toEqual([coded('ERR_CLOCK_BACKWARDS', `back by ${stepMs} ms`)]);
+});
+
+test('a running clock catches up with the ride', async () => {
+  const dial = createDial();
+  const { pool } = await startPool({}, dial);
+  const runs = new Runs();
+  runs.add(pool.next());
+  dial.step(-300);
+  for (const endMs = Date.now() + 900; Date.now() < endMs; ) runs.addAll(await pool.take(10_000));
+  expect(timeOf(pool.next())).toBeLessThanOrEqual(dial.now());
+});
+
+test('a step back of an hour fails calls until the clock is set right', async () => {
+  const dial = createDial();
+  const { pool, warnings } = await startPool({}, dial);
+  const before = pool.next();
+  dial.step(-hourMs);
+  const refused = coded('ERR_CLOCK_BACKWARDS', /back by 3(59|600)\d+ ms/);
+  await expect(pool.take(100)).rejects.toThrow(refused);
+  expect(pool.next).toThrow(refused);
+  await expect(pool.ready()).rejects.toThrow(refused);
+  await expect.poll(() => warnings).toEqual([refused]);
+  dial.step(hourMs);
+  expect(pool.next()).toBeGreaterThan(before);
+});
+
+test('clockToleranceMs: 0 refuses a step of 5 ms, but not the readings of its own threads', async () => {
+  const dial = createDial();
+  const { pool } = await startPool({ workerIds: ownLease({ count: 32 }), threads: 4, clockToleranceMs: 0 }, dial);
+  const ids = new BigUint64Array(100);
+  for (const endMs = Date.now() + 700; Date.now() < endMs; ) pool.fill(ids);
+  dial.step(10);
+  dial.freeze();
+  await sleep(20);
+  pool.fill(new BigUint64Array(5000));
+  expect(pool.stats().clockSteps).toBe(0);
+  dial.step(-5);
+  await expect(pool.take(5000)).rejects.toThrow(coded('ERR_CLOCK_BACKWARDS', /back by [56] ms/));
+});
+
+test('after a step forward past the lease, IDs are fresh and the lease is renewed', async () => {
+  const dial = createDial();
+  const { pool } = await startPool({}, dial);
+  await pool.take(100);
+  dial.step(hourMs);
+  const beforeMs = dial.now();
+  expect(timeOf(pool.fill(new BigUint64Array(5000)).at(-1))).toBeGreaterThanOrEqual(beforeMs - 101);
+  expect(pool.stats().leaseEndsAt).toBeGreaterThan(beforeMs);
+});

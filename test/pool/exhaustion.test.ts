@@ -1,0 +1,117 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test } from 'vitest';
+import { layouts } from '../../dist/index.js';
+import { createDial } from '../support/dial.js';
+import { coded, ownLease, startPool } from '../support/pools.js';
+import { Runs } from '../support/runs.js';
+
+const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
+const idsPerTick = 2 * 4096;
+
+/** A pool of two worker IDs whose clock stands still, so that it has exactly one tick to give. */
+async function frozenPool(options) {
+  const dial = createDial();
+  dial.freeze();
+  // A long maxAgeMs makes the wait for a lagging ring as long as it gets.
+  const { pool } = await startPool({ workerIds: ownLease({ count: 2 }), maxAgeMs: 1000, ...options }, dial);
+  return { pool, dial };
+}
+
+/** Takes what is left of the tick, as a late ring may have been passed over, and gives the error that ends it. */
+async function drain(pool) {
+  for (;;) {
+    try {
+      await pool.take(64);
+    } catch (error) {
+      return error;
+    }
+  }
+}
+
+describe('wait', () => {
+  test('sleeps until the next tick', async () => {
+    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
+    await pool.take(4096);
+    const waiting = pool.nextAsync();
+    expect(await Promise.race([waiting, sleep(100, 'still waiting')])).toBe('still waiting');
+    dial.step(1);
+    expect(timeOf(await waiting)).toBe(dial.now());
+    expect(pool.stats()).toMatchObject({ exhaustedTicks: 1, leadMs: 0 });
+  });
+
+  test('gives up after timeoutMs without an ID', async () => {
+    const { pool } = await frozenPool({ timeoutMs: 300 });
+    expect(await drain(pool)).toEqual(coded('ERR_TIMEOUT', /300 ms/));
+    expect(pool.next).toThrow(coded('ERR_TIMEOUT'));
+  });
+
+  test('does not time out a call that keeps getting IDs', async () => {
+    const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), timeoutMs: 500 });
+    expect((await pool.take(4096 * 1000)).at(-1)).toBeGreaterThan(0n);
+  });
+
+  test('mints the ticks that a thread missed', async () => {
+    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
+    await pool.take(4096);
+    dial.step(15);
+    const ids = await pool.take(15 * 4096);
+    expect([timeOf(ids[0]), timeOf(ids.at(-1))]).toEqual([dial.now() - 14, dial.now()]);
+  });
+});
+
+describe('throw', () => {
+  test('not while a small ring is merely behind, but once every slice has spent the tick', async () => {
+    const { pool, dial } = await frozenPool({ onExhausted: 'throw', ringSize: 32 });
+    for (let tick = 1; tick <= 5; tick++) {
+      expect(await drain(pool)).toEqual(coded('ERR_SEQUENCE_EXHAUSTED', /8192/));
+      const { issued, discarded, exhaustedTicks } = pool.stats();
+      expect([issued + discarded, exhaustedTicks]).toEqual([tick * idsPerTick, tick]);
+      expect(pool.next).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+      dial.step(1);
+    }
+  });
+
+  test('in the middle of a call too', async () => {
+    const { pool } = await startPool({ onExhausted: 'throw', workerIds: ownLease({ count: 1 }) });
+    await expect(pool.take(100_000_000)).rejects.toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+  });
+});
+
+describe('borrow', () => {
+  test('takes only the ticks that a call needs, up to maxBorrowMs, then waits', async () => {
+    const options = { workerIds: ownLease({ count: 1 }), onExhausted: 'borrow', maxBorrowMs: 10, timeoutMs: 500 };
+    const { pool, dial } = await frozenPool(options);
+    await pool.take(4096);
+    await sleep(50);
+    expect(pool.stats().leadMs).toBe(0);
+    await pool.take(3 * 4096);
+    await sleep(50);
+    expect(pool.stats().leadMs).toBe(3);
+    expect(await drain(pool)).toEqual(coded('ERR_TIMEOUT'));
+    expect(pool.stats()).toMatchObject({ leadMs: 10, issued: 11 * 4096 });
+    dial.step(1);
+    expect(timeOf(pool.next())).toBe(dial.now() + 10);
+  });
+
+  test('leads a running clock under overload, never by more than maxBorrowMs', async () => {
+    const { pool } = await startPool({ workerIds: ownLease({ count: 2 }), onExhausted: 'borrow', maxBorrowMs: 200 });
+    const runs = new Runs();
+    let leadMs = 0;
+    while (runs.count < 10_000_000) {
+      const ids = await pool.take(100_000);
+      leadMs = Math.max(leadMs, timeOf(ids.at(-1)) - Date.now());
+      runs.addAll(ids);
+    }
+    expect(leadMs).toBeGreaterThan(50);
+    expect(leadMs).toBeLessThanOrEqual(200);
+  });
+});
+
+test.each(['borrow', 'throw'])('%s neither leads nor throws under light load, even in bursts', async (onExhausted) => {
+  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), onExhausted });
+  for (const pauseMs of [400, ...Array(20).fill(20)]) {
+    await sleep(pauseMs);
+    expect(timeOf((await pool.take(10_000)).at(-1))).toBeLessThanOrEqual(Date.now());
+  }
+  expect(pool.stats()).toMatchObject({ leadMs: 0, exhaustedTicks: 0 });
+});

@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { createPool, getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
+import { defineLease } from '../../dist/lease/lease.js';
+import { recordAfter } from '../../dist/lease/protocol.js';
+import { createDial } from '../support/dial.js';
+import { coded, ownLease, startPool, watchThreads } from '../support/pools.js';
+import { Runs } from '../support/runs.js';
+
+const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
+
+test.each([hostLease, memoryLease])('a blocking loop that outlasts a %o keeps getting IDs', async (lease) => {
+  const { pool } = await startPool({ workerIds: lease({ among: '0-3', ttlMs: 300, namespace: randomUUID() }) });
+  const runs = new Runs();
+  const endMs = Date.now() + 1200;
+  while (Date.now() < endMs) runs.add(pool.next());
+  expect(timeOf(runs.list.at(-1)[1])).toBeGreaterThan(endMs - 300);
+  expect(pool.workerIds).toEqual([0, 1, 2, 3]);
+});
+
+test('an idle pool keeps its lease, and a rival is told who holds it', async () => {
+  const workerIds = ownLease({ among: [6], ttlMs: 1500 });
+  const { pool } = await startPool({ workerIds });
+  const threads = watchThreads();
+  const warnings = [];
+  const rival = createPool({ workerIds, maxBorrowMs: 0, onWarning: (warning) => warnings.push(warning) });
+  const taken = coded('ERR_WORKER_IDS_TAKEN', new RegExp(`_${process.pid}_\\w+ has 6`));
+  await expect(rival).rejects.toThrow(taken);
+  expect([threads.size, warnings]).toEqual([0, [taken]]);
+  expect(pool.stats().leaseEndsAt).toBeGreaterThan(Date.now());
+});
+
+test('a successor starts above what its predecessor borrowed', async () => {
+  const workerIds = ownLease({ among: [6] });
+  const { pool } = await startPool({ workerIds, onExhausted: 'borrow', maxBorrowMs: 400 });
+  const last = (await pool.take(4_000_000)).at(-1);
+  const successor = startPool({ workerIds });
+  await pool.close();
+  expect((await successor).pool.next()).toBeGreaterThan(last);
+});
+
+test('snowflake and twitter pools exclude each other', async () => {
+  const { pool } = await startPool({ workerIds: '96-126' });
+  const twitter = await startPool({
+    workerIds: hostLease({ count: 1 }),
+    layout: layouts.twitter,
+    fields: { datacenter: 3 },
+  });
+  expect([pool.workerIds.length, twitter.pool.workerIds]).toEqual([31, [31]]);
+});
+
+test('bounds left by a clock that jumped forward are named as such', async () => {
+  const workerIds = ownLease({ among: [6], ttlMs: 200 });
+  const dial = createDial();
+  dial.step(3_600_000);
+  const { pool } = await startPool({ workerIds }, dial);
+  pool.next();
+  await pool.close();
+  const successor = createPool({ workerIds, maxBorrowMs: 0, onWarning() {} });
+  await expect(successor).rejects.toThrow(coded('ERR_WORKER_IDS_TAKEN', /jumped forward/));
+});
+
+describe('with a store that needs the event loop', () => {
+  function remoteLease(options) {
+    const remote = { records: new Map(), down: false };
+    const send = async (request) => {
+      await sleep(1);
+      if (remote.down) throw new Error('connect ECONNREFUSED redis://user:secret@127.0.0.1');
+      const records = request.identities.map((key, index) => recordAfter(remote.records.get(key), request, index));
+      for (const [index, record] of records.entries()) remote.records.set(request.identities[index], record);
+      return { records };
+    };
+    const kind = { name: 'remoteLease', defaultTtlMs: 400, open: () => ({ name: 'the store', send }) };
+    return { remote, workerIds: defineLease(kind, options) };
+  }
+
+  test('a blocking call fails at once before ready() and at the bound, and async calls wait through it', async () => {
+    const pool = getPool({ workerIds: remoteLease({}).workerIds, timeoutMs: 50_000, onWarning() {} });
+    onTestFinished(pool.close);
+    expect(pool.next).toThrow(coded('ERR_LEASE_EXPIRED', /await pool.ready\(\)/));
+    await pool.ready();
+    const { leaseEndsAt } = pool.stats();
+    let last = 0n;
+    expect(() => {
+      for (;;) last = pool.next();
+    }).toThrow(coded('ERR_LEASE_EXPIRED', /lease ended/));
+    expect(timeOf(last)).toBeLessThanOrEqual(leaseEndsAt);
+    expect(timeOf((await pool.take(2_000_000)).at(-1))).toBeGreaterThan(leaseEndsAt);
+  });
+
+  test('an outage is warned of once, without the password, and is not final', async () => {
+    const { remote, workerIds } = remoteLease({});
+    const { pool, warnings } = await startPool({ workerIds, timeoutMs: 500 });
+    remote.down = true;
+    await expect(pool.take(100_000_000)).rejects.toThrow(coded('ERR_LEASE_EXPIRED', /ECONNREFUSED redis:\/\/127/));
+    expect(pool.stats().leaseEndsAt).toBeLessThan(Date.now());
+    remote.down = false;
+    await pool.ready();
+    expect(timeOf(pool.next())).toBeGreaterThan(Date.now() - 1000);
+    expect(warnings.filter(({ code }) => code === 'ERR_LEASE_STORE')).toHaveLength(1);
+    expect(warnings.at(-1)).toEqual(coded('ERR_LEASE_EXPIRED', /now renewed/));
+  });
+
+  test('worker IDs that were lost are replaced', async () => {
+    const { remote, workerIds } = remoteLease({ among: '0-2', count: 2 });
+    const { pool, warnings } = await startPool({ workerIds });
+    const [lost] = pool.workerIds;
+    const before = pool.next();
+    remote.records.set(String(lost), { owner: 'rival', boundMs: Date.now() + 60_000 });
+    await expect.poll(() => pool.workerIds, { timeout: 10_000 }).toEqual([0, 1, 2].filter((id) => id !== lost));
+    const ids = await pool.take(2_000_000);
+    expect(ids[0]).toBeGreaterThan(before);
+    expect(ids.slice(-20_000).some((id) => layouts.snowflake.decode(id).worker === lost)).toBe(false);
+    expect(warnings).toContainEqual(coded('ERR_LEASE_EXPIRED', `worker IDs ${lost} was lost`));
+  });
+});

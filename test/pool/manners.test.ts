@@ -1,0 +1,87 @@
+// How fast and how cheap these are is measured by the benchmark's manners suite. Here: that they hold at all.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { ownLease, startPool } from '../support/pools.js';
+import { run, runScript } from '../support/process.js';
+
+const prelude = "import { createPool, getPool } from 'flakepool';";
+
+test('importing, and getPool without a call, start nothing', async () => {
+  const { stdout } = await runScript(`
+    let threads = 0;
+    process.on('worker', () => threads++);
+    const { getPool } = await import('flakepool');
+    getPool({ workerIds: [1] }).stats();
+    const { readdirSync } = await import('node:fs');
+    process.on('exit', () => console.log(threads, readdirSync(process.env.FLAKEPOOL_STATE_DIR).length));
+  `);
+  expect(stdout).toBe('0 0\n');
+});
+
+test.each([
+  ['ends', '(await createPool(options)).next();'],
+  ['never awaits', 'getPool(options).next();'],
+  ['calls process.exit()', 'getPool(options).next(); process.exit();'],
+  ['never uses its pool', 'getPool(options).workerIds;'],
+])('a script that %s without close() exits in silence and releases its lease', async (_, body) => {
+  const lease = "hostLease({ among: '40-41', ttlMs: 600_000 })";
+  const script = `${prelude} import { hostLease } from 'flakepool'; const options = { workerIds: ${lease} }; ${body}`;
+  // The second run would wait ten minutes for a lease that the first had kept.
+  for (let runs = 0; runs < 2; runs++)
+    expect(await runScript(script)).toMatchObject({ code: 0, stdout: '', stderr: '' });
+});
+
+test('pending calls keep the process alive, and an aborted one does not', async () => {
+  const { stdout, code } = await runScript(`${prelude}
+    const pool = getPool({ workerIds: [2] });
+    pool.take(1_000_000).then((ids) => console.log(ids.length));
+    pool.take(200_000_000, { signal: AbortSignal.timeout(100) }).catch((error) => console.log(error.name));
+  `);
+  expect([code, stdout.trim().split('\n').sort()]).toEqual([0, ['1000000', 'TimeoutError']]);
+});
+
+test("threads do not run the application's preloads", async () => {
+  const preload = 'data:text/javascript,import{isMainThread}from"worker_threads";if(!isMainThread)process.exit(9)';
+  const script = `${prelude} const pool = await createPool({ workerIds: [3] }); console.log(pool.stats().threads);`;
+  const { stdout } = await run(process.execPath, ['--import', preload, '--input-type=module', '-e', script], {
+    env: { NODE_OPTIONS: `--import=${preload.replaceAll('"', '%22')}` },
+  });
+  expect(stdout).toContain('restarts: 0');
+});
+
+test.each([
+  ['take(1)', (pool) => pool.take(1)],
+  ['take(0)', (pool) => pool.take(0)],
+  ['take(100_000)', (pool) => pool.take(100_000)],
+  ['nextAsync()', (pool) => pool.nextAsync()],
+  ['takeStrings(10)', (pool) => pool.takeStrings(10)],
+])('timers run during an endless loop of %s', async (_, call) => {
+  // With this ceiling the rings are never empty, so nothing yields by accident.
+  const { pool } = await startPool({ workerIds: ownLease({ count: 256 }) });
+  let timers = 0;
+  const interval = setInterval(() => timers++, 1);
+  for (const endMs = Date.now() + 10_000; timers < 30 && Date.now() < endMs; ) await call(pool);
+  clearInterval(interval);
+  expect(timers).toBeGreaterThanOrEqual(30);
+});
+
+test('an idle pool mints nothing, and a starved caller sleeps', async () => {
+  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }) });
+  const beforeMs = Date.now();
+  pool.fill(new BigUint64Array(4096 * 200));
+  const { waits } = pool.stats();
+  expect(waits).toBeGreaterThan(0);
+  expect(waits).toBeLessThan(3 * (Date.now() - beforeMs));
+  await sleep(1000);
+  const { buffered, discarded } = pool.stats();
+  await sleep(300);
+  expect(pool.stats()).toMatchObject({ buffered, discarded });
+});
+
+test('a call that was pending while the thread was blocked past timeoutMs is still served', async () => {
+  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), timeoutMs: 1000 });
+  const pending = pool.take(1_000_000);
+  await sleep(20);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+  expect(await pending).toHaveLength(1_000_000);
+});

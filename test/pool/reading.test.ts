@@ -1,0 +1,200 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { runInNewContext } from 'node:vm';
+import { describe, expect, test } from 'vitest';
+import { defineLayout, layouts } from '../../dist/index.js';
+import { createDial } from '../support/dial.js';
+import { coded, ownLease, startPool } from '../support/pools.js';
+import { seeded } from '../support/random.js';
+import { Runs, repeatedId } from '../support/runs.js';
+
+const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
+
+test.each([
+  { count: 32, threads: 2, ringSize: 5000, total: 30_000_000 },
+  { count: 7, threads: 3, ringSize: 1024, total: 3_000_000 },
+  { count: 1, threads: 1, ringSize: 1, total: 2000 },
+])('a mix of all methods gives $total good IDs through rings of $ringSize', async ({ count, total, ...options }) => {
+  const { pool } = await startPool({ workerIds: ownLease({ count }), ...options });
+  const { next, nextString, nextAsync, fill, take, takeStrings, batches, stream } = pool;
+  const random = seeded(total);
+  const runs = new Runs();
+  const methods = [
+    (size) => BigUint64Array.from({ length: size % 3000 }, next),
+    (size) => BigUint64Array.from({ length: size % 300 }, () => BigInt(nextString())),
+    async () => BigUint64Array.of(await nextAsync()),
+    (size) => fill(new BigUint64Array(size)),
+    (size) => fill(new BigInt64Array(size + 2).subarray(1, -1)),
+    (size) => take(size),
+    async (size) => BigUint64Array.from(await takeStrings(size % 5000), BigInt),
+    async (size) => (await batches(size + 1).next()).value,
+    async (size) => {
+      const bytes = Buffer.concat(await stream({ count: size, format: 'uint64le' }).toArray());
+      return new BigUint64Array(new Uint8Array(bytes).buffer);
+    },
+  ];
+  while (runs.count < total) {
+    const ids = await random.pick(methods)(random.between(0, random.pick([20, total / 100])));
+    runs.addAll(ids);
+    if (ids.length > 0) expect(timeOf(ids.at(-1))).toBeLessThanOrEqual(Date.now());
+  }
+  const workerIds = new Set(pool.workerIds);
+  expect(workerIds.size).toBe(count);
+  for (const [first, last] of runs.list) {
+    for (let run = first >> 12n; run <= last >> 12n; run++) {
+      if (!workerIds.has(Number(run & 1023n))) expect.fail(`${run << 12n} has another's worker ID`);
+    }
+  }
+  expect(pool.stats().issued).toBe(runs.count);
+});
+
+describe('freshness', () => {
+  test('after seconds of idleness, neither the cache nor the rings give an old ID', async () => {
+    const { pool } = await startPool();
+    for (const draw of [pool.next, () => pool.fill(new BigUint64Array(100))[0]]) {
+      pool.next();
+      await sleep(1500);
+      const before = Date.now();
+      expect(timeOf(draw())).toBeGreaterThanOrEqual(before - 101);
+    }
+    expect(pool.stats().discarded).toBeGreaterThan(0);
+  });
+
+  test('a ring gives nothing older than maxAgeMs, however the clock moves on', async () => {
+    const dial = createDial();
+    dial.freeze();
+    const { pool } = await startPool({ maxAgeMs: 40 }, dial);
+    const random = seeded(1);
+    for (let step = 0; step < 200; step++) {
+      dial.step(random.between(1, 60));
+      const ageMs = dial.now() - timeOf(pool.fill(new BigUint64Array(5000)).at(-1));
+      expect(ageMs).toBeGreaterThanOrEqual(0);
+      expect(ageMs).toBeLessThanOrEqual(41);
+    }
+  });
+
+  test('going idle does not throw away the current tick', async () => {
+    const layout = defineLayout({ epoch: 0, tickMs: 60_000, bits: { timestamp: 30, sequence: 2 } });
+    const dial = createDial();
+    dial.freeze();
+    const { pool } = await startPool({ layout, onExhausted: 'throw' }, dial);
+    const first = pool.next();
+    await sleep(500);
+    expect([pool.next(), pool.next(), pool.next()]).toEqual([first + 1n, first + 2n, first + 3n]);
+  });
+});
+
+describe('single IDs spread over id % 16', () => {
+  // With 15 degrees of freedom, an even spread passes 60 less than once in a million runs.
+  function chiSquare(ids) {
+    const counts = Array(16).fill(0);
+    for (const id of ids) counts[Number(id % 16n)]++;
+    return counts.reduce((sum, count) => sum + (count - ids.length / 16) ** 2 / (ids.length / 16), 0);
+  }
+
+  test('at ten requests a second, and are fresh', async () => {
+    const { pool } = await startPool();
+    const ids = [];
+    while (ids.length < 48) {
+      const before = Date.now();
+      ids.push(pool.next());
+      expect(timeOf(ids.at(-1))).toBeGreaterThanOrEqual(before - 101);
+      await sleep(100);
+    }
+    expect(chiSquare(ids)).toBeLessThan(60);
+  });
+
+  test.each(['next', 'nextAsync', 'takeStrings'])('from %s, each after a whole run went in a batch', async (method) => {
+    const dial = createDial();
+    dial.freeze();
+    const { pool } = await startPool({}, dial);
+    const ids = [];
+    while (ids.length < 320) {
+      dial.step(1000);
+      await pool.take(4096);
+      ids.push(BigInt(await (method === 'takeStrings' ? pool.takeStrings(1) : pool[method]())));
+    }
+    expect(chiSquare(ids)).toBeLessThan(60);
+  });
+});
+
+describe('overlapping calls', () => {
+  test('single IDs are served during a long take, which can be aborted', async () => {
+    const { pool } = await startPool({ workerIds: ownLease({ count: 1 }) });
+    const controller = new AbortController();
+    const long = pool.take(200_000_000, { signal: controller.signal });
+    const runs = new Runs();
+    for (let round = 0; round < 20; round++) {
+      runs.add(await pool.nextAsync());
+      runs.add(pool.next());
+      runs.addAll(await pool.take(1000));
+    }
+    const reason = new Error('enough');
+    controller.abort(reason);
+    await expect(long).rejects.toBe(reason);
+    await expect(pool.nextAsync({ signal: controller.signal })).rejects.toBe(reason);
+    await expect(pool.takeStrings(0, { signal: controller.signal })).rejects.toBe(reason);
+    runs.add(pool.next());
+  });
+
+  test('a thousand at once repeat nothing', async () => {
+    const { pool } = await startPool();
+    const random = seeded(2);
+    const sizes = Array.from({ length: 1000 }, () => random.between(0, random.pick([3, 10_000])));
+    const lists = await Promise.all(
+      sizes.map(async (size) => {
+        const runs = new Runs();
+        runs.addAll(await pool.take(size));
+        expect(runs.count).toBe(size);
+        return runs.list;
+      }),
+    );
+    expect(repeatedId(...lists)).toBeUndefined();
+  });
+});
+
+test('fill takes an array from another realm', async () => {
+  const { pool } = await startPool();
+  const array = runInNewContext('new BigInt64Array(50)');
+  expect(pool.fill(array)).toBe(array);
+  expect(array[49]).toBeGreaterThan(array[0]);
+});
+
+test('stats is plain JSON that follows the pool', async () => {
+  const { pool } = await startPool({ workerIds: '10-14' });
+  pool.next();
+  await pool.take(99);
+  const stats = pool.stats();
+  expect(JSON.parse(JSON.stringify(stats))).toEqual({
+    issued: 100,
+    buffered: expect.any(Number),
+    discarded: expect.any(Number),
+    exhaustedTicks: 0,
+    waits: expect.any(Number),
+    leadMs: 0,
+    clockSteps: 0,
+    leaseEndsAt: expect.any(Number),
+    threads: [
+      { workerIds: [10, 11, 12], restarts: 0 },
+      { workerIds: [13, 14], restarts: 0 },
+    ],
+  });
+  expect(stats.leaseEndsAt).toBeGreaterThan(Date.now());
+});
+
+test('close settles pending calls, ends the threads, and is final', async () => {
+  const { pool, threads } = await startPool({ workerIds: ownLease({ count: 1 }) });
+  pool.next();
+  const pending = expect(pool.take(100_000_000)).rejects.toThrow(coded('ERR_CLOSED'));
+  pool.next();
+  const closing = pool[Symbol.asyncDispose]();
+  expect(pool.next).toThrow(coded('ERR_CLOSED'));
+  await Promise.all([pending, closing, pool.close()]);
+  expect(threads.size).toBe(0);
+  expect(pool.share).toThrow(coded('ERR_CLOSED'));
+  expect(() => pool.fill(new BigUint64Array(0))).toThrow(coded('ERR_CLOSED'));
+  for (const call of [pool.ready(), pool.nextAsync(), pool.take(0), pool.takeStrings(1)]) {
+    await expect(call).rejects.toThrow(coded('ERR_CLOSED'));
+  }
+  expect(pool.stats()).toMatchObject({ buffered: 0, leaseEndsAt: null });
+  expect(pool.workerIds).toEqual([]);
+});

@@ -1,0 +1,186 @@
+import { once } from 'node:events';
+import { cpSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { attachPool, createPool, layouts } from '../../dist/index.js';
+import { createDial } from '../support/dial.js';
+import { coded, ownLease, startPool, watchThreads } from '../support/pools.js';
+import { root } from '../support/process.js';
+import { seeded } from '../support/random.js';
+import { Runs, repeatedId } from '../support/runs.js';
+
+const { decode } = layouts.snowflake;
+const sharedWord = () => new Int32Array(new SharedArrayBuffer(4));
+
+function startReader(pool, seed) {
+  const workerData = { handle: pool.share(), seed, stop: sharedWord(), progress: sharedWord() };
+  const thread = new Worker(new URL('./attached-reader.js', import.meta.url), { workerData });
+  const runs = [];
+  thread.on('message', (lot) => runs.push(...lot));
+  const exited = once(thread, 'exit');
+  const rounds = () => Atomics.load(workerData.progress, 0);
+  return {
+    thread,
+    runs,
+    rounds,
+    async advance() {
+      const seen = rounds();
+      while (rounds() < seen + 2) await Promise.race([sleep(2), exited]);
+    },
+    stop() {
+      Atomics.store(workerData.stop, 0, 1);
+      return exited;
+    },
+  };
+}
+
+describe('producer threads', () => {
+  test('killed again and again under load are replaced, and nothing repeats', async () => {
+    const { pool, threads, warnings } = await startPool({ workerIds: ownLease({ count: 8 }), onExhausted: 'borrow' });
+    const random = seeded(1);
+    const runs = new Runs();
+    let reading = true;
+    const reader = (async () => {
+      while (reading) runs.addAll(await pool.take(random.between(1, 100_000)));
+    })();
+    for (let kill = 0; kill < 16; kill++) {
+      await sleep(random.between(0, 30));
+      const victims = kill % 4 === 3 ? [...threads] : [random.pick([...threads])];
+      await Promise.all(victims.map((thread) => thread.terminate()));
+      await sleep(0);
+      await pool.ready();
+    }
+    reading = false;
+    await reader;
+    const workerIds = new Set(
+      (await pool.take(1_000_000)).filter((id) => id % 4096n === 0n).map((id) => (id >> 12n) & 1023n),
+    );
+    expect(workerIds.size).toBe(8);
+    expect(pool.stats().threads.reduce((sum, { restarts }) => sum + restarts, 0)).toBe(20);
+    expect(warnings).toEqual(Array(20).fill(coded('ERR_THREAD_START', /being replaced/)));
+    expect(threads.size).toBe(2);
+  });
+
+  test("a replacement starts above its predecessor's last tick", async () => {
+    const dial = createDial();
+    dial.freeze();
+    const { pool, threads } = await startPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'borrow' }, dial);
+    const before = await pool.take(5 * 4096);
+    await [...threads][0].terminate();
+    // A new reader has no floor of its own to hide a repeat behind.
+    const [after] = await attachPool(pool.share()).take(100);
+    expect(decode(after).timestamp).toBe(decode(before.at(-1)).timestamp + 1);
+  });
+
+  test('a stopped thread withholds only its own slice', async () => {
+    const { pool, threads } = await startPool({ workerIds: [20, 21] });
+    // With no await, the dispatcher cannot learn of this, and the thread just seems to have stopped.
+    [...threads][0].terminate();
+    const ids = pool.fill(new BigUint64Array(2_000_000));
+    expect(decode(ids.at(-1)).worker).toBe(21);
+    expect(decode(ids.at(-5000)).worker).toBe(21);
+  });
+
+  test('threads that keep dying give ERR_THREAD_START, and the pool recovers when they stop', async () => {
+    const { pool, threads, warnings } = await startPool();
+    let killing = true;
+    watchThreads((thread) => killing && thread.terminate());
+    for (const thread of threads) thread.terminate();
+    const failing = coded('ERR_THREAD_START', /3 times in a row/);
+    await expect(pool.take(100_000_000)).rejects.toThrow(failing);
+    expect(() => pool.fill(new BigUint64Array(1_000_000))).toThrow(failing);
+    await expect(createPool({ workerIds: ownLease(), onWarning() {} })).rejects.toThrow(failing);
+    expect(warnings).toContainEqual(failing);
+    killing = false;
+    await expect.poll(() => pool.nextAsync(), { timeout: 10_000 }).toBeGreaterThan(0n);
+  });
+
+  /** The package, with one of the files that threads load replaced. */
+  async function brokenCopy(file, source) {
+    const dir = mkdtempSync(join(tmpdir(), 'flakepool-broken-'));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    for (const name of ['dist', 'package.json']) cpSync(join(root, name), join(dir, name), { recursive: true });
+    symlinkSync(join(root, 'node_modules'), join(dir, 'node_modules'));
+    writeFileSync(join(dir, 'dist/pool', file), source);
+    return import(pathToFileURL(join(dir, 'dist/index.js')).href);
+  }
+
+  test.each([
+    ['cannot load', 'throw new Error("no such luck");', /no such luck/],
+    ['has no task', 'export {};', /No handler/],
+    ['fails its task', 'export default () => { throw new Error("bad task"); };', /bad task/],
+    ['exits', 'export default () => process.exit(7);', /code.* 7/],
+  ])('a thread that %s fails createPool, leaving no thread or lease', async (_, source, reason) => {
+    const threads = watchThreads();
+    const broken = await brokenCopy('producer-thread.js', source);
+    const workerIds = ownLease({ among: '0-1', ttlMs: 600_000 });
+    await expect(broken.createPool({ workerIds, onWarning() {} })).rejects.toThrow(coded('ERR_THREAD_START', reason));
+    expect(threads.size).toBe(0);
+    expect((await startPool({ workerIds })).pool.workerIds).toEqual([0, 1]);
+  });
+
+  test('a blocking call fails at once when only the event loop could replace its crashed threads', async () => {
+    const crashing = `export class Minter { rounds = 0; mint() { if (this.rounds++) throw new Error('crash'); return 0; } }`;
+    const pool = (await brokenCopy('minter.js', crashing)).getPool({ workerIds: ownLease(), onWarning() {} });
+    onTestFinished(pool.close);
+    expect(pool.next).toThrow(coded('ERR_THREAD_START', /needs the event loop/));
+  });
+});
+
+describe('attached readers', () => {
+  test('terminated at any moment block nobody, and nothing repeats', async () => {
+    const { pool } = await startPool({ workerIds: ownLease({ count: 64 }), ringSize: 20_000 });
+    const random = seeded(2);
+    const steady = startReader(pool, 0);
+    const own = new Runs();
+    const victims = [];
+    for (let seed = 1; seed <= 12; seed++) {
+      const victim = startReader(pool, seed);
+      victims.push(victim);
+      await victim.advance();
+      own.addAll(await pool.take(random.between(1, 200_000)));
+      await victim.thread.terminate();
+      await steady.advance();
+    }
+    expect(await steady.stop()).toEqual([0]);
+    const lists = [own.list, steady.runs, ...victims.map(({ runs }) => runs)];
+    expect(lists.filter((list) => list.length > 0).length).toBeGreaterThan(10);
+    expect(repeatedId(...lists)).toBeUndefined();
+  });
+
+  test("go on while the pool's own thread is blocked for longer than a host lease", async () => {
+    const { pool, warnings } = await startPool({ workerIds: ownLease({ ttlMs: 600 }) });
+    const reader = startReader(pool, 0);
+    await reader.advance();
+    const block = (ms) => Atomics.wait(sharedWord(), 0, 0, ms);
+    block(1200);
+    const rounds = reader.rounds();
+    block(500);
+    expect(reader.rounds()).toBeGreaterThan(rounds);
+    expect(await reader.stop()).toEqual([0]);
+    expect(warnings).toEqual([]);
+  });
+
+  test('get ERR_CLOSED when the pool closes', async () => {
+    const { pool } = await startPool();
+    const reader = startReader(pool, 0);
+    await reader.advance();
+    const failed = expect(once(reader.thread, 'exit')).rejects.toThrow(/pool is closed/);
+    const stopped = expect(reader.advance().then(reader.advance).then(reader.stop)).rejects.toThrow(/pool is closed/);
+    await Promise.all([pool.close(), failed, stopped]);
+  });
+
+  test('refuse what is not a live handle', async () => {
+    const { pool } = await startPool();
+    const handle = pool.share();
+    expect(attachPool(structuredClone(handle)).next()).toBeGreaterThan(0n);
+    const refused = (message) => coded('ERR_INVALID_OPTION', message);
+    for (const other of [undefined, {}, pool]) expect(() => attachPool(other)).toThrow(refused(/pool.share\(\)/));
+    expect(() => attachPool(JSON.parse(JSON.stringify(handle)))).toThrow(refused(/lost its shared memory/));
+    expect(() => attachPool({ ...handle, flakepoolHandle: 0 })).toThrow(refused(/another release/));
+  });
+});
