@@ -91,7 +91,7 @@ async function writeIds(pool: IdPool, count: number, format: StreamFormat, outpu
 
 /** `fill` is twice as fast as `take`, which allocates, but only `take` can wait for a lost lease or a new thread. */
 async function draw(pool: IdPool, batch: BigUint64Array, signal: AbortSignal): Promise<BigUint64Array> {
-  // Signals, progress and network leases need the event loop, and a write to a pipe may give it no turn.
+  // Signals, progress and network leases need the event loop, and a write may give it no turn.
   await setImmediate();
   signal.throwIfAborted();
   try {

@@ -6,7 +6,7 @@ import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { isatty } from 'node:tty';
 import { promisify } from 'node:util';
 import { invalidOption } from '../checks.js';
-import { type Output, standardOutput, writeAll, writeFailure } from './output.js';
+import { type Output, standardOutput, writeFailure, writerOf } from './output.js';
 
 const open = promisify(fs.open);
 const fsync = promisify(fs.fsync);
@@ -35,7 +35,7 @@ export async function openOutput(path: string | undefined): Promise<Output> {
 function direct(path: string, fd: number): Output {
   return {
     isTerminal: isatty(fd),
-    write: (bytes) => writeAll(fd, bytes, path),
+    write: writerOf(fd, path),
     finish: async () => fs.closeSync(fd),
     discard() {},
   };
@@ -51,7 +51,7 @@ function replacement(path: string, existing: fs.Stats | undefined): Output {
   if (existing) copyAccess(fd, existing);
   return {
     isTerminal: false,
-    write: (bytes) => writeAll(fd, bytes, path),
+    write: writerOf(fd, path),
     async finish() {
       try {
         // Otherwise a power cut could keep the rename and lose the data.

@@ -1,4 +1,4 @@
-import { fstatSync, write } from 'node:fs';
+import { fstatSync, write, writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { getSystemErrorMap, promisify } from 'node:util';
 import { messageOf } from '../errors.js';
@@ -26,24 +26,32 @@ export function writeFailure(name: string, error: unknown): Error {
   return new Error(`Cannot write to ${name}: ${cause}.`, { cause: error });
 }
 
-/** A nearly full disk takes part of a write, and reports the trouble only on the next. */
-export async function writeAll(fd: number, bytes: Uint8Array, name: string): Promise<void> {
-  try {
-    for (let at = 0; at < bytes.length; ) at += (await writeSome(fd, bytes, at, bytes.length - at)).bytesWritten;
-  } catch (error) {
-    throw writeFailure(name, error);
-  }
+/** Whether a write waits for somebody to read, which may take for ever. */
+function hasReader(fd: number): boolean {
+  const stats = fstatSync(fd);
+  return isatty(fd) || !(stats.isFile() || stats.isCharacterDevice());
+}
+
+/** Blocks unless the descriptor has a reader: on a busy machine, handing each write to a thread costs more. */
+export function writerOf(fd: number, name: string): Output['write'] {
+  const mayStall = hasReader(fd);
+  return async (bytes) => {
+    try {
+      // A nearly full disk takes part of a write, and reports the trouble only on the next.
+      for (let rest = bytes; rest.length > 0; ) {
+        rest = rest.subarray(mayStall ? (await writeSome(fd, rest)).bytesWritten : writeSync(fd, rest));
+      }
+    } catch (error) {
+      throw writeFailure(name, error);
+    }
+  };
 }
 
 export function standardOutput(): Output {
   const name = 'standard output';
-  const isTerminal = isatty(1);
-  const stats = fstatSync(1);
-  const output = { isTerminal, finish: async () => {}, discard() {} };
+  const output = { isTerminal: isatty(1), finish: async () => {}, discard() {} };
   // For files, `process.stdout` drops the rest of a partial write without a word.
-  if (stats.isFile() || (stats.isCharacterDevice() && !isTerminal)) {
-    return { ...output, write: (bytes) => writeAll(1, bytes, name) };
-  }
+  if (!hasReader(1)) return { ...output, write: writerOf(1, name) };
   // The write's callback gets the same error.
   process.stdout.on('error', () => {});
   return {
