@@ -41,7 +41,7 @@ export function reasonOf(error: unknown): string {
 export function unreachable(storeName: string, error: unknown): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_STORE',
-    `A lease request to ${storeName} failed: ${reasonOf(error)}. Check that it is up and reachable; the pool keeps trying.`,
+    `A lease request to ${storeName} failed: ${reasonOf(error)}. Check that it is up and reachable.`,
   );
 }
 

@@ -3,7 +3,6 @@ import { FlakepoolError } from '../errors.js';
 import { Keeper } from '../lease/keeper.js';
 import { clockBackwards } from '../sequence/clock.js';
 import { familyOf } from '../sequence/identity.js';
-import { describeTime } from '../sequence/timeline.js';
 import { keepAlive, Stopwatch } from '../time.js';
 import { Control, type PoolMemory } from './control.js';
 import { findLauncher } from './launch.js';
@@ -143,10 +142,8 @@ export class Dispatcher implements LocalDispatcher {
     const { timeline } = this.control;
     const caution = this.#plan.lease.kind.caution?.();
     if (caution) this.#warn(new FlakepoolError('ERR_INVALID_OPTION', caution));
-    if ((timeline.lastTick - nowTick) * timeline.tickMs > yearMs) return;
-    const endsAt = describeTime(timeline.startOf(timeline.lastTick + 1));
-    const message = `The layout ends at ${endsAt}, within a year. Plan a move to one with more timestamp bits.`;
-    this.#warn(new FlakepoolError('ERR_TIME_RANGE', message));
+    const leftMs = (timeline.lastTick - nowTick) * timeline.tickMs;
+    if (leftMs <= yearMs) this.#warn(timeline.ended('That is within a year'));
   }
 
   /** The callback runs later and on its own, so that it may call the pool, and may throw. */

@@ -74,6 +74,6 @@ function keepsDying({ index }: Slice, reason: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_THREAD_START',
     `Thread ${index} of the pool failed to start ${mostFailedStarts} times in a row (${reason}). Check the limits ` +
-      'on memory and threads, and that flakepool is installed whole and not bundled. The pool keeps trying.',
+      'on memory and threads, and that flakepool is installed whole and not bundled.',
   );
 }

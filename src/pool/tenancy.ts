@@ -1,5 +1,5 @@
 // Joins the lease protocol to a pool's shared memory.
-import type { FlakepoolError } from '../errors.js';
+import { FlakepoolError } from '../errors.js';
 import { Holder, type Mint, type Trouble } from '../lease/holder.js';
 import type { LeasePlan } from '../lease/lease.js';
 import { identityKeysOf, newOwner } from '../lease/names.js';
@@ -72,9 +72,11 @@ function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) 
     episode ??= { sinceMs: nowMs, warned: new Set() };
     // Before the first lease, a failure reaches the caller as an error.
     if (control.grant.generation() === 0 && outlook !== 'waiting') return;
-    if (error.code === 'ERR_WORKER_IDS_TAKEN' && nowMs - episode.sinceMs < quietWaitMs) return;
+    const awaitsWorkerIds = error.code === 'ERR_WORKER_IDS_TAKEN' && outlook === 'waiting';
+    if (awaitsWorkerIds && nowMs - episode.sinceMs < quietWaitMs) return;
     const kind = `${error.code} ${outlook}`;
-    if (!episode.warned.has(kind)) warn(error);
+    if (episode.warned.has(kind)) return;
     episode.warned.add(kind);
+    warn(awaitsWorkerIds ? new FlakepoolError(error.code, `Waiting for worker IDs. ${error.message}`) : error);
   };
 }

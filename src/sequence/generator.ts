@@ -65,6 +65,7 @@ export function createGenerator(options: GeneratorOptions): IdGenerator {
     for (let deadlineMs: number | undefined; ; ) {
       const nowMs = clock.now(clockToleranceMs);
       if (sequencer.seek(timeline.mintableTickAt(nowMs), timeline.tickAt(nowMs + borrowMs))) break;
+      if (sequencer.nextTick > timeline.lastTick) throw timeline.ended('Its last tick is spent');
       if (onExhausted === 'throw') throw sequenceExhausted(runLength, layout.tickMs, 'use a pool of more worker IDs');
       const dueMs = timeline.startOf(sequencer.nextTick) - borrowMs;
       deadlineMs ??= monotonicMs() + timeoutMs;

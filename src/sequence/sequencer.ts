@@ -81,7 +81,10 @@ export function runLengthOf(geometry: Geometry): number {
   return lastValueOf(geometry, 'sequence') + 1;
 }
 
+// A pool has to mint the IDs that it skips, so a very wide sequence is entered near its start.
+const furthestEntry = 16_384;
+
 /** Where to enter a run so that sparse IDs spread over `id % n`: in its first quarter, to leave most of it usable. */
 export function randomEntry(runLength: number): number {
-  return Math.floor((Math.random() * runLength) / 4);
+  return Math.floor(Math.random() * Math.min(runLength / 4, furthestEntry));
 }

@@ -37,12 +37,21 @@ export class Timeline {
   mintableTickAt(timeMs: number): number {
     const tick = this.tickAt(timeMs);
     if (tick >= 0 && tick <= this.lastTick) return tick;
-    const problem =
-      tick < 0
-        ? `before the layout's epoch, ${describeTime(this.#epoch)}. Set the clock right`
-        : `and the layout ended at ${describeTime(this.startOf(this.lastTick + 1))}. Set the clock right, or ` +
-          'move to a layout with a later epoch or more timestamp bits';
-    throw new FlakepoolError('ERR_TIME_RANGE', `The clock reads ${describeTime(timeMs)}, ${problem}.`);
+    const reading = `The clock reads ${describeTime(timeMs)}`;
+    if (tick > this.lastTick) throw this.ended(reading);
+    throw new FlakepoolError(
+      'ERR_TIME_RANGE',
+      `${reading}, before the layout's epoch, ${describeTime(this.#epoch)}. Set the clock right.`,
+    );
+  }
+
+  /** `sign` is a sentence that says how the end showed itself. */
+  ended(sign: string): FlakepoolError {
+    return new FlakepoolError(
+      'ERR_TIME_RANGE',
+      `The layout ends at ${describeTime(this.startOf(this.lastTick + 1))}. ${sign}. If the clock is right, move to a ` +
+        'layout with a later epoch or more timestamp bits.',
+    );
   }
 }
 

@@ -152,6 +152,12 @@ describe('overlapping calls', () => {
   });
 });
 
+test('a very wide sequence is entered near its start', async () => {
+  const layout = defineLayout({ epoch: '2024-01-01T00:00:00Z', tickMs: 1000, bits: { timestamp: 31, sequence: 32 } });
+  const { pool } = await startPool({ layout });
+  expect(layout.decode(pool.next()).sequence).toBeLessThan(16_384);
+});
+
 test('fill takes an array from another realm', async () => {
   const { pool } = await startPool();
   const array = runInNewContext('new BigInt64Array(50)');

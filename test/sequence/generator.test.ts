@@ -87,7 +87,11 @@ test('refuses times outside the layout', () => {
   const at = (now) => createGenerator({ layout, workerId: 0, clock: () => now }).next;
   expect(at(T - 1)).toThrow(coded('ERR_TIME_RANGE', /before the layout's epoch/));
   expect(at(T + 2 ** 40 - 1)()).toBe(2n ** 42n - 4n);
-  expect(at(T + 2 ** 40)).toThrow(coded('ERR_TIME_RANGE', /layout ended/));
+  expect(at(T + 2 ** 40)).toThrow(coded('ERR_TIME_RANGE', /layout ends/));
+
+  const borrower = createGenerator({ layout, workerId: 0, onExhausted: 'borrow', clock: () => T + 2 ** 40 - 2 });
+  expect(borrower.fill(new BigUint64Array(8)).at(-1)).toBe(2n ** 42n - 1n);
+  expect(borrower.next).toThrow(coded('ERR_TIME_RANGE', /last tick is spent/));
 });
 
 describe('on one thread', () => {
