@@ -15,6 +15,7 @@ const commands: Record<string, { summary: string; load(): Promise<Command> }> = 
   generate: { summary: 'mint IDs to standard output or a file', load: () => import('./generate.js') },
   decode: { summary: 'show the time and fields of IDs', load: () => import('./decode.js') },
   range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./range.js') },
+  serve: { summary: 'hand out IDs over HTTP', load: () => import('./serve.js') },
 };
 
 const help = `Usage: flakepool COMMAND [options]

@@ -1,0 +1,117 @@
+// What each request means, and the status of each failure.
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { checkInteger, invalidOption, show } from '../checks.js';
+import { messageOf } from '../errors.js';
+import { FlakepoolError, type Layout, parseId } from '../index.js';
+import { answer, headersFor, jsonType, refuse } from './answer.js';
+import { answerWithIds } from './ids.js';
+import { limits } from './limits.js';
+import { metricsOf, metricsType } from './metrics.js';
+import type { Supply } from './supply.js';
+import { bearerCheck } from './token.js';
+
+export interface RouteSettings {
+  supply: Supply;
+  layout: Layout;
+  token: string | undefined;
+  /** Told of faults that are neither the client's nor the pool's. */
+  log(message: string): void;
+}
+
+/** Never rejects. */
+export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+type Route = (response: ServerResponse, query: string) => void | Promise<void>;
+
+const decodePrefix = '/decode/';
+
+export function createHandler({ supply, layout, token, log }: RouteSettings): Handler {
+  const isAuthorized = token === undefined ? () => true : bearerCheck(token);
+
+  async function ids(response: ServerResponse, query: string): Promise<void> {
+    const count = countIn(query);
+    if (response.req.method === 'GET') return answerWithIds(response, supply, count);
+    await supply.ready();
+    response.writeHead(200, headersFor(jsonType)).end();
+  }
+
+  async function health(response: ServerResponse): Promise<void> {
+    await supply.ready().catch((error) => {
+      // This route needs no token, and the pool's own message may name stores and hosts.
+      throw error instanceof FlakepoolError ? new FlakepoolError(error.code, 'The service cannot mint now.') : error;
+    });
+    answer(response, 200, '{"status":"ok"}');
+  }
+
+  function decode(response: ServerResponse, text: string): void {
+    const id = parseId(text);
+    const fields = layout.decode(id);
+    answer(response, 200, JSON.stringify({ id: String(id), time: new Date(fields.timestamp), ...fields }));
+  }
+
+  function routeOf(path: string): Route | undefined {
+    if (path === '/ids') return ids;
+    if (path === '/healthz') return health;
+    if (path === '/metrics')
+      return async (response) => answer(response, 200, metricsOf(await supply.stats()), metricsType);
+    if (path.startsWith(decodePrefix)) return (response) => decode(response, path.slice(decodePrefix.length));
+    return undefined;
+  }
+
+  async function dispatch(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { path, query } = splitTarget(request.url ?? '');
+    const route = routeOf(path);
+    if (route !== health && !isAuthorized(request.headers.authorization)) {
+      response.setHeader('WWW-Authenticate', 'Bearer');
+      refuse(response, 401, 'ERR_UNAUTHORIZED', 'The token is missing or wrong. Send "Authorization: Bearer TOKEN".');
+    } else if (!route) {
+      const message = `There is no route ${show(path)}. Use /ids, /decode/ID, /healthz or /metrics.`;
+      refuse(response, 404, 'ERR_NOT_FOUND', message);
+    } else if (request.method !== 'GET' && request.method !== 'HEAD') {
+      response.setHeader('Allow', 'GET, HEAD');
+      refuse(response, 405, 'ERR_METHOD_NOT_ALLOWED', `${request.method} is not allowed. Use GET.`);
+    } else {
+      await route(response, query);
+    }
+  }
+
+  function fail(response: ServerResponse, error: unknown): void {
+    if (!(error instanceof FlakepoolError)) log(`a request failed: ${messageOf(error)}`);
+    if (response.headersSent) {
+      // A broken connection is the only way left to say that the answer is not whole.
+      response.destroy();
+    } else if (!(error instanceof FlakepoolError)) {
+      refuse(response, 500, 'ERR_INTERNAL', 'The request failed, and the log of the service says why.');
+    } else if (error.code === 'ERR_INVALID_OPTION' || error.code === 'ERR_INVALID_ID') {
+      refuse(response, 400, error.code, error.message);
+    } else {
+      response.setHeader('Retry-After', '1');
+      refuse(response, 503, error.code, error.message);
+    }
+  }
+
+  return (request, response) => dispatch(request, response).catch((error) => fail(response, error));
+}
+
+/** The path is decoded and the query is not. */
+function splitTarget(target: string): { path: string; query: string } {
+  // A client that takes us for a proxy sends the whole URL.
+  const [, path, query = ''] = /^(?:https?:\/\/[\w.:[\]-]+)?(\/[^?]*)(?:\?(.*))?$/i.exec(target) ?? [];
+  if (path === undefined) throw invalidOption(`The URL ${show(target)} is malformed. Ask for a path, such as /ids.`);
+  try {
+    decodeURIComponent(query);
+    return { path: decodeURIComponent(path), query };
+  } catch {
+    throw invalidOption(`The URL ${show(target)} is malformed. Each % must start an escape of UTF-8.`);
+  }
+}
+
+function countIn(query: string): number {
+  let count: string | undefined;
+  for (const [name, value] of new URLSearchParams(query)) {
+    if (name !== 'count') throw invalidOption(`/ids has no parameter ${show(name)}. It takes only count.`);
+    if (count !== undefined) throw invalidOption('count is given twice. Give it once.');
+    count = value;
+  }
+  if (count === undefined) return 1;
+  return checkInteger('count', /^\d{1,15}$/.test(count) ? Number(count) : count, 1, limits.count);
+}

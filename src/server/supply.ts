@@ -1,0 +1,72 @@
+// The pool as a service needs it. A pool's calls wait through lease trouble for seconds; a client is better served
+// by a prompt 503, and another replica.
+import { setMaxListeners } from 'node:events';
+import { FlakepoolError, type IdPool, type PoolStats } from '../index.js';
+
+const checkEveryMs = 100;
+// A lease that lapsed only because the process was frozen is back within this many checks.
+const toleratedChecks = 5;
+
+export class Supply {
+  #pool: IdPool | undefined;
+  #announce = (_pool: IdPool) => {};
+  readonly #opened = new Promise<IdPool>((resolve) => {
+    this.#announce = resolve;
+  });
+  /** Aborted while there has been no lease for too long. */
+  #outage = newOutage();
+  #failedChecks = 0;
+  readonly #timer = setInterval(() => this.#check(), checkEveryMs).unref();
+
+  /** Until this is called there is no lease. */
+  open(pool: IdPool): void {
+    this.#pool = pool;
+    this.#announce(pool);
+    this.#check();
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+  }
+
+  async take(count: number): Promise<BigUint64Array> {
+    const pool = this.#pool ?? (await this.#unlessOutage(() => this.#opened));
+    return pool.take(count, { signal: this.#outage.signal });
+  }
+
+  ready(): Promise<void> {
+    return this.#unlessOutage(async () => (await this.#opened).ready());
+  }
+
+  async stats(): Promise<PoolStats> {
+    return (this.#pool ?? (await this.#unlessOutage(() => this.#opened))).stats();
+  }
+
+  async #unlessOutage<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { signal } = this.#outage;
+    signal.throwIfAborted();
+    let abort = () => {};
+    return new Promise<Result>((resolve, reject) => {
+      abort = () => reject(signal.reason);
+      signal.addEventListener('abort', abort);
+      work().then(resolve, reject);
+    }).finally(() => signal.removeEventListener('abort', abort));
+  }
+
+  #check(): void {
+    if ((this.#pool?.stats().leaseEndsAt ?? 0) > Date.now()) {
+      this.#failedChecks = 0;
+      if (this.#outage.signal.aborted) this.#outage = newOutage();
+    } else if (++this.#failedChecks === toleratedChecks) {
+      const message = 'The service holds no lease on worker IDs, and its log says why. It keeps trying: ask again.';
+      this.#outage.abort(new FlakepoolError('ERR_LEASE_EXPIRED', message));
+    }
+  }
+}
+
+function newOutage(): AbortController {
+  const controller = new AbortController();
+  // Every waiting request listens.
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
