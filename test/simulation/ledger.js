@@ -1,0 +1,55 @@
+// Sees every ID as it is published, and knows nothing of how it came about.
+
+export const bits = { timestamp: 40, worker: 3, sequence: 1 };
+const runLength = 2 ** bits.sequence;
+const workerCount = 2 ** bits.worker;
+
+export class Ledger {
+  /** The first of each kind. */
+  violations = new Map();
+  ids = 0;
+  /** How often an identity passed from one minter to another. */
+  handovers = 0;
+  #world;
+  #runs = new Map();
+  #latest = new Map();
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  violate(kind, text) {
+    if (this.violations.has(kind)) return;
+    this.violations.set(kind, text);
+    this.#world.trace?.(`VIOLATION ${kind}: ${text}`);
+  }
+
+  publish(thread, firstId, count) {
+    const run = Math.floor(firstId / runLength);
+    const [tick, workerId] = [Math.floor(run / workerCount), run % workerCount];
+    const minted = () => `${thread.name} minted tick ${tick} of worker ID ${workerId}`;
+    this.#world.trace?.(minted());
+    const earlier = this.#runs.get(run);
+    if (earlier && (earlier.thread !== thread || firstId < earlier.nextId)) {
+      this.violate('duplicate', `${minted()}, and so had ${earlier.thread.name}`);
+    }
+    this.#runs.set(run, { thread, nextId: firstId + count });
+    this.ids += count;
+
+    const latest = this.#latest.get(workerId);
+    if (latest && latest.thread.pool !== thread.pool) this.handovers++;
+    if (!latest || tick >= latest.tick) this.#latest.set(workerId, { thread, tick });
+    this.checkCovered(workerId);
+  }
+
+  /** A minted tick above the stored bound is a duplicate waiting for the right rival, and is far sooner seen. */
+  checkCovered(workerId) {
+    const { store, geometry } = this.#world;
+    const latest = this.#latest.get(workerId);
+    if (!latest || store.forgets) return;
+    const startMs = geometry.epoch + latest.tick * geometry.tickMs;
+    const boundMs = store.records.get(String(workerId))?.boundMs;
+    if (startMs <= boundMs) return;
+    this.violate('uncovered', `${latest.thread.name} minted ${startMs} of worker ID ${workerId}, bound ${boundMs}`);
+  }
+}

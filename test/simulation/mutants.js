@@ -1,0 +1,71 @@
+// Faults to plant in a copy of the built modules, to show that the simulation would find them.
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { builtDir, loadCode } from './code.js';
+
+const sealCheck = /if \(grant\.generation\(\) !== generation\)\s+break;/;
+
+/**
+ * Each has its edits, as [file, what to replace, with what], and must show as a duplicate unless `shows` says otherwise.
+ * The rarest faults leave a tick `uncovered` by the stored bound many times before a rival happens to mint it too.
+ */
+export const mutants = {
+  'a thread does not check the bound': { edits: [['sequence/sequencer.js', 'tick > this.boundTick', 'false']] },
+  'take compares only the owner': { edits: [['lease/protocol.js', ' && record?.boundMs === found?.boundMs', '']] },
+  'release ignores the owner': { edits: [['lease/protocol.js', 'record?.owner === request.owner ?', 'record ?']] },
+  'renew ignores the owner': { edits: [['lease/protocol.js', 'record.owner === request.owner && ', '']] },
+  'a late renewal lowers the bound': { edits: [['lease/protocol.js', ' && record.boundMs < request.boundMs', '']] },
+  'release goes below the bound it found': {
+    edits: [['lease/holder.js', 'Math.max(foundMs, ', 'Math.max(0, ']],
+    shows: 'uncovered',
+  },
+  'release reads the last tick before it seals': {
+    edits: [['lease/holder.js', /(mint\.seal\(\);)(\s+const lastTick = mint\.highestTick\(\);)/, '$2 $1']],
+    shows: 'uncovered',
+  },
+  'the first tick is not above the bound': {
+    edits: [
+      [
+        'lease/holder.js',
+        '!record || timeline.tickAt(record.boundMs) < nowTick);',
+        '!record || timeline.tickAt(record.boundMs) <= nowTick);',
+      ],
+      ['lease/holder.js', '?? 0) + 1)', '?? 0))'],
+    ],
+  },
+  'a take in parts keeps the latest bound': {
+    edits: [['lease/holder.js', 'Math.min(take.boundMs, record.boundMs)', 'record.boundMs']],
+    shows: 'uncovered',
+  },
+  'a thread does not check the seal': { edits: [['pool/minter.js', sealCheck, '']] },
+  'a thread checks the seal before it records its tick': {
+    edits: [
+      ['pool/minter.js', sealCheck, ''],
+      ['pool/minter.js', 'if (sequencer.tick !== recordedTick)', 'if (grant.generation() !== generation) break; $&'],
+    ],
+    shows: 'uncovered',
+  },
+  'a thread ignores the first tick': { edits: [['pool/minter.js', 'grant.firstTick()', '0']] },
+  "a new thread ignores its slice's last tick": { edits: [['pool/minter.js', 'this.#slice.recordedTick()', '-1']] },
+  'a holder that lost its lease never takes another': {
+    edits: [['lease/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
+    shows: 'stall',
+  },
+};
+
+/** Builds the mutant in the empty directory `dir`. Throws unless each edit finds exactly one place. */
+export function loadMutant({ edits }, dir) {
+  const copy = join(dir, 'dist/');
+  cpSync(builtDir, copy, { recursive: true, filter: (path) => !path.endsWith('.d.ts') });
+  writeFileSync(join(dir, 'package.json'), '{ "type": "module" }');
+  for (const [file, pattern, replacement] of edits) {
+    const source = readFileSync(join(copy, file), 'utf8');
+    const count =
+      pattern instanceof RegExp ? source.match(new RegExp(pattern, 'g'))?.length : source.split(pattern).length - 1;
+    if (count !== 1)
+      throw new Error(`dist/${file} has ${pattern} in ${count ?? 0} places, not one. Update the mutant.`);
+    writeFileSync(join(copy, file), source.replace(pattern, replacement));
+  }
+  return loadCode(pathToFileURL(copy));
+}

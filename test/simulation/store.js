@@ -1,0 +1,89 @@
+// A lease store that answers by the real `recordAfter`, behind a network that loses, delays and repeats.
+
+export class Store {
+  records = new Map();
+  #world;
+  #quarantineEndMs = 0;
+
+  /**
+   * `host` changes one identity at a time, and threads can reach it. `network` is atomic and has a clock.
+   * `forgetful` is a network store that restarts without its latest writes.
+   */
+  constructor(world, kind) {
+    this.#world = world;
+    this.kind = kind;
+    this.forgets = kind === 'forgetful';
+  }
+
+  /** `onReply` is called any number of times. */
+  send(request, onReply) {
+    this.#carry(() => this.#serve(request, (reply) => this.#carry(() => onReply(reply))));
+  }
+
+  /** Blocks the calling thread. */
+  sendSync(request) {
+    const { scheduler } = this.#world;
+    const records = request.identities.map((_, index) => {
+      scheduler.runFor(this.#delayMs());
+      return this.#apply(request, index);
+    });
+    scheduler.runFor(this.#delayMs());
+    return { records };
+  }
+
+  restart(records, quarantineMs) {
+    this.records = records;
+    this.#quarantineEndMs = this.#world.scheduler.nowMs + quarantineMs;
+  }
+
+  #carry(deliver) {
+    const { scheduler, random, rates } = this.#world;
+    if (!random.chance(rates.loss)) scheduler.after(this.#delayMs(), deliver);
+    if (random.chance(rates.repeat)) scheduler.after(this.#delayMs(0.5), deliver);
+  }
+
+  #delayMs(lateRate = this.#world.rates.lateness) {
+    const { random } = this.#world;
+    return random.chance(lateRate) ? this.#world.anyDurationMs() : random.between(0, 10);
+  }
+
+  #serve(request, respond, records = []) {
+    const { identities } = request;
+    if (this.kind !== 'host') {
+      return respond({
+        records: identities.map((_, index) => this.#apply(request, index)),
+        storeTimeMs: this.#world.agreedMs(),
+        quarantinedForMs: this.#quarantinedForMs(),
+      });
+    }
+    if (records.length < identities.length) records.push(this.#apply(request, records.length));
+    if (records.length === identities.length) return respond({ records });
+    const delayMs = request.op === 'read' ? 0 : this.#delayMs();
+    this.#world.scheduler.after(delayMs, () => this.#serve(request, respond, records));
+  }
+
+  #apply(request, index) {
+    const { code, ledger, trace } = this.#world;
+    const identity = request.identities[index];
+    const before = this.records.get(identity);
+    const after = this.#distrusts(request, before) ? before : code.recordAfter(before, request, index);
+    if (after === before) return before;
+    trace?.(`${request.op} by ${request.owner} leaves worker ID ${identity} at ${JSON.stringify(after)}`);
+    this.records.set(identity, after);
+    ledger.checkCovered(Number(identity));
+    return after;
+  }
+
+  /** What the Redis script adds to `recordAfter`. */
+  #distrusts({ op, runsUntilMs }, record) {
+    if (!this.forgets) return false;
+    const quarantined = this.#quarantinedForMs() > 0;
+    if (op !== 'renew') return op === 'take' && quarantined;
+    const running = runsUntilMs !== null && this.#world.agreedMs() <= runsUntilMs;
+    return !running && (quarantined || !record);
+  }
+
+  #quarantinedForMs() {
+    return Math.max(this.#quarantineEndMs - this.#world.scheduler.nowMs, 0);
+  }
+}
