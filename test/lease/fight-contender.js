@@ -1,0 +1,69 @@
+// A process that takes every ID it can get and writes it down, until it is killed or asked to close.
+import { existsSync, openSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as flakepool from '../../dist/index.js';
+import { openPool } from '../../dist/pool/pool.js';
+import { sleepSync } from '../../dist/time.js';
+import { createDial } from '../support/dial.js';
+import { layout, runLength, writeRuns } from './fight-log.js';
+
+const { store, lease, log, parent, blocking, offsetMs, borrows, threadLifeMs } = JSON.parse(process.argv[2]);
+const passingCodes = [
+  'ERR_WORKER_IDS_TAKEN',
+  'ERR_LEASE_EXPIRED',
+  'ERR_LEASE_STORE',
+  'ERR_THREAD_START',
+  'ERR_TIMEOUT',
+];
+const retryMs = 20;
+
+const leases = {
+  host: () => flakepool.hostLease({ ...lease, dir: store.dir }),
+  async redis() {
+    const { Redis } = await import('ioredis');
+    const client = new Redis(store.url, { retryStrategy: () => 100 }).on('error', () => {});
+    return flakepool.redisLease(client, { ...lease, durable: store.durable });
+  },
+  async postgres() {
+    const { default: pg } = await import('pg');
+    return flakepool.postgresLease(new pg.Pool({ connectionString: store.url, max: 2 }), lease);
+  },
+};
+
+if (threadLifeMs) {
+  process.on('worker', async (thread) => {
+    await sleep(threadLifeMs);
+    await thread.terminate();
+    console.log('thread killed');
+  });
+}
+
+const dial = createDial();
+dial.step(offsetMs);
+const pool = openPool(
+  {
+    workerIds: await leases[store.kind](),
+    layout,
+    onExhausted: borrows ? 'borrow' : 'wait',
+    maxBorrowMs: 100,
+    timeoutMs: 500,
+    onWarning() {},
+  },
+  dial.cells,
+);
+
+const descriptor = openSync(log, 'a');
+const ids = new BigUint64Array(runLength * lease.count);
+// A file carries the request, because a blocking loop would never see a signal or a message.
+while (process.ppid === parent && !existsSync(`${log}.close`)) {
+  try {
+    writeRuns(descriptor, blocking ? pool.fill(ids) : await pool.take(ids.length));
+  } catch (error) {
+    if (!passingCodes.includes(error.code)) throw error;
+    console.log(`${error.code}: ${error.message}`);
+    if (blocking) sleepSync(retryMs);
+    else await sleep(retryMs);
+  }
+}
+await pool.close();
+process.exit(0);
