@@ -127,7 +127,7 @@ test.skipIf(!hasPostgres)('with its store silent it answers 503, recovers, and c
   }
   expect(await statusOf(service, '/metrics')()).toBe(200);
   // The answer that was under way is broken off, not ended as if it were whole.
-  expect((await slow.readAll()).slice(-10)).toMatch(/\d{8}\r\n$/);
+  expect((await slow.readAll()).slice(-10)).toMatch(/\d","\r\n$/);
   expect(await stopped).toMatchObject({ code: 0 });
 
   database.resume();

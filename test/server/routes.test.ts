@@ -17,7 +17,7 @@ describe('/ids', () => {
     expect(await response.json()).toEqual({ ids: [expect.stringMatching(/^\d{19}$/)] });
   });
 
-  test.each([2, 65, 2047, 2048, 2049, 4096, 100_000])('gives %i increasing IDs of its worker IDs', async (count) => {
+  test.each([2, 64, 65, 2047, 2048, 2049, 4096, 100_000])('gives %i increasing IDs of its worker IDs', async (count) => {
     const ids = await service.ids(count);
     expect(ids.length).toBe(count);
     expect(ids.every((id, index) => index === 0 || id > ids[index - 1])).toBe(true);
