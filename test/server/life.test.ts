@@ -20,30 +20,27 @@ async function expectReleased(dir) {
   expect(warnings).toEqual([]);
 }
 
-test.concurrent.each(['SIGTERM', 'SIGINT'])(
-  '%s finishes the answers in flight and releases the lease',
-  async (signal) => {
-    const dir = newStateDir();
-    const service = await startService(['--worker-ids', '9'], { FLAKEPOOL_STATE_DIR: dir });
-    const [idle, slow] = await Promise.all([service.send(''), service.send(largest.repeat(6))]);
-    expect(await issuedWhenStalled(service)).toBeLessThan(600_000);
-    service.child.kill(signal);
-    expect(await idle.readAll()).toBe('');
-    await expect(service.send('')).rejects.toMatchObject({ code: 'ECONNREFUSED' });
-    service.child.kill(signal);
+test.each(['SIGTERM', 'SIGINT'])('%s finishes the answers in flight and releases the lease', async (signal) => {
+  const dir = newStateDir();
+  const service = await startService(['--worker-ids', '9'], { FLAKEPOOL_STATE_DIR: dir });
+  const [idle, slow] = await Promise.all([service.send(''), service.send(largest.repeat(6))]);
+  expect(await issuedWhenStalled(service)).toBeLessThan(600_000);
+  service.child.kill(signal);
+  expect(await idle.readAll()).toBe('');
+  await expect(service.send('')).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+  service.child.kill(signal);
 
-    const text = await slow.readAll();
-    expect(text.match(/\d{19}/g).length).toBe(600_000);
-    expect(text.slice(-10)).toBe('"]}\r\n0\r\n\r\n');
-    expect(text.match(/Connection: \S+/g).at(-1)).toBe('Connection: close');
-    expect(await service.done).toMatchObject({
-      code: 0,
-      stdout: '',
-      stderr: `flakepool: listening on ${service.url}\n`,
-    });
-    await expectReleased(dir);
-  },
-);
+  const text = await slow.readAll();
+  expect(text.match(/\d{19}/g).length).toBe(600_000);
+  expect(text.slice(-10)).toBe('"]}\r\n0\r\n\r\n');
+  expect(text.match(/Connection: \S+/g).at(-1)).toBe('Connection: close');
+  expect(await service.done).toMatchObject({
+    code: 0,
+    stdout: '',
+    stderr: `flakepool: listening on ${service.url}\n`,
+  });
+  await expectReleased(dir);
+});
 
 test.concurrent('a client that never reads does not keep it from stopping', async () => {
   const dir = newStateDir();

@@ -17,23 +17,28 @@ describe('/ids', () => {
     expect(await response.json()).toEqual({ ids: [expect.stringMatching(/^\d{19}$/)] });
   });
 
-  test.each([2, 64, 65, 2047, 2048, 2049, 4096, 100_000])('gives %i increasing IDs of its worker IDs', async (count) => {
-    const ids = await service.ids(count);
-    expect(ids.length).toBe(count);
-    expect(ids.every((id, index) => index === 0 || id > ids[index - 1])).toBe(true);
-    expect(ids.every((id) => [4, 5].includes(layouts.snowflake.decode(id).worker))).toBe(true);
-  });
+  test.each([2, 64, 65, 2047, 2048, 2049, 4096, 100_000])(
+    'gives %i increasing IDs of its worker IDs',
+    async (count) => {
+      const ids = await service.ids(count);
+      expect(ids.length).toBe(count);
+      expect(ids.every((id, index) => index === 0 || id > ids[index - 1])).toBe(true);
+      expect(ids.every((id) => [4, 5].includes(layouts.snowflake.decode(id).worker))).toBe(true);
+    },
+  );
 
   test('in slow traffic, gives fresh IDs that are spread over id % 16', async () => {
     const remainders = new Set();
+    const agesMs = [];
     for (let request = 0; request < 24; request++) {
       await sleep(100);
       const askedMs = Date.now();
       const [id] = await service.ids(1);
-      // maxAgeMs, and as much again for threads that a busy machine kept from running.
-      expect(askedMs - layouts.snowflake.decode(id).timestamp).toBeLessThan(200);
+      agesMs.push(askedMs - layouts.snowflake.decode(id).timestamp);
       remainders.add(id % 16n);
     }
+    // The limit stretches whenever a busy machine keeps the threads from running.
+    expect(agesMs.filter((ageMs) => ageMs > 101).length).toBeLessThanOrEqual(4);
     // Chance gives 5 or fewer once in 300 million runs.
     expect(remainders.size).toBeGreaterThan(5);
   });
