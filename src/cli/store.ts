@@ -1,4 +1,5 @@
 // Opens the lease store that a URL names, through whichever client package is installed.
+import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from 'pg';
 import { invalidOption } from '../checks.js';
@@ -56,7 +57,7 @@ function badUrl(): FlakepoolError {
 }
 
 async function openRedis(url: string, options: LeaseOptions): Promise<Connection> {
-  const ioredis = await ifInstalled('ioredis', import('ioredis'));
+  const ioredis = await ifInstalled('ioredis', () => import('ioredis'));
   if (ioredis) {
     const client = new ioredis.default.default(url, {
       lazyConnect: true,
@@ -68,7 +69,7 @@ async function openRedis(url: string, options: LeaseOptions): Promise<Connection
     });
     return { lease: redisLease(client, options), close: async () => client.disconnect() };
   }
-  const redis = await ifInstalled('redis', import('redis'));
+  const redis = await ifInstalled('redis', () => import('redis'));
   if (!redis) throw missingPackage('Redis', 'ioredis or redis', 'ioredis');
   const client = redis.createClient({
     url,
@@ -89,7 +90,7 @@ async function openRedis(url: string, options: LeaseOptions): Promise<Connection
 }
 
 async function openPostgres(url: string, options: LeaseOptions): Promise<Connection> {
-  const pg = (await ifInstalled('pg', import('pg')))?.default;
+  const pg = (await ifInstalled('pg', () => import('pg')))?.default;
   if (!pg) throw missingPackage('PostgreSQL', 'pg', 'pg');
   // Making a client reads the URL and the files that it names, and connects to nothing.
   new pg.Client({ connectionString: url });
@@ -117,9 +118,11 @@ async function openPostgres(url: string, options: LeaseOptions): Promise<Connect
   };
 }
 
-async function ifInstalled<Module>(name: string, loading: Promise<Module>): Promise<Module | undefined> {
+async function ifInstalled<Module>(name: string, load: () => Promise<Module>): Promise<Module | undefined> {
   try {
-    return await loading;
+    // While the last thing given to `stat` was a pipe, Node's loader follows no symbolic link, such as pnpm's.
+    statSync(new URL(import.meta.url));
+    return await load();
   } catch (error) {
     if (Object(error).code === 'ERR_MODULE_NOT_FOUND' && reasonOf(error).includes(`'${name}'`)) return undefined;
     throw new FlakepoolError(

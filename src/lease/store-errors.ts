@@ -34,7 +34,7 @@ export function reasonOf(error: unknown): string {
       .replace(/(:\/\/)\S*@/g, '$1')
       // Redis quotes the arguments of a command that it does not know, even one that logs in.
       .replace(/, with args beginning with:.*/s, '')
-      .replace(/\.$/, '')
+      .replace(/[.?]$/, '')
   );
 }
 

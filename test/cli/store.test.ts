@@ -135,6 +135,16 @@ for (const { peer, installed, startServer } of [
       await watcher.exitsQuietly();
     });
 
+    test('the command line reaches the store while its output is a pipe', async (context) => {
+      const { url } = ownerUntil(context.onTestFinished)(await startServer());
+      const cli = [join(cwd, 'dist/cli/main.js'), 'generate', '-n', '1', '--worker-ids', '9', '--store', url];
+      const { child, done } = start(process.execPath, cli);
+      // Redis has only just started, so its answer is enough: the wait would be long.
+      child.stderr.once('data', () => child.kill());
+      const { stdout, stderr } = await done;
+      expect(stdout + stderr).toMatch(peer === 'pg' ? /^\d+\n$/ : /Redis has just started/);
+    });
+
     test('a wrong password is reported and not shown', async (context) => {
       const { url, port } = ownerUntil(context.onTestFinished)(await startServer());
       const watcher = watch(`${new URL(url).protocol}//app:hunter2@127.0.0.1:${port}`);

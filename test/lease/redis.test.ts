@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createClient, RESP_TYPES } from 'redis';
+import { Cluster } from 'ioredis';
+import { createClient, createCluster, RESP_TYPES } from 'redis';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { FlakepoolError } from '../../dist/errors.js';
 import { redisLease } from '../../dist/lease/redis.js';
-import { hasRedis, startRedis } from '../support/servers.js';
+import { hasRedis, startRedis, startRedisCluster } from '../support/servers.js';
 import {
   connect,
   failureOf,
@@ -231,4 +232,18 @@ describe.skipIf(!hasRedis).each(['ioredis', 'redis'])('through %s', (name) => {
       expect(await vi.waitFor(() => recordsAfter(store, read('1')), 20_000)).toEqual([undefined]);
     });
   });
+});
+
+test.skipIf(!hasRedis)('cluster clients outlive a crash of every node, and then wait like any other', async () => {
+  const { nodes } = own(await startRedisCluster());
+  const clients = [new Cluster([nodes[0].url]), await createCluster({ rootNodes: [{ url: nodes[0].url }] }).connect()];
+  own({ close: () => [clients[0].disconnect(), clients[1].destroy()] });
+  const stores = clients.map((client) => storeOf(redisLease(client), { quarantineMs: anHourMs }));
+  for (const store of stores) await store.send(renew('a', ['1'], 100));
+  await Promise.all(nodes.map((node) => node.restart()));
+  for (const store of stores) {
+    const reply = await vi.waitFor(() => store.send(take('b', ['1'], 200)), 25_000);
+    expect(reply.records).toEqual([undefined]);
+    expect(reply.quarantinedForMs).toBeGreaterThan(0);
+  }
 });
