@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, afterEach, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { openStore } from '../../dist/cli/store.js';
 import { eventually } from '../support/load.js';
 import { root, runScript, start } from '../support/process.js';
@@ -72,8 +72,13 @@ for (const { peer, installed, startServer } of [
   { peer: 'redis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
   { peer: 'pg', installed: hasPostgres, startServer: startPostgres },
 ]) {
-  describe.skipIf(!installed).concurrent(`with only ${peer}`, () => {
+  describe.skipIf(!installed)(`with only ${peer}`, () => {
     const cwd = installedWith(peer);
+    let server;
+    beforeAll(async () => {
+      server = ownForAll(await startServer());
+    });
+    afterEach(() => server.restart());
 
     /** A process that prints `up` or the failure whenever that changes, and closes the store on SIGTERM. */
     function watch(url) {
@@ -110,8 +115,7 @@ for (const { peer, installed, startServer } of [
       };
     }
 
-    test('it waits for the server, comes back after a crash, and closes though the server hangs', async (context) => {
-      const server = ownerUntil(context.onTestFinished)(await startServer());
+    test('it waits for the server, comes back after a crash, and closes though the server hangs', async () => {
       await server.stop();
       const watcher = watch(server.url);
       for (const [signal, change] of [
@@ -127,16 +131,15 @@ for (const { peer, installed, startServer } of [
       await watcher.exitsQuietly();
     });
 
-    test('it closes while a server that hangs is still to greet it', async (context) => {
-      const server = ownerUntil(context.onTestFinished)(await startServer());
+    test('it closes while a server that hangs is still to greet it', async () => {
       server.pause();
       const watcher = watch(server.url);
       await watcher.says(/no answer/);
       await watcher.exitsQuietly();
     });
 
-    test('the command line reaches the store while its output is a pipe', async (context) => {
-      const { url } = ownerUntil(context.onTestFinished)(await startServer());
+    test('the command line reaches the store while its output is a pipe', async () => {
+      const { url } = server;
       const cli = [join(cwd, 'dist/cli/main.js'), 'generate', '-n', '1', '--worker-ids', '9', '--store', url];
       const { child, done } = start(process.execPath, cli);
       // Redis has only just started, so its answer is enough: the wait would be long.
@@ -145,8 +148,8 @@ for (const { peer, installed, startServer } of [
       expect(stdout + stderr).toMatch(peer === 'pg' ? /^\d+\n$/ : /Redis has just started/);
     });
 
-    test('a wrong password is reported and not shown', async (context) => {
-      const { url, port } = ownerUntil(context.onTestFinished)(await startServer());
+    test('a wrong password is reported and not shown', async () => {
+      const { url, port } = server;
       const watcher = watch(`${new URL(url).protocol}//app:hunter2@127.0.0.1:${port}`);
       await watcher.says(/user and password/);
       expect(await watcher.exitsQuietly()).not.toContain('hunter2');

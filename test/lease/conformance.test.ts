@@ -9,6 +9,7 @@ import {
   failureOf,
   firstIdentities,
   freshNamespace,
+  held,
   ownerUntil,
   read,
   recordsAfter,
@@ -20,7 +21,6 @@ import {
 import { eachStore } from './conformance-stores.js';
 
 const own = ownerUntil(afterEach);
-const held = (owner, boundMs) => ({ owner, boundMs });
 
 eachStore(({ makeLease, hasClock }) => {
   const open = (scope) => storeOf(makeLease({ among: '0-3' }), scope);

@@ -5,9 +5,7 @@ import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { hostLease } from '../../dist/lease/host.js';
 import { runScript } from '../support/process.js';
 import { ordinaryUser } from '../support/servers.js';
-import { failureOf, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
-
-const held = (owner, boundMs) => ({ owner, boundMs });
+import { failureOf, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
 
 let dir;
 beforeEach(() => {

@@ -10,6 +10,7 @@ import {
   connect,
   failureOf,
   firstIdentities,
+  held,
   ownerUntil,
   printed,
   read,
@@ -21,7 +22,6 @@ import {
 } from '../support/stores.js';
 
 const own = ownerUntil(afterEach);
-const held = (owner, boundMs) => ({ owner, boundMs });
 
 // Later releases must open these, so this text never changes.
 const format1 = `

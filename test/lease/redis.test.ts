@@ -10,6 +10,7 @@ import {
   connect,
   failureOf,
   freshNamespace,
+  held,
   ownerUntil,
   printed,
   read,
@@ -21,7 +22,6 @@ import {
 } from '../support/stores.js';
 
 const own = ownerUntil(afterEach);
-const held = (owner, boundMs) => ({ owner, boundMs });
 const anHourMs = 3_600_000;
 
 describe('arguments', () => {

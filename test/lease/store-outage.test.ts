@@ -26,14 +26,14 @@ const durableStores = [
     installed: hasRedis,
     start: () => startRedis({ durable: true }),
     open: connect[name],
-    leaseOn: (client) => redisLease(client, { among, ttlMs, durable: true }),
+    leaseOn: (client, options) => redisLease(client, { ...options, durable: true }),
   })),
   {
     name: 'PostgreSQL',
     installed: hasPostgres,
     start: startPostgres,
     open: connect.pg,
-    leaseOn: (client) => postgresLease(client, { among, ttlMs }),
+    leaseOn: postgresLease,
   },
 ];
 
@@ -42,52 +42,48 @@ for (const { name, installed, start, open, leaseOn } of durableStores) {
     async function setUp({ onTestFinished }) {
       const own = ownerUntil(onTestFinished);
       const server = own(await start());
-      const lease = () => leaseOn(own(open(server.url)).client);
-      return { server, lease, join: () => own(underLoad({ workerIds: lease(), ...poolOptions })) };
+      const lease = (options) => leaseOn(own(open(server.url)).client, { among, ttlMs, ...options });
+      const join = (options) => own(underLoad({ workerIds: lease(options), ...poolOptions }));
+      return { server, lease, join };
     }
 
     test.for([
       ['crashes', 'stop', 'start'],
       ['hangs', 'pause', 'resume'],
-    ])('%s: a pool mints up to its bound, fails, and recovers', async ([, fault, repair], context) => {
-      const { server, join } = await setUp(context);
-      const holder = join();
-      await holder.mintsAfter(0);
-      const rival = join();
-      const firstBoundMs = holder.pool.stats().leaseEndsAt;
-      await eventually(() => holder.pool.stats().leaseEndsAt > firstBoundMs);
+    ])(
+      '%s: close returns, and a pool mints up to its bound, fails, and recovers',
+      async ([, fault, repair], context) => {
+        const { server, lease, join } = await setUp(context);
+        const [holder, leaver] = [join(), join({ among: '8' })];
+        await Promise.all([holder.mintsAfter(0), leaver.mintsAfter(0)]);
+        const rival = join();
+        const firstBoundMs = holder.pool.stats().leaseEndsAt;
+        await eventually(() => holder.pool.stats().leaseEndsAt > firstBoundMs);
 
-      await server[fault]();
-      const faultMs = Date.now();
-      holder.failures.length = 0;
-      await eventually(() => holder.failures.some(({ code }) => code === 'ERR_LEASE_EXPIRED'));
-      expect(holder.lastMs()).toBeGreaterThan(faultMs);
-      expect(holder.lastMs()).toBeLessThanOrEqual(holder.pool.stats().leaseEndsAt);
-      expect(holder.warnings.map(({ code }) => code)).toContain('ERR_LEASE_STORE');
-      expect(rival.batches).toEqual([]);
+        await server[fault]();
+        const faultMs = Date.now();
+        holder.failures.length = 0;
+        // Neither can be waiting for the server: it comes back only afterwards.
+        const [refusal] = await Promise.all([failureOf(createPool({ workerIds: lease() })), leaver.close()]);
+        expect(refusal).toMatchObject({
+          code: 'ERR_LEASE_STORE',
+          message: expect.stringMatching(fault === 'stop' ? /ECONNREFUSED/ : /answer/),
+        });
+        await eventually(() => holder.failures.some(({ code }) => code === 'ERR_LEASE_EXPIRED'));
+        expect(holder.lastMs()).toBeGreaterThan(faultMs);
+        expect(holder.lastMs()).toBeLessThanOrEqual(holder.pool.stats().leaseEndsAt);
+        expect(holder.warnings.map(({ code }) => code)).toContain('ERR_LEASE_STORE');
+        expect(rival.batches).toEqual([]);
 
-      // The lease has lapsed, so either may get it. The other follows when that one closes.
-      const repairMs = Date.now();
-      await server[repair]();
-      const winner = await eventually(() => [holder, rival].find((load) => load.lastMs() > repairMs));
-      await winner.close();
-      await (winner === holder ? rival : holder).mintsAfter(Date.now());
-      await expectNoClash(holder, rival);
-    });
-
-    test.for(['stop', 'pause'])('after %s, close returns and a new pool gives the reason', async (fault, context) => {
-      const { server, lease, join } = await setUp(context);
-      const holder = join();
-      await holder.mintsAfter(0);
-      await server[fault]();
-      // Neither can be waiting for the server: it comes back only afterwards.
-      const [error] = await Promise.all([failureOf(createPool({ workerIds: lease() })), holder.close()]);
-      server.resume();
-      expect(error).toMatchObject({
-        code: 'ERR_LEASE_STORE',
-        message: expect.stringMatching(fault === 'stop' ? /ECONNREFUSED/ : /answer/),
-      });
-    });
+        // The lease has lapsed, so either may get it. The other follows when that one closes.
+        const repairMs = Date.now();
+        await server[repair]();
+        const winner = await eventually(() => [holder, rival].find((load) => load.lastMs() > repairMs));
+        await winner.close();
+        await (winner === holder ? rival : holder).mintsAfter(Date.now());
+        await expectNoClash(holder, rival, leaver);
+      },
+    );
   });
 }
 

@@ -14,6 +14,8 @@ export function storeOf(lease, scope = {}) {
   return kind.open({ namespace: freshNamespace(), family: 'family-a', quarantineMs: 0, ...scope });
 }
 
+export const held = (owner, boundMs) => ({ owner, boundMs });
+
 export const read = (...identities) => ({ op: 'read', identities });
 
 export function take(owner, identities, boundMs, found = identities.map(() => undefined)) {
