@@ -28,7 +28,8 @@ export function writeFailure(name: string, error: unknown): Error {
 
 /** Whether a write waits for somebody to read, which may take for ever. */
 function hasReader(fd: number): boolean {
-  const stats = fstatSync(fd);
+  // After a plain stat of a pipe, Node's loader follows no symbolic link, such as pnpm's. A bigint one is kept apart.
+  const stats = fstatSync(fd, { bigint: true });
   return isatty(fd) || !(stats.isFile() || stats.isCharacterDevice());
 }
 

@@ -2,6 +2,7 @@
 import { checkChoice, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from '../index.js';
+import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
 import { orAbort } from './interrupt.js';
 import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
@@ -74,7 +75,7 @@ export async function openPool(
     await close().catch(() => {});
     throw error;
   }
-  if (process.stderr.isTTY) tell(`worker IDs ${listOf(pool.workerIds)}, leased from ${store.description}`);
+  if (process.stderr.isTTY) tell(`worker IDs ${WorkerIdSet.of(pool.workerIds)}, leased from ${store.description}`);
   return { pool, close };
 }
 
@@ -104,17 +105,11 @@ function leaseOptionsOf(values: PoolFlagValues, layout: Layout): LeaseOptions & 
 }
 
 function countListed(flag: string, list: string, inLayout: number): number {
-  const workerIds = new Set<number>();
-  for (const part of list.split(',')) {
-    const [, first, last = first] = /^\s*(\d+)(?:-(\d+))?\s*$/.exec(part) ?? [];
-    if (!(Number(first) <= Number(last) && Number(last) < inLayout)) {
-      throw invalidOption(
-        `${flag} takes a list like 0-3,8 of the layout's worker IDs, 0 to ${inLayout - 1}, not ${show(list)}.`,
-      );
-    }
-    for (let workerId = Number(first); workerId <= Number(last); workerId++) workerIds.add(workerId);
-  }
-  return workerIds.size;
+  const { size, highest } = WorkerIdSet.parse(flag, list);
+  if (highest < inLayout) return size;
+  throw invalidOption(
+    `${flag} has ${highest}, and the layout's worker IDs are 0 to ${inLayout - 1}. Choose among those.`,
+  );
 }
 
 function fieldsOf(assignments: string[], layout: Layout): Record<string, number> {
@@ -132,15 +127,4 @@ function fieldsOf(assignments: string[], layout: Layout): Record<string, number>
   const missing = names.find((name) => !(name in fields));
   if (missing) throw invalidOption(`The layout needs a value for ${missing}. Add --field ${missing}=N.`);
   return fields;
-}
-
-/** Writes [0, 1, 2, 8] as 0-2,8. */
-function listOf(workerIds: readonly number[]): string {
-  const spans: [first: number, last: number][] = [];
-  for (const workerId of workerIds.toSorted((a, b) => a - b)) {
-    const span = spans.at(-1);
-    if (span?.[1] === workerId - 1) span[1] = workerId;
-    else spans.push([workerId, workerId]);
-  }
-  return spans.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(',');
 }

@@ -1,5 +1,4 @@
 // Opens the lease store that a URL names, through whichever client package is installed.
-import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from 'pg';
 import { invalidOption } from '../checks.js';
@@ -120,8 +119,6 @@ async function openPostgres(url: string, options: LeaseOptions): Promise<Connect
 
 async function ifInstalled<Module>(name: string, load: () => Promise<Module>): Promise<Module | undefined> {
   try {
-    // While the last thing given to `stat` was a pipe, Node's loader follows no symbolic link, such as pnpm's.
-    statSync(new URL(import.meta.url));
     return await load();
   } catch (error) {
     if (Object(error).code === 'ERR_MODULE_NOT_FOUND' && reasonOf(error).includes(`'${name}'`)) return undefined;

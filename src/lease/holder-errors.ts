@@ -65,7 +65,7 @@ export function quarantined(storeName: string, forMs: number): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_EXPIRED',
     `${storeName} has just started and may have lost leases that are still in use, so the pool waits ` +
-      `${Math.ceil(forMs / 1000)} s more for them to end. If it keeps every write, durable: true skips this wait.`,
+      `${Math.ceil(forMs / 1000)} s more for them to end. If it keeps every write, redisLease's durable: true skips this wait.`,
   );
 }
 

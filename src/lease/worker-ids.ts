@@ -5,33 +5,36 @@ export type WorkerIdList = string | readonly number[];
 
 type Range = readonly [first: number, last: number];
 
-const forms = "Give a list such as [7], or ranges such as '0-31' or '0-3,8'.";
+const forms = "Write ranges such as '0-31' or '0-3,8', or in code a list such as [7].";
 
 /** A set of worker IDs, kept as ranges because a layout may have billions. */
 export class WorkerIdSet {
   readonly size: number;
   readonly highest: number;
-  readonly #ranges: readonly Range[];
+  readonly #ranges: [first: number, last: number][] = [];
 
   /** `ranges` are ascending and do not overlap. */
   constructor(ranges: readonly Range[]) {
-    this.#ranges = ranges;
+    for (const [first, last] of ranges) {
+      const previous = this.#ranges.at(-1);
+      if (previous?.[1] === first - 1) previous[1] = last;
+      else this.#ranges.push([first, last]);
+    }
     this.size = ranges.reduce((size, [first, last]) => size + last - first + 1, 0);
-    this.highest = ranges[ranges.length - 1][1];
+    this.highest = ranges.at(-1)?.[1] ?? -1;
   }
 
   /** Reads the option called `name`. */
   static parse(name: string, list: unknown): WorkerIdSet {
     const ranges = rangesIn(name, list).sort(([a], [b]) => a - b);
     if (ranges.length === 0) throw invalidOption(`${name} is empty. ${forms}`);
-    const joined: [number, number][] = [];
-    for (const [first, last] of ranges) {
-      const previous = joined.at(-1);
-      if (previous && first <= previous[1]) throw invalidOption(`${name} has worker ID ${first} twice. List it once.`);
-      if (previous?.[1] === first - 1) previous[1] = last;
-      else joined.push([first, last]);
-    }
-    return new WorkerIdSet(joined);
+    const repeated = ranges.find(([first], index) => index > 0 && first <= ranges[index - 1][1]);
+    if (repeated) throw invalidOption(`${name} has worker ID ${repeated[0]} twice. List it once.`);
+    return new WorkerIdSet(ranges);
+  }
+
+  static of(workerIds: readonly number[]): WorkerIdSet {
+    return new WorkerIdSet(workerIds.toSorted((a, b) => a - b).map((id) => [id, id]));
   }
 
   /** Up to `limit` different members, in random order. */
@@ -77,6 +80,6 @@ function rangesIn(name: string, list: unknown): Range[] {
 
 /** For messages: `'0-3,8'`, cut short if it is long. */
 export function describeWorkerIds(ids: readonly number[] | WorkerIdSet): string {
-  const text = String(Array.isArray(ids) ? WorkerIdSet.parse('workerIds', ids) : ids);
+  const text = String(Array.isArray(ids) ? WorkerIdSet.of(ids) : ids);
   return text.length > 60 ? `${text.slice(0, text.lastIndexOf(',', 60))},…` : text;
 }
