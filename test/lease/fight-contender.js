@@ -7,7 +7,7 @@ import { sleepSync } from '../../dist/time.js';
 import { createDial } from '../support/dial.js';
 import { layout, runLength, writeRuns } from './fight-log.js';
 
-const { store, lease, log, parent, blocking, offsetMs, borrows, threadLifeMs } = JSON.parse(process.argv[2]);
+const { store, lease, log, parent, blocking, offsetMs, borrows, killEveryMs } = JSON.parse(process.argv[2]);
 const passingCodes = [
   'ERR_WORKER_IDS_TAKEN',
   'ERR_LEASE_EXPIRED',
@@ -30,12 +30,19 @@ const leases = {
   },
 };
 
-if (threadLifeMs) {
-  process.on('worker', async (thread) => {
-    await sleep(threadLifeMs);
-    await thread.terminate();
-    console.log('thread killed');
-  });
+const threads = new Set();
+process.on('worker', (thread) => {
+  threads.add(thread);
+  thread.once('exit', () => threads.delete(thread));
+});
+let lastKillMs = performance.now();
+
+/** Only called after a call that got IDs: a slow machine could otherwise lose every thread before it had started. */
+function killThreadIfDue() {
+  if (!killEveryMs || performance.now() < lastKillMs + killEveryMs) return;
+  lastKillMs = performance.now();
+  const [oldest] = threads;
+  void oldest?.terminate().then(() => console.log('thread killed'));
 }
 
 const dial = createDial();
@@ -58,6 +65,7 @@ const ids = new BigUint64Array(runLength * lease.count);
 while (process.ppid === parent && !existsSync(`${log}.close`)) {
   try {
     writeRuns(descriptor, blocking ? pool.fill(ids) : await pool.take(ids.length));
+    killThreadIfDue();
   } catch (error) {
     if (!passingCodes.includes(error.code)) throw error;
     console.log(`${error.code}: ${error.message}`);

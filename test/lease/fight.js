@@ -15,8 +15,8 @@ export async function fight(store, plan) {
   const arena = new Arena(store, count === 1 ? 3 : 2, count);
   const fill = () => {
     while (arena.contenders.length < processes) {
-      const threadLifeMs = killsThreads && random.chance(0.5) ? random.between(300, 1500) : 0;
-      arena.enter({ blocking, threadLifeMs, offsetMs: random.between(-skewMs, skewMs), borrows: random.chance(0.5) });
+      const killEveryMs = killsThreads && random.chance(0.5) ? random.between(300, 1500) : 0;
+      arena.enter({ blocking, killEveryMs, offsetMs: random.between(-skewMs, skewMs), borrows: random.chance(0.5) });
     }
   };
   const otherThan = (spared, contenders) => random.pick(contenders.filter((contender) => contender !== spared));
