@@ -44,16 +44,23 @@ test('a request for one ID passes the largest requests', async () => {
   service.child.kill('SIGCONT');
   const [small, ...large] = (await answers).map((text) => text.match(/\d{19}/g));
   expect([small.length, large.flat().length]).toEqual([10, 2_000_000]);
-  // None of the ten waited for more than one piece of each of the others.
-  expect(large.flat().filter((id) => id < small[9]).length).toBeLessThan(11 * 20 * 2048);
+  // Each of the ten waits for a piece or so. Waiting for a piece of each of the others would make 400,000.
+  expect(large.flat().filter((id) => id < small[9]).length).toBeLessThan(250_000);
   // And the largest took turns.
   expect(large.every((ids) => large.every((others) => ids[0] < others.at(-1)))).toBe(true);
 });
 
 test('clients that never read get no more than their sockets hold, and others are served', async () => {
   const service = await serve([], {}, ['--max-old-space-size=32']);
-  const silent = await Promise.all(Array.from({ length: 8 }, () => service.send(largest.repeat(64))));
-  expect(await issuedWhenStalled(service)).toBeLessThan((8 * 64 * 100_000) / 8);
+  // Staggered, so that their sockets cannot all fill at the end of an answer.
+  const firstCounts = [1, 10_000, 20_000, 30_000, 40_000, 60_000, 69_999, 70_000];
+  const silent = await Promise.all(
+    firstCounts.map((count) => service.send(requestFor(`/ids?count=${count}`) + largest.repeat(63))),
+  );
+  const issued = await issuedWhenStalled(service);
+  expect(issued).toBeLessThan((8 * 63 * 100_000) / 8);
+  // Minting stopped inside an answer.
+  expect(issued % 100_000).not.toBe(0);
   expect((await service.ids(100_000)).length).toBe(100_000);
 
   const before = await service.issued();
