@@ -49,7 +49,7 @@ export function tooFewFree({ count, among, freeCount, refusals, storeName, farMs
     sentences.push(`Holders, as host_pid_token: ${named.join('; ')}${others}.`);
   }
   if (freeCount + refusals.length < count) sentences.push('Generators on this thread use the rest.');
-  sentences.push('Stop a holder, lease fewer, or choose other worker IDs.');
+  sentences.push(`${heldBy.size > 0 ? 'Stop a holder, lease fewer,' : 'Lease fewer'} or choose other worker IDs.`);
   return new FlakepoolError('ERR_WORKER_IDS_TAKEN', sentences.join(' '));
 }
 
@@ -72,7 +72,8 @@ export function quarantined(storeName: string, forMs: number): FlakepoolError {
 export function leaseLapsed(forMs: number): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_EXPIRED',
-    `The lease had lapsed for ${forMs} ms and is now renewed. If this process often pauses that long, raise ttlMs.`,
+    `The lease had lapsed for ${forMs} ms and is now renewed. Unless the clock jumped forward, the process was ` +
+      'paused or the store was down: if that is usual, raise ttlMs.',
   );
 }
 

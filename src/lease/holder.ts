@@ -4,6 +4,7 @@
 // event loop, inside a blocking call, and in the simulation.
 import { FlakepoolError } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
+import { noTick } from '../sequence/sequencer.js';
 import type { Timeline } from '../sequence/timeline.js';
 import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Refusal, tooFewFree } from './holder-errors.js';
 import type { LeaseRecord, LeaseReply, LeaseRequest } from './protocol.js';
@@ -27,10 +28,10 @@ export interface Grant {
 /** The minting that a holder governs. */
 export interface Mint {
   open(grant: Grant): void;
-  /** Raises the first tick. */
-  skipTo(tick: number): void;
   /** Raises the bound to one that the store acknowledged. */
   extend(boundMs: number): void;
+  /** For how long the lease had lapsed when it was last extended, by anyone. Gives 0 the second time. */
+  collectLapseMs(): number;
   boundMs(): number;
   /** After this, no tick above `highestTick()` is published. */
   seal(): void;
@@ -73,6 +74,7 @@ interface Take {
   /** The bound found for each worker ID asked for, whether or not the store said yes. */
   readonly foundMs: Map<number, number>;
   readonly won: number[];
+  readonly lost: Set<number>;
   /** The lowest bound acknowledged for those won. */
   boundMs: number;
 }
@@ -114,7 +116,7 @@ export class Holder {
     mint.seal();
     const lastTick = mint.highestTick();
     const workerIds = [...take.foundMs.keys()];
-    for (const workerId of workerIds) neighbours.leave(workerId, lastTick);
+    for (const workerId of workerIds) if (!take.lost.has(workerId)) neighbours.leave(workerId, lastTick);
     const boundsMs = [...take.foundMs.values()].map((foundMs) => Math.max(foundMs, timeline.startOf(lastTick)));
     return { op: 'release', identities: workerIds.map(identityOf), owner: take.owner, boundsMs };
   }
@@ -140,7 +142,7 @@ export class Holder {
         // Rivals that each kept a part would starve one another.
         yield* this.#giveBack();
       } else {
-        wait ??= { sinceMs: clock.monotonicMs(), firstSeen: new Map(candidates.map((c) => [c.workerId, c.record])) };
+        wait ??= { sinceMs: clock.monotonicMs(), firstBoundsMs: new Map() };
         report(this.#shortage(candidates, nowTick, wait));
       }
       yield* this.#pause(this.#backoffMs(round) * (0.5 + random() / 2));
@@ -177,7 +179,13 @@ export class Holder {
 
   *#claim(chosen: Candidate[]): Steps<Take> {
     const { ttlMs, neighbours, identityOf, newOwner } = this.#setup;
-    this.#take ??= { owner: newOwner(), foundMs: new Map(), won: [], boundMs: Number.POSITIVE_INFINITY };
+    this.#take ??= {
+      owner: newOwner(),
+      foundMs: new Map(),
+      won: [],
+      lost: new Set(),
+      boundMs: Number.POSITIVE_INFINITY,
+    };
     const take = this.#take;
     // In one order for all takers, so that of two rivals for the same worker IDs one usually wins them all.
     chosen.sort((a, b) => a.workerId - b.workerId);
@@ -194,9 +202,14 @@ export class Holder {
     };
     const { records } = yield* this.#ask(() => request);
     records.forEach((record, index) => {
-      if (record?.owner !== take.owner) return;
-      take.won.push(chosen[index].workerId);
-      take.boundMs = Math.min(take.boundMs, record.boundMs);
+      const { workerId } = chosen[index];
+      if (record?.owner === take.owner) {
+        take.won.push(workerId);
+        take.boundMs = Math.min(take.boundMs, record.boundMs);
+      } else {
+        take.lost.add(workerId);
+        neighbours.leave(workerId, noTick);
+      }
     });
     return take;
   }
@@ -206,25 +219,25 @@ export class Holder {
     const { ttlMs, timeline, mint, identityOf, report, warn } = this.#setup;
     const identities = won.map(identityOf);
     const frontMs = () => Math.max(this.#nowMs(), timeline.startOf(mint.highestTick()));
-    const untilDueMs = () => mint.boundMs() - frontMs() - (ttlMs * 2) / 3;
     for (;;) {
-      // Borrowing can bring a renewal forward, so look again before it is due.
-      while (untilDueMs() > 0) yield { waitMs: Math.min(untilDueMs(), ttlMs / 6, longestPauseMs) };
+      const lapseMs = mint.collectLapseMs();
+      if (lapseMs > 0) warn(leaseLapsed(lapseMs));
+      const dueMs = mint.boundMs() - frontMs() - (ttlMs * 2) / 3;
+      if (dueMs > 0) {
+        // Borrowing can bring a renewal forward, so look again before it is due.
+        yield { waitMs: Math.min(dueMs, ttlMs / 6, longestPauseMs) };
+        continue;
+      }
       const reply = yield* this.#ask(() =>
         renewal(owner, identities, mint.boundMs(), this.#nowMs(), frontMs() + ttlMs),
       );
-      const lapsedForMs = this.#nowMs() - mint.boundMs();
+      const lapsed = this.#nowMs() > mint.boundMs();
       const boundMs = acknowledgedBound(reply, owner);
-      if (reply.quarantinedForMs && (boundMs === undefined || boundMs <= mint.boundMs() || lapsedForMs > 0)) {
+      if (reply.quarantinedForMs && (boundMs === undefined || boundMs <= mint.boundMs() || lapsed)) {
         yield* this.#sitOut(reply.quarantinedForMs);
       } else if (boundMs === undefined) {
         return warn(leaseLost(won.filter((_, index) => reply.records[index]?.owner !== owner)));
       } else {
-        if (lapsedForMs > 0) {
-          // A store that lost writes may have lent the ticks in between to someone else.
-          mint.skipTo(timeline.tickAt(this.#nowMs()));
-          warn(leaseLapsed(lapsedForMs));
-        }
         mint.extend(boundMs);
         report(undefined);
       }
@@ -271,13 +284,13 @@ export class Holder {
   }
 
   /** Says who is in the way, and whether that is still worth waiting for. */
-  #shortage(candidates: Candidate[], nowTick: number, { sinceMs, firstSeen }: Wait): Trouble {
+  #shortage(candidates: Candidate[], nowTick: number, { sinceMs, firstBoundsMs }: Wait): Trouble {
     const { count, among, ttlMs, maxBorrowMs, clockToleranceMs, timeline, clock, storeName } = this.#setup;
     const refusals: Refusal[] = [];
     for (const { workerId, record } of candidates) {
       if (!record || timeline.tickAt(record.boundMs) < nowTick) continue;
-      const first = firstSeen.get(workerId);
-      refusals.push({ workerId, record, renewing: first?.boundMs !== record.boundMs });
+      if (!firstBoundsMs.has(workerId)) firstBoundsMs.set(workerId, record.boundMs);
+      refusals.push({ workerId, record, renewing: firstBoundsMs.get(workerId) !== record.boundMs });
     }
     const freeCount = candidates.length - refusals.length;
     const nowMs = this.#nowMs();
@@ -294,7 +307,7 @@ export class Holder {
 /** A wait for worker IDs to come free. */
 interface Wait {
   readonly sinceMs: number;
-  readonly firstSeen: ReadonlyMap<number, LeaseRecord | undefined>;
+  readonly firstBoundsMs: Map<number, number>;
 }
 
 export function renewal(

@@ -1,9 +1,11 @@
 // Drives a holder against a real store: on the event loop, and from inside a blocking call where the store allows.
-import { Alarm, monotonicMs } from '../time.js';
+import { Alarm, monotonicMs, Stopwatch } from '../time.js';
 import type { Holder, Outcome, Step } from './holder.js';
 import type { LeaseRequest, LeaseStore } from './protocol.js';
 
 const releaseLimitMs = 1000;
+const tendLimitMs = 1000;
+const pollMs = 100;
 
 export class Keeper {
   readonly #holder: Holder;
@@ -33,7 +35,7 @@ export class Keeper {
     if (this.#step && 'waitMs' in this.#step) this.#advance(undefined);
     // A request already under way is simply sent again, which the protocol allows; its own reply will be ignored.
     // The time limit is for a disk so slow that each renewal is due when the last one ends.
-    const endMs = monotonicMs() + releaseLimitMs;
+    const endMs = monotonicMs() + tendLimitMs;
     while (this.#step && 'request' in this.#step && monotonicMs() < endMs) {
       this.#advance(this.#exchangeSync(this.#step.request));
     }
@@ -74,14 +76,19 @@ export class Keeper {
   }
 
   async #exchange(request: LeaseRequest, limitMs: number): Promise<Outcome> {
-    const limit = new Alarm();
+    const alarm = new Alarm();
     try {
-      const reply = await Promise.race([this.#store.send(request), limit.sleep(limitMs)]);
-      return reply ? { reply } : { error: new Error(`no answer within ${Math.round(limitMs)} ms`) };
+      const sent = this.#store.send(request);
+      // A stopwatch, so that a blocked event loop is not blamed on the store.
+      for (const stopwatch = new Stopwatch(); stopwatch.elapsedMs() < limitMs; ) {
+        const reply = await Promise.race([sent, alarm.sleep(pollMs)]);
+        if (reply) return { reply };
+      }
+      return { error: new Error(`no answer within ${Math.round(limitMs)} ms`) };
     } catch (error) {
       return { error };
     } finally {
-      limit.ring();
+      alarm.ring();
     }
   }
 

@@ -122,6 +122,16 @@ export class Control {
     return this.timeline.startOf(tick) <= this.grant.boundMs();
   }
 
+  /** Raises the bound of that generation's take to one that the store acknowledged. */
+  extendLease(generation: number, boundMs: number): void {
+    const nowMs = this.clock.read(this.settings.clockToleranceMs);
+    const lapseMs = nowMs - this.grant.boundMs();
+    if (this.grant.generation() !== generation) return;
+    if (lapseMs > 0) this.grant.noteLapse(lapseMs, this.timeline.tickAt(nowMs));
+    this.grant.extend(generation, boundMs);
+    this.alertAll();
+  }
+
   highestTick(): number {
     return Math.max(...this.slices.map((slice) => slice.recordedTick()));
   }

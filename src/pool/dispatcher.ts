@@ -1,6 +1,8 @@
 // A pool's life on the thread that made it: starting its threads and its lease, watching them, and ending both.
+import { randomUUID } from 'node:crypto';
 import { FlakepoolError } from '../errors.js';
 import { Keeper } from '../lease/keeper.js';
+import { perThread } from '../per-thread.js';
 import { clockBackwards } from '../sequence/clock.js';
 import { familyOf } from '../sequence/identity.js';
 import { keepAlive, Stopwatch } from '../time.js';
@@ -19,14 +21,17 @@ const shortestReadyLimitMs = 5000;
 const quarantineMarginMs = 2000;
 
 /** The pools of this thread that have started and are not closed. */
-export const running = new Set<Dispatcher>();
+const running = new Set<Dispatcher>();
+
+/** The same by ID, for every copy of the package. */
+export const localDispatchers = () => perThread('dispatchers', () => new Map<string, LocalDispatcher>());
 
 function releaseAll(): void {
   for (const dispatcher of running) dispatcher.releaseAtExit();
 }
 
 export class Dispatcher implements LocalDispatcher {
-  readonly id = `${process.pid}-${Math.random()}`;
+  readonly id = randomUUID();
   readonly control: Control;
   readonly #plan: PoolPlan;
   readonly #memory: PoolMemory;
@@ -61,6 +66,7 @@ export class Dispatcher implements LocalDispatcher {
     this.#started = { keeper, supervisors };
     if (running.size === 0) process.on('exit', releaseAll);
     running.add(this);
+    localDispatchers().set(this.id, this);
     this.#warnOfSetup(nowTick);
     void this.#watchClock();
   }
@@ -123,6 +129,7 @@ export class Dispatcher implements LocalDispatcher {
     this.control.clock.stopWatching();
     if (!this.#started) return;
     running.delete(this);
+    localDispatchers().delete(this.id);
     if (running.size === 0) process.off('exit', releaseAll);
     const { keeper, supervisors } = this.#started;
     await Promise.all([keeper.stop(), ...supervisors.map((supervisor) => supervisor.stop())]);

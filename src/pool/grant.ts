@@ -10,8 +10,9 @@ const OWNER_LENGTH = 1;
 const FIRST_TICK = 1;
 /** The bound in milliseconds, above the generation's low bits: a late extension must not reach the next take. */
 const TAGGED_BOUND = 2;
+const LAPSE_MS = 3;
 const tagBits = 10n;
-const ownerAt = 24;
+const ownerAt = 32;
 const ownerBytes = 128;
 const workerIdsAt = ownerAt + ownerBytes;
 
@@ -31,7 +32,7 @@ export class SharedGrant {
 
   constructor(buffer: SharedArrayBuffer) {
     this.#words = new Int32Array(buffer, 0, 2);
-    this.#cells = new BigInt64Array(buffer, 0, 3);
+    this.#cells = new BigInt64Array(buffer, 0, 4);
     this.#owner = Buffer.from(buffer, ownerAt, ownerBytes);
     this.#workerIds = new Float64Array(buffer, workerIdsAt);
   }
@@ -74,8 +75,14 @@ export class SharedGrant {
     return loadNumber(this.#cells, FIRST_TICK);
   }
 
-  skipTo(tick: number): void {
-    raiseNumber(this.#cells, FIRST_TICK, tick);
+  /** Comes before the extension of a lapsed lease: a store that lost writes may have lent the gap to someone else. */
+  noteLapse(lapseMs: number, nowTick: number): void {
+    raiseNumber(this.#cells, FIRST_TICK, nowTick);
+    raiseNumber(this.#cells, LAPSE_MS, lapseMs);
+  }
+
+  collectLapseMs(): number {
+    return Number(Atomics.exchange(this.#cells, LAPSE_MS, 0n));
   }
 
   /** Does nothing if the grant of that generation has been sealed. */

@@ -6,9 +6,15 @@ import type { Piscina } from 'piscina';
 import { FlakepoolError, messageOf } from '../errors.js';
 import type { ProducerTask } from './producer-thread.js';
 
+export interface Exit {
+  readonly reason: string;
+  /** It met an error, as against being ended from outside. */
+  readonly crashed: boolean;
+}
+
 export interface Thread {
-  /** Resolves, with the reason, once the thread has exited and can write no more. */
-  readonly exited: Promise<string>;
+  /** Resolves once the thread has exited and can write no more. */
+  readonly exited: Promise<Exit>;
   stop(): void;
 }
 
@@ -60,9 +66,9 @@ function launch(Pool: typeof Piscina, filename: string, task: ProducerTask): Thr
   };
   piscina.on('error', fail);
   piscina.run(task).catch(fail);
-  const exited = new Promise<string>((resolve) => {
+  const exited = new Promise<Exit>((resolve) => {
     worker.once('error', fail);
-    worker.once('exit', (code) => resolve(reason ?? `it exited with code ${code}`));
+    worker.once('exit', (code) => resolve({ reason: reason ?? `it exited with code ${code}`, crashed: !!reason }));
   });
   // piscina never ends its async resource, which Jest's --detectOpenHandles would then report.
   void exited.then(() => piscina.emitDestroy());

@@ -2,6 +2,7 @@
 // It never waits. Its callers do, each in its own way.
 import { sequenceExhausted } from '../sequence/options.js';
 import { randomEntry, runLengthOf } from '../sequence/sequencer.js';
+import { monotonicMs } from '../time.js';
 import type { Control, Slice } from './control.js';
 import { leaseNeedsEventLoop, poolClosed, threadsNeedEventLoop } from './outage.js';
 import { type Pace, paceOf } from './pace.js';
@@ -20,6 +21,8 @@ export const longestWaitMs = 25;
 
 // Skipping IDs any more often than this would eat into the ceiling.
 const shortestGapMs = 4;
+// A slice that is stuck this long is not merely behind, and must not keep the others from borrowing or throwing.
+const stoppedAfterMs = 500;
 
 export class Merger {
   /** After a claim of none: how long to wait for news before the next. */
@@ -33,8 +36,8 @@ export class Merger {
   readonly #sequenceMask: bigint;
   /** For each slice: its next tick if its ring was empty at the last scan, else infinity. */
   readonly #owedTicks: number[];
-  /** For each slice: since when it has been holding this reader up. */
-  readonly #lagSinceMs: (number | undefined)[];
+  /** For each slice that is behind the others: the tick at which it stands, and since when. */
+  readonly #lags: ({ readonly tick: number; readonly sinceMs: number } | undefined)[];
   /** Nothing below this is claimed: it is above every earlier claim, and fresh. */
   #floor = 0n;
   #freshTick = Number.NaN;
@@ -49,7 +52,7 @@ export class Merger {
     this.#runLength = runLengthOf(control.settings.geometry);
     this.#sequenceMask = BigInt(this.#runLength - 1);
     this.#owedTicks = control.slices.map(() => 0);
-    this.#lagSinceMs = control.slices.map(() => undefined);
+    this.#lags = control.slices.map(() => undefined);
   }
 
   /** Whether an ID claimed earlier may still be handed out, until the next beat. */
@@ -73,11 +76,14 @@ export class Merger {
         this.#owedTicks[slice.index] = id === undefined ? nextTick : Number.POSITIVE_INFINITY;
         if (id !== undefined && (!lowest || id < front)) [lowest, front] = [slice, id];
       }
-      if (!lowest) return this.#starve(most, blocking);
+      if (!lowest) return this.#starve(singly ? 1 : most, blocking);
       const tick = timeline.tickOf(front);
       if (this.#awaitsLaggard(lowest, tick)) return 0;
       if (singly && this.#resumesSingles(tick)) {
-        this.#floor = front + BigInt(randomEntry(this.#runLength));
+        // The current tick may be all that there is, so all readers together skip only the start of each run of it.
+        const from = tick < this.nowTick ? front : front & ~this.#sequenceMask;
+        const entry = from + BigInt(randomEntry(this.#runLength));
+        if (entry > front) this.#floor = entry;
         continue;
       }
       const count = lowest.ring.claim(target, offset, most, timeline.bitsOf(tick + 1));
@@ -124,17 +130,20 @@ export class Merger {
       const { index } = slice;
       const owedTick = this.#owedTicks[index];
       if (owedTick > tick || (owedTick === tick && index > lowest.index)) {
-        this.#lagSinceMs[index] = undefined;
-      } else if (slice.state() === 'running') {
-        const monotonicMs = this.#control.clock.monotonicMs();
-        const sinceMs = this.#lagSinceMs[index] ?? monotonicMs;
-        this.#lagSinceMs[index] = sinceMs;
-        waitMs = Math.max(waitMs, sinceMs + this.#pace.lagMs - monotonicMs);
-        slice.wake();
+        this.#lags[index] = undefined;
+        continue;
       }
+      if (this.#lags[index]?.tick !== owedTick) this.#lags[index] = { tick: owedTick, sinceMs: monotonicMs() };
+      if (slice.state() === 'running') waitMs = Math.max(waitMs, this.#pace.lagMs - this.#stuckForMs(index));
+      slice.wake();
     }
     this.waitMs = waitMs;
     return waitMs > 0;
+  }
+
+  #stuckForMs(index: number): number {
+    const lag = this.#lags[index];
+    return lag?.tick === this.#owedTicks[index] ? monotonicMs() - lag.sinceMs : 0;
   }
 
   /** Every ring is empty. Throws if waiting is not the answer, and otherwise prods whoever can help. */
@@ -154,22 +163,27 @@ export class Merger {
       const trouble = control.leaseNotice.read();
       if (trouble?.outlook === 'lasting') throw trouble.error;
       if (!canWait) throw leaseNeedsEventLoop(control);
-    } else if (Math.min(...this.#owedTicks) > this.nowTick) {
-      this.#exhaust(wanted);
-    } else {
-      for (const slice of control.slices) if (this.#owedTicks[slice.index] <= this.nowTick) slice.wake();
+      return 0;
     }
+    let nextTick = Number.POSITIVE_INFINITY;
+    for (const slice of control.slices) {
+      const owedTick = this.#owedTicks[slice.index];
+      if (owedTick <= this.nowTick) slice.wake();
+      // The slice that gave the last IDs is never stuck, so one always counts.
+      if (this.#stuckForMs(slice.index) < stoppedAfterMs) nextTick = Math.min(nextTick, owedTick);
+    }
+    if (nextTick > this.nowTick) this.#exhaust(nextTick, wanted);
     return 0;
   }
 
-  #exhaust(wanted: number): void {
+  #exhaust(nextTick: number, wanted: number): void {
     const control = this.#control;
     const { onExhausted, workerCount, ringSize, geometry } = control.settings;
     const idsPerTick = workerCount * this.#runLength;
     control.noteExhausted(this.nowTick);
     if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, geometry.tickMs, 'lease more worker IDs');
     // Only as many ticks as this call needs, and no more than a ring holds: the call may yet be aborted.
-    const lastTick = Math.min(...this.#owedTicks) + Math.ceil(Math.min(wanted, ringSize) / idsPerTick) - 1;
+    const lastTick = nextTick + Math.ceil(Math.min(wanted, ringSize) / idsPerTick) - 1;
     const borrows = onExhausted === 'borrow' && control.askToBorrowThrough(lastTick);
     for (const slice of control.slices) {
       if (borrows) slice.wake();

@@ -31,7 +31,7 @@ export function gaveUp(control: Control, nowTick: number, waitedMs: number): Fla
     if (!neverLeased) return noLease(control, `${waited}; the pool keeps trying, so call again later.`);
     return new FlakepoolError('ERR_LEASE_STORE', `${waited} for the lease store to answer. Check that it is up.`);
   }
-  if (control.slices.some((slice) => slice.state() !== 'running')) {
+  if (control.slices.every((slice) => slice.state() !== 'running')) {
     return new FlakepoolError(
       'ERR_THREAD_START',
       `${waited} for the pool's threads to start. If the machine is only slow, await pool.ready() first or raise ` +
@@ -40,8 +40,8 @@ export function gaveUp(control: Control, nowTick: number, waitedMs: number): Fla
   }
   return new FlakepoolError(
     'ERR_TIMEOUT',
-    `${waited} without getting an ID: other calls took them all, or the threads or the clock are not running. ` +
-      'Lease more worker IDs, or raise timeoutMs.',
+    `${waited} without getting an ID. If other calls took them all, lease more worker IDs or raise timeoutMs. If ` +
+      'the threads were killed during a blocking call, await pool.ready(), which lets them be replaced.',
   );
 }
 

@@ -16,7 +16,7 @@ export interface Pace {
   readonly lagMs: number;
 }
 
-export function paceOf({ maxAgeMs, onExhausted }: Settings): Pace {
+export function paceOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): Pace {
   const beatMs = Math.min(maxAgeMs / 8, 25);
   return {
     beatMs,
@@ -26,6 +26,6 @@ export function paceOf({ maxAgeMs, onExhausted }: Settings): Pace {
     // Waiting loses nothing by starting at the present. The other policies keep some unused ticks for a burst, which
     // would otherwise be refused, or borrow, under light load.
     restartAgeMs: onExhausted === 'wait' ? 0 : maxAgeMs / 4,
-    lagMs: Math.min(maxAgeMs / 4, 20),
+    lagMs: Math.min(maxAgeMs / 4, timeoutMs / 2, 20),
   };
 }

@@ -110,7 +110,6 @@ function assemble(plan: PoolPlan, dial: Dial | undefined, onClose?: () => void):
   };
   // Defined afterwards: a getter in the literal would make V8 look every method up in a dictionary.
   return Object.defineProperty(pool, 'workerIds', {
-    enumerable: true,
     get() {
       startWithoutEventLoop();
       return control.grant.read()?.workerIds ?? [];

@@ -61,10 +61,13 @@ export class CallQueue {
     // One iterator throughout: it reaches the calls added later, and a new one would step over every deleted entry.
     for (const call of this.#calls) {
       try {
+        // A new turn is good for one share even if another reader's queue has used it up already.
+        const turn = turnOver();
+        if (turn) await turn;
         while (this.#calls.has(call)) {
-          const pause = turnOver() ?? this.#serveOnce(call);
-          if (!pause) break;
-          await pause;
+          const wait = this.#serveOnce(call);
+          if (!wait) break;
+          await wait;
         }
       } catch (error) {
         this.#calls.delete(call);

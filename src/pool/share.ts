@@ -1,7 +1,7 @@
 // Lets other threads read from a pool.
 import { invalidOption, show, typeTag } from '../checks.js';
 import { Control, type PoolMemory } from './control.js';
-import { running } from './dispatcher.js';
+import { localDispatchers } from './dispatcher.js';
 import { createReader, type IdReader } from './reader.js';
 import { Tap } from './tap.js';
 
@@ -41,6 +41,6 @@ export function attachPool(handle: PoolHandle): IdReader {
         'thread of the same process; give each process a pool of its own.',
     );
   }
-  const dispatcher = [...running].find(({ id }) => id === poolId);
+  const dispatcher = localDispatchers().get(poolId ?? '');
   return createReader(new Tap(new Control(memory), dispatcher), memory.settings.timeoutMs);
 }

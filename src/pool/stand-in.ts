@@ -49,8 +49,6 @@ export class StandIn {
     } catch {
       // The dispatcher meets the same fault, or the same loss, and reports it.
     }
-    if (boundMs === undefined) return;
-    shared.extend(grant.generation, boundMs);
-    this.#control.alertAll();
+    if (boundMs !== undefined) this.#control.extendLease(grant.generation, boundMs);
   }
 }

@@ -1,10 +1,11 @@
 // Keeps one thread running for one slice.
 import { FlakepoolError, messageOf } from '../errors.js';
-import { Alarm } from '../time.js';
+import { Alarm, monotonicMs } from '../time.js';
 import type { Control, Slice } from './control.js';
-import type { Thread } from './launch.js';
+import type { Exit, Thread } from './launch.js';
 
 const mostFailedStarts = 3;
+const shortLifeMs = 5000;
 const retryMs = 1000;
 
 export class Supervisor {
@@ -33,10 +34,12 @@ export class Supervisor {
     const slice = this.#slice;
     for (let failedStarts = 0; !control.isClosed(); ) {
       // Waiting for the exit is what keeps a slice from having two writers.
-      const reason = await this.#live(launch);
+      const startedMs = monotonicMs();
+      const { reason, crashed } = await this.#live(launch);
       if (control.isClosed()) return;
       const ran = slice.state() === 'running' || slice.state() === 'stopped';
-      failedStarts = ran ? 0 : failedStarts + 1;
+      const crashedYoung = crashed && monotonicMs() - startedMs < shortLifeMs;
+      failedStarts = ran && !crashedYoung ? 0 : failedStarts + 1;
       if (failedStarts < mostFailedStarts) {
         slice.setState('starting');
         if (ran) warn(replaced(slice, reason));
@@ -53,11 +56,11 @@ export class Supervisor {
     }
   }
 
-  async #live(launch: () => Thread): Promise<string> {
+  async #live(launch: () => Thread): Promise<Exit> {
     try {
       this.#thread = launch();
     } catch (error) {
-      return messageOf(error);
+      return { reason: messageOf(error), crashed: true };
     }
     return this.#thread.exited;
   }
@@ -73,7 +76,7 @@ function replaced({ index }: Slice, reason: string): FlakepoolError {
 function keepsDying({ index }: Slice, reason: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_THREAD_START',
-    `Thread ${index} of the pool failed to start ${mostFailedStarts} times in a row (${reason}). Check the limits ` +
+    `Thread ${index} of the pool died at or soon after its start ${mostFailedStarts} times in a row (${reason}). Check the limits ` +
       'on memory and threads, and that flakepool is installed whole and not bundled.',
   );
 }

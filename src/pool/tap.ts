@@ -4,7 +4,7 @@ import { BEAT, type Control } from './control.js';
 import { type LocalDispatcher, Merger } from './merger.js';
 import { gaveUp, poolClosed } from './outage.js';
 
-const smallestRefill = 16;
+const handful = 16;
 const largestRefill = 4096;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
@@ -19,7 +19,7 @@ export class Tap {
   /** The cache was fresh at this beat. */
   #beat = 0;
   #countedTo = 0;
-  #refillSize = smallestRefill;
+  #refillSize = 1;
   #news = 0;
 
   constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
@@ -57,7 +57,8 @@ export class Tap {
   /** Moves up to `wanted` IDs into `target`, and says how many. After none, call `wait`. */
   draw(target: BigUint64Array, offset: number, wanted: number, blocking: boolean): number {
     // A handful of IDs is cheaper from the cache, and is spread like single ones.
-    const isHandful = offset === 0 && wanted <= smallestRefill;
+    const isHandful = offset === 0 && wanted <= handful;
+    if (isHandful) this.#refillSize = Math.max(this.#refillSize, wanted);
     if (isHandful ? this.#stock(blocking) : this.#hasFreshCache()) {
       const count = Math.min(wanted, this.#end - this.#position);
       target.set(this.#cache.subarray(this.#position, this.#position + count), offset);
@@ -126,7 +127,7 @@ export class Tap {
     }
     this.#control.count('discarded', left);
     this.#end = this.#position;
-    this.#refillSize = smallestRefill;
+    this.#refillSize = 1;
     return false;
   }
 }

@@ -46,11 +46,8 @@ export function mintOf(control: Control): Mint {
       grant.open(opened);
       control.alertAll();
     },
-    extend(boundMs) {
-      grant.extend(grant.generation(), boundMs);
-      control.alertAll();
-    },
-    skipTo: (tick) => grant.skipTo(tick),
+    extend: (boundMs) => control.extendLease(grant.generation(), boundMs),
+    collectLapseMs: () => grant.collectLapseMs(),
     boundMs: () => grant.boundMs(),
     seal: () => grant.seal(),
     highestTick: () => control.highestTick(),

@@ -83,6 +83,7 @@ export class Clock {
     // Another thread may simply have read the clock after us. Only a reading taken after its own shows a step.
     const overtaken = highestMs !== this.#highestMs && firstReadingMs < highestMs;
     const readingMs = overtaken ? this.#source.wallMs() : firstReadingMs;
+    const fell = readingMs < this.wallMs;
     this.wallMs = readingMs;
     this.#highestMs = Math.max(highestMs, readingMs);
     this.behindMs = this.#highestMs - readingMs;
@@ -95,6 +96,7 @@ export class Clock {
     let nowMs = Math.max(idTimeMs, readingMs);
     if (mode !== steady && mode !== refusing) {
       nowMs = Math.max(nowMs, Math.floor((Number(mode) + this.monotonicMs()) / 2));
+      if (fell && raiseNumber(cells, LAST_STEP_MS, this.behindMs)) this.#countStep();
     } else if (nowMs > readingMs) {
       const ride = BigInt(2 * nowMs - Math.floor(this.monotonicMs()));
       if (this.#swapMode(mode, ride) && mode === steady && this.behindMs > 0) this.#countStep();
@@ -118,7 +120,8 @@ export class Clock {
 export function clockBackwards(stepMs: number, toleranceMs: number): FlakepoolError {
   const outcome =
     stepMs > toleranceMs
-      ? `more than clockToleranceMs (${toleranceMs}). Calls work again once it is set right or has caught up.`
+      ? `more than clockToleranceMs (${toleranceMs}). Calls work again once it is set right or has caught up. ` +
+        'If it is right now and had jumped forward, restart the process.'
       : 'so IDs run ahead of it until it catches up. Have the time service slew the clock instead of stepping it.';
   return new FlakepoolError('ERR_CLOCK_BACKWARDS', `The clock moved back by ${stepMs} ms, ${outcome}`);
 }

@@ -51,6 +51,7 @@ export function createGenerator(options: GeneratorOptions): IdGenerator {
   const identity = identitiesOf(layout, fields)(workerId);
   const entry = time === systemTime ? new Roster(familyOf(layout)).entry(identity) : blankEntry();
   entry.generator ??= { clock: new Clock(time), sequencer: new Sequencer(layout, [identity], noTick) };
+  entry.usedByGenerator ||= entry.pools === 0;
   const { clock, sequencer } = entry.generator;
   const timeline = new Timeline(layout);
   const runLength = runLengthOf(layout);
@@ -59,6 +60,7 @@ export function createGenerator(options: GeneratorOptions): IdGenerator {
   /** Leaves the sequencer on a run with IDs left. */
   function seekRun(): void {
     if (entry.pools > 0) throw heldByPool(workerId);
+    entry.usedByGenerator = true;
     sequencer.spendThrough(entry.poolTick);
     const followsSpentTick = sequencer.nextTick > sequencer.tick;
     const lastTick = sequencer.tick;

@@ -8,12 +8,14 @@ export interface RosterEntry {
   pools: number;
   /** The last tick of any pool that held it. */
   poolTick: number;
+  /** A generator has been made, or has minted, while no pool held the identity. */
+  usedByGenerator: boolean;
   /** What the identity's generators share, once there is one. */
   generator?: { clock: Clock; sequencer: Sequencer };
 }
 
 export function blankEntry(): RosterEntry {
-  return { pools: 0, poolTick: noTick };
+  return { pools: 0, poolTick: noTick, usedByGenerator: false };
 }
 
 /** The entries of one family of layouts. */
@@ -31,7 +33,7 @@ export class Roster {
   }
 
   hasGenerator(identity: bigint): boolean {
-    return this.#entries.get(identity)?.generator !== undefined;
+    return this.#entries.get(identity)?.usedByGenerator ?? false;
   }
 
   poolEnters(identity: bigint): void {

@@ -65,10 +65,13 @@ test('clockToleranceMs: 0 refuses a step of 5 ms, but not the readings of its ow
 
 test('after a step forward past the lease, IDs are fresh and the lease is renewed', async () => {
   const dial = createDial();
-  const { pool } = await startPool({}, dial);
+  const { pool, warnings } = await startPool({}, dial);
   await pool.take(100);
   dial.step(hourMs);
+  // Blocked for long enough that a producer thread does the renewing.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700);
   const beforeMs = dial.now();
   expect(timeOf(pool.fill(new BigUint64Array(5000)).at(-1))).toBeGreaterThanOrEqual(beforeMs - 101);
   expect(pool.stats().leaseEndsAt).toBeGreaterThan(beforeMs);
+  await expect.poll(() => warnings, { timeout: 5000 }).toEqual([coded('ERR_LEASE_EXPIRED', /lapsed for 359/)]);
 });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { layouts } from '../../dist/index.js';
+import { attachPool, defineLayout, layouts } from '../../dist/index.js';
 import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
@@ -71,6 +71,18 @@ describe('throw', () => {
     }
   });
 
+  test('not because readers skipped IDs to spread them', async () => {
+    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'throw' });
+    const handle = pool.share();
+    for (let reader = 0; reader < 3000; reader++) attachPool(handle).next();
+    await drain(pool);
+    dial.step(5000);
+    await drain(pool);
+    dial.step(1);
+    await pool.take(4000);
+    expect(Array.from({ length: 96 }, pool.next).at(-1) % 4096n).toBe(4095n);
+  });
+
   test('in the middle of a call too', async () => {
     const { pool } = await startPool({ onExhausted: 'throw', workerIds: ownLease({ count: 1 }) });
     await expect(pool.take(100_000_000)).rejects.toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
@@ -94,12 +106,14 @@ describe('borrow', () => {
   });
 
   test('leads a running clock under overload, never by more than maxBorrowMs', async () => {
-    const { pool } = await startPool({ workerIds: ownLease({ count: 2 }), onExhausted: 'borrow', maxBorrowMs: 200 });
+    // A ceiling so low that even a slow machine overloads it.
+    const layout = defineLayout({ epoch: 0, bits: { timestamp: 50, worker: 1, sequence: 4 } });
+    const { pool } = await startPool({ layout, onExhausted: 'borrow', maxBorrowMs: 200 });
     const runs = new Runs();
     let leadMs = 0;
-    while (runs.count < 10_000_000) {
-      const ids = await pool.take(100_000);
-      leadMs = Math.max(leadMs, timeOf(ids.at(-1)) - Date.now());
+    while (runs.count < 40_000) {
+      const ids = await pool.take(4000);
+      leadMs = Math.max(leadMs, layout.decode(ids.at(-1)).timestamp - Date.now());
       runs.addAll(ids);
     }
     expect(leadMs).toBeGreaterThan(50);

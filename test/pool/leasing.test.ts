@@ -99,7 +99,7 @@ describe('with a store that needs the event loop', () => {
     await pool.ready();
     expect(timeOf(pool.next())).toBeGreaterThan(Date.now() - 1000);
     expect(warnings.filter(({ code }) => code === 'ERR_LEASE_STORE')).toHaveLength(1);
-    expect(warnings.at(-1)).toEqual(coded('ERR_LEASE_EXPIRED', /now renewed/));
+    expect(warnings).toContainEqual(coded('ERR_LEASE_EXPIRED', /now renewed/));
   });
 
   test('worker IDs that were lost are replaced', async () => {

@@ -136,6 +136,16 @@ describe('overlapping calls', () => {
     runs.add(pool.next());
   });
 
+  test("one pool's long take does not starve another pool", async () => {
+    const busy = (await startPool({ workerIds: ownLease({ count: 256 }), ringSize: 2 ** 22 })).pool;
+    const { pool } = await startPool();
+    const controller = new AbortController();
+    const long = busy.take(100_000_000, { signal: controller.signal }).catch(() => 'aborted');
+    for (let round = 0; round < 3; round++) await pool.nextAsync();
+    controller.abort();
+    expect(await long).toBe('aborted');
+  });
+
   test('a thousand at once repeat nothing', async () => {
     const { pool } = await startPool();
     const random = seeded(2);

@@ -85,6 +85,14 @@ describe('producer threads', () => {
     expect(decode(ids.at(-5000)).worker).toBe(21);
   });
 
+  test('a stopped thread does not keep the others from borrowing', async () => {
+    const dial = createDial();
+    dial.freeze();
+    const { pool, threads } = await startPool({ workerIds: ownLease({ count: 2 }), onExhausted: 'borrow' }, dial);
+    [...threads][0].terminate();
+    expect(decode(pool.fill(new BigUint64Array(500_000)).at(-1)).timestamp).toBeGreaterThan(dial.now() + 50);
+  });
+
   test('threads that keep dying give ERR_THREAD_START, and the pool recovers when they stop', async () => {
     const { pool, threads, warnings } = await startPool();
     let killing = true;
@@ -123,11 +131,15 @@ describe('producer threads', () => {
     expect((await startPool({ workerIds })).pool.workerIds).toEqual([0, 1]);
   });
 
-  test('a blocking call fails at once when only the event loop could replace its crashed threads', async () => {
+  test('threads that crash once running fail a blocking call at once, and in the end an async one', async () => {
     const crashing = `export class Minter { rounds = 0; mint() { if (this.rounds++) throw new Error('crash'); return 0; } }`;
-    const pool = (await brokenCopy('minter.js', crashing)).getPool({ workerIds: ownLease(), onWarning() {} });
+    const pool = (await brokenCopy('minter.js', crashing)).getPool({
+      workerIds: ownLease({ count: 1 }),
+      onWarning() {},
+    });
     onTestFinished(pool.close);
     expect(pool.next).toThrow(coded('ERR_THREAD_START', /needs the event loop/));
+    await expect(pool.take(1)).rejects.toThrow(coded('ERR_THREAD_START', /3 times in a row \(crash\)/));
   });
 });
 

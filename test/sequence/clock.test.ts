@@ -67,6 +67,17 @@ test.each([
     ],
   ],
   [
+    'counts a step during a ride',
+    100,
+    2,
+    [
+      [1000, 0, 1000],
+      [990, 0, 1000],
+      [992, 2, 1001],
+      [920, 4, 1002],
+    ],
+  ],
+  [
     'gains no lead while it refuses',
     100,
     1,

@@ -111,6 +111,13 @@ describe('on one thread', () => {
     await expect(createPool({ workerIds: [200] })).rejects.toThrow(coded('ERR_WORKER_IDS_TAKEN', /Generators/));
   });
 
+  test('a generator that was only ever refused keeps no pool away', async () => {
+    const { pool } = await startPool({ workerIds: [250] });
+    expect(createGenerator({ workerId: 250 }).next).toThrow(coded('ERR_WORKER_IDS_TAKEN'));
+    await pool.close();
+    expect((await startPool({ workerIds: [250] })).pool.workerIds).toEqual([250]);
+  });
+
   test("a generator throws while a pool holds its identity, then starts above the pool's last tick", async () => {
     const { pool } = await startPool({ workerIds: [300], onExhausted: 'borrow', maxBorrowMs: 300 });
     const generator = createGenerator({ workerId: 300 });

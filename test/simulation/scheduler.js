@@ -30,7 +30,7 @@ export class Scheduler {
   /** Stands in for the global `Atomics`. */
   atomics = {
     ...Object.fromEntries(
-      ['load', 'store', 'add', 'compareExchange'].map((name) => {
+      ['load', 'store', 'add', 'exchange', 'compareExchange'].map((name) => {
         const operation = Atomics[name];
         const preemptible = (array, index, first, second) => {
           this.mayPreempt();
