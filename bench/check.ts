@@ -1,5 +1,5 @@
 // What is asked of the IDs that a measurement drew. Nothing here runs while the clock is on.
-import { layouts } from 'flakepool';
+import { layouts } from 'flakepool/layout';
 
 export interface Check {
   /** How many IDs were handed out, and how many of those were looked at. */
@@ -19,7 +19,7 @@ export const { epoch } = layouts.snowflake;
 export const timestampOf = (id: bigint) => Number(id >> 22n) + epoch;
 
 /** IDs a second. */
-export const ceilingOf = (workerIds: number) => workerIds * 4096 * 1000;
+export const ceilingOf = (workerIds: number, sequenceBits = 12) => workerIds * 2 ** sequenceBits * 1000;
 
 /** Each array holds one reader's IDs, in the order that it got them. */
 export function checkIds(readers: readonly BigUint64Array[]): Pick<Check, 'checked' | 'duplicates' | 'outOfOrder'> {
@@ -35,6 +35,33 @@ export function checkIds(readers: readonly BigUint64Array[]): Pick<Check, 'check
   let duplicates = 0;
   for (let index = 1; index < all.length; index++) if (all[index] === all[index - 1]) duplicates++;
   return { checked, duplicates, outOfOrder };
+}
+
+/** `clocksMs` holds the time at which each ID was in hand. */
+export function leadOf(ids: ArrayLike<bigint | string>, clocksMs: ArrayLike<number>): number {
+  let leadMs = 0;
+  for (let index = 0; index < ids.length; index++) {
+    leadMs = Math.max(leadMs, timestampOf(BigInt(ids[index])) - clocksMs[index]);
+  }
+  return leadMs;
+}
+
+/** For IDs that were noted one by one. */
+export class Trail {
+  readonly ids: (bigint | string)[] = [];
+  readonly clocksMs: number[] = [];
+
+  note(id: bigint | string): void {
+    this.ids.push(id);
+    this.clocksMs.push(Date.now());
+  }
+}
+
+/** Each trail is one reader's. `drawn` is for trails that hold only some of the IDs. */
+export function checkTrails(trails: readonly Trail[], drawn?: number): Check {
+  const found = checkIds(trails.map(({ ids }) => BigUint64Array.from(ids, BigInt)));
+  const leadMs = Math.max(0, ...trails.map(({ ids, clocksMs }) => leadOf(ids, clocksMs)));
+  return { drawn: drawn ?? found.checked, ...found, leadMs };
 }
 
 /** The promises that these IDs break, if they came from flakepool. */

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { Bench } from 'tinybench';
-import { type Check, checkIds, timestampOf } from './check.js';
+import { type Check, checkTrails, Trail } from './check.js';
 import { type Lab, succeeds } from './lab.js';
 import { mean, spreadOf } from './statistics.js';
 
@@ -67,14 +67,10 @@ async function timeOnce(lab: Lab, command: Command, lines: number): Promise<numb
 /** What goes to the null device cannot be read back, so this is another run of the same command, into a pipe. */
 async function checkGenerate(lab: Lab, lines: number): Promise<Check> {
   const child = lab.start(...generate(lines), ['ignore', 'pipe', 'inherit']);
-  const ids: bigint[] = [];
-  let leadMs = 0;
-  createInterface({ input: child.stdout as Readable }).on('line', (line) => {
-    const id = BigInt(line);
-    ids.push(id);
-    leadMs = Math.max(leadMs, timestampOf(id) - Date.now());
-  });
+  const trail = new Trail();
+  createInterface({ input: child.stdout as Readable }).on('line', (line) => trail.note(line));
   await succeeds(child);
-  if (ids.length !== lines) lab.faults.push(`flakepool generate: wrote ${ids.length} IDs, not ${lines}`);
-  return { drawn: lines, ...checkIds([BigUint64Array.from(ids)]), leadMs };
+  const check = checkTrails([trail]);
+  if (check.drawn !== lines) lab.faults.push(`flakepool generate: wrote ${check.drawn} IDs, not ${lines}`);
+  return check;
 }

@@ -8,12 +8,19 @@ import { fileURLToPath } from 'node:url';
 import { type Check, faultsIn } from './check.js';
 
 interface Probes {
+  cluster: typeof import('./probes/cluster.js').default;
+  exhaustion: typeof import('./probes/exhaustion.js').default;
+  idle: typeof import('./probes/idle.js').default;
   rate: typeof import('./probes/rate.js').default;
+  route: typeof import('./probes/route.js').default;
+  start: typeof import('./probes/start.js').default;
+  stream: typeof import('./probes/stream.js').default;
+  'take-loop': typeof import('./probes/take-loop.js').default;
 }
 
 export type Effort = 'full' | 'quick' | 'smoke';
 
-const shareOfTime: Record<Effort, number> = { full: 1, quick: 0.25, smoke: 0.02 };
+const shareOfTime: Record<Effort, number> = { full: 1, quick: 0.25, smoke: 0.004 };
 const longestProcessMs = 120_000;
 const probeHost = fileURLToPath(new URL('probe-host.js', import.meta.url));
 
@@ -35,9 +42,9 @@ export class Lab {
     return Math.ceil(full * shareOfTime[this.#effort]);
   }
 
-  /** The cases to run: a smoke run takes only the last. */
+  /** The cases to run: a smoke run takes only the first. */
   cases<Case>(all: readonly Case[]): readonly Case[] {
-    return this.#effort === 'smoke' ? all.slice(-1) : all;
+    return this.#effort === 'smoke' ? all.slice(0, 1) : all;
   }
 
   /** Starts a program with a lease directory of its own, and no store but that. */
@@ -85,7 +92,13 @@ export class Lab {
   }
 }
 
+/** Waits for the process to end, and throws unless it ended well. */
 export async function succeeds(child: ChildProcess): Promise<void> {
+  let said = '';
+  child.stderr?.on('data', (chunk) => {
+    said += chunk;
+  });
   const [code, signal] = await once(child, 'close');
-  if (code !== 0) throw new Error(`${child.spawnargs.join(' ')} ended with ${signal ?? `exit code ${code}`}.`);
+  if (code === 0) return;
+  throw new Error(`${child.spawnargs.join(' ')} ended with ${signal ?? `exit code ${code}`}. ${said}`.trim());
 }

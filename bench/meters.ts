@@ -1,4 +1,5 @@
 // What a measurement costs the process that makes it.
+import { percentile } from './statistics.js';
 
 /** Starts counting. The function gives the share of one core that all of the process's threads have used since. */
 export function meterCpu(): () => number {
@@ -7,5 +8,27 @@ export function meterCpu(): () => number {
   return () => {
     const { user, system } = process.cpuUsage(before);
     return (user + system) / 1000 / (performance.now() - startedMs);
+  };
+}
+
+export interface LoopDelay {
+  p99Ms: number;
+  maxMs: number;
+}
+
+/** Starts timing the gaps between the firings of a 1 ms timer, so an event loop with nothing to do shows about 1 ms. */
+export function meterLoopDelay(): () => LoopDelay {
+  const gapsMs: number[] = [];
+  let lastMs = performance.now();
+  // Not `monitorEventLoopDelay`, which misses a stall that comes before its first firing.
+  const timer = setInterval(() => {
+    const nowMs = performance.now();
+    gapsMs.push(nowMs - lastMs);
+    lastMs = nowMs;
+  }, 1);
+  return () => {
+    clearInterval(timer);
+    gapsMs.push(performance.now() - lastMs);
+    return { p99Ms: percentile(gapsMs, 0.99), maxMs: percentile(gapsMs, 1) };
   };
 }

@@ -1,4 +1,4 @@
-// The other libraries, each called in the fastest way that its README shows, and loaded only in its own process.
+// The other libraries, each called in the fastest way that its README shows.
 import { epoch } from '../check.js';
 import { type Source, singles, singlesPerBatch, strings } from './source.js';
 

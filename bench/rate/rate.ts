@@ -1,8 +1,8 @@
 // From recordings to the figures of a row.
-import { type Check, ceilingOf, checkIds, timestampOf } from '../check.js';
+import { type Check, checkIds, leadOf, timestampOf } from '../check.js';
 import { mean, sum } from '../statistics.js';
 import type { Recording } from './record.js';
-import type { Subject } from './subject.js';
+import { ceilingFor, type Subject } from './subject.js';
 
 export interface Rate {
   /** IDs a second. */
@@ -18,7 +18,7 @@ export interface Rate {
 
 export function rateOf(subject: Subject, recordings: readonly Recording[]): Rate {
   const drawn = sum(recordings.map((recording) => recording.drawn));
-  const ceiling = 'workerIds' in subject ? ceilingOf(subject.workerIds) : null;
+  const ceiling = ceilingFor(subject);
   return {
     rate: (1000 * drawn) / chargedMs(recordings, drawn, ceiling),
     spread: mean(recordings.map(({ spread }) => spread)),
@@ -49,10 +49,7 @@ function checkOf({ kind }: Subject, recordings: readonly Recording[], drawn: num
     const duplicates = ids.length - new Set<unknown>(ids).size;
     return { drawn, checked: ids.length, duplicates, outOfOrder: 0, leadMs: null };
   }
-  let leadMs = 0;
-  for (const { lastIds, clocksMs } of recordings) {
-    for (const [index, id] of lastIds.entries()) leadMs = Math.max(leadMs, timestampOf(BigInt(id)) - clocksMs[index]);
-  }
+  const leadMs = Math.max(...recordings.map(({ lastIds, clocksMs }) => leadOf(lastIds, clocksMs)));
   const readers = recordings.map(({ ids }) => (Array.isArray(ids) ? BigUint64Array.from(ids, BigInt) : ids));
   return { drawn, ...checkIds(readers), leadMs };
 }

@@ -11,7 +11,7 @@ export interface Row<Of extends Subject = Subject> extends Rate {
 
 export type PeerRow = Row<Extract<Subject, { kind: 'peer' }>>;
 
-export const timedMs = 800;
+const timedMs = 800;
 
 export function measure<Of extends Subject>(lab: Lab, subject: Of): Promise<Row<Of>> {
   return lab.once(Object.entries(subject).sort(), async () => {
@@ -31,7 +31,8 @@ export async function measureEach<Of extends Subject>(lab: Lab, subjects: readon
 
 /** Fastest first. */
 export async function measurePeers(lab: Lab, workerIds: number): Promise<PeerRow[]> {
-  const subjects = peerNames.map((name) => ({ kind: 'peer', workerIds, call: 'next', name }) as const);
+  const names = workerIds === 1 ? peerNames : lab.cases(peerNames);
+  const subjects = names.map((name) => ({ kind: 'peer', workerIds, call: 'next', name }) as const);
   return (await measureEach(lab, subjects)).sort((a, b) => b.rate - a.rate);
 }
 

@@ -11,7 +11,7 @@ export const singlesPerBatch = 4096;
 export const defaultBatchSize = 65_536;
 
 /** Results are left here, so that the compiler must make each one, as it must for a caller that passes it on. */
-export const sink = { id: 0n, characters: 0 };
+const sink = { id: 0n, characters: 0 };
 
 export function singles(next: () => bigint): Source {
   const batch = new BigUint64Array(singlesPerBatch);

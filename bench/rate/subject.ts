@@ -1,6 +1,7 @@
 // Everything whose rate can be measured, as plain data that can be sent to another process.
 import { randomUUID } from 'node:crypto';
-import { createGenerator, createPool, hostLease, type IdGenerator, type IdPool } from 'flakepool';
+import type { IdGenerator, IdPool } from 'flakepool';
+import { ceilingOf } from '../check.js';
 import { bareCopy, bareRead, inlineLoop } from './controls.js';
 import { openPeer, type PeerName } from './peers.js';
 import { batches, type Source, singles, strings } from './source.js';
@@ -44,14 +45,23 @@ export function nameOf(subject: Subject): string {
 
 export const isFlakepool = ({ kind }: Subject) => kind === 'pool' || kind === 'generator';
 
+export function ceilingFor(subject: Subject): number | null {
+  if (!('workerIds' in subject)) return null;
+  const sequenceBits = subject.kind === 'peer' && subject.name === 'nodejs-snowflake' ? 10 : 12;
+  return ceilingOf(subject.workerIds, sequenceBits);
+}
+
+/** Each library is loaded only by the processes that measure it. */
 export async function open(subject: Subject): Promise<Source> {
   switch (subject.kind) {
     case 'pool': {
       const pool = await startPool(subject);
       return { ...sourceOf(pool, subject), close: pool.close };
     }
-    case 'generator':
+    case 'generator': {
+      const { createGenerator } = await import('flakepool');
       return sourceOf(createGenerator({ workerId: 0 }), subject);
+    }
     case 'peer':
       return openPeer(subject.name, subject.workerIds, subject.call === 'nextString');
     case 'inline':
@@ -65,7 +75,8 @@ export async function open(subject: Subject): Promise<Source> {
   }
 }
 
-export function startPool({ workerIds, threads }: Pick<PoolSubject, 'workerIds' | 'threads'>): Promise<IdPool> {
+export async function startPool({ workerIds, threads }: Pick<PoolSubject, 'workerIds' | 'threads'>): Promise<IdPool> {
+  const { createPool, hostLease } = await import('flakepool');
   return createPool({ workerIds: hostLease({ count: workerIds }), threads });
 }
 

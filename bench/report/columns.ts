@@ -1,7 +1,7 @@
 // The columns and tables that several suites share.
 import type { Check } from '../check.js';
 import type { Row } from '../rate/rows.js';
-import { checked, duplicates, millions, ms, none, percent, plusMinus, whole } from './format.js';
+import { checked, duplicates, figure, millions, ms, none, percent, plusMinus, whole } from './format.js';
 import { type Column, type Table, tableOf } from './table.js';
 
 export const checkColumns: Column<{ check: Check | null }>[] = [
@@ -12,6 +12,7 @@ export const checkColumns: Column<{ check: Check | null }>[] = [
 
 export const rateColumns: Column<Row>[] = [
   ['IDs/s', ({ rate }) => millions(rate)],
+  ['ns/ID', ({ rate }) => figure(1e9 / rate)],
   ['spread', ({ spread }) => plusMinus(spread)],
   ['of ceiling', ({ rate, ceiling }) => percent(ceiling && rate / ceiling)],
   ['CPU', ({ cpu }) => percent(cpu, 0)],

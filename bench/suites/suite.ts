@@ -5,6 +5,8 @@ export interface Findings {
   /** The unrounded figures, for `--json`. */
   data: object;
   tables: Table[];
+  /** SVG, saved under the suite's name. */
+  chart?: string;
 }
 
 export interface Suite {
