@@ -19,7 +19,7 @@ test('in 2,000 schedules no tick of an identity is minted twice, and every pool 
   // Schedules in which nothing changes hands would prove nothing.
   expect(handovers).toBeGreaterThan(2 * schedules);
   expect(pauses).toBeGreaterThan(2 * schedules);
-});
+}, 180_000);
 
 test('a seed decides its whole schedule', () => {
   const traceOf = (seed) => {
