@@ -5,11 +5,10 @@
 import { FlakepoolError } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
-import type { Timeline } from '../sequence/timeline.js';
-import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Refusal, tooFewFree } from './holder-errors.js';
-import type { LeaseRecord, LeaseReply, LeaseRequest } from './protocol.js';
+import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Trouble } from './holder-errors.js';
+import type { LeaseReply, LeaseRequest } from './protocol.js';
+import { type Candidate, Shortage, type Terms } from './shortage.js';
 import { unreachable } from './store-errors.js';
-import type { WorkerIdSet } from './worker-ids.js';
 
 /** What the driver does next. A wait may be cut short. A request may be sent again before its outcome is given. */
 export type Step = { readonly request: LeaseRequest } | { readonly waitMs: number };
@@ -38,20 +37,7 @@ export interface Mint {
   highestTick(): number;
 }
 
-/** Why the holder cannot take or renew. `waiting` ends by a limit of its own; `lasting` is not worth waiting out. */
-export interface Trouble {
-  readonly error: FlakepoolError;
-  readonly outlook: 'waiting' | 'passing' | 'lasting';
-}
-
-export interface HolderSetup {
-  readonly count: number;
-  readonly among: WorkerIdSet;
-  readonly ttlMs: number;
-  readonly maxBorrowMs: number;
-  readonly clockToleranceMs: number;
-  readonly storeName: string;
-  readonly timeline: Timeline;
+export interface HolderSetup extends Terms {
   readonly clock: Clock;
   readonly mint: Mint;
   /** Worker IDs that something on this thread uses without a lease, and the pool's own claims on them. */
@@ -77,11 +63,6 @@ interface Take {
   readonly lost: Set<number>;
   /** The lowest bound acknowledged for those won. */
   boundMs: number;
-}
-
-interface Candidate {
-  readonly workerId: number;
-  readonly record: LeaseRecord | undefined;
 }
 
 const greatestSkewMs = 10_000;
@@ -123,7 +104,7 @@ export class Holder {
 
   *#acquire(): Steps<Take> {
     const { count, timeline, clock, mint, random, report } = this.#setup;
-    let wait: Wait | undefined;
+    let shortage: Shortage | undefined;
     for (let round = 0; ; round++) {
       const candidates = yield* this.#survey();
       const nowTick = timeline.tickAt(this.#nowMs());
@@ -142,8 +123,10 @@ export class Holder {
         // Rivals that each kept a part would starve one another.
         yield* this.#giveBack();
       } else {
-        wait ??= { sinceMs: clock.monotonicMs(), firstBoundsMs: new Map() };
-        report(this.#shortage(candidates, nowTick, wait));
+        shortage ??= new Shortage(this.#setup, clock.monotonicMs());
+        const freeSet = new Set(free);
+        const taken = candidates.filter((candidate) => !freeSet.has(candidate));
+        report(shortage.assess(free.length, taken, this.#nowMs(), clock.monotonicMs()));
       }
       yield* this.#pause(this.#backoffMs(round) * (0.5 + random() / 2));
     }
@@ -282,32 +265,6 @@ export class Holder {
   #nowMs(): number {
     return this.#setup.clock.read(this.#setup.clockToleranceMs);
   }
-
-  /** Says who is in the way, and whether that is still worth waiting for. */
-  #shortage(candidates: Candidate[], nowTick: number, { sinceMs, firstBoundsMs }: Wait): Trouble {
-    const { count, among, ttlMs, maxBorrowMs, clockToleranceMs, timeline, clock, storeName } = this.#setup;
-    const refusals: Refusal[] = [];
-    for (const { workerId, record } of candidates) {
-      if (!record || timeline.tickAt(record.boundMs) < nowTick) continue;
-      if (!firstBoundsMs.has(workerId)) firstBoundsMs.set(workerId, record.boundMs);
-      refusals.push({ workerId, record, renewing: firstBoundsMs.get(workerId) !== record.boundMs });
-    }
-    const freeCount = candidates.length - refusals.length;
-    const nowMs = this.#nowMs();
-    const usualMs = ttlMs + maxBorrowMs + timeline.tickMs;
-    const usualLeftMs = sinceMs + usualMs - clock.monotonicMs();
-    const reachMs = nowMs + usualLeftMs + 2 * clockToleranceMs;
-    const comingFree = refusals.filter(({ record, renewing }) => !renewing && record.boundMs < reachMs).length;
-    const hopeful = candidates.length >= count && (usualLeftMs > 0 || freeCount + comingFree >= count);
-    const error = tooFewFree({ count, among, freeCount, refusals, storeName, farMs: nowMs + usualMs });
-    return { error, outlook: hopeful ? 'waiting' : 'lasting' };
-  }
-}
-
-/** A wait for worker IDs to come free. */
-interface Wait {
-  readonly sinceMs: number;
-  readonly firstBoundsMs: Map<number, number>;
 }
 
 export function renewal(

@@ -49,6 +49,11 @@ export interface LeaseScope {
   readonly quarantineMs: number;
 }
 
+/** The longest lease, the rest of its last tick, and a margin for clocks that differ a little. */
+export function quarantineMsFor(ttlMs: number, maxBorrowMs: number, tickMs: number): number {
+  return ttlMs + maxBorrowMs + tickMs + 2000;
+}
+
 /**
  * Applies `recordAfter` to each identity atomically, and replies once the writes are kept. It throws a
  * `FlakepoolError` for what asking again will not mend, and anything else for what it may.

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { FlakepoolError } from '../errors.js';
 import { Keeper } from '../lease/keeper.js';
+import { quarantineMsFor } from '../lease/protocol.js';
 import { perThread } from '../per-thread.js';
 import { clockBackwards } from '../sequence/clock.js';
 import { familyOf } from '../sequence/identity.js';
@@ -17,8 +18,6 @@ import { createHolder } from './tenancy.js';
 const yearMs = 365 * 86_400_000;
 // Starting takes as long as it takes, however short the calls' own limit is.
 const shortestReadyLimitMs = 5000;
-// Allows for clocks that differ a little among the machines that share a store.
-const quarantineMarginMs = 2000;
 
 /** The pools of this thread that have started and are not closed. */
 const running = new Set<Dispatcher>();
@@ -54,7 +53,7 @@ export class Dispatcher implements LocalDispatcher {
     const store = lease.kind.open({
       namespace: lease.namespace,
       family: familyOf(settings.geometry),
-      quarantineMs: lease.ttlMs + settings.maxBorrowMs + quarantineMarginMs,
+      quarantineMs: quarantineMsFor(lease.ttlMs, settings.maxBorrowMs, settings.geometry.tickMs),
     });
 
     const supervisors = control.slices.map((slice) => {

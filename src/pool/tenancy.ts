@@ -1,6 +1,7 @@
 // Joins the lease protocol to a pool's shared memory.
 import { FlakepoolError } from '../errors.js';
-import { Holder, type Mint, type Trouble } from '../lease/holder.js';
+import { Holder, type Mint } from '../lease/holder.js';
+import type { Trouble } from '../lease/holder-errors.js';
 import type { LeasePlan } from '../lease/lease.js';
 import { identityKeysOf, newOwner } from '../lease/names.js';
 import { familyOf, identitiesOf } from '../sequence/identity.js';

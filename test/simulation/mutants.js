@@ -38,6 +38,7 @@ export const mutants = {
     edits: [['lease/holder.js', 'Math.min(take.boundMs, record.boundMs)', 'record.boundMs']],
     shows: 'uncovered',
   },
+  'the wait after a loss of writes is shorter than a tick': { edits: [['lease/protocol.js', ' + tickMs + ', ' + ']] },
   'a thread does not check the seal': { edits: [['pool/minter.js', sealCheck, '']] },
   'a thread checks the seal before it records its tick': {
     edits: [

@@ -12,8 +12,6 @@ const stormMs = 8000;
 const longestDurationMs = 4000;
 const longestTtlMs = 2000;
 const longestBorrowMs = 1500;
-/** The dispatcher's allowance, on top of `ttlMs` and `maxBorrowMs`, for a store that has lost writes. */
-const quarantineMarginMs = 2000;
 const noFaults = { loss: 0, repeat: 0, lateness: 0, nudge: 0, pausedClose: 0 };
 
 export class World {
@@ -37,7 +35,7 @@ export class World {
     this.random = random;
     this.trace = log && ((text) => log(`${String(this.scheduler.nowMs).padStart(8)} ms  ${text}`));
     this.store = new Store(this, pick(['host', 'host', 'network', 'network', 'forgetful']));
-    this.geometry = { epoch, bits, tickMs: pick([1, 30, 100, 100, 250, 250, this.store.forgets ? 1000 : 3000]) };
+    this.geometry = { epoch, bits, tickMs: pick([1, 30, 100, 100, 250, 250, this.store.forgets ? 10_000 : 3000]) };
     this.workerIds = pick([1, 1, 2, 2, 3, 4]);
     const rate = () => pick([0, 0.03, 0.2]);
     this.rates = { loss: rate(), repeat: rate(), lateness: rate(), nudge: rate(), pausedClose: pick([0, 0.5]) };
@@ -136,7 +134,7 @@ export class World {
   #restartStore(records) {
     const { ttlMs, maxBorrowMs } = this.#sharedTerms;
     this.trace?.(`the store restarts with ${JSON.stringify([...records])}`);
-    this.store.restart(records, ttlMs + maxBorrowMs + quarantineMarginMs);
+    this.store.restart(records, this.code.quarantineMsFor(ttlMs, maxBorrowMs, this.geometry.tickMs));
   }
 
   #step(machine, byMs) {
@@ -192,7 +190,7 @@ export class World {
     const calmMs = scheduler.nowMs;
     // The last pauses and messages end, a ride at half speed ends, and two leases run out, one after the other.
     const leaseMs = longestTtlMs + longestBorrowMs + 2 * this.geometry.tickMs;
-    const limitMs = longestDurationMs + 2 * behindMs + 2 * leaseMs + quarantineMarginMs;
+    const limitMs = longestDurationMs + 2 * behindMs + 2 * leaseMs + this.code.quarantineMsFor(0, 0, 0);
     const isIdle = (pool) => pool.producers.some((thread) => thread.dead || !(thread.mintedAtMs > calmMs));
     for (let idle = [...this.#pools]; idle.length > 0; idle = idle.filter(isIdle)) {
       if (scheduler.nowMs - calmMs > limitMs) {

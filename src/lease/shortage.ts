@@ -1,0 +1,87 @@
+// A holder's wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
+import { FlakepoolError } from '../errors.js';
+import { describeTime, type Timeline } from '../sequence/timeline.js';
+import type { Trouble } from './holder-errors.js';
+import type { LeaseRecord } from './protocol.js';
+import { describeWorkerIds, type WorkerIdSet } from './worker-ids.js';
+
+/** What a holder asks for. */
+export interface Terms {
+  readonly count: number;
+  readonly among: WorkerIdSet;
+  readonly ttlMs: number;
+  readonly maxBorrowMs: number;
+  readonly clockToleranceMs: number;
+  readonly storeName: string;
+  readonly timeline: Timeline;
+}
+
+export interface Candidate {
+  readonly workerId: number;
+  readonly record: LeaseRecord | undefined;
+}
+
+type Taken = LeaseRecord & { readonly workerId: number };
+
+const mostHoldersNamed = 5;
+
+export class Shortage {
+  readonly #terms: Terms;
+  /** Within this time, the lease of a holder with the same terms and a right clock runs out. */
+  readonly #usualMs: number;
+  readonly #usualEndMs: number;
+  readonly #firstBoundsMs = new Map<number, number>();
+
+  constructor(terms: Terms, monotonicMs: number) {
+    this.#terms = terms;
+    this.#usualMs = terms.ttlMs + terms.maxBorrowMs + terms.timeline.tickMs;
+    this.#usualEndMs = monotonicMs + this.#usualMs;
+  }
+
+  assess(freeCount: number, refused: readonly Candidate[], nowMs: number, monotonicMs: number): Trouble {
+    const { count, among, clockToleranceMs, storeName } = this.#terms;
+    const taken = refused.flatMap(({ workerId, record }) => (record ? { workerId, ...record } : []));
+    for (const { workerId, boundMs } of taken) {
+      if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, boundMs);
+    }
+    const unrenewed = taken.filter(({ workerId, boundMs }) => this.#firstBoundsMs.get(workerId) === boundMs);
+
+    // A bound that nobody renews gets longer, as this clock may have stepped back since it was stored.
+    const usualLeftMs = this.#usualEndMs - monotonicMs;
+    const comingFree = unrenewed.filter(({ boundMs }) => boundMs < nowMs + usualLeftMs + 2 * clockToleranceMs);
+    const enoughExist = freeCount + taken.length >= count;
+    const hopeful = enoughExist && (usualLeftMs > 0 || freeCount + comingFree.length >= count);
+
+    const holders = describeHolders(taken);
+    const message = [
+      `The pool needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
+      describeStranded(unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs)),
+      holders,
+      !enoughExist && 'Generators on this thread use the rest.',
+      `${holders ? 'Stop a holder, lease fewer,' : 'Lease fewer'} or choose other worker IDs.`,
+    ];
+    const error = new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
+    return { error, outlook: hopeful ? 'waiting' : 'lasting' };
+  }
+}
+
+function describeStranded(stranded: readonly Taken[]): string | undefined {
+  if (stranded.length === 0) return undefined;
+  const latestMs = Math.max(...stranded.map(({ boundMs }) => boundMs));
+  return (
+    `Nobody is renewing ${describeWorkerIds(stranded.map(({ workerId }) => workerId))}, whose bounds lie in the ` +
+    `future, up to ${describeTime(latestMs)}: a clock that jumped forward left them there, or this machine's is ` +
+    'behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
+  );
+}
+
+function describeHolders(taken: readonly Taken[]): string | undefined {
+  const heldBy = new Map<string, number[]>();
+  for (const { workerId, owner } of taken) {
+    if (owner) heldBy.set(owner, [...(heldBy.get(owner) ?? []), workerId]);
+  }
+  if (heldBy.size === 0) return undefined;
+  const named = [...heldBy].slice(0, mostHoldersNamed).map(([owner, ids]) => `${owner} has ${describeWorkerIds(ids)}`);
+  const others = heldBy.size > named.length ? `; and ${heldBy.size - named.length} more` : '';
+  return `Holders, as host_pid_token: ${named.join('; ')}${others}.`;
+}
