@@ -63,8 +63,9 @@ export class Lab {
     name: Name,
     spec: Parameters<Probes[Name]>[0],
   ): Promise<Awaited<ReturnType<Probes[Name]>>> {
-    // Standard output belongs to the report.
-    const child = this.start(process.execPath, [probeHost, name, JSON.stringify(spec)], ['ignore', 2, 2, 'ipc']);
+    const child = this.start(process.execPath, [probeHost, name, JSON.stringify(spec)], ['ignore', 'pipe', 2, 'ipc']);
+    // Kept out of the report. The pipe also holds 'close' back until any server that the probe started has ended.
+    child.stdout?.on('data', (chunk) => process.stderr.write(chunk));
     let result: Awaited<ReturnType<Probes[Name]>> | undefined;
     child.on('message', (message) => {
       result = message as typeof result;
@@ -86,8 +87,10 @@ export class Lab {
     for (const fault of faultsIn(check, allowedLeadMs)) this.faults.push(`${row}: ${fault}`);
   }
 
-  close(): void {
+  async close(): Promise<void> {
+    const ended = [...this.#running].map((child) => once(child, 'close'));
     for (const child of this.#running) child.kill();
+    await Promise.allSettled(ended);
     rmSync(this.#dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }

@@ -14,11 +14,21 @@ type Results = ReadonlyMap<string, Findings>;
 
 const docs = fileURLToPath(new URL('../../docs', import.meta.url));
 
-async function run({ chosen, effort, json, charts, publish }: Options): Promise<number> {
-  const lab = new Lab(effort);
-  process.on('exit', () => lab.close());
-  for (const signal of ['SIGINT', 'SIGTERM'] as const)
-    process.on(signal, () => process.exit(128 + constants.signals[signal]));
+/** Gives the exit code. */
+async function runUnlessInterrupted(options: Options): Promise<number> {
+  const lab = new Lab(options.effort);
+  const interrupted = new Promise<number>((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM'] as const)
+      process.once(signal, () => resolve(128 + constants.signals[signal]));
+  });
+  try {
+    return await Promise.race([run(lab, options), interrupted]);
+  } finally {
+    await lab.close();
+  }
+}
+
+async function run(lab: Lab, { chosen, effort, json, charts, publish }: Options): Promise<number> {
   const machine = describeMachine();
   if (machine.loadAverage > machine.cores / 2) console.error('This machine is busy, so expect low and noisy figures.');
   if (!json) console.log(`${machineText(machine)}\n`);
@@ -58,7 +68,7 @@ let options: Options | undefined;
 try {
   options = parseOptions(process.argv.slice(2));
   if (options.help) console.log(usage);
-  else process.exitCode = await run(options);
+  else process.exitCode = await runUnlessInterrupted(options);
 } catch (error) {
   console.error(`${(error as Error).message}${options ? '' : '\nSee npm run bench -- --help.'}`);
   process.exitCode = options ? 1 : 2;
