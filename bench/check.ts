@@ -51,9 +51,9 @@ export class Trail {
   readonly ids: (bigint | string)[] = [];
   readonly clocksMs: number[] = [];
 
-  note(id: bigint | string): void {
+  note(id: bigint | string, clockMs = Date.now()): void {
     this.ids.push(id);
-    this.clocksMs.push(Date.now());
+    this.clocksMs.push(clockMs);
   }
 }
 

@@ -10,9 +10,8 @@ export interface Server extends AsyncDisposable {
   processes: Listening[];
 }
 
-const connections = 4;
 // Without pipelining the client is the slower side, and any two routes look alike.
-const pipelining = 32;
+const pipelining = 64;
 
 export async function startServer(processCount: number): Promise<Server> {
   const child = fork(new URL('programs/fastify-cluster.js', import.meta.url), [`${processCount}`]);
@@ -29,23 +28,29 @@ export async function startServer(processCount: number): Promise<Server> {
   return { url: `http://127.0.0.1:${processes[0].port}`, processes, [Symbol.asyncDispose]: stop };
 }
 
-/** Gives the IDs that each connection received. */
-export async function load(url: string, durationMs: number): Promise<Trail[]> {
-  // One autocannon for each connection, because a pipelining one does not say which connection an answer came on.
-  const trails = Array.from({ length: connections }, () => new Trail());
-  await Promise.all(trails.map((trail) => loadOneConnection(url, durationMs, trail)));
-  for (const { ids } of trails) {
-    for (const [index, body] of ids.entries()) ids[index] = BigInt(JSON.parse(body as string).id);
-  }
-  return trails;
+export interface Answers {
+  /** The ID in each answer, in the order of the requests. */
+  trail: Trail;
+  /** When each came, more finely than the trail's clock. */
+  timesMs: number[];
 }
 
-async function loadOneConnection(url: string, durationMs: number, trail: Trail): Promise<void> {
+/** Makes `amount` requests on one connection, going round `paths`. */
+export async function load(url: string, paths: readonly string[], amount: number): Promise<Answers> {
+  const trail = new Trail();
+  const timesMs: number[] = [];
   function verifyBody(body: string): boolean {
     trail.note(body);
+    timesMs.push(performance.now());
     return true;
   }
-  const duration = durationMs / 1000;
-  const { errors, non2xx } = await autocannon({ url, connections: 1, pipelining, duration, sampleInt: 10, verifyBody });
-  if (errors + non2xx > 0) throw new Error(`${url} gave ${errors} errors and ${non2xx} answers that were not 2xx.`);
+  const requests = paths.map((path) => ({ path }));
+  // autocannon hangs up once it has sent its last request, and the answers still on their way are lost.
+  const options = { url, requests, amount: amount + pipelining, connections: 1, pipelining, sampleInt: 10, verifyBody };
+  const { errors, non2xx } = await autocannon(options);
+  if (errors + non2xx > 0 || timesMs.length < amount) {
+    throw new Error(`${url} gave ${timesMs.length} of ${amount} answers, ${non2xx} not 2xx, and ${errors} errors.`);
+  }
+  for (const [index, body] of trail.ids.entries()) trail.ids[index] = BigInt(JSON.parse(body as string).id);
+  return { trail, timesMs };
 }

@@ -11,8 +11,10 @@ declare module 'autocannon' {
     url: string;
     connections: number;
     pipelining: number;
-    /** In seconds. */
-    duration: number;
+    /** Made in this order, over and over. */
+    requests: { path: string }[];
+    /** How many requests in all. */
+    amount: number;
     /** In milliseconds. A run ends only at a sample. */
     sampleInt: number;
     verifyBody(body: string): boolean;

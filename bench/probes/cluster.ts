@@ -3,15 +3,19 @@ import { layouts } from 'flakepool';
 import { type Check, checkTrails, type Trail } from '../check.js';
 import { load, startServer } from '../http-load.js';
 
-const mostTries = 6;
+const connectionsPerProcess = 2;
+const mostTries = 10;
 
-export default async function checkCluster(spec: { processes: number; durationMs: number }): Promise<Check> {
+export default async function checkCluster(spec: { processes: number; requestsEach: number }): Promise<Check> {
   await using server = await startServer(spec.processes);
   const trails: Trail[] = [];
   // The check would prove nothing if one process had given every answer.
   for (let tries = 0; tries < mostTries; tries++) {
-    trails.push(...(await load(`${server.url}/mint`, spec.durationMs * 2 ** tries)));
-    const seen = trails.flatMap(({ ids }) => ids.slice(0, 1)).map((id) => layouts.snowflake.decode(BigInt(id)).worker);
+    const loads = Array.from({ length: connectionsPerProcess * spec.processes }, () =>
+      load(server.url, ['/mint'], spec.requestsEach),
+    );
+    trails.push(...(await Promise.all(loads)).map(({ trail }) => trail));
+    const seen = trails.map(({ ids }) => layouts.snowflake.decode(BigInt(ids[0])).worker);
     if (server.processes.every(({ workerIds }) => workerIds.some((id) => seen.includes(id))))
       return checkTrails(trails);
   }

@@ -1,74 +1,61 @@
 // A route that mints an ID against the same route with a constant, in one server process.
-import { type Check, checkTrails, type Trail } from '../check.js';
+//
+// A machine's speed drifts, from one second to the next, by more than an ID costs. So the routes take turns many times
+// a second, on one connection and without a pause.
+import { type Check, checkTrails, Trail } from '../check.js';
 import { load, startServer } from '../http-load.js';
-import { mean, spreadOf, sum } from '../statistics.js';
+import { mean, spreadOf } from '../statistics.js';
 
 export interface RouteRate {
   /** Requests a second. */
   rate: number;
   spread: number;
-  /** The server's, in cores. Well under one, the client set the pace. */
-  cpu: number;
-  cpuMsPerRequest: number;
   check: Check | null;
 }
 
-type Round = Awaited<ReturnType<typeof runRound>>;
+export interface Comparison {
+  mint: RouteRate;
+  constant: RouteRate;
+  /** Twice the standard error of the ratio of their rates. */
+  margin: number;
+  /** The server's, in cores. Well under one, the client set the pace. */
+  cpu: number;
+}
 
-export default async function compareRoutes({ pairs, timedMs }: { pairs: number; timedMs: number }) {
+const warmUpShare = 0.2;
+
+export default async function compareRoutes(spec: { pairs: number; roundSize: number }): Promise<Comparison> {
+  const { pairs, roundSize } = spec;
   await using server = await startServer(1);
-  const rounds = { mint: [] as Round[], same: [] as Round[] };
-  const paths = ['mint', 'same'] as const;
-  for (const path of paths) await load(`${server.url}/${path}`, timedMs);
-  for (let pair = 0; pair < pairs; pair++) {
-    // Each goes first in turn, so that a drift in the machine's speed favours neither.
-    for (const path of pair % 2 ? paths.toReversed() : paths)
-      rounds[path].push(await runRound(server.url, path, timedMs));
+  const paths = ['/mint', '/same'].flatMap((path) => new Array<string>(roundSize).fill(path));
+  const warmUpPairs = Math.ceil(pairs * warmUpShare);
+  const cpuBeforeMs = await serverCpuMs(server.url);
+  const { trail, timesMs } = await load(server.url, paths, (warmUpPairs + pairs) * paths.length);
+  const cpu = ((await serverCpuMs(server.url)) - cpuBeforeMs) / (timesMs[timesMs.length - 1] - timesMs[0]);
+
+  const roundsMs = (offset: number) =>
+    Array.from({ length: pairs }, (_, pair) => {
+      const before = (warmUpPairs + pair) * paths.length + offset - 1;
+      return timesMs[before + roundSize] - timesMs[before];
+    });
+  const [mintMs, constantMs] = [roundsMs(0), roundsMs(roundSize)];
+  const rateOf = (eachMs: number[]) => ({ rate: (1000 * roundSize) / mean(eachMs), spread: spreadOf(eachMs) });
+
+  const minted = new Trail();
+  for (const [index, id] of trail.ids.entries()) {
+    if (paths[index % paths.length] === '/mint') minted.note(id, trail.clocksMs[index]);
   }
+  const ratio = mean(constantMs) / mean(mintMs);
+  const residuals = constantMs.map((ms, pair) => (ms - ratio * mintMs[pair]) / mean(mintMs));
   return {
-    mint: summarise(rounds.mint, checkTrails(rounds.mint.flatMap(({ trails }) => trails))),
-    constant: summarise(rounds.same, null),
-    pairRatios: rounds.mint.map(({ rate }, pair) => rate / rounds.same[pair].rate),
+    mint: { ...rateOf(mintMs), check: checkTrails([minted]) },
+    constant: { ...rateOf(constantMs), check: null },
+    margin: (2 * Math.hypot(...residuals)) / pairs,
+    cpu,
   };
-}
-
-/** The lead-in opens the connections, and lets the pool's threads wake for one route and fall asleep for the other. */
-async function runRound(url: string, path: string, timedMs: number) {
-  const leadInMs = timedMs / 2;
-  const cpuBeforeMs = await serverCpuMs(url);
-  let trails: Trail[] = [];
-  // A busy machine can let a short round pass without one answer.
-  for (let durationMs = leadInMs + timedMs; spanOf(trails).spanMs <= 0; durationMs *= 2) {
-    trails = await load(`${url}/${path}`, durationMs);
-  }
-  const cpuMs = (await serverCpuMs(url)) - cpuBeforeMs;
-  const clocksMs = trails.flatMap((trail) => trail.clocksMs);
-  const { endMs, spanMs } = spanOf(trails);
-  const countedMs = Math.min(timedMs, spanMs);
-  const rate = (1000 * clocksMs.filter((clockMs) => clockMs > endMs - countedMs).length) / countedMs;
-  return { rate, cpuMs, spanMs, requests: clocksMs.length, trails: path === 'mint' ? trails : [] };
-}
-
-/** From the first answer to the last. */
-function spanOf(trails: readonly Trail[]) {
-  const endsMs = trails.flatMap(({ clocksMs }) => [...clocksMs.slice(0, 1), ...clocksMs.slice(-1)]);
-  const endMs = Math.max(...endsMs);
-  return { endMs, spanMs: endMs - Math.min(...endsMs) };
 }
 
 async function serverCpuMs(url: string): Promise<number> {
   const { user, system } = (await (await fetch(`${url}/cpu`)).json()) as NodeJS.CpuUsage;
   return (user + system) / 1000;
-}
-
-function summarise(rounds: readonly Round[], check: Check | null): RouteRate {
-  const total = (key: 'cpuMs' | 'spanMs' | 'requests') => sum(rounds.map((round) => round[key]));
-  const rates = rounds.map(({ rate }) => rate);
-  return {
-    rate: mean(rates),
-    spread: spreadOf(rates),
-    cpu: total('cpuMs') / total('spanMs'),
-    cpuMsPerRequest: total('cpuMs') / total('requests'),
-    check,
-  };
 }

@@ -1,20 +1,20 @@
 // What an ID costs a busy HTTP server.
 import { checkColumns } from '../report/columns.js';
-import { count, figure, ms, percent, plusMinus, whole } from '../report/format.js';
+import { count, percent, plusMinus, whole } from '../report/format.js';
 import { goal, goalTable } from '../report/goal.js';
 import { tableOf } from '../report/table.js';
 import type { Suite } from './suite.js';
 
 const processes = 2;
+const roundSize = 512;
 
 export const server: Suite = {
   name: 'server',
   about: 'a Fastify route that mints an ID against one that does not, and a cluster',
   async run(lab) {
-    const pairs = lab.cases([1, 2, 3, 4, 5, 6, 7, 8]).length;
-    const timedMs = lab.scaled(500);
-    const { mint, constant, pairRatios } = await lab.probe('route', { pairs, timedMs });
-    const cluster = await lab.probe('cluster', { processes, durationMs: lab.scaled(1500) });
+    const pairs = lab.scaled(300);
+    const { mint, constant, margin, cpu } = await lab.probe('route', { pairs, roundSize });
+    const cluster = await lab.probe('cluster', { processes, requestsEach: lab.scaled(10_000) });
     if (mint.check) lab.judge('Fastify route', mint.check);
     lab.judge('Fastify cluster', cluster);
 
@@ -34,9 +34,9 @@ export const server: Suite = {
         whole,
       ),
     ];
-    const rounds =
-      `Single pairs of rounds gave from ${percent(Math.min(...pairRatios))} to ${percent(Math.max(...pairRatios))}. ` +
-      `Rounds for each route: ${pairs}, of ${ms(timedMs)} each.`;
+    const note =
+      `The share is good to ${plusMinus(margin)} (two standard errors), from ${pairs} rounds of ${roundSize} requests ` +
+      `for each route. The server used ${percent(cpu, 0)} of a core: well under 100% would mean that the client set the pace.`;
     const routes = tableOf(
       'The two routes',
       [
@@ -47,15 +47,12 @@ export const server: Suite = {
         ['', ({ name }) => name],
         ['requests/s', ({ rate }) => whole(rate)],
         ['spread', ({ spread }) => plusMinus(spread)],
-        ['server CPU', ({ cpu }) => percent(cpu, 0)],
-        ['CPU/request', ({ cpuMsPerRequest }) => `${figure(1000 * cpuMsPerRequest)} µs`],
         ...checkColumns,
       ],
-      'Where server CPU is well under 100%, the client set the pace: compare CPU/request instead.',
     );
     return {
-      data: { goals, mint, constant, pairRatios, cluster },
-      tables: [goalTable('Fastify under autocannon', goals, rounds), routes],
+      data: { goals, mint, constant, margin, cpu, cluster },
+      tables: [goalTable('Fastify under autocannon', goals, note), routes],
     };
   },
 };
