@@ -6,7 +6,7 @@ import { FlakepoolError } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
 import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Trouble } from './holder-errors.js';
-import type { LeaseReply, LeaseRequest } from './protocol.js';
+import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
 import { unreachable } from './store-errors.js';
 
@@ -265,24 +265,4 @@ export class Holder {
   #nowMs(): number {
     return this.#setup.clock.read(this.#setup.clockToleranceMs);
   }
-}
-
-export function renewal(
-  owner: string,
-  identities: readonly string[],
-  heldUntilMs: number,
-  nowMs: number,
-  boundMs: number,
-): LeaseRequest {
-  return { op: 'renew', identities, owner, boundMs, runsUntilMs: nowMs <= heldUntilMs ? heldUntilMs : null };
-}
-
-/** The bound that holds for every identity in the reply, or `undefined` if one is not the owner's. */
-export function acknowledgedBound({ records }: LeaseReply, owner: string): number | undefined {
-  let boundMs = Number.POSITIVE_INFINITY;
-  for (const record of records) {
-    if (record?.owner !== owner) return undefined;
-    boundMs = Math.min(boundMs, record.boundMs);
-  }
-  return boundMs;
 }

@@ -96,3 +96,23 @@ export function recordAfter(
       return record?.owner === request.owner ? { owner: null, boundMs: request.boundsMs[index] } : record;
   }
 }
+
+export function renewal(
+  owner: string,
+  identities: readonly string[],
+  heldUntilMs: number,
+  nowMs: number,
+  boundMs: number,
+): LeaseRequest {
+  return { op: 'renew', identities, owner, boundMs, runsUntilMs: nowMs <= heldUntilMs ? heldUntilMs : null };
+}
+
+/** The bound that holds for every identity in the reply, or `undefined` if one is not the owner's. */
+export function acknowledgedBound({ records }: LeaseReply, owner: string): number | undefined {
+  let boundMs = Number.POSITIVE_INFINITY;
+  for (const record of records) {
+    if (record?.owner !== owner) return undefined;
+    boundMs = Math.min(boundMs, record.boundMs);
+  }
+  return boundMs;
+}

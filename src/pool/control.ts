@@ -195,6 +195,10 @@ export class Control {
     if (raiseNumber(this.#readerCells, LAST_EXHAUSTED_TICK, tick)) this.count('exhaustedTicks', 1);
   }
 
+  lastExhaustedTick(): number {
+    return loadNumber(this.#readerCells, LAST_EXHAUSTED_TICK);
+  }
+
   count(counter: keyof typeof counterCells, amount: number): void {
     Atomics.add(this.#readerCells, counterCells[counter], BigInt(amount));
   }

@@ -16,6 +16,14 @@ export interface LocalDispatcher {
   rescueLease(nowMs: number): void;
 }
 
+/** What decides the answer when the rings are empty. */
+export interface Need {
+  /** The caller would wait by blocking its thread. */
+  readonly blocking: boolean;
+  /** How many IDs the reader's calls still want in all. */
+  readonly backlog: number;
+}
+
 /** No wait for news is longer, so that a waiting reader keeps the threads awake and notices its time limit. */
 export const longestWaitMs = 25;
 
@@ -64,7 +72,7 @@ export class Merger {
   }
 
   /** Moves up to `most` IDs into `target`, and says how many. If they are to be drawn `singly`, they share a tick. */
-  claim(target: BigUint64Array, offset: number, most: number, singly: boolean, blocking: boolean): number {
+  claim(target: BigUint64Array, offset: number, most: number, singly: boolean, need: Need): number {
     const { timeline, slices } = this.#control;
     this.#look();
     for (;;) {
@@ -76,7 +84,7 @@ export class Merger {
         this.#owedTicks[slice.index] = id === undefined ? nextTick : Number.POSITIVE_INFINITY;
         if (id !== undefined && (!lowest || id < front)) [lowest, front] = [slice, id];
       }
-      if (!lowest) return this.#starve(singly ? 1 : most, blocking);
+      if (!lowest) return this.#starve(need);
       const tick = timeline.tickOf(front);
       if (this.#awaitsLaggard(lowest, tick)) return 0;
       if (singly && this.#resumesSingles(tick)) {
@@ -147,7 +155,7 @@ export class Merger {
   }
 
   /** Every ring is empty. Throws if waiting is not the answer, and otherwise prods whoever can help. */
-  #starve(wanted: number, blocking: boolean): 0 {
+  #starve({ blocking, backlog }: Need): 0 {
     const control = this.#control;
     const holdsUpDispatcher = blocking && this.#dispatcher !== undefined;
     this.waitMs = longestWaitMs;
@@ -172,18 +180,18 @@ export class Merger {
       // The slice that gave the last IDs is never stuck, so one always counts.
       if (this.#stuckForMs(slice.index) < stoppedAfterMs) nextTick = Math.min(nextTick, owedTick);
     }
-    if (nextTick > this.nowTick) this.#exhaust(nextTick, wanted);
+    if (nextTick > this.nowTick) this.#exhaust(nextTick, backlog);
     return 0;
   }
 
-  #exhaust(nextTick: number, wanted: number): void {
+  #exhaust(nextTick: number, backlog: number): void {
     const control = this.#control;
     const { onExhausted, workerCount, ringSize, geometry } = control.settings;
     const idsPerTick = workerCount * this.#runLength;
     control.noteExhausted(this.nowTick);
     if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, geometry.tickMs, 'lease more worker IDs');
-    // Only as many ticks as this call needs, and no more than a ring holds: the call may yet be aborted.
-    const lastTick = nextTick + Math.ceil(Math.min(wanted, ringSize) / idsPerTick) - 1;
+    // Only as many ticks as the calls need, and no more than a ring holds: they may yet be aborted.
+    const lastTick = nextTick + Math.ceil(Math.min(backlog, ringSize) / idsPerTick) - 1;
     const borrows = onExhausted === 'borrow' && control.askToBorrowThrough(lastTick);
     for (const slice of control.slices) {
       if (borrows) slice.wake();

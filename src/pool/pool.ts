@@ -100,7 +100,7 @@ function assemble(plan: PoolPlan, dial: Dial | undefined, onClose?: () => void):
   }
 
   const pool: Omit<IdPool, 'workerIds'> = {
-    ...createReader(tap, plan.settings.timeoutMs),
+    ...createReader(tap, plan.settings),
     layout: plan.layout,
     ready: () => dispatcher.ready(),
     close,

@@ -7,6 +7,7 @@ import type { StandIn } from './stand-in.js';
 
 // Waking a reader costs a system call, so IDs are announced in lots: this many take about 50 µs to write.
 const idsPerRound = 65_536;
+const longestNapMs = 4;
 const idleAfterMs = 200;
 const longestSleepMs = 60_000;
 
@@ -24,6 +25,8 @@ export class Producer {
   /** Set after a lull, when the ticks that went by unused are not worth minting. */
   #restarting = true;
   #restartTick = 0;
+  /** When readers were last seen to want less than the ceiling. */
+  #belowCeilingMs = 0;
 
   constructor(control: Control, slice: Slice, standIn: StandIn | undefined) {
     const { geometry, workerCount, threads } = control.settings;
@@ -106,12 +109,24 @@ export class Producer {
 
     const beatDueMs = Math.max(this.#nextBeatMs - clock.monotonicMs(), 0);
     const size = ring.size();
-    if (minted < room && size < this.#lowSize) {
-      return this.#control.isLeased(nowTick) ? Math.min(timeline.startOf(nowTick + 1) - nowMs, beatDueMs) : beatDueMs;
+    const napMs = this.#napMs(nowMs);
+    if (minted < room && (size < this.#lowSize || napMs > 0)) {
+      if (!this.#control.isLeased(nowTick)) return beatDueMs;
+      return Math.min(Math.max(timeline.startOf(nowTick + 1) - nowMs, napMs), beatDueMs);
     }
     // Well stocked: missed ticks can be minted later, so sleep until readers have made room.
     const wakeBelow = Math.ceil((minted === room ? ring.capacity : size) / 2);
     this.#slice.askToWakeBelow(wakeBelow);
     return ring.size() < wakeBelow ? 0 : beatDueMs;
+  }
+
+  /**
+   * At the ceiling, waking is most of the cost. Once readers have been there a while, several ticks are minted at
+   * each wake: the rate is the same, and a reader who arrives in between wakes us.
+   */
+  #napMs(nowMs: number): number {
+    const exhaustedUntilMs = this.#control.timeline.startOf(this.#control.lastExhaustedTick() + 1);
+    if (nowMs - exhaustedUntilMs > 2 * longestNapMs) this.#belowCeilingMs = nowMs;
+    return Math.min(Math.floor((nowMs - this.#belowCeilingMs) / 16), longestNapMs);
   }
 }

@@ -4,6 +4,7 @@ import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '..
 import { messageOf } from '../errors.js';
 import { encodeIds, type StreamFormat, streamFormats } from '../layout/bytes.js';
 import { type IdArray, unsignedView } from '../sequence/options.js';
+import type { Settings } from './control.js';
 import { CallQueue } from './queue.js';
 import type { Tap } from './tap.js';
 
@@ -47,8 +48,8 @@ const largestStringTake = 5_000_000;
 const stringsPerStep = 4096;
 const idsPerChunk = 4096;
 
-export function createReader(tap: Tap, timeoutMs: number): IdReader {
-  const queue = new CallQueue(tap, timeoutMs);
+export function createReader(tap: Tap, settings: Settings): IdReader {
+  const queue = new CallQueue(tap, settings);
 
   function fill<Ids extends IdArray>(array: Ids): Ids {
     tap.fillSync(unsignedView(array));

@@ -42,5 +42,5 @@ export function attachPool(handle: PoolHandle): IdReader {
     );
   }
   const dispatcher = localDispatchers().get(poolId ?? '');
-  return createReader(new Tap(new Control(memory), dispatcher), memory.settings.timeoutMs);
+  return createReader(new Tap(new Control(memory), dispatcher), memory.settings);
 }

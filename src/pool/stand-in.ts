@@ -1,9 +1,8 @@
 // Renews a host lease from a producer thread when the dispatcher's thread is too busy or blocked to do it.
 // Only renewal is done here: it needs nothing but the token, and the protocol lets it be repeated or late.
-import { acknowledgedBound, renewal } from '../lease/holder.js';
-import { HostStore } from '../lease/host-store.js';
-import { identityKeysOf } from '../lease/names.js';
-import type { StoreAddress } from '../lease/protocol.js';
+import { createRequire } from 'node:module';
+import { identityKeysOf } from '../lease/identity-key.js';
+import { acknowledgedBound, renewal, type StoreAddress } from '../lease/protocol.js';
 import type { Control } from './control.js';
 
 export interface StandInTask {
@@ -13,14 +12,12 @@ export interface StandInTask {
 
 export class StandIn {
   readonly #control: Control;
-  readonly #store: HostStore;
-  readonly #ttlMs: number;
+  readonly #task: StandInTask;
   #nextLookMs = 0;
 
-  constructor(control: Control, { address, ttlMs }: StandInTask) {
+  constructor(control: Control, task: StandInTask) {
     this.#control = control;
-    this.#store = new HostStore(address);
-    this.#ttlMs = ttlMs;
+    this.#task = task;
   }
 
   /** Says how soon to call again. */
@@ -29,26 +26,33 @@ export class StandIn {
     const untilLookMs = this.#nextLookMs - clock.monotonicMs();
     if (untilLookMs > 0) return untilLookMs;
     this.#look();
-    const intervalMs = this.#ttlMs / 10;
+    const intervalMs = this.#task.ttlMs / 10;
     this.#nextLookMs = clock.monotonicMs() + intervalMs;
     return intervalMs;
   }
 
   #look(): void {
     const { clock, timeline, settings, grant: shared } = this.#control;
+    const { address, ttlMs } = this.#task;
     const nowMs = clock.read(settings.clockToleranceMs);
     const frontMs = Math.max(nowMs, timeline.startOf(this.#control.highestTick()));
     // The dispatcher renews when two thirds are left.
-    const grant = shared.boundMs() - frontMs < this.#ttlMs / 2 ? shared.read() : undefined;
+    const grant = shared.boundMs() - frontMs < ttlMs / 2 ? shared.read() : undefined;
     if (!grant) return;
     const identities = grant.workerIds.map(identityKeysOf(settings.geometry, settings.fields));
+    const request = renewal(grant.owner, identities, grant.boundMs, nowMs, frontMs + ttlMs);
     let boundMs: number | undefined;
     try {
-      const reply = this.#store.sendSync(renewal(grant.owner, identities, grant.boundMs, nowMs, frontMs + this.#ttlMs));
-      boundMs = acknowledgedBound(reply, grant.owner);
+      boundMs = acknowledgedBound(openHostStore(address).sendSync(request), grant.owner);
     } catch {
       // The dispatcher meets the same fault, or the same loss, and reports it.
     }
     if (boundMs !== undefined) this.#control.extendLease(grant.generation, boundMs);
   }
+}
+
+/** Most pools never need it, and importing it would double the time that a thread takes to load. */
+function openHostStore(address: StoreAddress) {
+  const module: typeof import('../lease/host-store.js') = createRequire(import.meta.url)('../lease/host-store.js');
+  return new module.HostStore(address);
 }

@@ -1,13 +1,16 @@
 // Where one reader's IDs come out, in increasing order: from a small private cache, or straight from the rings.
 import { Stopwatch } from '../time.js';
 import { BEAT, type Control } from './control.js';
-import { type LocalDispatcher, Merger } from './merger.js';
+import { type LocalDispatcher, Merger, type Need } from './merger.js';
 import { gaveUp, poolClosed } from './outage.js';
 
 const handful = 16;
 const largestRefill = 4096;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
+
+const oneSync: Need = { blocking: true, backlog: 1 };
+const oneAsync: Need = { blocking: false, backlog: 1 };
 
 export class Tap {
   readonly #control: Control;
@@ -36,7 +39,7 @@ export class Tap {
 
   /** `next()` without the wait. */
   tryNext(): bigint | undefined {
-    return this.#stock(false) ? this.#cache[this.#position++] : undefined;
+    return this.#stock(oneAsync) ? this.#cache[this.#position++] : undefined;
   }
 
   /** For calls that may need no IDs, and so would not find out by drawing. */
@@ -48,18 +51,19 @@ export class Tap {
     this.checkOpen();
     let stopwatch: Stopwatch | undefined;
     for (let filled = 0; filled < target.length; ) {
-      const count = this.draw(target, filled, target.length - filled, true);
+      const backlog = target.length - filled;
+      const count = this.draw(target, filled, backlog, { blocking: true, backlog });
       filled += count;
       stopwatch = count > 0 ? undefined : this.#waitSync(stopwatch);
     }
   }
 
   /** Moves up to `wanted` IDs into `target`, and says how many. After none, call `wait`. */
-  draw(target: BigUint64Array, offset: number, wanted: number, blocking: boolean): number {
+  draw(target: BigUint64Array, offset: number, wanted: number, need: Need): number {
     // A handful of IDs is cheaper from the cache, and is spread like single ones.
     const isHandful = offset === 0 && wanted <= handful;
     if (isHandful) this.#refillSize = Math.max(this.#refillSize, wanted);
-    if (isHandful ? this.#stock(blocking) : this.#hasFreshCache()) {
+    if (isHandful ? this.#stock(need) : this.#hasFreshCache()) {
       const count = Math.min(wanted, this.#end - this.#position);
       target.set(this.#cache.subarray(this.#position, this.#position + count), offset);
       this.#position += count;
@@ -67,7 +71,7 @@ export class Tap {
     }
     if (isHandful) return 0;
     this.#news = this.#control.news();
-    const count = this.#merger.claim(target, offset, Math.min(wanted, largestDraw), false, blocking);
+    const count = this.#merger.claim(target, offset, Math.min(wanted, largestDraw), false, need);
     if (count > 0) this.#control.count('issued', count);
     return count;
   }
@@ -91,7 +95,7 @@ export class Tap {
 
   #stockSync(): void {
     let stopwatch: Stopwatch | undefined;
-    while (!this.#stock(true)) stopwatch = this.#waitSync(stopwatch);
+    while (!this.#stock(oneSync)) stopwatch = this.#waitSync(stopwatch);
   }
 
   #waitSync(stopwatch = new Stopwatch()): Stopwatch {
@@ -103,13 +107,13 @@ export class Tap {
   }
 
   /** Makes sure that the cache has a fresh ID, unless the rings have none. */
-  #stock(blocking: boolean): boolean {
+  #stock(need: Need): boolean {
     if (this.#hasFreshCache()) return true;
     this.settle();
     this.#news = this.#control.news();
     // The beat is read before the clock, so that a beat in between is not missed.
     this.#beat = Atomics.load(this.#quietWords, BEAT);
-    const count = this.#merger.claim(this.#cache, 0, this.#refillSize, true, blocking);
+    const count = this.#merger.claim(this.#cache, 0, this.#refillSize, true, need);
     if (count === 0) return false;
     [this.#position, this.#countedTo, this.#end] = [0, 0, count];
     this.#refillSize = Math.min(2 * this.#refillSize, largestRefill);

@@ -2,8 +2,9 @@
 import { FlakepoolError } from '../errors.js';
 import { Holder, type Mint } from '../lease/holder.js';
 import type { Trouble } from '../lease/holder-errors.js';
+import { identityKeysOf } from '../lease/identity-key.js';
 import type { LeasePlan } from '../lease/lease.js';
-import { identityKeysOf, newOwner } from '../lease/names.js';
+import { newOwner } from '../lease/owner.js';
 import { familyOf, identitiesOf } from '../sequence/identity.js';
 import { Roster } from '../sequence/roster.js';
 import type { Control } from './control.js';

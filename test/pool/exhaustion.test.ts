@@ -50,6 +50,12 @@ describe('wait', () => {
     expect((await pool.take(4096 * 1000)).at(-1)).toBeGreaterThan(0n);
   });
 
+  test('nor calls in a queue that takes longer than timeoutMs to serve', async () => {
+    const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), timeoutMs: 500 });
+    const lots = await Promise.all(Array.from({ length: 400 }, () => pool.take(10_000)));
+    expect(lots.every((ids) => ids.at(-1) > ids[0])).toBe(true);
+  });
+
   test('mints the ticks that a thread missed', async () => {
     const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
     await pool.take(4096);
@@ -81,6 +87,17 @@ describe('throw', () => {
     dial.step(1);
     await pool.take(4000);
     expect(Array.from({ length: 96 }, pool.next).at(-1) % 4096n).toBe(4095n);
+  });
+
+  test('refuses only the calls that the tick cannot serve whole', async () => {
+    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'throw', ringSize: 100 });
+    await drain(pool);
+    dial.step(1);
+    const outcomes = await Promise.allSettled(Array.from({ length: 100 }, () => pool.take(1000)));
+    expect(outcomes.map(({ status }) => status)).toEqual([
+      ...Array(4).fill('fulfilled'),
+      ...Array(96).fill('rejected'),
+    ]);
   });
 
   test('in the middle of a call too', async () => {
