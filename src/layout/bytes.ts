@@ -2,6 +2,7 @@
 // consecutive IDs differ only in their last few digits. A run's first line is formatted the slow way and copied over
 // the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
 import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
+import { highWord, littleEndian, lowWord } from './words.js';
 
 export const streamFormats = [...idFormats, 'uint64le', 'uint64be'] as const;
 export type StreamFormat = (typeof streamFormats)[number];
@@ -12,10 +13,6 @@ const tailBytes = 4;
 // How many of a tail's digits vary within a table, chosen so that the table stays in the processor's cache.
 const tableDigits: Record<IdFormat, number> = { decimal: 4, hex: 3, base32: 2, base62: 2 };
 const tables: Partial<Record<IdFormat, Int32Array>> = {};
-
-const littleEndian = new Uint8Array(Uint16Array.of(1).buffer)[0] === 1;
-const lowWord = littleEndian ? 0 : 1;
-const highWord = 1 - lowWord;
 
 /** The size of buffer that `encodeIds` needs for `count` IDs. */
 export function encodingRoom(count: number, format: StreamFormat): number {

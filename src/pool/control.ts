@@ -36,7 +36,7 @@ const blockBytes = 128;
 
 const QUIET_BLOCK = 0;
 /** Word. Moves every few milliseconds while a thread is awake. A reader trusts its cache until it does. */
-export const BEAT = 0;
+const BEAT = 0;
 const CLOSED = 1;
 
 const NEWS_BLOCK = 1;
@@ -92,8 +92,9 @@ export class Control {
   readonly threadNotice: Notice;
   /** In the order of their worker IDs. */
   readonly slices: readonly Slice[];
-  /** Exposed so that `next()` can read `BEAT` without a call. */
-  readonly quietWords: Int32Array;
+  /** The beat alone, so that `next()` can read it without a call. */
+  readonly beatWord: Int32Array;
+  readonly #quietWords: Int32Array;
   readonly #newsWords: Int32Array;
   readonly #readerWords: Int32Array;
   readonly #readerCells: BigInt64Array;
@@ -107,7 +108,8 @@ export class Control {
     this.leaseNotice = new Notice(memory.leaseNotice);
     this.threadNotice = new Notice(memory.threadNotice);
     this.slices = memory.rings.map((ring, index) => new Slice(control, index, new Ring(ring)));
-    this.quietWords = wordsOf(control, QUIET_BLOCK);
+    this.#quietWords = wordsOf(control, QUIET_BLOCK);
+    this.beatWord = this.#quietWords.subarray(BEAT, BEAT + 1);
     this.#newsWords = wordsOf(control, NEWS_BLOCK);
     this.#readerWords = wordsOf(control, READERS_BLOCK);
     this.#readerCells = cellsOf(control, READERS_BLOCK);
@@ -137,17 +139,17 @@ export class Control {
   }
 
   close(): void {
-    Atomics.store(this.quietWords, CLOSED, 1);
+    Atomics.store(this.#quietWords, CLOSED, 1);
     this.beat();
     this.alertAll();
   }
 
   isClosed(): boolean {
-    return Atomics.load(this.quietWords, CLOSED) === 1;
+    return Atomics.load(this.#quietWords, CLOSED) === 1;
   }
 
   beat(): void {
-    Atomics.add(this.quietWords, BEAT, 1);
+    Atomics.add(this.#quietWords, BEAT, 1);
   }
 
   /** Has every thread and waiting reader look again. */

@@ -3,6 +3,7 @@ import { Readable } from 'node:stream';
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { encodeIds, type StreamFormat, streamFormats } from '../layout/bytes.js';
+import { DecimalReader } from '../layout/decimal.js';
 import { type IdArray, unsignedView } from '../sequence/options.js';
 import type { Settings } from './control.js';
 import { CallQueue } from './queue.js';
@@ -78,11 +79,12 @@ export function createReader(tap: Tap, settings: Settings): IdReader {
     const signal = signalIn('takeStrings', options);
     const texts = new Array<string>(count);
     const scratch = new BigUint64Array(Math.min(count, stringsPerStep));
+    const decimals = new DecimalReader(scratch);
     let done = 0;
     do {
       const ids = count - done < scratch.length ? scratch.subarray(0, count - done) : scratch;
       await queue.fill(ids, signal);
-      for (let index = 0; index < ids.length; index++) texts[done++] = ids[index].toString();
+      for (let index = 0; index < ids.length; index++) texts[done++] = decimals.textAt(index);
     } while (done < count);
     return texts;
   }
@@ -104,7 +106,7 @@ export function createReader(tap: Tap, settings: Settings): IdReader {
   }
 
   const next = () => tap.next();
-  return { next, nextString: () => tap.next().toString(), fill, nextAsync, take, takeStrings, batches, stream };
+  return { next, nextString: () => tap.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
 }
 
 function openStream(queue: CallQueue, count: number, format: StreamFormat, signal: AbortSignal | undefined): Readable {

@@ -1,6 +1,7 @@
 // Where one reader's IDs come out, in increasing order: from a small private cache, or straight from the rings.
+import { DecimalReader } from '../layout/decimal.js';
 import { Stopwatch } from '../time.js';
-import { BEAT, type Control } from './control.js';
+import type { Control } from './control.js';
 import { type LocalDispatcher, Merger, type Need } from './merger.js';
 import { gaveUp, poolClosed } from './outage.js';
 
@@ -15,8 +16,9 @@ const oneAsync: Need = { blocking: false, backlog: 1 };
 export class Tap {
   readonly #control: Control;
   readonly #merger: Merger;
-  readonly #quietWords: Int32Array;
+  readonly #beatWord: Int32Array;
   readonly #cache = new BigUint64Array(largestRefill);
+  readonly #decimals = new DecimalReader(this.#cache);
   #position = 0;
   #end = 0;
   /** The cache was fresh at this beat. */
@@ -28,13 +30,15 @@ export class Tap {
   constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
     this.#control = control;
     this.#merger = new Merger(control, dispatcher);
-    this.#quietWords = control.quietWords;
+    this.#beatWord = control.beatWord;
   }
 
-  /** Reading the clock here would cost seven times the rest, and an atomic load twice: hence a plain read of the beat. */
   next(): bigint {
-    if (this.#position >= this.#end || this.#quietWords[BEAT] !== this.#beat) this.#stockSync();
-    return this.#cache[this.#position++];
+    return this.#cache[this.#nextIndex()];
+  }
+
+  nextString(): string {
+    return this.#decimals.textAt(this.#nextIndex());
   }
 
   /** `next()` without the wait. */
@@ -93,6 +97,12 @@ export class Tap {
     return this.#end - this.#position;
   }
 
+  /** The hot path. A clock reading would cost several times the rest of it, and even an atomic load would double it. */
+  #nextIndex(): number {
+    if (this.#position >= this.#end || this.#beatWord[0] !== this.#beat) this.#stockSync();
+    return this.#position++;
+  }
+
   #stockSync(): void {
     let stopwatch: Stopwatch | undefined;
     while (!this.#stock(oneSync)) stopwatch = this.#waitSync(stopwatch);
@@ -112,7 +122,7 @@ export class Tap {
     this.settle();
     this.#news = this.#control.news();
     // The beat is read before the clock, so that a beat in between is not missed.
-    this.#beat = Atomics.load(this.#quietWords, BEAT);
+    this.#beat = Atomics.load(this.#beatWord, 0);
     const count = this.#merger.claim(this.#cache, 0, this.#refillSize, true, need);
     if (count === 0) return false;
     [this.#position, this.#countedTo, this.#end] = [0, 0, count];
@@ -122,7 +132,7 @@ export class Tap {
 
   #hasFreshCache(): boolean {
     if (this.#position >= this.#end) return false;
-    const beat = Atomics.load(this.#quietWords, BEAT);
+    const beat = Atomics.load(this.#beatWord, 0);
     if (beat === this.#beat) return true;
     const left = this.settle();
     if (this.#merger.isFresh(this.#cache[this.#position])) {

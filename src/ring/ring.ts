@@ -19,9 +19,6 @@ const CLAIMED = 16;
 const DROPPED = 17;
 const headerBytes = 256;
 
-const LOW_HALF = new Int32Array(BigUint64Array.of(1n).buffer).indexOf(1);
-const HIGH_HALF = 1 - LOW_HALF;
-
 /** `firstCursor` lets a test start near the wrap. */
 export function allocateRing(capacity: number, firstCursor = 0n): RingMemory {
   const slots = 2 ** Math.ceil(Math.log2(capacity));
@@ -36,14 +33,12 @@ export class Ring {
   readonly capacity: number;
   readonly #header: BigUint64Array;
   readonly #ids: BigUint64Array;
-  readonly #halves: Int32Array;
   readonly #cursorMask: bigint;
 
   constructor({ buffer, capacity }: RingMemory) {
     this.capacity = capacity;
     this.#header = new BigUint64Array(buffer, 0, headerBytes / 8);
     this.#ids = new BigUint64Array(buffer, headerBytes);
-    this.#halves = new Int32Array(buffer, headerBytes);
     this.#cursorMask = BigInt(this.#ids.length - 1);
   }
 
@@ -60,17 +55,10 @@ export class Ring {
   /** Publishes `count` consecutive IDs, which must fit and be above all earlier ones. */
   push(first: bigint, count: number): void {
     const written = Atomics.load(this.#header, WRITTEN);
-    let slot = this.#slotOf(written);
-    let low = Number(BigInt.asUintN(32, first));
-    let high = Number(first >> 32n);
-    for (let left = count; left > 0; ) {
-      const part = Math.min(left, this.#ids.length - slot, 2 ** 32 - low);
-      writeHalves(this.#halves, slot, part, low | 0, high | 0);
-      left -= part;
-      slot = (slot + part) % this.#ids.length;
-      low = (low + part) % 2 ** 32;
-      if (low === 0) high++;
-    }
+    const slot = this.#slotOf(written);
+    const beforeWrap = Math.min(count, this.#ids.length - slot);
+    writeRun(this.#ids, slot, beforeWrap, first);
+    if (beforeWrap < count) writeRun(this.#ids, 0, count - beforeWrap, first + BigInt(beforeWrap));
     Atomics.store(this.#header, WRITTEN, written + BigInt(count));
   }
 
@@ -148,26 +136,25 @@ function distance(from: bigint, to: bigint): number {
   return Number(BigInt.asUintN(64, to - from));
 }
 
-/** Two 32-bit stores, unrolled, are about four times as fast as one through a `BigUint64Array`. */
-function writeHalves(halves: Int32Array, slot: number, count: number, firstLow: number, high: number): void {
-  let low = firstLow;
-  let lowAt = 2 * slot + LOW_HALF;
-  let highAt = 2 * slot + HIGH_HALF;
-  for (let fours = count >> 2; fours > 0; fours--) {
-    halves[lowAt] = low;
-    halves[highAt] = high;
-    halves[lowAt + 2] = low + 1;
-    halves[highAt + 2] = high;
-    halves[lowAt + 4] = low + 2;
-    halves[highAt + 4] = high;
-    halves[lowAt + 6] = low + 3;
-    halves[highAt + 6] = high;
-    low = (low + 4) | 0;
-    lowAt += 8;
-    highAt += 8;
+/**
+ * V8 adds bigints as machine words only between a load and a store: one that is carried round the loop is allocated
+ * each time, which is four times slower. So each step reads its base back from the array. `| 0` keeps indexes whole.
+ */
+function writeRun(ids: BigUint64Array, slot: number, count: number, first: bigint): void {
+  if (count === 0) return;
+  const last = (slot + count - 1) | 0;
+  let at = slot | 0;
+  ids[at] = first;
+  for (; at + 8 <= last; at += 8) {
+    const id = ids[at];
+    ids[at + 1] = id + 1n;
+    ids[at + 2] = id + 2n;
+    ids[at + 3] = id + 3n;
+    ids[at + 4] = id + 4n;
+    ids[at + 5] = id + 5n;
+    ids[at + 6] = id + 6n;
+    ids[at + 7] = id + 7n;
+    ids[at + 8] = id + 8n;
   }
-  for (let rest = 0; rest < (count & 3); rest++) {
-    halves[lowAt + 2 * rest] = low + rest;
-    halves[highAt + 2 * rest] = high;
-  }
+  for (; at < last; at++) ids[at + 1] = ids[at] + 1n;
 }

@@ -1,0 +1,16 @@
+import { expect, test } from 'vitest';
+import { DecimalReader } from '../../dist/layout/decimal.js';
+import { seeded } from '../support/random.js';
+
+test('gives what toString gives, across every kind of carry and jump', () => {
+  const random = seeded(1);
+  const edges = [10n ** 18n, 10n ** 19n, 2n ** 63n, 2n ** 61n + 2n ** 32n, 2n ** 61n + 2n ** 31n, 20_000n];
+  const ids = new BigUint64Array(100_000);
+  for (let index = 0, id = 0n; index < ids.length; index++) {
+    if (index % 500 === 0) id = random.pick(edges) + BigInt(random.between(-12_000, 100));
+    id += random.chance(0.01) ? random.pick([2n ** 32n, 2n ** 32n - 3n, 9999n, -7n]) : BigInt(random.between(1, 40));
+    ids[index] = id;
+  }
+  const reader = new DecimalReader(ids);
+  expect(ids.find((id, index) => reader.textAt(index) !== id.toString())).toBeUndefined();
+});
