@@ -2,7 +2,7 @@
 // consecutive IDs differ only in their last few digits. A run's first line is formatted the slow way and copied over
 // the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
 import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
-import { highWord, littleEndian, lowWord } from './words.js';
+import { littleEndian } from './words.js';
 
 export const streamFormats = [...idFormats, 'uint64le', 'uint64be'] as const;
 export type StreamFormat = (typeof streamFormats)[number];
@@ -19,21 +19,23 @@ export function encodingRoom(count: number, format: StreamFormat): number {
   return count * (format === 'uint64le' || format === 'uint64be' ? idBytes : alphabets[format].width + 1);
 }
 
-/** One ID a line, or packed. The result is fresh, or a view of `into`, which must hold `encodingRoom` bytes. */
+/**
+ * One ID a line, or packed. `ids` must strictly increase, as a reader's do. The result is fresh, or a view of `into`,
+ * which must hold `encodingRoom` bytes.
+ */
 export function encodeIds(
   ids: BigUint64Array,
   format: StreamFormat,
   into: Uint8Array = new Uint8Array(encodingRoom(ids.length, format)),
 ): Uint8Array {
   const view = new DataView(into.buffer, into.byteOffset, into.length);
-  const words = new Int32Array(ids.buffer, ids.byteOffset, ids.length * 2);
   if (format !== 'uint64le' && format !== 'uint64be') {
-    return into.subarray(0, writeLines(ids, words, format, into, view));
+    return into.subarray(0, writeLines(ids, format, into, view));
   }
   if (littleEndian === (format === 'uint64le')) {
     into.set(new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength));
   } else {
-    writeSwapped(words, view);
+    writeSwapped(new Int32Array(ids.buffer, ids.byteOffset, ids.length * 2), view);
   }
   return into.subarray(0, ids.byteLength);
 }
@@ -47,13 +49,7 @@ function writeSwapped(words: Int32Array, view: DataView): void {
 }
 
 /** Gives the number of bytes written. */
-function writeLines(
-  ids: BigUint64Array,
-  words: Int32Array,
-  format: IdFormat,
-  bytes: Uint8Array,
-  view: DataView,
-): number {
+function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, view: DataView): number {
   tables[format] ??= tableOf(format);
   const table = tables[format];
   const tableSize = BigInt(table.length);
@@ -65,10 +61,10 @@ function writeLines(
     view.setUint8(at + text.length, newline);
     const place = Number(ids[index] % tableSize);
     const most = text.length < tailBytes ? 1 : Math.min(ids.length - index, table.length - place);
-    const lines = countConsecutive(words, index, most);
+    const lines = countConsecutive(ids, index, most);
     if (lines > 1) {
       repeat(bytes, at, lineBytes, lines * lineBytes);
-      writeTails(view, at + text.length - tailBytes, lineBytes, table, place, place + lines);
+      writeTails(view, at + text.length - tailBytes, lineBytes, table, place | 0, (place + lines) | 0);
     }
     index += lines;
     at += lines * lineBytes;
@@ -76,22 +72,15 @@ function writeLines(
   return at;
 }
 
-/** How many IDs from `index` on are consecutive, up to `most`. */
-function countConsecutive(words: Int32Array, index: number, most: number): number {
-  let lowAt = index * 2 + lowWord;
-  let highAt = index * 2 + highWord;
-  const low = words[lowAt];
-  const high = words[highAt];
-  // Past a carry into the high word, the same high word would be another ID.
-  const limit = Math.min(most, 2 ** 32 - (low >>> 0)) | 0;
-  let count = 0;
-  // `| 0` spares the compiled loop its overflow checks.
-  while (count < limit && words[lowAt] === ((low + count) | 0) && words[highAt] === high) {
-    count++;
-    lowAt = (lowAt + 2) | 0;
-    highAt = (highAt + 2) | 0;
+/** How many IDs from `index` on are consecutive, up to `most`. As IDs increase, a stretch's two ends tell. */
+function countConsecutive(ids: BigUint64Array, index: number, most: number): number {
+  const first = ids[index];
+  let known = 1;
+  for (let tooMany = most + 1, tried = most; known + 1 < tooMany; tried = (known + tooMany) >>> 1) {
+    if (ids[index + tried - 1] - first === BigInt(tried - 1)) known = tried;
+    else tooMany = tried;
   }
-  return count;
+  return known;
 }
 
 /** Repeats the `filled` bytes at `start` until there are `total`, doubling them each time. */
@@ -103,9 +92,15 @@ function repeat(bytes: Uint8Array, start: number, filled: number, total: number)
 
 function writeTails(view: DataView, at: number, lineBytes: number, table: Int32Array, from: number, to: number): void {
   const fixedDigits = view.getInt32(at, true) - table[from];
-  for (let place = from | 0; place < to; place++, at = (at + lineBytes) | 0) {
+  let place = from;
+  // Four at a time, with `| 0`, the compiled loop spends less on its checks than on its stores.
+  for (; place + 4 <= to; place += 4, at = (at + 4 * lineBytes) | 0) {
     view.setInt32(at, fixedDigits | table[place], true);
+    view.setInt32((at + lineBytes) | 0, fixedDigits | table[place + 1], true);
+    view.setInt32((at + 2 * lineBytes) | 0, fixedDigits | table[place + 2], true);
+    view.setInt32((at + 3 * lineBytes) | 0, fixedDigits | table[place + 3], true);
   }
+  for (; place < to; place++, at += lineBytes) view.setInt32(at, fixedDigits | table[place], true);
 }
 
 /** Every value of a tail's varying digits, as the little-endian word that holds them. */

@@ -47,6 +47,7 @@ export interface IdReader {
 const largestTake = 250_000_000;
 const largestStringTake = 5_000_000;
 const stringsPerStep = 4096;
+const smallestUnzeroed = 1024;
 const idsPerChunk = 4096;
 
 export function createReader(tap: Tap, settings: Settings): IdReader {
@@ -151,7 +152,10 @@ function countIn({ count }: BatchOptions): number {
 
 function allocate(count: number): BigUint64Array {
   try {
-    return new BigUint64Array(count);
+    // Every element is about to be written, and zeroing them first would take as long again.
+    return count < smallestUnzeroed
+      ? new BigUint64Array(count)
+      : new BigUint64Array(Buffer.allocUnsafeSlow(8 * count).buffer);
   } catch (error) {
     throw invalidOption(`There is no memory for ${count} IDs (${messageOf(error)}). Ask for fewer at a time.`);
   }

@@ -19,6 +19,8 @@ function expectEncoded(ids, format, into?) {
 
 const run = (first, length) => Array.from({ length }, (_, index) => first + BigInt(index));
 
+const increasing = (ids) => BigUint64Array.from(new Set(BigUint64Array.from(ids))).sort();
+
 describe.each(streamFormats)('%s', (format) => {
   test('runs and lone IDs of every size', () => {
     const random = seeded(1);
@@ -26,7 +28,7 @@ describe.each(streamFormats)('%s', (format) => {
       const runs = Array.from({ length: random.between(0, 6) }, () =>
         run(randomId(random), random.pick([1, 1, 2, 3, 50, 300])),
       );
-      expectEncoded(BigUint64Array.from(runs.flat()), format);
+      expectEncoded(increasing(runs.flat()), format);
     }
   });
 
@@ -37,14 +39,14 @@ describe.each(streamFormats)('%s', (format) => {
   test('runs across every carry, up to the largest ID', () => {
     for (const base of [2n, 10n, 62n]) {
       for (let power = base; power <= 2n ** 64n; power *= base) {
-        expectEncoded(BigUint64Array.from(run(power - 3n, 6)), format);
+        expectEncoded(increasing(run(power - 3n, 6)), format);
       }
     }
   });
 
   test('IDs that are consecutive in their low half only', () => {
     const carry = 7n << 32n;
-    expectEncoded(BigUint64Array.of(carry - 2n, carry - 1n, 6n << 32n, carry + 1n, carry + 1n, carry), format);
+    expectEncoded(BigUint64Array.of(carry - 2n, carry - 1n, 8n << 32n, (9n << 32n) + 1n), format);
   });
 
   test('a part of a shared array, into a used buffer of just the stated room', () => {
@@ -61,7 +63,7 @@ describe.each(streamFormats)('%s', (format) => {
   test('each result is its own memory', () => {
     const ids = BigUint64Array.of(1n, 2n);
     const first = encodeIds(ids, format);
-    encodeIds(ids.fill(9n), format);
+    encodeIds(ids.fill(9n, 1), format);
     expect(Buffer.from(first)).toEqual(oneByOne(BigUint64Array.of(1n, 2n), format));
   });
 });
