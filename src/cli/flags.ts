@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { checkInteger, invalidOption, show } from '../checks.js';
 
-export type Flags = Record<string, { type: 'string' | 'boolean'; short?: string; multiple?: boolean }>;
+type Flags = Record<string, { type: 'string' | 'boolean'; short?: string; multiple?: boolean }>;
 
 export type FlagValues<Known extends Flags> = {
   [Name in keyof Known]?: Known[Name] extends { type: 'boolean' }

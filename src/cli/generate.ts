@@ -1,9 +1,10 @@
 import { setImmediate } from 'node:timers/promises';
+import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption } from '../checks.js';
 import { FlakepoolError, type IdPool } from '../index.js';
 import { encodeIds, encodingRoom, type StreamFormat, streamFormats } from '../layout/bytes.js';
 import { integerFlag, parseFlags } from './flags.js';
-import { interruptible, orAbort } from './interrupt.js';
+import { interruptible } from './interrupt.js';
 import type { Output } from './output.js';
 import { openOutput } from './output-file.js';
 import { openPool, poolFlags, poolHelp } from './pool-flags.js';
@@ -64,8 +65,8 @@ export async function run(args: string[]): Promise<number> {
 }
 
 async function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
-  // IDs on the terminal are their own progress.
-  const progress = process.stderr.isTTY && !output.isTerminal ? new Progress(process.stderr, count) : undefined;
+  // IDs on the terminal are their own progress, and a pipe's reader may be writing there too.
+  const progress = process.stderr.isTTY && !output.hasReader ? new Progress(process.stderr, count) : undefined;
   const batch = new BigUint64Array(Math.min(count, batchSize));
   // One buffer is filled while the other is written.
   const buffers = [0, 1].map(() => new Uint8Array(encodingRoom(batch.length, format)));

@@ -1,4 +1,4 @@
-const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+export const stopSignals = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 // A store that does not answer must not hold up Ctrl-C for long. Its lease runs out by itself.
 const cleanUpLimitMs = 3000;
 
@@ -19,25 +19,15 @@ export async function interruptible(work: (signal: AbortSignal) => Promise<void>
   }
 
   function end(): void {
-    for (const name of signals) process.off(name, interrupt);
+    for (const name of stopSignals) process.off(name, interrupt);
     // Windows cannot raise SIGHUP.
     if (received) process.kill(process.pid, process.platform === 'win32' ? 'SIGTERM' : received);
   }
 
-  for (const name of signals) process.on(name, interrupt);
+  for (const name of stopSignals) process.on(name, interrupt);
   try {
     await work(controller.signal);
   } finally {
     end();
   }
-}
-
-/** Stops waiting for something that cannot itself be aborted, such as a write to a full pipe. */
-export function orAbort<Value>(promise: Promise<Value>, signal: AbortSignal): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }

@@ -6,7 +6,7 @@ import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { isatty } from 'node:tty';
 import { promisify } from 'node:util';
 import { invalidOption } from '../checks.js';
-import { type Output, standardOutput, writeFailure, writerOf } from './output.js';
+import { hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
 
 const open = promisify(fs.open);
 const fsync = promisify(fs.fsync);
@@ -35,6 +35,7 @@ export async function openOutput(path: string | undefined): Promise<Output> {
 function direct(path: string, fd: number): Output {
   return {
     isTerminal: isatty(fd),
+    hasReader: hasReader(fd),
     write: writerOf(fd, path),
     finish: async () => fs.closeSync(fd),
     discard() {},
@@ -51,6 +52,7 @@ function replacement(path: string, existing: fs.Stats | undefined): Output {
   if (existing) copyAccess(fd, existing);
   return {
     isTerminal: false,
+    hasReader: false,
     write: writerOf(fd, path),
     async finish() {
       try {

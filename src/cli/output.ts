@@ -6,6 +6,8 @@ import { messageOf } from '../errors.js';
 /** Where a command's data goes. One write at a time; its bytes may be reused once it settles. */
 export interface Output {
   readonly isTerminal: boolean;
+  /** A terminal or a pipe, as against a file. */
+  readonly hasReader: boolean;
   write(bytes: Uint8Array): Promise<void>;
   /** Says that the data is whole. */
   finish(): Promise<void>;
@@ -27,7 +29,7 @@ export function writeFailure(name: string, error: unknown): Error {
 }
 
 /** Whether a write waits for somebody to read, which may take for ever. */
-function hasReader(fd: number): boolean {
+export function hasReader(fd: number): boolean {
   // After a plain stat of a pipe, Node's loader follows no symbolic link, such as pnpm's. A bigint one is kept apart.
   const stats = fstatSync(fd, { bigint: true });
   return isatty(fd) || !(stats.isFile() || stats.isCharacterDevice());
@@ -50,9 +52,9 @@ export function writerOf(fd: number, name: string): Output['write'] {
 
 export function standardOutput(): Output {
   const name = 'standard output';
-  const output = { isTerminal: isatty(1), finish: async () => {}, discard() {} };
+  const output = { isTerminal: isatty(1), hasReader: hasReader(1), finish: async () => {}, discard() {} };
   // For files, `process.stdout` drops the rest of a partial write without a word.
-  if (!hasReader(1)) return { ...output, write: writerOf(1, name) };
+  if (!output.hasReader) return { ...output, write: writerOf(1, name) };
   // The write's callback gets the same error.
   process.stdout.on('error', () => {});
   return {

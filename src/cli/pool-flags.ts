@@ -1,10 +1,11 @@
 // The flags of every command that mints.
+
+import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from '../index.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
-import { orAbort } from './interrupt.js';
 import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
 import type { OpenStore } from './store.js';
 
@@ -20,7 +21,7 @@ export const poolFlags = {
   'on-exhausted': { type: 'string' },
 } as const;
 
-export type PoolFlagValues = FlagValues<typeof poolFlags>;
+type PoolFlagValues = FlagValues<typeof poolFlags>;
 
 const defaultLeaseCount = 8;
 
@@ -85,6 +86,8 @@ function tell(message: string): void {
 }
 
 async function chooseStore(url: string | undefined, options: LeaseOptions): Promise<OpenStore> {
+  // An empty one is a secret that failed to load. Falling back to this host would let replicas mint the same IDs.
+  if (url === '') throw invalidOption('FLAKEPOOL_STORE is empty. Give a URL, or unset it to lease on this host.');
   if (url) return (await import('./store.js')).openStore(url, options);
   const dir = process.env.FLAKEPOOL_STATE_DIR || "this user's state directory";
   return { lease: hostLease(options), description: `${dir} (this host only)`, close: async () => {} };

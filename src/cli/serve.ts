@@ -7,6 +7,7 @@ import { Listener } from '../server/listener.js';
 import { createHandler } from '../server/routes.js';
 import { Supply } from '../server/supply.js';
 import { integerFlag, parseFlags } from './flags.js';
+import { stopSignals } from './interrupt.js';
 import { layoutOf } from './layout-flags.js';
 import { type OpenPool, openPool, poolFlags, poolHelp } from './pool-flags.js';
 
@@ -33,7 +34,6 @@ Example:
 `;
 
 const flags = { host: { type: 'string' }, port: { type: 'string' }, ...poolFlags } as const;
-const stopSignals = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
 const listenTroubles: Record<string, string> = {
   EADDRINUSE: 'the port is in use. Choose another with --port',
   EACCES: 'this user may not use the port. Choose one above 1023 with --port',

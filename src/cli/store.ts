@@ -65,6 +65,9 @@ async function openRedis(url: string, options: LeaseOptions): Promise<Connection
       connectTimeout: connectLimitMs,
       disconnectTimeout: farewellLimitMs,
       retryStrategy: reconnectDelayMs,
+      // After a failover, the old connection may go silent or lead to a replica.
+      socketTimeout: connectLimitMs,
+      reconnectOnError: ({ message }) => message.includes('READONLY'),
     });
     return { lease: redisLease(client, options), close: async () => client.disconnect() };
   }

@@ -37,7 +37,7 @@ export interface Mint {
   highestTick(): number;
 }
 
-export interface HolderSetup extends Terms {
+interface HolderSetup extends Terms {
   readonly clock: Clock;
   readonly mint: Mint;
   /** Worker IDs that something on this thread uses without a lease, and the pool's own claims on them. */
@@ -67,6 +67,7 @@ interface Take {
 
 const greatestSkewMs = 10_000;
 const usualSample = 1024;
+const widestSample = 8192;
 const shortestPauseMs = 10;
 // Monotonic time stops while a machine sleeps, so no wait is long.
 const longestPauseMs = 1000;
@@ -106,7 +107,7 @@ export class Holder {
     const { count, timeline, clock, mint, random, report } = this.#setup;
     let shortage: Shortage | undefined;
     for (let round = 0; ; round++) {
-      const candidates = yield* this.#survey();
+      const candidates = yield* this.#survey(shortage ? widestSample : Math.max(usualSample, 2 * count));
       const nowTick = timeline.tickAt(this.#nowMs());
       const free = candidates.filter(({ record }) => !record || timeline.tickAt(record.boundMs) < nowTick);
       const needed = count - (this.#take?.won.length ?? 0);
@@ -133,13 +134,11 @@ export class Holder {
   }
 
   /** Reads a random sample of the worker IDs on offer, from a store that is fit to take from. */
-  *#survey(): Steps<Candidate[]> {
-    const { among, count, clock, neighbours, identityOf, random, report, storeName } = this.#setup;
+  *#survey(size: number): Steps<Candidate[]> {
+    const { among, clock, neighbours, identityOf, random, report, storeName } = this.#setup;
     for (;;) {
       // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
-      const workerIds = among
-        .sample(Math.max(usualSample, 2 * count), random)
-        .filter((workerId) => !this.#take?.foundMs.has(workerId));
+      const workerIds = among.sample(size, random).filter((workerId) => !this.#take?.foundMs.has(workerId));
       this.#nowMs();
       const askedAtMs = clock.wallMs;
       const reply = yield* this.#ask(() => ({ op: 'read', identities: workerIds.map(identityOf) }));

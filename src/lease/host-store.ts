@@ -16,6 +16,7 @@ import {
   type LeaseReply,
   type LeaseRequest,
   type LeaseStore,
+  noOwner,
   recordAfter,
   recordFormat,
   type StoreAddress,
@@ -31,7 +32,6 @@ interface Entry {
 const headerFile = 'namespace.json';
 const recordName = /^\d+\.v(\d+)\.(.*)$/;
 const recordBody = /^(\d{1,16})\.([a-z0-9_-]+)$/;
-const noOwner = 'free';
 // A listing can miss a file that is being renamed, and a write can lose a race, but not this often in a row.
 const mostAttempts = 50;
 const isWindows = process.platform === 'win32';

@@ -49,7 +49,7 @@ export class Keeper {
     if (release) await this.#exchange(release, releaseLimitMs);
   }
 
-  /** The same for a process that is exiting. */
+  /** For a process that is exiting. A lease in a network store is left to run out. */
   stopSync(): void {
     const release = this.#halt();
     if (release) this.#exchangeSync(release);

@@ -13,7 +13,7 @@ export interface LeaseOptions {
   among?: WorkerIdList;
   /** How far ahead the lease is kept, and so how long a crashed holder's worker IDs stay taken. */
   ttlMs?: number;
-  /** Pools exclude each other only within a namespace. Default: one for all layouts whose IDs can collide. */
+  /** Pools exclude each other only within a namespace. Default: one for each epoch, tick and split of the bits. */
   namespace?: string;
 }
 
@@ -25,7 +25,7 @@ export interface Lease {
 }
 
 /** What a kind of store adds to the shared options. */
-export interface StoreKind {
+interface StoreKind {
   /** The public function's name. */
   readonly name: string;
   readonly defaultTtlMs: number;

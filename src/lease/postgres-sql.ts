@@ -11,12 +11,17 @@ const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL synchronous_commit = on;
 SET LOCAL lock_timeout = '5s';`;
 
+// A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
+const defaultPath = 'SET LOCAL search_path TO DEFAULT;';
+
 /** Gives the quoted name of the schema in which the search path finds the leases, or no row. */
-export const findSchemaSql = `SELECT relnamespace::regnamespace::text AS reply
+export const findSchemaSql = `${defaultPath}
+SELECT relnamespace::regnamespace::text AS reply
 FROM pg_catalog.pg_class WHERE oid = to_regclass('flakepool_leases')`;
 
 /** IF NOT EXISTS alone fails when two run at once. The lock's number is arbitrary, and the same in every release. */
 export const createTablesSql = `${begin}
+${defaultPath}
 SELECT pg_advisory_xact_lock(7380381158829879151);
 CREATE TABLE IF NOT EXISTS flakepool_namespaces (
   namespace text PRIMARY KEY,

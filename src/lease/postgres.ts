@@ -35,6 +35,7 @@ const lastingFailures: readonly (readonly [RegExp, wayOut: string])[] = [
   [/^(28|3D000)|authentication failed|SASL|no such (user|database)/, "Check the pool's database, user and password."],
   [/^(42501|3F000)/, `Create the tables and grant this role SELECT, INSERT and UPDATE on them, ${seeManual}.`],
   [/^42/, `Check that flakepool_namespaces and flakepool_leases are ${seeManual}.`],
+  [/^25006/, 'Point the pool at a primary that takes writes.'],
   [/does not support SSL/, 'Turn SSL on in the server, or off in the pool.'],
   [/after calling end/, 'Close the ID pool before ending the pg.Pool.'],
 ];
@@ -58,7 +59,6 @@ class PostgresStore implements LeaseStore {
   readonly name = name;
   readonly #pool: PostgresPool;
   readonly #scope: LeaseScope;
-  /** Looked up once, so that a connection on which the application changed the search path finds the same tables. */
   #schema: string | undefined;
 
   constructor(pool: PostgresPool, scope: LeaseScope) {

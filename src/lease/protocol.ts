@@ -7,6 +7,9 @@
 /** The version of the stored records. A store refuses any other. */
 export const recordFormat = 1;
 
+/** How a store that keeps text writes the owner of a released identity. */
+export const noOwner = 'free';
+
 export interface LeaseRecord {
   /** The token of the take that holds the identity, or `null` after its release. */
   readonly owner: string | null;
@@ -15,7 +18,7 @@ export interface LeaseRecord {
 }
 
 /** The record of each identity in a request, in its order: `undefined` where there is none. */
-export type LeaseRecords = readonly (LeaseRecord | undefined)[];
+type LeaseRecords = readonly (LeaseRecord | undefined)[];
 
 /** `identities` are whole numbers in decimal, without repeats. An `owner` is made of a-z, 0-9, `-` and `_`. */
 export type LeaseRequest = { readonly identities: readonly string[] } & (

@@ -2,9 +2,7 @@
 //
 // A namespace is one hash, so it lies in one slot of a cluster and is never lost in part. Its fields are `format`,
 // `layout`, and `BOUND:OWNER` under each identity. Bounds stay text throughout: Lua would print them rounded.
-import { recordFormat } from './protocol.js';
-
-export const noOwner = 'free';
+import { noOwner, recordFormat } from './protocol.js';
 
 /**
  * ARGV: op, layout, quarantineMs (0 for none), owner, boundMs, runsUntilMs ('' for none), then a pair for each

@@ -1,9 +1,16 @@
 import { invalidOption, show } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from './lease.js';
-import type { LeaseRecord, LeaseReply, LeaseRequest, LeaseScope, LeaseStore } from './protocol.js';
+import {
+  type LeaseRecord,
+  type LeaseReply,
+  type LeaseRequest,
+  type LeaseScope,
+  type LeaseStore,
+  noOwner,
+} from './protocol.js';
 import { checkRedisClient, type RedisClient, type RunScript, scriptRunnerOf } from './redis-client.js';
-import { leaseScript, noOwner } from './redis-script.js';
+import { leaseScript } from './redis-script.js';
 import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from './store-errors.js';
 
 export interface RedisLeaseOptions extends LeaseOptions {
@@ -22,6 +29,7 @@ const lastingFailures: readonly (readonly [RegExp, wayOut: string])[] = [
     /NOPERM|user executing the script|ACL failure|unknown command .eval/i,
     'The user needs EVAL, INFO, TIME, TYPE, HGET, HMGET and HSET, on the keys flakepool:*.',
   ],
+  [/The client is closed/, "Call the client's connect() first, and close the ID pool before the client."],
   [/^MOVED /, 'This server is part of a cluster: use a cluster client.'],
   [/DB index is out of range|SELECT is not allowed/, 'Choose another database number.'],
 ];

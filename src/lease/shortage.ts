@@ -39,7 +39,7 @@ export class Shortage {
   }
 
   assess(freeCount: number, refused: readonly Candidate[], nowMs: number, monotonicMs: number): Trouble {
-    const { count, among, clockToleranceMs, storeName } = this.#terms;
+    const { count, among, clockToleranceMs, storeName, timeline } = this.#terms;
     const taken = refused.flatMap(({ workerId, record }) => (record ? { workerId, ...record } : []));
     for (const { workerId, boundMs } of taken) {
       if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, boundMs);
@@ -57,8 +57,9 @@ export class Shortage {
       `The pool needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
       describeStranded(unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs)),
       holders,
+      describeSpent(taken, timeline),
       !enoughExist && 'Generators on this thread use the rest.',
-      `${holders ? 'Stop a holder, lease fewer,' : 'Lease fewer'} or choose other worker IDs.`,
+      `${holders ? 'Stop a holder' : 'Wait'}, ${count > 1 ? 'lease fewer, ' : ''}or choose other worker IDs if the layout has any.`,
     ];
     const error = new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
     return { error, outlook: hopeful ? 'waiting' : 'lasting' };
@@ -70,9 +71,17 @@ function describeStranded(stranded: readonly Taken[]): string | undefined {
   const latestMs = Math.max(...stranded.map(({ boundMs }) => boundMs));
   return (
     `Nobody is renewing ${describeWorkerIds(stranded.map(({ workerId }) => workerId))}, whose bounds lie in the ` +
-    `future, up to ${describeTime(latestMs)}: a clock that jumped forward left them there, or this machine's is ` +
-    'behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
+    `future, up to ${describeTime(latestMs)}: their holder borrowed that far or its clock jumped forward, or this ` +
+    'machine\'s clock is behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
   );
+}
+
+function describeSpent(taken: readonly Taken[], timeline: Timeline): string | undefined {
+  const released = taken.filter(({ owner }) => !owner);
+  if (released.length === 0) return undefined;
+  const lastTick = timeline.tickAt(Math.max(...released.map(({ boundMs }) => boundMs)));
+  const workerIds = describeWorkerIds(released.map(({ workerId }) => workerId));
+  return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${workerIds}.`;
 }
 
 function describeHolders(taken: readonly Taken[]): string | undefined {

@@ -1,4 +1,5 @@
-// The memory that a pool's dispatcher, threads and readers share, and the only map of its control words.
+// The memory that a pool's dispatcher, threads and readers share, and the map of its control words. The grant, the
+// notices, the rings and the clock map their own parts.
 // Each thread opens its own `Control` on it. Any answer may be stale by the time it is used.
 import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
 import type { Geometry } from '../layout/geometry.js';
@@ -66,7 +67,7 @@ const NEXT_TICK = 3;
 
 /** `stopped`: dead, and the dispatcher has yet to learn of it. `failing`: its replacements die too. */
 const threadStates = ['starting', 'running', 'stopped', 'failing'] as const;
-export type ThreadState = (typeof threadStates)[number];
+type ThreadState = (typeof threadStates)[number];
 
 const wordsOf = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buffer, block * blockBytes, 4);
 const cellsOf = (buffer: SharedArrayBuffer, block: number, count = 8) =>

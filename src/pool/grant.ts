@@ -20,7 +20,7 @@ export function allocateGrant(workerCount: number): SharedArrayBuffer {
   return new SharedArrayBuffer(workerIdsAt + 8 * workerCount);
 }
 
-export interface OpenGrant extends Grant {
+interface OpenGrant extends Grant {
   readonly generation: number;
 }
 

@@ -18,7 +18,7 @@ export interface Thread {
   stop(): void;
 }
 
-export type Launcher = (task: ProducerTask) => Thread;
+type Launcher = (task: ProducerTask) => Thread;
 
 /** Throws at once where a bundler has moved this code away from the files that threads load. */
 export function findLauncher(): Launcher {

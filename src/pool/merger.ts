@@ -96,7 +96,7 @@ export class Merger {
       }
       const count = lowest.ring.claim(target, offset, most, timeline.bitsOf(tick + 1));
       if (count === 0) continue;
-      this.#floor = target[offset + count - 1] + 1n;
+      this.#floor = lowest.ring.lastClaimed + 1n;
       this.#rollingOver = singly && (this.#floor & this.#sequenceMask) === 0n;
       lowest.wakeIfLow();
       return count;

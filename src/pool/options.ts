@@ -67,8 +67,8 @@ function checkOrder({ bits }: Layout): void {
   const names = Object.keys(bits);
   if (names[0] === 'timestamp' && names.at(-1) === 'sequence') return;
   throw invalidOption(
-    `A pool needs timestamp highest and sequence lowest, and this layout is ${names.join(', ')}. Reorder its bits, ` +
-      'or use createGenerator, which takes any layout.',
+    `A pool needs timestamp highest and sequence lowest, and this layout is ${names.join(', ')}. Choose another layout; ` +
+      'only createGenerator mints in any.',
   );
 }
 

@@ -28,7 +28,7 @@ export function gaveUp(control: Control, nowTick: number, waitedMs: number): Fla
     const trouble = control.leaseNotice.read()?.error;
     const neverLeased = control.grant.generation() === 0;
     if (trouble && (neverLeased || trouble.code === 'ERR_WORKER_IDS_TAKEN')) return trouble;
-    if (!neverLeased) return noLease(control, `${waited}; the pool keeps trying, so call again later.`);
+    if (!neverLeased) return noLease(control, `${waited}. Call again later, unless the pool's own thread has ended.`);
     return new FlakepoolError('ERR_LEASE_STORE', `${waited} for the lease store to answer. Check that it is up.`);
   }
   if (control.slices.every((slice) => slice.state() !== 'running')) {

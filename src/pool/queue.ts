@@ -1,5 +1,6 @@
 // Serves one reader's async calls in rotation, so that a long `take` starves no other call.
 
+import { onAbort } from '../abort.js';
 import { runLengthOf } from '../sequence/sequencer.js';
 import { keepAlive, Stopwatch } from '../time.js';
 import type { Settings } from './control.js';
@@ -50,18 +51,17 @@ export class CallQueue {
         : 0;
     if (atOnce && filled === target.length) return;
 
-    let abort = () => {};
+    let stopListening = () => {};
     try {
       await new Promise<void>((resolve, reject) => {
         const call = { target, filled, deadlineMs: this.#newDeadlineMs(), resolve, reject };
-        abort = () => this.#fail(call, signal?.reason);
-        signal?.addEventListener('abort', abort);
         this.#calls.add(call);
         this.#backlog += target.length - filled;
+        stopListening = onAbort(signal, () => this.#fail(call, signal?.reason));
         if (!this.#serving) void keepAlive(this.#serve());
       });
     } finally {
-      signal?.removeEventListener('abort', abort);
+      stopListening();
     }
   }
 

@@ -1,5 +1,6 @@
 // The public ways to read IDs, and the checks on their arguments.
 import { Readable } from 'node:stream';
+import { onAbort } from '../abort.js';
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { encodeIds, type StreamFormat, streamFormats } from '../layout/bytes.js';
@@ -71,12 +72,12 @@ export function createReader(tap: Tap, settings: Settings): IdReader {
   }
 
   async function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
-    checkInteger('The count for take', count, 0, largestTake, 'For more, use batches() or stream().');
+    checkCount('take', count, largestTake);
     return draw(count, signalIn('take', options));
   }
 
   async function takeStrings(count: number, options?: CallOptions): Promise<string[]> {
-    checkInteger('The count for takeStrings', count, 0, largestStringTake, 'For more, use batches() or stream().');
+    checkCount('takeStrings', count, largestStringTake);
     const signal = signalIn('takeStrings', options);
     const texts = new Array<string>(count);
     const scratch = new BigUint64Array(Math.min(count, stringsPerStep));
@@ -125,16 +126,13 @@ function openStream(queue: CallQueue, count: number, format: StreamFormat, signa
         .catch((error) => this.destroy(error));
     },
     destroy(error, done) {
-      signal?.removeEventListener('abort', abort);
       destroyed.abort();
       done(error);
     },
   });
   // Readable's own `signal` option would wrap the reason in an AbortError.
-  const abort = () => readable.destroy(signal?.reason);
-  if (signal?.aborted) abort();
-  else signal?.addEventListener('abort', abort);
-  return readable;
+  const stopListening = onAbort(signal, () => readable.destroy(signal?.reason));
+  return readable.once('close', stopListening);
 }
 
 function signalIn(where: string, options: CallOptions | undefined, known = ['signal']): AbortSignal | undefined {
@@ -143,6 +141,11 @@ function signalIn(where: string, options: CallOptions | undefined, known = ['sig
   const { signal } = options;
   if (signal === undefined || typeof signal?.throwIfAborted === 'function') return signal;
   throw invalidOption(`signal must be an AbortSignal, such as an AbortController's signal, not ${show(signal)}.`);
+}
+
+function checkCount(where: string, count: unknown, most: number): void {
+  const advice = typeof count === 'number' && count > most ? 'For more, use batches() or stream().' : '';
+  checkInteger(`The count for ${where}`, count, 0, most, advice);
 }
 
 function countIn({ count }: BatchOptions): number {

@@ -77,6 +77,6 @@ function keepsDying({ index }: Slice, reason: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_THREAD_START',
     `Thread ${index} of the pool died at or soon after its start ${mostFailedStarts} times in a row (${reason}). Check the limits ` +
-      'on memory and threads, and that flakepool is installed whole and not bundled.',
+      'on memory and threads, that flakepool is installed whole and not bundled, and, under the permission model, --allow-worker.',
   );
 }

@@ -31,6 +31,8 @@ export function allocateRing(capacity: number, firstCursor = 0n): RingMemory {
 
 export class Ring {
   readonly capacity: number;
+  /** After a claim of some, the last of them. Others may be writing to the caller's array, so that cannot tell. */
+  lastClaimed = 0n;
   readonly #header: BigUint64Array;
   readonly #ids: BigUint64Array;
   readonly #cursorMask: bigint;
@@ -93,6 +95,8 @@ export class Ring {
     const beforeWrap = Math.min(count, this.#ids.length - slot);
     target.set(this.#ids.subarray(slot, slot + beforeWrap), offset);
     if (beforeWrap < count) target.set(this.#ids.subarray(0, count - beforeWrap), offset + beforeWrap);
+
+    this.lastClaimed = this.#ids[(slot + count - 1) % this.#ids.length];
 
     // What lies past another reader's claim was copied intact. Keeping it stops small claims from starving large ones.
     const end = start + BigInt(count);

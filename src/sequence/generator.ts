@@ -17,7 +17,7 @@ import { blankEntry, Roster } from './roster.js';
 import { noTick, randomEntry, runLengthOf, Sequencer } from './sequencer.js';
 import { describeTime, Timeline } from './timeline.js';
 
-export interface GeneratorOptions extends MintOptions {
+export interface GeneratorOptions<Field extends string = string> extends MintOptions<Field> {
   /** Trusted as given: two processes that use one worker ID mint the same IDs. */
   workerId: number;
   /** `'random'` spreads sparse IDs over `id % n`. Default: `'zero'`. */
@@ -39,7 +39,7 @@ const shortestSleepMs = 0.1;
 const longestSleepMs = 10;
 
 /** A generator with no threads and no lease. Prefer `createPool` unless worker IDs are assigned by other means. */
-export function createGenerator(options: GeneratorOptions): IdGenerator {
+export function createGenerator<Field extends string>(options: GeneratorOptions<Field>): IdGenerator {
   checkOptions('createGenerator', options, ['workerId', ...mintOptionNames, 'sequenceStart', 'clock']);
   const { layout, fields, onExhausted, maxBorrowMs, clockToleranceMs, timeoutMs } = checkMintOptions(options);
   const advice = 'Give each process its own, or let createPool lease them.';

@@ -3,7 +3,7 @@ import { checkChoice, checkInteger, invalidOption, show, typeTag } from '../chec
 import { FlakepoolError } from '../errors.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { layouts } from '../layout/layouts.js';
-import { checkFields, type FieldValues } from './identity.js';
+import { checkFields } from './identity.js';
 
 const exhaustionPolicies = ['wait', 'borrow', 'throw'] as const;
 export type ExhaustionPolicy = (typeof exhaustionPolicies)[number];
@@ -12,7 +12,7 @@ export interface MintOptions<Field extends string = string> {
   /** Default: `layouts.snowflake`. */
   layout?: Layout<Field>;
   /** The values of the layout's fields other than timestamp, worker and sequence. All are required. */
-  fields?: FieldValues;
+  fields?: Readonly<Record<Exclude<NoInfer<Field>, 'timestamp' | 'worker' | 'sequence'>, number>>;
   /** What a call does when the current tick has no IDs left. Default: `'wait'`. */
   onExhausted?: ExhaustionPolicy;
   /** How far `'borrow'` may run ahead of the clock before it waits. Default: 1000. */

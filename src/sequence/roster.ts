@@ -3,7 +3,7 @@ import { perThread } from '../per-thread.js';
 import type { Clock } from './clock.js';
 import { noTick, type Sequencer } from './sequencer.js';
 
-export interface RosterEntry {
+interface RosterEntry {
   /** How many pools hold the identity, or are taking it. */
   pools: number;
   /** The last tick of any pool that held it. */

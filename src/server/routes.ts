@@ -10,7 +10,7 @@ import { metricsOf, metricsType } from './metrics.js';
 import type { Supply } from './supply.js';
 import { bearerCheck } from './token.js';
 
-export interface RouteSettings {
+interface RouteSettings {
   supply: Supply;
   layout: Layout;
   token: string | undefined;

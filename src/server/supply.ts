@@ -1,6 +1,6 @@
 // The pool as a service needs it. A pool's calls wait through lease trouble for seconds; a client is better served
 // by a prompt 503, and another replica.
-import { setMaxListeners } from 'node:events';
+import { orAbort } from '../abort.js';
 import { FlakepoolError, type IdPool, type PoolStats } from '../index.js';
 
 const checkEveryMs = 100;
@@ -14,7 +14,7 @@ export class Supply {
     this.#announce = resolve;
   });
   /** Aborted while there has been no lease for too long. */
-  #outage = newOutage();
+  #outage = new AbortController();
   #failedChecks = 0;
   readonly #timer = setInterval(() => this.#check(), checkEveryMs).unref();
 
@@ -45,28 +45,16 @@ export class Supply {
   async #unlessOutage<Result>(work: () => Promise<Result>): Promise<Result> {
     const { signal } = this.#outage;
     signal.throwIfAborted();
-    let abort = () => {};
-    return new Promise<Result>((resolve, reject) => {
-      abort = () => reject(signal.reason);
-      signal.addEventListener('abort', abort);
-      work().then(resolve, reject);
-    }).finally(() => signal.removeEventListener('abort', abort));
+    return orAbort(work(), signal);
   }
 
   #check(): void {
     if ((this.#pool?.stats().leaseEndsAt ?? 0) > Date.now()) {
       this.#failedChecks = 0;
-      if (this.#outage.signal.aborted) this.#outage = newOutage();
+      if (this.#outage.signal.aborted) this.#outage = new AbortController();
     } else if (++this.#failedChecks === toleratedChecks) {
       const message = 'The service holds no lease on worker IDs, and its log says why. It keeps trying: ask again.';
       this.#outage.abort(new FlakepoolError('ERR_LEASE_EXPIRED', message));
     }
   }
-}
-
-function newOutage(): AbortController {
-  const controller = new AbortController();
-  // Every waiting request listens.
-  setMaxListeners(0, controller.signal);
-  return controller;
 }

@@ -115,6 +115,11 @@ test.each([
   expect(stderr).toContain(cause);
 });
 
+test('an empty FLAKEPOOL_STORE is not taken for the host lease', async () => {
+  const result = await generate('-n 1', { env: { FLAKEPOOL_STORE: '' } });
+  expect(result).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('FLAKEPOOL_STORE is empty') });
+});
+
 describe.skipIf(!linux)('when the output ends early', () => {
   test('into head, it stops quietly and releases the lease', async () => {
     const { code, stdout, stderr } = await shell(`${command} -n 1e12 --worker-ids 20 | head -2`);
@@ -257,6 +262,11 @@ describe.skipIf(!linux || spawnSync('script', ['--version']).status !== 0)('on a
     expect(stdout).toContain(`worker IDs 0-1,5, leased from ${process.env.FLAKEPOOL_STATE_DIR}`);
     expect(stdout).toMatch(/[\d,]+ IDs \(\d+%\), [\d,]+\/s, [\d.]+ s left/);
     expect(stdout).toMatch(/384,000 IDs in .*\r\n$/);
+  });
+
+  test('a pipe gets no progress', async () => {
+    const { stdout } = await onTerminal('-n 384000 --layout safeInteger --lease-count 3 | wc -l');
+    expect(stdout).toMatch(/^[^\n]*worker IDs [^\n]*\n384000\r\n$/);
   });
 
   test('IDs come with no progress among them, and binary is refused', async () => {

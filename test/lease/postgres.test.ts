@@ -165,14 +165,14 @@ describe.skipIf(!hasPostgres)('on a server', () => {
     expect(await state()).toEqual(before);
   });
 
-  test('the tables go where the search path points, and a later change of it is ignored', async () => {
+  test('the tables go where the default search path points, whatever a session has set', async () => {
     await admin.query(`CREATE SCHEMA "Odd ""one'"`);
-    const { client } = own(connect.pg(server.url, { max: 1 }));
-    await client.query(`SET search_path = "Odd ""one'"`);
+    const { client } = own(connect.pg(server.url, { max: 1, options: `-c search_path="Odd\\ ""one'"` }));
+    await client.query('SET search_path = public');
     const store = openOn(client);
     await store.send(take('a', ['1'], 100));
-    await client.query('SET search_path = public');
-    expect(await recordsAfter(store, read('1'))).toEqual([held('a', 100)]);
+    expect((await client.query('SHOW search_path')).rows).toEqual([{ search_path: 'public' }]);
+    expect(await recordsAfter(openOn(client), read('1'))).toEqual([held('a', 100)]);
     await admin.query(`DROP TABLE "Odd ""one'".flakepool_leases, "Odd ""one'".flakepool_namespaces`);
   });
 

@@ -36,10 +36,10 @@ function expectExercised(result) {
   expectGoodIds(JSON.parse(result.stdout), result.startMs);
 }
 
-test('the pack holds the build and nothing stale', () => {
+test('the pack holds the build, the manual and nothing stale', () => {
   const home = join(installed.app, 'node_modules/flakepool');
   const always = ['LICENSE', 'README.md', 'package.json'];
-  expect(readdirSync(home).filter((name) => !always.includes(name))).toEqual(['dist']);
+  expect(readdirSync(home).filter((name) => !always.includes(name))).toEqual(['dist', 'docs']);
   expect(existsSync(join(home, staleFile))).toBe(false);
   expect(statSync(join(installed.dir, 'source/dist/cli/main.js')).mode & 0o111).toBe(0o111);
 });

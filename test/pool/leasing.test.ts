@@ -50,6 +50,15 @@ test('snowflake and twitter pools exclude each other', async () => {
   expect([pool.workerIds.length, twitter.pool.workerIds]).toEqual([31, [31]]);
 });
 
+test('free worker IDs are found in a wide layout that is mostly taken', async () => {
+  const options = { layout: layouts.instagram, maxBorrowMs: 0 };
+  const namespace = randomUUID();
+  await startPool({ ...options, workerIds: memoryLease({ namespace, among: '0-4095', count: 4096 }) });
+  await startPool({ ...options, workerIds: memoryLease({ namespace, among: '4096-8095', count: 4000 }) });
+  const { pool } = await startPool({ ...options, workerIds: memoryLease({ namespace, among: '0-8191', count: 96 }) });
+  expect(pool.workerIds[0]).toBe(8096);
+});
+
 test('bounds left by a clock that jumped forward are named as such', async () => {
   const workerIds = ownLease({ among: [6], ttlMs: 200 });
   const dial = createDial();
@@ -58,7 +67,7 @@ test('bounds left by a clock that jumped forward are named as such', async () =>
   pool.next();
   await pool.close();
   const successor = createPool({ workerIds, maxBorrowMs: 0, onWarning() {} });
-  await expect(successor).rejects.toThrow(coded('ERR_WORKER_IDS_TAKEN', /jumped forward/));
+  await expect(successor).rejects.toThrow(coded('ERR_WORKER_IDS_TAKEN', /jumped forward.*ticks spent until/));
 });
 
 describe('with a store that needs the event loop', () => {

@@ -40,6 +40,18 @@ test('pending calls keep the process alive, and an aborted one does not', async 
   expect([code, stdout.trim().split('\n').sort()]).toEqual([0, ['1000000', 'TimeoutError']]);
 });
 
+test('many calls may share one signal in silence', async () => {
+  const script = `${prelude}
+    const pool = getPool({ workerIds: [4] });
+    const controller = new AbortController();
+    const { signal } = controller;
+    const calls = Array.from({ length: 30 }, () => [pool.take(1e7, { signal }), pool.stream({ signal }).toArray()]);
+    await pool.take(10_000, { signal });
+    controller.abort('enough');
+    console.log(new Set((await Promise.allSettled(calls.flat())).map(({ reason }) => reason)));`;
+  expect(await runScript(script)).toMatchObject({ stdout: "Set(1) { 'enough' }\n", stderr: '' });
+});
+
 test("threads do not run the application's preloads", async () => {
   const preload = 'data:text/javascript,import{isMainThread}from"worker_threads";if(!isMainThread)process.exit(9)';
   const script = `${prelude} const pool = await createPool({ workerIds: [3] }); console.log(pool.stats().threads);`;

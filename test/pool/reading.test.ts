@@ -66,9 +66,9 @@ describe('freshness', () => {
     const random = seeded(1);
     for (let step = 0; step < 200; step++) {
       dial.step(random.between(1, 60));
-      const ageMs = dial.now() - timeOf(pool.fill(new BigUint64Array(5000)).at(-1));
-      expect(ageMs).toBeGreaterThanOrEqual(0);
-      expect(ageMs).toBeLessThanOrEqual(41);
+      const ids = pool.fill(new BigUint64Array(2000));
+      expect(timeOf(ids[0])).toBeGreaterThanOrEqual(dial.now() - 41);
+      expect(timeOf(ids.at(-1))).toBeLessThanOrEqual(dial.now());
     }
   });
 

@@ -7,6 +7,8 @@ export async function use(): Promise<[bigint, number, BigInt64Array, IdPool]> {
   const pool = await createPool({ workerIds: hostLease({ count: 2 }), layout, fields: { region: 1 } });
   // @ts-expect-error The layout has no such field.
   pool.layout.decode(pool.next()).datacenter;
+  // @ts-expect-error The field is misspelt.
+  await createPool({ workerIds: [1], layout, fields: { regoin: 1 } });
   // @ts-expect-error A bare number could be an ID or a count.
   await createPool({ workerIds: 4 });
   // @ts-expect-error A stream is a Readable, and not `any`.
