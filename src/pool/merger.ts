@@ -71,7 +71,7 @@ export class Merger {
     return fresh;
   }
 
-  /** Moves up to `most` IDs into `target`, and says how many. If they are to be drawn `singly`, they share a tick. */
+  /** Moves up to `most` IDs into `target`, all of one tick, and says how many. Those to be drawn `singly` are spread. */
   claim(target: BigUint64Array, offset: number, most: number, singly: boolean, need: Need): number {
     const { timeline, slices } = this.#control;
     this.#look();

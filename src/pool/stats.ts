@@ -2,7 +2,7 @@ import { sliceOf } from './control.js';
 import type { Dispatcher } from './dispatcher.js';
 import type { Tap } from './tap.js';
 
-/** Plain JSON. The counts cover every reader of the pool; an attached reader's single IDs are added in lots. */
+/** Plain JSON. The counts cover every reader of the pool; what an attached reader caches is added in lots. */
 export interface PoolStats {
   /** IDs handed out. */
   issued: number;

@@ -1,5 +1,5 @@
 // The options, arguments and errors that pools and generators have in common.
-import { checkChoice, checkInteger, invalidOption, show, typeTag } from '../checks.js';
+import { checkChoice, checkInteger, invalidOption, show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { checkLayout, type Layout } from '../layout/layout.js';
 import { layouts } from '../layout/layouts.js';
@@ -47,7 +47,7 @@ export type IdArray = BigUint64Array | BigInt64Array;
 
 /** Checks the argument of `fill`, and gives an unsigned view of it: minted IDs have the same bytes in both kinds. */
 export function unsignedView(array: IdArray): BigUint64Array {
-  const kind = ArrayBuffer.isView(array) ? typeTag(array) : undefined;
+  const kind = ArrayBuffer.isView(array) ? array[Symbol.toStringTag] : undefined;
   if (kind !== 'BigUint64Array' && kind !== 'BigInt64Array') {
     throw invalidOption(`fill takes a BigUint64Array or a BigInt64Array, not ${show(array)}.`);
   }
