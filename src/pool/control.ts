@@ -1,6 +1,6 @@
 // The memory that a pool's dispatcher, threads and readers share, and the map of its control words. The grant, the
-// notices, the rings and the clock map their own parts.
-// Each thread opens its own `Control` on it. Any answer may be stale by the time it is used.
+// notices, the rings and the clock map their own parts. Each thread opens its own `Control` on it, and any answer
+// may be stale by the time it is used.
 import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
 import type { Geometry } from '../layout/geometry.js';
 import { allocateRing, Ring, type RingMemory } from '../ring/ring.js';

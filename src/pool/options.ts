@@ -32,7 +32,7 @@ export interface PoolPlan {
 
 const mostThreads = 64;
 const largestRing = 2 ** 24;
-// Rings above this size fall out of the processor's cache and get slower.
+// Larger rings measured no faster.
 const largestDefaultRing = 2 ** 18;
 const smallestDefaultRing = 2 ** 16;
 
