@@ -1,6 +1,6 @@
 import { checkChoice } from '../checks.js';
 import { defineLayout, type Layout, layouts } from '../layout/index.js';
-import { checkTime, refuseOtherUnits } from '../layout/time.js';
+import { checkTime, isoOf, refuseOtherUnits } from '../layout/time.js';
 import type { FlagValues } from './flags.js';
 
 export const layoutFlags = { layout: { type: 'string' }, epoch: { type: 'string' } } as const;
@@ -13,7 +13,7 @@ export function layoutOf({ layout: name = 'snowflake', epoch }: FlagValues<typeo
   const layout: Layout = layouts[checkChoice('--layout', name, Object.keys(layouts) as (keyof typeof layouts)[])];
   if (epoch === undefined) return layout;
   // As text, because this time's unit has been checked.
-  return defineLayout({ ...layout, epoch: new Date(timeArgument('--epoch', epoch)).toISOString() });
+  return defineLayout({ ...layout, epoch: isoOf(timeArgument('--epoch', epoch)) });
 }
 
 /** Reads ISO 8601 text or Unix milliseconds. */

@@ -44,10 +44,7 @@ export interface OpenPool {
 }
 
 /** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
-export async function openPool(
-  values: PoolFlagValues,
-  signal: AbortSignal = new AbortController().signal,
-): Promise<OpenPool> {
+export async function openPool(values: PoolFlagValues, signal: AbortSignal): Promise<OpenPool> {
   const layout = layoutOf(values);
   const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
   const leaseOptions = leaseOptionsOf(values, layout);

@@ -32,6 +32,8 @@ export interface Mint {
   /** For how long the lease had lapsed when it was last extended, by anyone. Gives 0 the second time. */
   collectLapseMs(): number;
   boundMs(): number;
+  /** The later of `nowMs` and the last tick minted. */
+  frontMs(nowMs: number): number;
   /** After this, no tick above `highestTick()` is published. */
   seal(): void;
   highestTick(): number;
@@ -135,19 +137,18 @@ export class Holder {
 
   /** Reads a random sample of the worker IDs on offer, from a store that is fit to take from. */
   *#survey(size: number): Steps<Candidate[]> {
-    const { among, clock, neighbours, identityOf, random, report, storeName } = this.#setup;
+    const { among, neighbours, identityOf, random, report, storeName } = this.#setup;
     for (;;) {
       // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
       const workerIds = among.sample(size, random).filter((workerId) => !this.#take?.foundMs.has(workerId));
-      this.#nowMs();
-      const askedAtMs = clock.wallMs;
+      const askedAtMs = this.#wallMs();
       const reply = yield* this.#ask(() => ({ op: 'read', identities: workerIds.map(identityOf) }));
-      this.#nowMs();
+      const answeredAtMs = this.#wallMs();
       const { storeTimeMs = askedAtMs, quarantinedForMs = 0 } = reply;
       // The store read its clock at some moment between the request and the reply.
-      const earliestMs = Math.min(askedAtMs, clock.wallMs) - greatestSkewMs;
-      if (storeTimeMs < earliestMs || storeTimeMs > clock.wallMs + greatestSkewMs) {
-        report({ error: clockSkewed(storeName, storeTimeMs, clock.wallMs, greatestSkewMs), outlook: 'lasting' });
+      const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
+      if (storeTimeMs < earliestMs || storeTimeMs > answeredAtMs + greatestSkewMs) {
+        report({ error: clockSkewed(storeName, storeTimeMs, answeredAtMs, greatestSkewMs), outlook: 'lasting' });
         yield* this.#pause(longestPauseMs);
       } else if (quarantinedForMs > 0) {
         yield* this.#sitOut(quarantinedForMs);
@@ -198,9 +199,9 @@ export class Holder {
 
   /** Renews until a worker ID turns out to be lost. */
   *#keep({ owner, won }: Take): Steps<void> {
-    const { ttlMs, timeline, mint, identityOf, report, warn } = this.#setup;
+    const { ttlMs, mint, identityOf, report, warn } = this.#setup;
     const identities = won.map(identityOf);
-    const frontMs = () => Math.max(this.#nowMs(), timeline.startOf(mint.highestTick()));
+    const frontMs = () => mint.frontMs(this.#nowMs());
     for (;;) {
       const lapseMs = mint.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
@@ -263,5 +264,11 @@ export class Holder {
 
   #nowMs(): number {
     return this.#setup.clock.read(this.#setup.clockToleranceMs);
+  }
+
+  /** The clock's own reading, which ID time leads while a step is ridden out. */
+  #wallMs(): number {
+    this.#nowMs();
+    return this.#setup.clock.wallMs;
   }
 }

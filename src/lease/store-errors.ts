@@ -39,13 +39,10 @@ export function reasonOf(error: unknown): string {
 }
 
 export function unreachable(storeName: string, error: unknown): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_STORE',
-    `A lease request to ${storeName} failed: ${reasonOf(error)}. Check that it is up and reachable.`,
-  );
+  return refused(storeName, error, 'Check that it is up and reachable.');
 }
 
-/** For what asking again will not mend. */
+/** A store throws this for what asking again will not mend. */
 export function refused(storeName: string, error: unknown, wayOut: string): FlakepoolError {
   return new FlakepoolError('ERR_LEASE_STORE', `A lease request to ${storeName} failed: ${reasonOf(error)}. ${wayOut}`);
 }

@@ -139,6 +139,11 @@ export class Control {
     return Math.max(...this.slices.map((slice) => slice.recordedTick()));
   }
 
+  /** What a lease has to stay ahead of: the clock, or the last tick if that was borrowed. */
+  frontMs(nowMs: number): number {
+    return Math.max(nowMs, this.timeline.startOf(this.highestTick()));
+  }
+
   close(): void {
     Atomics.store(this.#quietWords, CLOSED, 1);
     this.beat();

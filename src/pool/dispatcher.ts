@@ -11,7 +11,7 @@ import { Control, type PoolMemory } from './control.js';
 import { findLauncher } from './launch.js';
 import { type LocalDispatcher, longestWaitMs } from './merger.js';
 import { emitWarning, type PoolPlan } from './options.js';
-import { gaveUp, poolClosed } from './outage.js';
+import { gaveUp, poolClosed, threadTrouble } from './outage.js';
 import { Supervisor } from './supervisor.js';
 import { createHolder } from './tenancy.js';
 
@@ -113,8 +113,7 @@ export class Dispatcher implements LocalDispatcher {
       const threadsUp = states.includes('running') && !states.includes('starting');
       if (threadsUp && control.isLeased(nowTick)) return;
 
-      const threadTrouble = states.every((state) => state === 'failing') ? control.threadNotice.read() : undefined;
-      const trouble = threadTrouble ?? (control.isLeased(nowTick) ? undefined : control.leaseNotice.read());
+      const trouble = threadTrouble(control) ?? (control.isLeased(nowTick) ? undefined : control.leaseNotice.read());
       if (trouble?.outlook === 'lasting') throw trouble.error;
       if (trouble?.outlook === 'waiting') stopwatch = new Stopwatch();
       if (stopwatch.elapsedMs() > limitMs) throw gaveUp(control, nowTick, limitMs);

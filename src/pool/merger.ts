@@ -4,7 +4,7 @@ import { sequenceExhausted } from '../sequence/options.js';
 import { randomEntry, runLengthOf } from '../sequence/sequencer.js';
 import { monotonicMs } from '../time.js';
 import type { Control, Slice } from './control.js';
-import { leaseNeedsEventLoop, poolClosed, threadsNeedEventLoop } from './outage.js';
+import { leaseNeedsEventLoop, poolClosed, threadsNeedEventLoop, threadTrouble } from './outage.js';
 import { type Pace, paceOf } from './pace.js';
 
 /** What a reader on the dispatcher's own thread can ask of it. */
@@ -160,7 +160,7 @@ export class Merger {
     const holdsUpDispatcher = blocking && this.#dispatcher !== undefined;
     this.waitMs = longestWaitMs;
     if (control.slices.every((slice) => slice.state() === 'failing' || slice.state() === 'stopped')) {
-      const trouble = control.slices.every((slice) => slice.state() === 'failing') && control.threadNotice.read();
+      const trouble = threadTrouble(control);
       if (trouble) throw trouble.error;
       if (holdsUpDispatcher) throw threadsNeedEventLoop();
     }

@@ -1,5 +1,6 @@
 // Why a pool is giving no IDs, as far as shared memory shows it to any thread.
 import { FlakepoolError } from '../errors.js';
+import type { Trouble } from '../lease/holder-errors.js';
 import { describeTime } from '../sequence/timeline.js';
 import type { Control } from './control.js';
 
@@ -12,6 +13,11 @@ export function leaseNeedsEventLoop(control: Control): FlakepoolError {
   const advice =
     'A blocking call cannot wait for a network store: await pool.ready() first, or use nextAsync() or take().';
   return noLease(control, advice);
+}
+
+/** Why no thread can start, if that is so. */
+export function threadTrouble(control: Control): Trouble | undefined {
+  return control.slices.every((slice) => slice.state() === 'failing') ? control.threadNotice.read() : undefined;
 }
 
 export function threadsNeedEventLoop(): FlakepoolError {

@@ -32,10 +32,10 @@ export class StandIn {
   }
 
   #look(): void {
-    const { clock, timeline, settings, grant: shared } = this.#control;
+    const { clock, settings, grant: shared } = this.#control;
     const { address, ttlMs } = this.#task;
     const nowMs = clock.read(settings.clockToleranceMs);
-    const frontMs = Math.max(nowMs, timeline.startOf(this.#control.highestTick()));
+    const frontMs = this.#control.frontMs(nowMs);
     // The dispatcher renews when two thirds are left.
     const grant = shared.boundMs() - frontMs < ttlMs / 2 ? shared.read() : undefined;
     if (!grant) return;

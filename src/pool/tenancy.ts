@@ -51,6 +51,7 @@ export function mintOf(control: Control): Mint {
     extend: (boundMs) => control.extendLease(grant.generation(), boundMs),
     collectLapseMs: () => grant.collectLapseMs(),
     boundMs: () => grant.boundMs(),
+    frontMs: (nowMs) => control.frontMs(nowMs),
     seal: () => grant.seal(),
     highestTick: () => control.highestTick(),
   };

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { layouts } from '../../dist/index.js';
+import { sleepSync } from '../../dist/time.js';
 import { createDial } from '../support/dial.js';
-import { coded, ownLease, startPool } from '../support/pools.js';
+import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
 
-const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 const hourMs = 3_600_000;
 
 test.each([5, 5000])('a step back of %i ms is ridden out with no error or stall', async (stepMs) => {
@@ -69,7 +68,7 @@ test('after a step forward past the lease, IDs are fresh and the lease is renewe
   await pool.take(100);
   dial.step(hourMs);
   // Blocked for long enough that a producer thread does the renewing.
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700);
+  sleepSync(700);
   const beforeMs = dial.now();
   expect(timeOf(pool.fill(new BigUint64Array(5000)).at(-1))).toBeGreaterThanOrEqual(beforeMs - 101);
   expect(pool.stats().leaseEndsAt).toBeGreaterThan(beforeMs);

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { attachPool, defineLayout, layouts } from '../../dist/index.js';
+import { attachPool, defineLayout } from '../../dist/index.js';
 import { createDial } from '../support/dial.js';
-import { coded, ownLease, startPool } from '../support/pools.js';
+import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
 
-const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 const idsPerTick = 2 * 4096;
 
 /** A pool of two worker IDs whose clock stands still, so that it has exactly one tick to give. */

@@ -5,10 +5,8 @@ import { createPool, getPool, hostLease, layouts, memoryLease } from '../../dist
 import { defineLease } from '../../dist/lease/lease.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
 import { createDial } from '../support/dial.js';
-import { coded, ownLease, startPool, watchThreads } from '../support/pools.js';
+import { coded, ownLease, startPool, timeOf, watchThreads } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
-
-const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 
 test.each([hostLease, memoryLease])('a blocking loop that outlasts a %o keeps getting IDs', async (lease) => {
   const { pool } = await startPool({ workerIds: lease({ among: '0-3', ttlMs: 300, namespace: randomUUID() }) });

@@ -1,6 +1,7 @@
 // How fast and how cheap these are is measured by the benchmark's manners suite. Here: that they hold at all.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { sleepSync } from '../../dist/time.js';
 import { ownLease, startPool } from '../support/pools.js';
 import { run, runScript } from '../support/process.js';
 
@@ -94,6 +95,6 @@ test('a call that was pending while the thread was blocked past timeoutMs is sti
   const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), timeoutMs: 1000 });
   const pending = pool.take(1_000_000);
   await sleep(20);
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+  sleepSync(1200);
   expect(await pending).toHaveLength(1_000_000);
 });

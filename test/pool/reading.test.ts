@@ -1,13 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runInNewContext } from 'node:vm';
 import { describe, expect, test } from 'vitest';
-import { defineLayout, layouts } from '../../dist/index.js';
+import { defineLayout } from '../../dist/index.js';
 import { createDial } from '../support/dial.js';
-import { coded, ownLease, startPool } from '../support/pools.js';
+import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { seeded } from '../support/random.js';
 import { Runs, repeatedId } from '../support/runs.js';
-
-const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 
 test.each([
   { count: 32, threads: 2, ringSize: 5000, total: 30_000_000 },

@@ -1,10 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { createGenerator, createPool, defineLayout, layouts } from '../../dist/index.js';
-import { coded, ownLease, startPool } from '../support/pools.js';
+import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
 
 const T = 1505914988849;
-const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 
 test("matches Twitter's IdWorker bit for bit", () => {
   let now = T;

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished } from 'vitest';
-import { hostLease } from '../../dist/index.js';
+import { hostLease, layouts } from '../../dist/index.js';
 import { openPool } from '../../dist/pool/pool.js';
+
+export const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 
 /** A host lease that no other test competes for. */
 export const ownLease = (options) => hostLease({ namespace: randomUUID(), ...options });
