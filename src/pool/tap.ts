@@ -7,7 +7,6 @@ import { gaveUp, poolClosed } from './outage.js';
 
 /** Up to this many IDs at a time are spread as single ones are. */
 const handful = 16;
-const largestCachedBatch = 1024;
 const largestRefill = 4096;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
@@ -66,16 +65,16 @@ export class Tap {
 
   /** Moves up to `wanted` IDs into `target`, and says how many. After none, call `wait`. */
   draw(target: BigUint64Array, offset: number, wanted: number, need: Need): number {
-    // A claim costs about as much as copying a few thousand IDs, so small batches share one through the cache.
-    const isSmall = offset === 0 && wanted <= largestCachedBatch;
-    if (isSmall) this.#refillSize = Math.max(this.#refillSize, wanted);
-    if (isSmall ? this.#stock(need, wanted <= handful) : this.#hasFreshCache()) {
+    // Only a handful refills the cache. What a larger batch left there would be drawn singly without being spread.
+    const isHandful = offset === 0 && wanted <= handful;
+    if (isHandful) this.#refillSize = Math.max(this.#refillSize, wanted);
+    if (isHandful ? this.#stock(need) : this.#hasFreshCache()) {
       const count = Math.min(wanted, this.#end - this.#position);
       target.set(this.#cache.subarray(this.#position, this.#position + count), offset);
       this.#position += count;
       return count;
     }
-    if (isSmall) return 0;
+    if (isHandful) return 0;
     this.#news = this.#control.news();
     const count = this.#merger.claim(target, offset, Math.min(wanted, largestDraw), false, need);
     if (count > 0) this.#control.count('issued', count);
@@ -119,13 +118,13 @@ export class Tap {
   }
 
   /** Makes sure that the cache has a fresh ID, unless the rings have none. */
-  #stock(need: Need, singly = true): boolean {
+  #stock(need: Need): boolean {
     if (this.#hasFreshCache()) return true;
     this.settle();
     this.#news = this.#control.news();
     // The beat is read before the clock, so that a beat in between is not missed.
     this.#beat = Atomics.load(this.#beatWord, 0);
-    const count = this.#merger.claim(this.#cache, 0, this.#refillSize, singly, need);
+    const count = this.#merger.claim(this.#cache, 0, this.#refillSize, true, need);
     if (count === 0) return false;
     [this.#position, this.#countedTo, this.#end] = [0, 0, count];
     this.#refillSize = Math.min(2 * this.#refillSize, largestRefill);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runInNewContext } from 'node:vm';
 import { describe, expect, test } from 'vitest';
-import { defineLayout } from '../../dist/index.js';
+import { attachPool, defineLayout } from '../../dist/index.js';
 import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { seeded } from '../support/random.js';
@@ -104,12 +104,31 @@ describe('single IDs spread over id % 16', () => {
   test.each(['next', 'nextAsync', 'takeStrings'])('from %s, each after a whole run went in a batch', async (method) => {
     const dial = createDial();
     dial.freeze();
-    const { pool } = await startPool({}, dial);
+    // With two threads, passing over a late ring could leave the frozen tick too few IDs.
+    const { pool } = await startPool({ threads: 1 }, dial);
     const ids = [];
     while (ids.length < 320) {
       dial.step(1000);
-      await pool.take(4096);
+      // Until the next beat a batch may start in the cache, and so end short of a run's end.
+      let last = (await pool.take(4096)).at(-1);
+      while (last % 4096n !== 4095n) last = (await pool.take(4096 + 4095 - Number(last % 4096n))).at(-1);
       ids.push(BigInt(await (method === 'takeStrings' ? pool.takeStrings(1) : pool[method]())));
+    }
+    expect(chiSquare(ids)).toBeLessThan(60);
+  });
+
+  test('each after two small batches', async () => {
+    const dial = createDial();
+    dial.freeze();
+    const { pool } = await startPool({}, dial);
+    const ids = [];
+    while (ids.length < 320) {
+      // A new reader each time, as after a lull that has emptied the cache.
+      const reader = attachPool(pool.share());
+      dial.step(1000);
+      for (let batch = 0; batch < 2; batch++) await reader.take(256);
+      dial.step(1);
+      ids.push(reader.next());
     }
     expect(chiSquare(ids)).toBeLessThan(60);
   });
