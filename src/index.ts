@@ -3,16 +3,16 @@
 /// <reference types="node" preserve="true" />
 export type { StreamFormat } from './layout/bytes.js';
 export * from './layout/index.js';
-export { type HostLeaseOptions, hostLease } from './lease/host.js';
 export type { Lease, LeaseOptions } from './lease/lease.js';
 export { workerIdFromMac } from './lease/mac.js';
-export { type MemoryLeaseOptions, memoryLease } from './lease/memory.js';
-export { type PostgresPool, postgresLease } from './lease/postgres.js';
-export { type RedisLeaseOptions, redisLease } from './lease/redis.js';
-export type { RedisClient } from './lease/redis-client.js';
+export { type HostLeaseOptions, hostLease } from './lease/stores/host.js';
+export { type MemoryLeaseOptions, memoryLease } from './lease/stores/memory.js';
+export { type PostgresPool, postgresLease } from './lease/stores/postgres.js';
+export { type RedisLeaseOptions, redisLease } from './lease/stores/redis.js';
+export type { RedisClient } from './lease/stores/redis-client.js';
 export type { PoolOptions } from './pool/options.js';
 export { createPool, getPool, type IdPool, type NamedPoolOptions } from './pool/pool.js';
-export type { BatchOptions, CallOptions, IdReader, StreamOptions } from './pool/reader.js';
+export type { BatchOptions, CallOptions, IdReader, StreamOptions } from './pool/reader/reader.js';
 export { attachPool, type PoolHandle } from './pool/share.js';
 export type { PoolStats } from './pool/stats.js';
 export { createGenerator, type GeneratorOptions, type IdGenerator } from './sequence/generator.js';

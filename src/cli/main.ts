@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { invalidOption, show } from '../checks.js';
 import { FlakepoolError, messageOf } from '../errors.js';
-import { ReaderGone, standardOutput } from './output.js';
+import { ReaderGone, standardOutput } from './io/output.js';
 
 /** What a command's module exports. `run` resolves with the exit code; ERR_INVALID_OPTION means wrong usage. */
 interface Command {
@@ -12,10 +12,10 @@ interface Command {
 
 // Loaded on demand, so that reading IDs does not pay for threads or a server.
 const commands: Record<string, { summary: string; load(): Promise<Command> }> = {
-  generate: { summary: 'mint IDs to standard output or a file', load: () => import('./generate.js') },
-  decode: { summary: 'show the time and fields of IDs', load: () => import('./decode.js') },
-  range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./range.js') },
-  serve: { summary: 'hand out IDs over HTTP', load: () => import('./serve.js') },
+  generate: { summary: 'mint IDs to standard output or a file', load: () => import('./commands/generate.js') },
+  decode: { summary: 'show the time and fields of IDs', load: () => import('./commands/decode.js') },
+  range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./commands/range.js') },
+  serve: { summary: 'hand out IDs over HTTP', load: () => import('./commands/serve.js') },
 };
 
 const help = `Usage: flakepool COMMAND [options]

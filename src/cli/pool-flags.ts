@@ -7,7 +7,7 @@ import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from 
 import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
 import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
-import type { OpenStore } from './store.js';
+import type { OpenStore } from './stores/open-store.js';
 
 export const poolFlags = {
   'lease-count': { type: 'string' },
@@ -85,7 +85,7 @@ function tell(message: string): void {
 async function chooseStore(url: string | undefined, options: LeaseOptions): Promise<OpenStore> {
   // An empty one is a secret that failed to load. Falling back to this host would let replicas mint the same IDs.
   if (url === '') throw invalidOption('FLAKEPOOL_STORE is empty. Give a URL, or unset it to lease on this host.');
-  if (url) return (await import('./store.js')).openStore(url, options);
+  if (url) return (await import('./stores/open-store.js')).openStore(url, options);
   const dir = process.env.FLAKEPOOL_STATE_DIR || "this user's state directory";
   return { lease: hostLease(options), description: `${dir} (this host only)`, close: async () => {} };
 }

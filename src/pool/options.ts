@@ -1,12 +1,12 @@
 import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
-import { hostLease } from '../lease/host.js';
 import { isLease, type Lease, type LeasePlan, mostWorkerIds, planLease } from '../lease/lease.js';
+import { hostLease } from '../lease/stores/host.js';
 import { type WorkerIdList, WorkerIdSet } from '../lease/worker-ids.js';
 import { checkMintOptions, longestMs, type MintOptions, mintOptionNames } from '../sequence/options.js';
 import { runLengthOf } from '../sequence/sequencer.js';
-import type { Settings } from './control.js';
+import type { Settings } from './memory/control.js';
 
 export interface PoolOptions<Field extends string = string> extends MintOptions<Field> {
   /** A lease such as `hostLease({ count: 4 })`, or exact IDs (`[7]`, `'0-31'`), which mean a host lease of those. */

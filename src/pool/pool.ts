@@ -3,15 +3,15 @@ import { invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import { perThread } from '../per-thread.js';
-import { allocatePool, type PoolMemory, type Settings } from './control.js';
-import type { Dial } from './dial.js';
-import { Dispatcher } from './dispatcher.js';
+import { Dispatcher } from './dispatcher/dispatcher.js';
+import { poolClosed } from './errors.js';
+import { allocatePool, type PoolMemory, type Settings } from './memory/control.js';
+import type { Dial } from './memory/scripted-clock.js';
 import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
-import { poolClosed } from './outage.js';
-import { createReader, type IdReader } from './reader.js';
+import { Tap } from './reader/cache.js';
+import { createReader, type IdReader } from './reader/reader.js';
 import { handleOf, type PoolHandle } from './share.js';
 import { type PoolStats, statsOf } from './stats.js';
-import { Tap } from './tap.js';
 
 export interface IdPool<Field extends string = string> extends IdReader, AsyncDisposable {
   /** The worker IDs held now, ascending: none while there is no lease, and others after one is lost. */

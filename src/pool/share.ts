@@ -1,9 +1,9 @@
 // Lets other threads read from a pool.
 import { invalidOption, show, typeTag } from '../checks.js';
-import { Control, type PoolMemory } from './control.js';
-import { localDispatchers } from './dispatcher.js';
-import { createReader, type IdReader } from './reader.js';
-import { Tap } from './tap.js';
+import { localDispatchers } from './dispatcher/dispatcher.js';
+import { Control, type PoolMemory } from './memory/control.js';
+import { Tap } from './reader/cache.js';
+import { createReader, type IdReader } from './reader/reader.js';
 
 declare const opaque: unique symbol;
 

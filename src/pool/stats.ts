@@ -1,6 +1,6 @@
-import { sliceOf } from './control.js';
-import type { Dispatcher } from './dispatcher.js';
-import type { Tap } from './tap.js';
+import type { Dispatcher } from './dispatcher/dispatcher.js';
+import { sliceOf } from './memory/control.js';
+import type { Tap } from './reader/cache.js';
 
 /** Plain JSON. The counts cover every reader of the pool; what an attached reader caches is added in lots. */
 export interface PoolStats {

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
-import { readLines } from '../../dist/cli/lines.js';
+import { readLines } from '../../dist/cli/io/lines.js';
 
 const text = '\ufeffné\r\n\r\n1\r2\n\n3';
 

@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { openStore } from '../../dist/cli/store.js';
+import { openStore } from '../../dist/cli/stores/open-store.js';
 import { eventually } from '../support/load.js';
 import { root, runScript, start } from '../support/process.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
@@ -56,7 +56,7 @@ describe('URLs', () => {
 
 test('a missing package is named', async () => {
   const { stdout } = await runScript(
-    `import { openStore } from './dist/cli/store.js';
+    `import { openStore } from './dist/cli/stores/open-store.js';
     for (const scheme of ['redis', 'postgres']) {
       await openStore(scheme + '://127.0.0.1:1', {}).catch((error) => console.log(error.code, error.message));
     }`,
@@ -84,7 +84,7 @@ for (const { peer, installed, startServer } of [
     function watch(url) {
       const source = `
         import { setTimeout as sleep } from 'node:timers/promises';
-        import { openStore } from './dist/cli/store.js';
+        import { openStore } from './dist/cli/stores/open-store.js';
         import { layouts } from './dist/index.js';
         import { planLease } from './dist/lease/lease.js';
         const { lease, close } = await openStore(${JSON.stringify(url)}, {});

@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { Cluster } from 'ioredis';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe } from 'vitest';
-import { hostLease } from '../../dist/lease/host.js';
-import { memoryLease } from '../../dist/lease/memory.js';
-import { postgresLease } from '../../dist/lease/postgres.js';
-import { redisLease } from '../../dist/lease/redis.js';
+import { hostLease } from '../../dist/lease/stores/host.js';
+import { memoryLease } from '../../dist/lease/stores/memory.js';
+import { postgresLease } from '../../dist/lease/stores/postgres.js';
+import { redisLease } from '../../dist/lease/stores/redis.js';
 import {
   hasPgbouncer,
   hasPostgres,

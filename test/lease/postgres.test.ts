@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { FlakepoolError } from '../../dist/errors.js';
-import { postgresLease } from '../../dist/lease/postgres.js';
+import { postgresLease } from '../../dist/lease/stores/postgres.js';
 import { runScript } from '../support/process.js';
 import { hasPgbouncer, hasPostgres, startPgbouncer, startPostgres } from '../support/servers.js';
 import {
@@ -216,7 +216,7 @@ describe.skipIf(!hasPostgres)('on a server', () => {
 
   test('an idle connection that dies does not end the process', async () => {
     const result = await runScript(`
-      import { postgresLease } from './dist/lease/postgres.js';
+      import { postgresLease } from './dist/lease/stores/postgres.js';
       import { connect, read, storeOf } from './test/support/stores.js';
       const [victim, killer] = ['idler', 'killer'].map((application_name) => connect.pg('${server.url}', { application_name }));
       const store = storeOf(postgresLease(victim.client));

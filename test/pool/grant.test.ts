@@ -1,7 +1,7 @@
 // Two races that are too rare for the simulation to find in a test's time.
 import { expect, test } from 'vitest';
-import { allocatePool, Control } from '../../dist/pool/control.js';
-import { Minter } from '../../dist/pool/minter.js';
+import { allocatePool, Control } from '../../dist/pool/memory/control.js';
+import { Minter } from '../../dist/pool/producer/minter.js';
 
 function open() {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 40, worker: 4, sequence: 4 } };

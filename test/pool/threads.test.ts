@@ -114,7 +114,7 @@ describe('producer threads', () => {
     onTestFinished(() => rmSync(dir, { recursive: true }));
     for (const name of ['dist', 'package.json']) cpSync(join(root, name), join(dir, name), { recursive: true });
     symlinkSync(join(root, 'node_modules'), join(dir, 'node_modules'));
-    writeFileSync(join(dir, 'dist/pool', file), source);
+    writeFileSync(join(dir, 'dist/pool/producer', file), source);
     return import(pathToFileURL(join(dir, 'dist/index.js')).href);
   }
 

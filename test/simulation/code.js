@@ -3,13 +3,13 @@ export const builtDir = new URL('../../dist/', import.meta.url);
 
 const modules = [
   'lease/holder.js',
-  'lease/host-store.js',
+  'lease/stores/host-store.js',
   'lease/protocol.js',
   'lease/worker-ids.js',
-  'pool/control.js',
-  'pool/minter.js',
-  'pool/stand-in.js',
-  'pool/tenancy.js',
+  'pool/memory/control.js',
+  'pool/producer/minter.js',
+  'pool/producer/lease-renewal.js',
+  'pool/dispatcher/lease-holder.js',
 ];
 
 export async function loadCode(dir = builtDir) {

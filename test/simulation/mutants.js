@@ -39,16 +39,22 @@ export const mutants = {
     shows: 'uncovered',
   },
   'the wait after a loss of writes is shorter than a tick': { edits: [['lease/protocol.js', ' + tickMs + ', ' + ']] },
-  'a thread does not check the seal': { edits: [['pool/minter.js', sealCheck, '']] },
+  'a thread does not check the seal': { edits: [['pool/producer/minter.js', sealCheck, '']] },
   'a thread checks the seal before it records its tick': {
     edits: [
-      ['pool/minter.js', sealCheck, ''],
-      ['pool/minter.js', 'if (sequencer.tick !== recordedTick)', 'if (grant.generation() !== generation) break; $&'],
+      ['pool/producer/minter.js', sealCheck, ''],
+      [
+        'pool/producer/minter.js',
+        'if (sequencer.tick !== recordedTick)',
+        'if (grant.generation() !== generation) break; $&',
+      ],
     ],
     shows: 'uncovered',
   },
-  'a thread ignores the first tick': { edits: [['pool/minter.js', 'grant.firstTick()', '0']] },
-  "a new thread ignores its slice's last tick": { edits: [['pool/minter.js', 'this.#slice.recordedTick()', '-1']] },
+  'a thread ignores the first tick': { edits: [['pool/producer/minter.js', 'grant.firstTick()', '0']] },
+  "a new thread ignores its slice's last tick": {
+    edits: [['pool/producer/minter.js', 'this.#slice.recordedTick()', '-1']],
+  },
   'a holder that lost its lease never takes another': {
     edits: [['lease/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
     shows: 'stall',

@@ -1,0 +1,104 @@
+import { setImmediate } from 'node:timers/promises';
+import { orAbort } from '../../abort.js';
+import { checkChoice, invalidOption } from '../../checks.js';
+import { FlakepoolError, type IdPool } from '../../index.js';
+import { encodeIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
+import { integerFlag, parseFlags } from '../flags.js';
+import { interruptible } from '../interrupt.js';
+import type { Output } from '../io/output.js';
+import { openOutput } from '../io/output-file.js';
+import { Progress } from '../io/progress.js';
+import { openPool, poolFlags, poolHelp } from '../pool-flags.js';
+
+export const help = `Usage: flakepool generate -n COUNT [options]
+
+Mints unique IDs, in increasing order.
+
+Options:
+  -n, --count COUNT    how many: 1000000, 1_000_000 or 1e6
+  --format FORMAT      lines of decimal (default), hex, base32 or base62,
+                       or 8 bytes each: uint64le or uint64be
+  -o, --output FILE    write to FILE, which appears only once it is whole
+
+${poolHelp}
+
+Examples:
+  flakepool generate -n 5
+  flakepool generate -n 1e9 --lease-count 64 --format uint64le -o ids.bin
+`;
+
+const flags = {
+  count: { type: 'string', short: 'n' },
+  format: { type: 'string' },
+  output: { type: 'string', short: 'o' },
+  ...poolFlags,
+} as const;
+
+const batchSize = 32_768;
+
+export async function run(args: string[]): Promise<number> {
+  const { values } = parseFlags('generate', args, flags);
+  if (values.count === undefined)
+    throw invalidOption('generate needs -n, the number of IDs: flakepool generate -n 10.');
+  const count = integerFlag('-n', values.count, 0, Number.MAX_SAFE_INTEGER);
+  const format = checkChoice('--format', values.format ?? 'decimal', streamFormats);
+
+  await interruptible(async (signal) => {
+    const output = await orAbort(openOutput(values.output), signal);
+    // At once, since the process may end before a silent store lets the pool close.
+    signal.addEventListener('abort', output.discard);
+    try {
+      if (output.isTerminal && format.startsWith('uint64')) {
+        throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
+      }
+      const { pool, close } = await openPool(values, signal);
+      try {
+        await writeIds(pool, count, format, output, signal);
+      } finally {
+        await close();
+      }
+    } finally {
+      output.discard();
+    }
+  });
+  return 0;
+}
+
+async function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
+  // IDs on the terminal are their own progress, and a pipe's reader may be writing there too.
+  const progress = process.stderr.isTTY && !output.hasReader ? new Progress(process.stderr, count) : undefined;
+  const batch = new BigUint64Array(Math.min(count, batchSize));
+  // One buffer is filled while the other is written.
+  const buffers = [0, 1].map(() => new Uint8Array(encodingRoom(batch.length, format)));
+  let writing = Promise.resolve();
+  try {
+    for (let done = 0; done < count; buffers.reverse()) {
+      const ids = await draw(pool, batch.subarray(0, Math.min(count - done, batch.length)), signal);
+      const bytes = encodeIds(ids, format, buffers[0]);
+      await orAbort(writing, signal);
+      writing = output.write(bytes);
+      // A failure is met at the next wait, and must not count as unhandled before then.
+      writing.catch(() => {});
+      done += ids.length;
+      if (progress) progress.done = done;
+    }
+    await orAbort(writing, signal);
+    await orAbort(output.finish(), signal);
+  } finally {
+    progress?.stop();
+  }
+  if (progress) process.stderr.write(`flakepool: ${progress.summary()}\n`);
+}
+
+/** `fill` is twice as fast as `take`, which allocates, but only `take` can wait for a lost lease or a new thread. */
+async function draw(pool: IdPool, batch: BigUint64Array, signal: AbortSignal): Promise<BigUint64Array> {
+  // Signals, progress and network leases need the event loop, and a write may give it no turn.
+  await setImmediate();
+  signal.throwIfAborted();
+  try {
+    return pool.fill(batch);
+  } catch (error) {
+    if (error instanceof FlakepoolError && error.code === 'ERR_SEQUENCE_EXHAUSTED') throw error;
+    return pool.take(batch.length, { signal });
+  }
+}

@@ -1,0 +1,50 @@
+// Finds the IDs in a column as spreadsheets, shells and database clients save it.
+import { show } from '../../checks.js';
+import { invalidId } from '../../layout/text.js';
+
+const digitsOnly = /^\d+$/;
+// White space (a byte-order mark included), zero-width characters, the borders of empty columns and DOS's end mark.
+const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
+// Spreadsheets keep digits as text with ="…" or a leading apostrophe.
+const quoted = /^(?:=?"(.*)"|'(.*)'|“(.*)”|'(.*))$/;
+// Table rules, psql's row count, Excel's separator hint and PowerShell's type line.
+const decoration = /^(?:[-+=][-+= ]+|\(\d+ rows?\)|sep=.?|#TYPE .*)$/;
+// A word with few digits: a damaged ID must be reported, even on the first line.
+const columnName = /^[\p{L}_#\ufffd](?:\D*\d){0,4}\D*$/u;
+const missingValue = /^(?:null|nan|none|nil|undefined|n\/?a|#[A-Z/0]+[!?]?|#{2,})$/i;
+const severalColumns = /[,;\t|]/;
+const decimalComma = /^\d,\d+E/i;
+
+/** A line or an argument without its padding and quotes. */
+export function cellOf(line: string): string {
+  if (digitsOnly.test(line)) return line;
+  let cell = trim(line);
+  // CSV quotes a formula's quotes again.
+  if (/^"=""[^"]*"""$/.test(cell)) cell = cell.slice(4, -3);
+  const inner = quoted.exec(cell)?.slice(1).join('');
+  return inner === undefined ? cell : trim(inner);
+}
+
+// A regular expression anchored at the end would take quadratic time on a line full of spaces.
+function trim(text: string): string {
+  let start = 0;
+  let end = text.length;
+  while (start < end && paddingCharacter.test(text[start])) start++;
+  while (start < end && paddingCharacter.test(text[end - 1])) end--;
+  return text.slice(start, end);
+}
+
+export function holdsNoData(cell: string): boolean {
+  return cell === '' || decoration.test(cell);
+}
+
+export function couldBeHeader(cell: string): boolean {
+  return columnName.test(cell) && !missingValue.test(cell);
+}
+
+export function refuseSeveralColumns(cell: string): void {
+  if (!severalColumns.test(cell) || decimalComma.test(cell)) return;
+  throw invalidId(
+    `${show(cell)} has several columns, or separators among its digits. Give one plain ID a line: cut -d, -f1 picks a column.`,
+  );
+}

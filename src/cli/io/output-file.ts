@@ -1,0 +1,92 @@
+// Output to a path. A regular file is written under another name and renamed once it is whole, so that a failure
+// leaves neither a short file nor a damaged old one. A device or a FIFO cannot be replaced, and is written directly.
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { basename, dirname, isAbsolute, join, sep } from 'node:path';
+import { isatty } from 'node:tty';
+import { promisify } from 'node:util';
+import { invalidOption } from '../../checks.js';
+import { hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
+
+const open = promisify(fs.open);
+const fsync = promisify(fs.fsync);
+
+// These name a file that is open already, and whoever opened it expects the data there.
+const descriptorPath = /^\/(dev\/(fd\/|stderr$)|proc\/\w+\/fd\/)/;
+// Leaves room for the rest of a partial file's name within the usual 255 bytes.
+const longestStem = 50;
+const mostLinks = 40;
+
+export async function openOutput(path: string | undefined): Promise<Output> {
+  if (path === undefined || path === '-' || path === '/dev/stdout') return standardOutput();
+  try {
+    const existing = fs.statSync(path, { throwIfNoEntry: false });
+    if (existing?.isDirectory() || path.endsWith('/') || path.endsWith(sep)) {
+      throw invalidOption(`-o takes a file's name, and ${path} is a directory.`);
+    }
+    if (!existing || (existing.isFile() && !descriptorPath.test(path))) return replacement(path, existing);
+    // Opening a FIFO waits for its reader, so it must not block the event loop.
+    return direct(path, await open(path, 'a'));
+  } catch (error) {
+    throw (error as NodeJS.ErrnoException).syscall ? writeFailure(path, error) : error;
+  }
+}
+
+function direct(path: string, fd: number): Output {
+  return {
+    isTerminal: isatty(fd),
+    hasReader: hasReader(fd),
+    write: writerOf(fd, path),
+    finish: async () => fs.closeSync(fd),
+    discard() {},
+  };
+}
+
+function replacement(path: string, existing: fs.Stats | undefined): Output {
+  // A rename would replace even a read-only file.
+  if (existing) fs.accessSync(path, fs.constants.W_OK);
+  const target = followLinks(path);
+  const name = `.${basename(target).slice(0, longestStem)}.${randomBytes(4).toString('hex')}.partial`;
+  const partial = join(dirname(target), name);
+  const fd = fs.openSync(partial, 'wx', existing?.mode);
+  if (existing) copyAccess(fd, existing);
+  return {
+    isTerminal: false,
+    hasReader: false,
+    write: writerOf(fd, path),
+    async finish() {
+      try {
+        // Otherwise a power cut could keep the rename and lose the data.
+        await fsync(fd);
+        fs.closeSync(fd);
+        fs.renameSync(partial, target);
+      } catch (error) {
+        throw writeFailure(path, error);
+      }
+    },
+    discard: () => fs.rmSync(partial, { force: true }),
+  };
+}
+
+/** Unlike `realpath`, this also follows a link to a file that does not exist yet. */
+function followLinks(path: string): string {
+  let target = path;
+  for (let links = 0; links <= mostLinks; links++) {
+    const dir = fs.realpathSync.native(dirname(target));
+    target = join(dir, basename(target));
+    if (!fs.lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink()) break;
+    const link = fs.readlinkSync(target);
+    // Not `join`, which would cancel a `..` against a directory that is itself a link.
+    target = isAbsolute(link) ? link : dir + sep + link;
+  }
+  return target;
+}
+
+function copyAccess(fd: number, { mode, uid, gid }: fs.Stats): void {
+  try {
+    fs.fchmodSync(fd, mode & 0o777);
+    fs.fchownSync(fd, uid, gid);
+  } catch {
+    // Only root may give a file away, and some file systems have no modes. The data is good either way.
+  }
+}

@@ -1,0 +1,67 @@
+import { fstatSync, write, writeSync } from 'node:fs';
+import { isatty } from 'node:tty';
+import { getSystemErrorMap, promisify } from 'node:util';
+import { messageOf } from '../../errors.js';
+
+/** Where a command's data goes. One write at a time; its bytes may be reused once it settles. */
+export interface Output {
+  readonly isTerminal: boolean;
+  /** A terminal or a pipe, as against a file. */
+  readonly hasReader: boolean;
+  write(bytes: Uint8Array): Promise<void>;
+  /** Says that the data is whole. */
+  finish(): Promise<void>;
+  /** Takes back what can be taken back. It does nothing after `finish`. */
+  discard(): void;
+}
+
+/** The other end of a pipe has closed. That ends a command, and is no failure. */
+export class ReaderGone extends Error {}
+
+const writeSome = promisify(write);
+
+export function writeFailure(name: string, error: unknown): Error {
+  const { code, errno = 0 } = error as NodeJS.ErrnoException;
+  if (code === 'EPIPE' || code === 'ECONNRESET') return new ReaderGone();
+  const description = getSystemErrorMap().get(errno)?.[1];
+  const cause = description ? `${description} (${code})` : messageOf(error);
+  return new Error(`Cannot write to ${name}: ${cause}.`, { cause: error });
+}
+
+/** Whether a write waits for somebody to read, which may take for ever. */
+export function hasReader(fd: number): boolean {
+  // After a plain stat of a pipe, Node's loader follows no symbolic link, such as pnpm's. A bigint one is kept apart.
+  const stats = fstatSync(fd, { bigint: true });
+  return isatty(fd) || !(stats.isFile() || stats.isCharacterDevice());
+}
+
+/** Blocks unless the descriptor has a reader: on a busy machine, handing each write to a thread costs more. */
+export function writerOf(fd: number, name: string): Output['write'] {
+  const mayStall = hasReader(fd);
+  return async (bytes) => {
+    try {
+      // A nearly full disk takes part of a write, and reports the trouble only on the next.
+      for (let rest = bytes; rest.length > 0; ) {
+        rest = rest.subarray(mayStall ? (await writeSome(fd, rest)).bytesWritten : writeSync(fd, rest));
+      }
+    } catch (error) {
+      throw writeFailure(name, error);
+    }
+  };
+}
+
+export function standardOutput(): Output {
+  const name = 'standard output';
+  const output = { isTerminal: isatty(1), hasReader: hasReader(1), finish: async () => {}, discard() {} };
+  // For files, `process.stdout` drops the rest of a partial write without a word.
+  if (!output.hasReader) return { ...output, write: writerOf(1, name) };
+  // The write's callback gets the same error.
+  process.stdout.on('error', () => {});
+  return {
+    ...output,
+    write: (bytes) =>
+      new Promise((resolve, reject) => {
+        process.stdout.write(bytes, (error) => (error ? reject(writeFailure(name, error)) : resolve()));
+      }),
+  };
+}

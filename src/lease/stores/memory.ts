@@ -1,0 +1,45 @@
+import { invalidOption } from '../../checks.js';
+import { perThread } from '../../per-thread.js';
+import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../lease.js';
+import { type LeaseRecord, type LeaseRequest, type LeaseScope, type LeaseStore, recordAfter } from '../protocol.js';
+import { otherLayout } from '../store-errors.js';
+import type { WorkerIdList } from '../worker-ids.js';
+
+export interface MemoryLeaseOptions extends LeaseOptions {
+  /** Worker IDs that no other thread or process uses. */
+  among: WorkerIdList;
+}
+
+interface Namespace {
+  family: string;
+  records: Map<string, LeaseRecord>;
+}
+
+/** Keeps apart the pools of this thread only, and remembers nothing after the process ends. */
+export function memoryLease(options: MemoryLeaseOptions): Lease {
+  if (options?.among === undefined) {
+    throw invalidOption(
+      "memoryLease needs among, such as { among: '0-3' }: it cannot see other threads or processes, so name worker " +
+        'IDs that only this thread uses. hostLease needs no such list.',
+    );
+  }
+  return defineLease({ name: 'memoryLease', defaultTtlMs: localTtlMs, open: openMemoryStore }, options);
+}
+
+function openMemoryStore(scope: LeaseScope): LeaseStore {
+  const sendSync = (request: LeaseRequest) => {
+    const { family, records } = perThread<Namespace>(`memoryLease.${scope.namespace}`, () => ({
+      family: scope.family,
+      records: new Map(),
+    }));
+    if (family !== scope.family) throw otherLayout(scope, family);
+    return {
+      records: request.identities.map((identity, index) => {
+        const record = recordAfter(records.get(identity), request, index);
+        if (record) records.set(identity, record);
+        return record;
+      }),
+    };
+  };
+  return { name: "this thread's memory", send: async (request) => sendSync(request), sendSync };
+}

@@ -1,0 +1,124 @@
+// `recordAfter` in SQL.
+//
+// A transaction that spans round trips would let a stopped process hold its row locks for ever. So each request is one
+// message that begins, writes and commits, and only then reads. Such a message takes no parameters: every value goes
+// through `literal`, which lets nothing by that could need quoting.
+import { escapeNamespace } from '../lease.js';
+import { type LeaseRequest, type LeaseScope, recordFormat } from '../protocol.js';
+
+// Whatever the session's defaults: rivals wait instead of failing, not for long, and a commit is flushed.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL synchronous_commit = on;
+SET LOCAL lock_timeout = '5s';`;
+
+// A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
+const defaultPath = 'SET LOCAL search_path TO DEFAULT;';
+
+/** Gives the quoted name of the schema in which the search path finds the leases, or no row. */
+export const findSchemaSql = `${defaultPath}
+SELECT relnamespace::regnamespace::text AS reply
+FROM pg_catalog.pg_class WHERE oid = to_regclass('flakepool_leases')`;
+
+/** IF NOT EXISTS alone fails when two run at once. The lock's number is arbitrary, and the same in every release. */
+export const createTablesSql = `${begin}
+${defaultPath}
+SELECT pg_advisory_xact_lock(7380381158829879151);
+CREATE TABLE IF NOT EXISTS flakepool_namespaces (
+  namespace text PRIMARY KEY,
+  format integer NOT NULL,
+  layout text NOT NULL
+);
+CREATE TABLE IF NOT EXISTS flakepool_leases (
+  namespace text NOT NULL,
+  identity bigint NOT NULL,
+  owner text,
+  bound_ms bigint NOT NULL,
+  PRIMARY KEY (namespace, identity)
+);
+COMMIT;
+${findSchemaSql}`;
+
+/** What `requestSql` gives, as JSON. */
+export interface StoredState {
+  readonly timeMs: number;
+  readonly header: { readonly format: unknown; readonly layout: unknown } | null;
+  readonly rows: readonly (readonly [identity: string, owner: unknown, boundMs: unknown])[] | null;
+}
+
+export function requestSql(schema: string, scope: LeaseScope, request: LeaseRequest): string {
+  const namespaces = `${schema}.flakepool_namespaces`;
+  const leases = `${schema}.flakepool_leases`;
+  const namespace = literal(escapeNamespace(scope.namespace));
+  const layout = literal(scope.family);
+  const identities = `${list(request.identities)}::bigint[]`;
+
+  // One statement locks the rows, new and old alike, in rising order: rivals cannot deadlock.
+  const writeSql = ({ owner, boundsMs, creates, replaces }: Write) => `
+INSERT INTO ${leases} AS lease (namespace, identity, owner, bound_ms)
+SELECT ${namespace}, asked.identity, ${owner}, asked.bound_ms
+FROM unnest(${identities}, ${list(boundsMs)}::bigint[], ${list(creates)}::boolean[]) AS asked (identity, bound_ms, creates)
+WHERE EXISTS (SELECT FROM ${namespaces} WHERE namespace = ${namespace} AND format = ${recordFormat} AND layout = ${layout})
+  AND (asked.creates OR EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace} AND identity = asked.identity))
+ORDER BY asked.identity
+ON CONFLICT (namespace, identity) DO UPDATE SET owner = excluded.owner, bound_ms = excluded.bound_ms
+WHERE lease.bound_ms BETWEEN 0 AND ${Number.MAX_SAFE_INTEGER} AND ${replaces};`;
+
+  return `${begin}
+INSERT INTO ${namespaces} (namespace, format, layout)
+SELECT ${namespace}, ${recordFormat}, ${layout} WHERE NOT EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace})
+ON CONFLICT DO NOTHING;${request.op === 'read' ? '' : writeSql(writeOf(request))}
+COMMIT;
+SELECT json_build_object(
+  'timeMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
+  'header', (SELECT json_build_object('format', format, 'layout', layout) FROM ${namespaces} WHERE namespace = ${namespace}),
+  'rows', (SELECT json_agg(json_build_array(identity::text, owner, bound_ms)) FROM ${leases}
+    WHERE namespace = ${namespace} AND identity = ANY (${identities}))
+)::text AS reply`;
+}
+
+interface Write {
+  /** In SQL. */
+  readonly owner: string;
+  readonly boundsMs: readonly number[];
+  /** For each identity, whether it is written where it has no row. */
+  readonly creates: readonly boolean[];
+  /** In SQL, whether the row `lease` is overwritten. */
+  readonly replaces: string;
+}
+
+function writeOf(request: Exclude<LeaseRequest, { op: 'read' }>): Write {
+  const forEach = <Value>(value: Value) => request.identities.map(() => value);
+  const owner = literal(request.owner);
+  switch (request.op) {
+    case 'take': {
+      const found = request.identities.flatMap((identity, index) => {
+        const record = request.found[index];
+        return record ? `${identity}:${record.boundMs}${record.owner === null ? '' : `:${record.owner}`}` : [];
+      });
+      return {
+        owner,
+        boundsMs: forEach(request.boundMs),
+        creates: request.identities.map((_, index) => !request.found[index]),
+        replaces: `concat_ws(':', lease.identity, lease.bound_ms, lease.owner) = ANY (${list(found)}::text[])`,
+      };
+    }
+    case 'renew':
+      return {
+        owner,
+        boundsMs: forEach(request.boundMs),
+        creates: forEach(Boolean(request.runsUntilMs)),
+        replaces: `lease.owner = ${owner} AND lease.bound_ms < excluded.bound_ms`,
+      };
+    case 'release':
+      return { owner: 'NULL', boundsMs: request.boundsMs, creates: forEach(false), replaces: `lease.owner = ${owner}` };
+  }
+}
+
+function list(values: readonly (string | number | boolean)[]): string {
+  return literal(`{${values.join(',')}}`);
+}
+
+function literal(text: string): string {
+  if (/[^a-z0-9_%:,{}-]/.test(text)) throw new Error('a lease request holds a character that no record may');
+  return `'${text}'`;
+}

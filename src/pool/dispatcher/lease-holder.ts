@@ -1,0 +1,82 @@
+// Joins the lease protocol to a pool's shared memory.
+import { FlakepoolError } from '../../errors.js';
+import { Holder, type Mint } from '../../lease/holder.js';
+import type { Trouble } from '../../lease/holder-errors.js';
+import { identityKeysOf } from '../../lease/identity-key.js';
+import type { LeasePlan } from '../../lease/lease.js';
+import { newOwner } from '../../lease/owner.js';
+import { familyOf, identitiesOf } from '../../sequence/identity.js';
+import { Roster } from '../../sequence/roster.js';
+import type { Control } from '../memory/control.js';
+
+type Warn = (warning: FlakepoolError) => void;
+
+// Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning.
+const quietWaitMs = 500;
+
+export function createHolder(control: Control, lease: LeasePlan, storeName: string, warn: Warn): Holder {
+  const { geometry, fields, maxBorrowMs, clockToleranceMs } = control.settings;
+  const identityOf = identitiesOf(geometry, fields);
+  const roster = new Roster(familyOf(geometry));
+  return new Holder({
+    count: lease.count,
+    among: lease.among,
+    ttlMs: lease.ttlMs,
+    maxBorrowMs,
+    clockToleranceMs,
+    storeName,
+    timeline: control.timeline,
+    clock: control.clock,
+    mint: mintOf(control),
+    neighbours: {
+      uses: (workerId) => roster.hasGenerator(identityOf(workerId)),
+      enter: (workerId) => roster.poolEnters(identityOf(workerId)),
+      leave: (workerId, lastTick) => roster.poolLeaves(identityOf(workerId), lastTick),
+    },
+    identityOf: identityKeysOf(geometry, fields),
+    newOwner,
+    random: Math.random,
+    report: reporter(control, warn),
+    warn,
+  });
+}
+
+export function mintOf(control: Control): Mint {
+  const { grant } = control;
+  return {
+    open(opened) {
+      grant.open(opened);
+      control.alertAll();
+    },
+    extend: (boundMs) => control.extendLease(grant.generation(), boundMs),
+    collectLapseMs: () => grant.collectLapseMs(),
+    boundMs: () => grant.boundMs(),
+    frontMs: (nowMs) => control.frontMs(nowMs),
+    seal: () => grant.seal(),
+    highestTick: () => control.highestTick(),
+  };
+}
+
+/** Posts every trouble for readers, and warns of each kind once until the trouble is over. */
+function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) => void {
+  let episode: { sinceMs: number; warned: Set<string> } | undefined;
+  return (trouble) => {
+    control.leaseNotice.post(trouble);
+    control.announce();
+    if (!trouble) {
+      episode = undefined;
+      return;
+    }
+    const { error, outlook } = trouble;
+    const nowMs = control.clock.monotonicMs();
+    episode ??= { sinceMs: nowMs, warned: new Set() };
+    // Before the first lease, a failure reaches the caller as an error.
+    if (control.grant.generation() === 0 && outlook !== 'waiting') return;
+    const awaitsWorkerIds = error.code === 'ERR_WORKER_IDS_TAKEN' && outlook === 'waiting';
+    if (awaitsWorkerIds && nowMs - episode.sinceMs < quietWaitMs) return;
+    const kind = `${error.code} ${outlook}`;
+    if (episode.warned.has(kind)) return;
+    episode.warned.add(kind);
+    warn(awaitsWorkerIds ? new FlakepoolError(error.code, `Waiting for worker IDs. ${error.message}`) : error);
+  };
+}

@@ -1,0 +1,103 @@
+// The lease as the threads see it. Only the dispatcher opens and seals; any thread reads, and may extend.
+//
+// Each take is one generation. The generation word is odd while the grant is open and even while it is sealed, and
+// the rest is rewritten only while sealed. So whoever sees one odd value before and after reading has read one take.
+import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
+import type { Grant } from '../../lease/holder.js';
+
+const GENERATION = 0;
+const OWNER_LENGTH = 1;
+const FIRST_TICK = 1;
+/** The bound in milliseconds, above the generation's low bits: a late extension must not reach the next take. */
+const TAGGED_BOUND = 2;
+const LAPSE_MS = 3;
+const tagBits = 10n;
+const ownerAt = 32;
+const ownerBytes = 128;
+const workerIdsAt = ownerAt + ownerBytes;
+
+export function allocateGrant(workerCount: number): SharedArrayBuffer {
+  return new SharedArrayBuffer(workerIdsAt + 8 * workerCount);
+}
+
+interface OpenGrant extends Grant {
+  readonly generation: number;
+}
+
+export class SharedGrant {
+  readonly #words: Int32Array;
+  readonly #cells: BigInt64Array;
+  readonly #owner: Buffer;
+  readonly #workerIds: Float64Array;
+
+  constructor(buffer: SharedArrayBuffer) {
+    this.#words = new Int32Array(buffer, 0, 2);
+    this.#cells = new BigInt64Array(buffer, 0, 4);
+    this.#owner = Buffer.from(buffer, ownerAt, ownerBytes);
+    this.#workerIds = new Float64Array(buffer, workerIdsAt);
+  }
+
+  open({ owner, workerIds, firstTick, boundMs }: Grant): void {
+    this.seal();
+    const generation = this.generation() + 1;
+    Atomics.store(this.#words, OWNER_LENGTH, this.#owner.write(owner, 'latin1'));
+    this.#workerIds.set(workerIds);
+    storeNumber(this.#cells, FIRST_TICK, firstTick);
+    Atomics.store(this.#cells, TAGGED_BOUND, tagged(boundMs, generation));
+    Atomics.store(this.#words, GENERATION, generation);
+  }
+
+  seal(): void {
+    if (isOpen(this.generation())) Atomics.add(this.#words, GENERATION, 1);
+  }
+
+  generation(): number {
+    return Atomics.load(this.#words, GENERATION);
+  }
+
+  /** `undefined` while sealed. */
+  read(): OpenGrant | undefined {
+    const generation = this.generation();
+    if (!isOpen(generation)) return undefined;
+    const owner = this.#owner.toString('latin1', 0, Atomics.load(this.#words, OWNER_LENGTH));
+    const workerIds = Array.from(this.#workerIds);
+    const grant = { generation, owner, workerIds, boundMs: this.boundMs(), firstTick: this.firstTick() };
+    return this.generation() === generation ? grant : undefined;
+  }
+
+  /** Earlier than any time while sealed. Read it before `firstTick`, which is raised first. */
+  boundMs(): number {
+    if (!isOpen(this.generation())) return Number.NEGATIVE_INFINITY;
+    return Number(Atomics.load(this.#cells, TAGGED_BOUND) >> tagBits);
+  }
+
+  firstTick(): number {
+    return loadNumber(this.#cells, FIRST_TICK);
+  }
+
+  /** Comes before the extension of a lapsed lease: a store that lost writes may have lent the gap to someone else. */
+  noteLapse(lapseMs: number, nowTick: number): void {
+    raiseNumber(this.#cells, FIRST_TICK, nowTick);
+    raiseNumber(this.#cells, LAPSE_MS, lapseMs);
+  }
+
+  collectLapseMs(): number {
+    return Number(Atomics.exchange(this.#cells, LAPSE_MS, 0n));
+  }
+
+  /** Does nothing if the grant of that generation has been sealed. */
+  extend(generation: number, boundMs: number): void {
+    const wanted = tagged(boundMs, generation);
+    for (;;) {
+      const seen = Atomics.load(this.#cells, TAGGED_BOUND);
+      if (this.generation() !== generation || seen >= wanted) return;
+      if (Atomics.compareExchange(this.#cells, TAGGED_BOUND, seen, wanted) === seen) return;
+    }
+  }
+}
+
+const isOpen = (generation: number) => (generation & 1) === 1;
+
+function tagged(boundMs: number, generation: number): bigint {
+  return (BigInt(boundMs) << tagBits) | BigInt.asUintN(Number(tagBits), BigInt(generation));
+}

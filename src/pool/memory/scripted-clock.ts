@@ -1,0 +1,10 @@
+// The private clock through which tests drive all of a pool's threads at once.
+import { loadNumber } from '../../atomics.js';
+import { systemTime, type TimeSource } from '../../sequence/clock.js';
+
+/** Two shared cells: an offset in milliseconds, and a time at which the clock is frozen, or 0 if it runs. */
+export type Dial = BigInt64Array;
+
+export function dialledTime(dial: Dial): TimeSource {
+  return { ...systemTime, wallMs: () => (loadNumber(dial, 1) || systemTime.wallMs()) + loadNumber(dial, 0) };
+}

@@ -1,0 +1,136 @@
+// Serves one reader's async calls in rotation, so that a long `take` starves no other call.
+
+import { onAbort } from '../../abort.js';
+import { runLengthOf } from '../../sequence/sequencer.js';
+import { keepAlive, Stopwatch } from '../../time.js';
+import type { Settings } from '../memory/control.js';
+import { largestDraw, type Tap } from './cache.js';
+import { turnOver } from './event-loop-share.js';
+
+interface Call {
+  readonly target: BigUint64Array;
+  filled: number;
+  /** On the queue's stopwatch. Apart from the call being served, the queue is in the order of these. */
+  deadlineMs: number;
+  resolve(): void;
+  reject(reason: unknown): void;
+}
+
+/** At the ceiling, how long one call may keep the others waiting. */
+const longestShareMs = 4;
+
+export class CallQueue {
+  readonly #tap: Tap;
+  readonly #timeoutMs: number;
+  readonly #ceilingPerMs: number;
+  readonly #stopwatch = new Stopwatch();
+  /** A set keeps its order and lets an aborted call leave from the middle. */
+  readonly #calls = new Set<Call>();
+  /** How many IDs those calls still want. */
+  #backlog = 0;
+  #serving = false;
+
+  constructor(tap: Tap, { timeoutMs, workerCount, geometry }: Settings) {
+    this.#tap = tap;
+    this.#timeoutMs = timeoutMs;
+    this.#ceilingPerMs = (workerCount * runLengthOf(geometry)) / geometry.tickMs;
+  }
+
+  /** One ID, if that needs no waiting and passes no other call. */
+  nextAtOnce(): bigint | undefined {
+    return this.#calls.size > 0 || turnOver() ? undefined : this.#tap.tryNext();
+  }
+
+  async fill(target: BigUint64Array, signal: AbortSignal | undefined): Promise<void> {
+    signal?.throwIfAborted();
+    this.#tap.checkOpen();
+    const atOnce = this.#calls.size === 0 && !turnOver();
+    const filled =
+      atOnce && target.length > 0
+        ? this.#tap.draw(target, 0, target.length, { blocking: false, backlog: target.length })
+        : 0;
+    if (atOnce && filled === target.length) return;
+
+    let stopListening = () => {};
+    try {
+      await new Promise<void>((resolve, reject) => {
+        const call = { target, filled, deadlineMs: this.#newDeadlineMs(), resolve, reject };
+        this.#calls.add(call);
+        this.#backlog += target.length - filled;
+        stopListening = onAbort(signal, () => this.#fail(call, signal?.reason));
+        if (!this.#serving) void keepAlive(this.#serve());
+      });
+    } finally {
+      stopListening();
+    }
+  }
+
+  async #serve(): Promise<void> {
+    this.#serving = true;
+    // One iterator throughout: it reaches the calls added later, and a new one would step over every deleted entry.
+    for (const call of this.#calls) {
+      const shareEnd = Math.min(call.filled + this.#share(), call.target.length);
+      try {
+        do {
+          // A new turn is good for one draw even if another reader's queue has used it up already.
+          const turn = turnOver();
+          if (turn) await turn;
+          while (this.#calls.has(call) && !this.#draw(call, shareEnd)) await this.#wait(call);
+        } while (this.#calls.has(call) && call.filled < shareEnd);
+      } catch (error) {
+        this.#fail(call, error);
+      }
+      if (!this.#calls.delete(call)) continue;
+      if (call.filled === call.target.length) call.resolve();
+      else this.#calls.add(call);
+    }
+    this.#serving = false;
+  }
+
+  /**
+   * How many IDs a call gets before the next has its turn. Small calls are served whole and in order, since splitting
+   * them would make all finish last. The share shrinks only when a round would come near the time limit.
+   */
+  #share(): number {
+    const shareMs = Math.min(longestShareMs, (0.75 * this.#timeoutMs) / this.#calls.size);
+    return Math.min(Math.ceil(shareMs * this.#ceilingPerMs), largestDraw);
+  }
+
+  /** False if the call has to wait. */
+  #draw(call: Call, shareEnd: number): boolean {
+    if (call.filled === shareEnd) return true;
+    const count = this.#tap.draw(call.target, call.filled, shareEnd - call.filled, {
+      blocking: false,
+      backlog: this.#backlog,
+    });
+    if (count === 0) return false;
+    call.filled += count;
+    call.deadlineMs = this.#newDeadlineMs();
+    this.#backlog -= count;
+    return true;
+  }
+
+  /** Fails the calls that have waited too long, and waits for IDs on behalf of the rest. */
+  #wait(served: Call): Promise<void> | undefined {
+    const nowMs = this.#stopwatch.elapsedMs();
+    let deadlineMs = Number.POSITIVE_INFINITY;
+    for (const call of this.#calls) {
+      if (call.deadlineMs <= nowMs) {
+        this.#fail(call, this.#tap.timeout());
+      } else {
+        deadlineMs = Math.min(deadlineMs, call.deadlineMs);
+        if (call !== served) break;
+      }
+    }
+    return this.#calls.has(served) ? this.#tap.wait(deadlineMs - nowMs) : undefined;
+  }
+
+  #fail(call: Call, reason: unknown): void {
+    if (this.#calls.delete(call)) this.#backlog -= call.target.length - call.filled;
+    call.reject(reason);
+  }
+
+  #newDeadlineMs(): number {
+    return this.#stopwatch.elapsedMs() + this.#timeoutMs;
+  }
+}

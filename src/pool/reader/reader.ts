@@ -1,0 +1,165 @@
+// The public ways to read IDs, and the checks on their arguments.
+import { Readable } from 'node:stream';
+import { onAbort } from '../../abort.js';
+import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../../checks.js';
+import { messageOf } from '../../errors.js';
+import { encodeIds, type StreamFormat, streamFormats } from '../../layout/bytes.js';
+import { DecimalReader } from '../../layout/decimal.js';
+import { type IdArray, unsignedView } from '../../sequence/options.js';
+import type { Settings } from '../memory/control.js';
+import type { Tap } from './cache.js';
+import { CallQueue } from './call-queue.js';
+
+export interface CallOptions {
+  /** Rejects the call with the signal's reason. The IDs that it had drawn become gaps. */
+  signal?: AbortSignal;
+}
+
+export interface BatchOptions extends CallOptions {
+  /** How many IDs in all. Default: no end. */
+  count?: number;
+}
+
+export interface StreamOptions extends BatchOptions {
+  /** Text comes one ID a line; `uint64le` and `uint64be` are packed. Default: `'decimal'`. */
+  format?: StreamFormat;
+}
+
+/** Hands out unique, increasing, fresh IDs. Its methods work detached. */
+export interface IdReader {
+  /** Blocks only while the rings are empty. */
+  next(): bigint;
+  /** `next()` as decimal text. */
+  nextString(): string;
+  /** Fills and returns the caller's array. Blocks only while the rings are empty. */
+  fill<Ids extends IdArray>(array: Ids): Ids;
+  /** One ID, without ever blocking the event loop. */
+  nextAsync(options?: CallOptions): Promise<bigint>;
+  /** Up to 250 million IDs, without ever blocking the event loop. */
+  take(count: number, options?: CallOptions): Promise<BigUint64Array>;
+  /** Up to 5 million IDs as decimal text. */
+  takeStrings(count: number, options?: CallOptions): Promise<string[]>;
+  /** Arrays of `size` IDs, each drawn only when it is asked for. The last may be shorter. */
+  batches(size: number, options?: BatchOptions): AsyncIterableIterator<BigUint64Array>;
+  /** IDs as bytes, drawn as fast as they are consumed. */
+  stream(options?: StreamOptions): Readable;
+}
+
+const largestTake = 250_000_000;
+const largestStringTake = 5_000_000;
+const stringsPerStep = 4096;
+const smallestUnzeroed = 1024;
+const idsPerChunk = 4096;
+
+export function createReader(tap: Tap, settings: Settings): IdReader {
+  const queue = new CallQueue(tap, settings);
+
+  function fill<Ids extends IdArray>(array: Ids): Ids {
+    tap.fillSync(unsignedView(array));
+    return array;
+  }
+
+  async function draw(count: number, signal: AbortSignal | undefined): Promise<BigUint64Array> {
+    const ids = allocate(count);
+    await queue.fill(ids, signal);
+    return ids;
+  }
+
+  async function nextAsync(options?: CallOptions): Promise<bigint> {
+    const signal = signalIn('nextAsync', options);
+    signal?.throwIfAborted();
+    return queue.nextAtOnce() ?? (await draw(1, signal))[0];
+  }
+
+  async function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
+    checkCount('take', count, largestTake);
+    return draw(count, signalIn('take', options));
+  }
+
+  async function takeStrings(count: number, options?: CallOptions): Promise<string[]> {
+    checkCount('takeStrings', count, largestStringTake);
+    const signal = signalIn('takeStrings', options);
+    const texts = new Array<string>(count);
+    const scratch = new BigUint64Array(Math.min(count, stringsPerStep));
+    const decimals = new DecimalReader(scratch);
+    let done = 0;
+    do {
+      const ids = count - done < scratch.length ? scratch.subarray(0, count - done) : scratch;
+      await queue.fill(ids, signal);
+      for (let index = 0; index < ids.length; index++) texts[done++] = decimals.textAt(index);
+    } while (done < count);
+    return texts;
+  }
+
+  function batches(size: number, options: BatchOptions = {}): AsyncIterableIterator<BigUint64Array> {
+    checkInteger('The size for batches', size, 1, largestTake);
+    const signal = signalIn('batches', options, ['count', 'signal']);
+    return drawBatches(size, countIn(options), signal);
+  }
+
+  async function* drawBatches(size: number, count: number, signal: AbortSignal | undefined) {
+    for (let left = count; left > 0; left -= size) yield await draw(Math.min(size, left), signal);
+  }
+
+  function stream(options: StreamOptions = {}): Readable {
+    const signal = signalIn('stream', options, ['count', 'format', 'signal']);
+    const { format = 'decimal' } = options;
+    return openStream(queue, countIn(options), checkChoice('format', format, streamFormats), signal);
+  }
+
+  const next = () => tap.next();
+  return { next, nextString: () => tap.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
+}
+
+function openStream(queue: CallQueue, count: number, format: StreamFormat, signal: AbortSignal | undefined): Readable {
+  const scratch = new BigUint64Array(Math.min(count, idsPerChunk));
+  const destroyed = new AbortController();
+  let left = count;
+  const readable = new Readable({
+    read() {
+      if (left === 0) return void this.push(null);
+      const ids = scratch.subarray(0, Math.min(left, scratch.length));
+      left -= ids.length;
+      queue
+        .fill(ids, destroyed.signal)
+        .then(() => this.push(encodeIds(ids, format)))
+        .catch((error) => this.destroy(error));
+    },
+    destroy(error, done) {
+      destroyed.abort();
+      done(error);
+    },
+  });
+  // Readable's own `signal` option would wrap the reason in an AbortError.
+  const stopListening = onAbort(signal, () => readable.destroy(signal?.reason));
+  return readable.once('close', stopListening);
+}
+
+function signalIn(where: string, options: CallOptions | undefined, known = ['signal']): AbortSignal | undefined {
+  if (options === undefined) return undefined;
+  checkOptions(where, options, known);
+  const { signal } = options;
+  if (signal === undefined || typeof signal?.throwIfAborted === 'function') return signal;
+  throw invalidOption(`signal must be an AbortSignal, such as an AbortController's signal, not ${show(signal)}.`);
+}
+
+function checkCount(where: string, count: unknown, most: number): void {
+  const advice = typeof count === 'number' && count > most ? 'For more, use batches() or stream().' : '';
+  checkInteger(`The count for ${where}`, count, 0, most, advice);
+}
+
+function countIn({ count }: BatchOptions): number {
+  if (count === undefined) return Number.POSITIVE_INFINITY;
+  return checkInteger('count', count, 0, Number.MAX_SAFE_INTEGER, 'Leave it out for no end.');
+}
+
+function allocate(count: number): BigUint64Array {
+  try {
+    // Every element is about to be written, and zeroing them first would take as long again.
+    return count < smallestUnzeroed
+      ? new BigUint64Array(count)
+      : new BigUint64Array(Buffer.allocUnsafeSlow(8 * count).buffer);
+  } catch (error) {
+    throw invalidOption(`There is no memory for ${count} IDs (${messageOf(error)}). Ask for fewer at a time.`);
+  }
+}
