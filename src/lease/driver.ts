@@ -1,22 +1,22 @@
 // Drives a holder against a real store: on the event loop, and from inside a blocking call where the store allows.
 import { Alarm, monotonicMs, Stopwatch } from '../time.js';
 import type { Holder, Outcome, Step } from './holder.js';
-import type { LeaseRequest, LeaseStore } from './protocol.js';
+import type { LeaseRequest, RecordStore } from './protocol.js';
 
 const releaseLimitMs = 1000;
 const tendLimitMs = 1000;
 const pollMs = 100;
 
-export class Keeper {
+export class HolderDriver {
   readonly #holder: Holder;
-  readonly #store: LeaseStore;
+  readonly #store: RecordStore;
   readonly #requestLimitMs: number;
   readonly #steps: ReturnType<Holder['run']>;
   readonly #alarm = new Alarm();
   /** What the holder is waiting for, or `undefined` once stopped. */
   #step: Step | undefined = { waitMs: 0 };
 
-  constructor(holder: Holder, store: LeaseStore, ttlMs: number) {
+  constructor(holder: Holder, store: RecordStore, ttlMs: number) {
     this.#holder = holder;
     this.#store = store;
     this.#requestLimitMs = Math.min(Math.max(ttlMs / 3, 2000), 5000);

@@ -3,7 +3,7 @@ import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { type Geometry, lastValueOf } from '../layout/geometry.js';
 import { familyOf } from '../sequence/identity.js';
 import { longestMs } from '../sequence/options.js';
-import type { LeaseScope, LeaseStore } from './protocol.js';
+import type { LeaseScope, RecordStore } from './protocol.js';
 import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 
 export interface LeaseOptions {
@@ -31,7 +31,7 @@ interface StoreKind {
   readonly defaultTtlMs: number;
   readonly extraOptions?: readonly string[];
   /** Does no I/O. */
-  open(scope: LeaseScope): LeaseStore;
+  open(scope: LeaseScope): RecordStore;
   /** Something that the pool should warn of when it starts. */
   caution?(): string | undefined;
 }

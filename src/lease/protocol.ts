@@ -61,7 +61,7 @@ export function quarantineMsFor(ttlMs: number, maxBorrowMs: number, tickMs: numb
  * Applies `recordAfter` to each identity atomically, and replies once the writes are kept. It throws a
  * `FlakepoolError` for what asking again will not mend, and anything else for what it may.
  */
-export interface LeaseStore {
+export interface RecordStore {
   /** For messages: "Redis", "the lease directory /x". Never holds a password. */
   readonly name: string;
   send(request: LeaseRequest): Promise<LeaseReply>;

@@ -1,7 +1,7 @@
 // How `maxAgeMs` is shared out, so that threads and readers agree on when an ID is too old.
 import type { Settings } from './memory/control.js';
 
-export interface Pace {
+export interface AgeLimits {
   /** How often a thread that is awake has readers check their caches. */
   readonly beatMs: number;
   /** The oldest tick that a reader accepts. The rest of `maxAgeMs` is for its cache, which is checked each beat. */
@@ -16,7 +16,7 @@ export interface Pace {
   readonly lagMs: number;
 }
 
-export function paceOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): Pace {
+export function ageLimitsOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): AgeLimits {
   const beatMs = Math.min(maxAgeMs / 8, 25);
   return {
     beatMs,

@@ -17,7 +17,7 @@ export function leaseNeedsEventLoop(control: Control): FlakepoolError {
 
 /** Why no thread can start, if that is so. */
 export function threadTrouble(control: Control): Trouble | undefined {
-  return control.slices.every((slice) => slice.state() === 'failing') ? control.threadNotice.read() : undefined;
+  return control.slices.every((slice) => slice.state() === 'failing') ? control.threadError.read() : undefined;
 }
 
 export function threadsNeedEventLoop(): FlakepoolError {
@@ -31,7 +31,7 @@ export function threadsNeedEventLoop(): FlakepoolError {
 export function gaveUp(control: Control, nowTick: number, waitedMs: number): FlakepoolError {
   const waited = `The call waited ${waitedMs} ms`;
   if (!control.isLeased(nowTick)) {
-    const trouble = control.leaseNotice.read()?.error;
+    const trouble = control.leaseError.read()?.error;
     const neverLeased = control.grant.generation() === 0;
     if (trouble && (neverLeased || trouble.code === 'ERR_WORKER_IDS_TAKEN')) return trouble;
     if (!neverLeased) return noLease(control, `${waited}. Call again later, unless the pool's own thread has ended.`);
@@ -54,6 +54,6 @@ export function gaveUp(control: Control, nowTick: number, waitedMs: number): Fla
 function noLease(control: Control, advice: string): FlakepoolError {
   const boundMs = control.grant.boundMs();
   const state = Number.isFinite(boundMs) ? `The lease ended at ${describeTime(boundMs)}.` : 'The pool holds no lease.';
-  const reason = control.leaseNotice.read()?.error.message;
+  const reason = control.leaseError.read()?.error.message;
   return new FlakepoolError('ERR_LEASE_EXPIRED', [state, reason, advice].filter(Boolean).join(' '));
 }

@@ -6,9 +6,9 @@ import { perThread } from '../per-thread.js';
 import { Dispatcher } from './dispatcher/dispatcher.js';
 import { poolClosed } from './errors.js';
 import { allocatePool, type PoolMemory, type Settings } from './memory/control.js';
-import type { Dial } from './memory/scripted-clock.js';
+import type { ClockScript } from './memory/scripted-clock.js';
 import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
-import { Tap } from './reader/cache.js';
+import { IdCache } from './reader/cache.js';
 import { createReader, type IdReader } from './reader/reader.js';
 import { handleOf, type PoolHandle } from './share.js';
 import { type PoolStats, statsOf } from './stats.js';
@@ -47,9 +47,9 @@ export async function createPool<Field extends string = SnowflakeField>(
   return pool;
 }
 
-/** A pool that has not started. Tests pass a `dial` to drive its clock. */
-export function openPool<Field extends string>(options: PoolOptions<Field>, dial?: Dial): IdPool<Field> {
-  return assemble(planPool('createPool', options), dial) as IdPool<Field>;
+/** A pool that has not started. Tests pass a `clockScript` to drive its clock. */
+export function openPool<Field extends string>(options: PoolOptions<Field>, clockScript?: ClockScript): IdPool<Field> {
+  return assemble(planPool('createPool', options), clockScript) as IdPool<Field>;
 }
 
 interface NamedPool {
@@ -77,11 +77,11 @@ export function getPool<Field extends string = SnowflakeField>(options: NamedPoo
   return named.pool as IdPool<Field>;
 }
 
-function assemble(plan: PoolPlan, dial: Dial | undefined, onClose?: () => void): IdPool {
-  const memory = allocate(plan.settings, dial);
+function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?: () => void): IdPool {
+  const memory = allocate(plan.settings, clockScript);
   const dispatcher = new Dispatcher(plan, memory);
   const { control } = dispatcher;
-  const tap = new Tap(control, dispatcher);
+  const cache = new IdCache(control, dispatcher);
 
   function close(): Promise<void> {
     if (!control.isClosed()) onClose?.();
@@ -100,12 +100,12 @@ function assemble(plan: PoolPlan, dial: Dial | undefined, onClose?: () => void):
   }
 
   const pool: Omit<IdPool, 'workerIds'> = {
-    ...createReader(tap, plan.settings),
+    ...createReader(cache, plan.settings),
     layout: plan.layout,
     ready: () => dispatcher.ready(),
     close,
     share,
-    stats: () => statsOf(dispatcher, tap),
+    stats: () => statsOf(dispatcher, cache),
     [Symbol.asyncDispose]: close,
   };
   // Defined afterwards: a getter in the literal would make V8 look every method up in a dictionary.
@@ -117,9 +117,9 @@ function assemble(plan: PoolPlan, dial: Dial | undefined, onClose?: () => void):
   }) as IdPool;
 }
 
-function allocate(settings: Settings, dial: Dial | undefined): PoolMemory {
+function allocate(settings: Settings, clockScript: ClockScript | undefined): PoolMemory {
   try {
-    return allocatePool(settings, dial);
+    return allocatePool(settings, clockScript);
   } catch (error) {
     throw invalidOption(
       `There is no memory for ${settings.threads} rings of ${settings.ringSize} IDs (${messageOf(error)}). ` +

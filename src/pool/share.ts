@@ -2,7 +2,7 @@
 import { invalidOption, show, typeTag } from '../checks.js';
 import { localDispatchers } from './dispatcher/dispatcher.js';
 import { Control, type PoolMemory } from './memory/control.js';
-import { Tap } from './reader/cache.js';
+import { IdCache } from './reader/cache.js';
 import { createReader, type IdReader } from './reader/reader.js';
 
 declare const opaque: unique symbol;
@@ -42,5 +42,5 @@ export function attachPool(handle: PoolHandle): IdReader {
     );
   }
   const dispatcher = localDispatchers().get(poolId ?? '');
-  return createReader(new Tap(new Control(memory), dispatcher), memory.settings);
+  return createReader(new IdCache(new Control(memory), dispatcher), memory.settings);
 }

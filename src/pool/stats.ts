@@ -1,6 +1,6 @@
 import type { Dispatcher } from './dispatcher/dispatcher.js';
 import { sliceOf } from './memory/control.js';
-import type { Tap } from './reader/cache.js';
+import type { IdCache } from './reader/cache.js';
 
 /** Plain JSON. The counts cover every reader of the pool; what an attached reader caches is added in lots. */
 export interface PoolStats {
@@ -23,10 +23,10 @@ export interface PoolStats {
   threads: { workerIds: number[]; restarts: number }[];
 }
 
-export function statsOf(dispatcher: Dispatcher, tap: Tap): PoolStats {
+export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
   const { control } = dispatcher;
   const { clock, timeline, settings, slices } = control;
-  const cached = tap.settle();
+  const cached = cache.settle();
   const grant = control.grant.read();
   clock.read(settings.clockToleranceMs);
   return {

@@ -2,9 +2,9 @@ import { afterEach, describe, expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
 import { openPool } from '../../dist/pool/pool.js';
-import { createDial } from '../support/dial.js';
 import { clashesAmong, eventually } from '../support/load.js';
 import { seeded } from '../support/random.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 import {
   failureOf,
   firstIdentities,
@@ -199,7 +199,7 @@ eachStore(({ makeLease, hasClock }) => {
     /** Gives a function that opens pools in one new namespace. */
     const fleet = (leaseOptions) => {
       const workerIds = makeLease({ namespace: freshNamespace(), ...leaseOptions });
-      return (options, dial) => own(openPool({ workerIds, threads: 1, onWarning() {}, ...options }, dial?.cells));
+      return (options, clock) => own(openPool({ workerIds, threads: 1, onWarning() {}, ...options }, clock?.cells));
     };
 
     test('that start together get different worker IDs, and repeat nothing', async () => {
@@ -213,14 +213,14 @@ eachStore(({ makeLease, hasClock }) => {
 
     test('hand over on close, above the ticks that the last one borrowed', async () => {
       const join = fleet({ among: '7', ttlMs: 600_000 });
-      const dial = createDial();
-      dial.freeze();
-      const first = join({ onExhausted: 'borrow' }, dial);
+      const clock = scriptedClock();
+      clock.freeze();
+      const first = join({ onExhausted: 'borrow' }, clock);
       await first.ready();
       const borrowed = await first.take(4096 * 20);
       await first.close();
-      const second = join({}, dial);
-      const moving = setInterval(() => dial.step(2), 1);
+      const second = join({}, clock);
+      const moving = setInterval(() => clock.step(2), 1);
       await second.ready().finally(() => clearInterval(moving));
       expect(await second.nextAsync()).toBeGreaterThan(borrowed.at(-1));
     });
@@ -254,9 +254,9 @@ eachStore(({ makeLease, hasClock }) => {
     test.each([-30_000, 30_000])(
       "whose clock is %i ms off the store's are refused, with both times",
       async (offsetMs) => {
-        const dial = createDial();
-        dial.step(offsetMs);
-        const { code, message } = await failureOf(fleet({})({}, dial).ready());
+        const clock = scriptedClock();
+        clock.step(offsetMs);
+        const { code, message } = await failureOf(fleet({})({}, clock).ready());
         expect(code).toBe('ERR_LEASE_STORE');
         const [localMs, storeMs] = message.match(/\d{4}-[\d-]+T[\d:.]+Z/g).map(Date.parse);
         expect(Math.abs(localMs - storeMs - offsetMs)).toBeLessThan(10_000);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as flakepool from '../../dist/index.js';
 import { openPool } from '../../dist/pool/pool.js';
 import { sleepSync } from '../../dist/time.js';
-import { createDial } from '../support/dial.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 import { layout, runLength, writeRuns } from './fight-log.js';
 
 const { store, lease, log, parent, blocking, offsetMs, borrows, killEveryMs } = JSON.parse(process.argv[2]);
@@ -45,8 +45,8 @@ function killThreadIfDue() {
   void oldest?.terminate().then(() => console.log('thread killed'));
 }
 
-const dial = createDial();
-dial.step(offsetMs);
+const clock = scriptedClock();
+clock.step(offsetMs);
 const pool = openPool(
   {
     workerIds: await leases[store.kind](),
@@ -56,7 +56,7 @@ const pool = openPool(
     timeoutMs: 500,
     onWarning() {},
   },
-  dial.cells,
+  clock.cells,
 );
 
 const descriptor = openSync(log, 'a');

@@ -1,20 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { sleepSync } from '../../dist/time.js';
-import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 const hourMs = 3_600_000;
 
 test.each([5, 5000])('a step back of %i ms is ridden out with no error or stall', async (stepMs) => {
-  const dial = createDial();
-  dial.freeze();
+  const clock = scriptedClock();
+  clock.freeze();
   // The clock stands still, so every ID after the first tick comes from the ride.
-  const { pool, warnings } = await startPool({ timeoutMs: 2000 }, dial);
+  const { pool, warnings } = await startPool({ timeoutMs: 2000 }, clock);
   const runs = new Runs();
   runs.addAll(await pool.take(1000));
-  dial.step(-stepMs);
+  clock.step(-stepMs);
   for (let round = 0; round < 20; round++) {
     runs.addAll(await pool.take(50_000));
     runs.add(pool.next());
@@ -25,51 +25,51 @@ test.each([5, 5000])('a step back of %i ms is ridden out with no error or stall'
 });
 
 test('a running clock catches up with the ride', async () => {
-  const dial = createDial();
-  const { pool } = await startPool({}, dial);
+  const clock = scriptedClock();
+  const { pool } = await startPool({}, clock);
   const runs = new Runs();
   runs.add(pool.next());
-  dial.step(-300);
+  clock.step(-300);
   for (const endMs = Date.now() + 900; Date.now() < endMs; ) runs.addAll(await pool.take(10_000));
-  expect(timeOf(pool.next())).toBeLessThanOrEqual(dial.now());
+  expect(timeOf(pool.next())).toBeLessThanOrEqual(clock.now());
 });
 
 test('a step back of an hour fails calls until the clock is set right', async () => {
-  const dial = createDial();
-  const { pool, warnings } = await startPool({}, dial);
+  const clock = scriptedClock();
+  const { pool, warnings } = await startPool({}, clock);
   const before = pool.next();
-  dial.step(-hourMs);
+  clock.step(-hourMs);
   const refused = coded('ERR_CLOCK_BACKWARDS', /back by 3(59|600)\d+ ms/);
   await expect(pool.take(100)).rejects.toThrow(refused);
   expect(pool.next).toThrow(refused);
   await expect(pool.ready()).rejects.toThrow(refused);
   await expect.poll(() => warnings).toEqual([refused]);
-  dial.step(hourMs);
+  clock.step(hourMs);
   expect(pool.next()).toBeGreaterThan(before);
 });
 
 test('clockToleranceMs: 0 refuses a step of 5 ms, but not the readings of its own threads', async () => {
-  const dial = createDial();
-  const { pool } = await startPool({ workerIds: ownLease({ count: 32 }), threads: 4, clockToleranceMs: 0 }, dial);
+  const clock = scriptedClock();
+  const { pool } = await startPool({ workerIds: ownLease({ count: 32 }), threads: 4, clockToleranceMs: 0 }, clock);
   const ids = new BigUint64Array(100);
   for (const endMs = Date.now() + 700; Date.now() < endMs; ) pool.fill(ids);
-  dial.step(10);
-  dial.freeze();
+  clock.step(10);
+  clock.freeze();
   await sleep(20);
   pool.fill(new BigUint64Array(5000));
   expect(pool.stats().clockSteps).toBe(0);
-  dial.step(-5);
+  clock.step(-5);
   await expect(pool.take(5000)).rejects.toThrow(coded('ERR_CLOCK_BACKWARDS', /back by [56] ms/));
 });
 
 test('after a step forward past the lease, IDs are fresh and the lease is renewed', async () => {
-  const dial = createDial();
-  const { pool, warnings } = await startPool({}, dial);
+  const clock = scriptedClock();
+  const { pool, warnings } = await startPool({}, clock);
   await pool.take(100);
-  dial.step(hourMs);
+  clock.step(hourMs);
   // Blocked for long enough that a producer thread does the renewing.
   sleepSync(700);
-  const beforeMs = dial.now();
+  const beforeMs = clock.now();
   expect(timeOf(pool.fill(new BigUint64Array(5000)).at(-1))).toBeGreaterThanOrEqual(beforeMs - 101);
   expect(pool.stats().leaseEndsAt).toBeGreaterThan(beforeMs);
   await expect.poll(() => warnings, { timeout: 5000 }).toEqual([coded('ERR_LEASE_EXPIRED', /lapsed for 359/)]);

@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { attachPool, defineLayout } from '../../dist/index.js';
-import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 const idsPerTick = 2 * 4096;
 
 /** A pool of two worker IDs whose clock stands still, so that it has exactly one tick to give. */
 async function frozenPool(options) {
-  const dial = createDial();
-  dial.freeze();
+  const clock = scriptedClock();
+  clock.freeze();
   // A long maxAgeMs makes the wait for a lagging ring as long as it gets.
-  const { pool } = await startPool({ workerIds: ownLease({ count: 2 }), maxAgeMs: 1000, ...options }, dial);
-  return { pool, dial };
+  const { pool } = await startPool({ workerIds: ownLease({ count: 2 }), maxAgeMs: 1000, ...options }, clock);
+  return { pool, clock };
 }
 
 /** Takes what is left of the tick, as a late ring may have been passed over, and gives the error that ends it. */
@@ -29,12 +29,12 @@ async function drain(pool) {
 
 describe('wait', () => {
   test('sleeps until the next tick', async () => {
-    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
+    const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
     await pool.take(4096);
     const waiting = pool.nextAsync();
     expect(await Promise.race([waiting, sleep(100, 'still waiting')])).toBe('still waiting');
-    dial.step(1);
-    expect(timeOf(await waiting)).toBe(dial.now());
+    clock.step(1);
+    expect(timeOf(await waiting)).toBe(clock.now());
     expect(pool.stats()).toMatchObject({ exhaustedTicks: 1, leadMs: 0 });
   });
 
@@ -56,42 +56,46 @@ describe('wait', () => {
   });
 
   test('mints the ticks that a thread missed', async () => {
-    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
+    const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }) });
     await pool.take(4096);
-    dial.step(15);
+    clock.step(15);
     const ids = await pool.take(15 * 4096);
-    expect([timeOf(ids[0]), timeOf(ids.at(-1))]).toEqual([dial.now() - 14, dial.now()]);
+    expect([timeOf(ids[0]), timeOf(ids.at(-1))]).toEqual([clock.now() - 14, clock.now()]);
   });
 });
 
 describe('throw', () => {
   test('not while a small ring is merely behind, but once every slice has spent the tick', async () => {
-    const { pool, dial } = await frozenPool({ onExhausted: 'throw', ringSize: 32 });
+    const { pool, clock } = await frozenPool({ onExhausted: 'throw', ringSize: 32 });
     for (let tick = 1; tick <= 5; tick++) {
       expect(await drain(pool)).toEqual(coded('ERR_SEQUENCE_EXHAUSTED', /8192/));
       const { issued, discarded, exhaustedTicks } = pool.stats();
       expect([issued + discarded, exhaustedTicks]).toEqual([tick * idsPerTick, tick]);
       expect(pool.next).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
-      dial.step(1);
+      clock.step(1);
     }
   });
 
   test('not because readers skipped IDs to spread them', async () => {
-    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'throw' });
+    const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'throw' });
     const handle = pool.share();
     for (let reader = 0; reader < 3000; reader++) attachPool(handle).next();
     await drain(pool);
-    dial.step(5000);
+    clock.step(5000);
     await drain(pool);
-    dial.step(1);
+    clock.step(1);
     await pool.take(4000);
     expect(Array.from({ length: 96 }, pool.next).at(-1) % 4096n).toBe(4095n);
   });
 
   test('refuses only the calls that the tick cannot serve whole', async () => {
-    const { pool, dial } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'throw', ringSize: 100 });
+    const { pool, clock } = await frozenPool({
+      workerIds: ownLease({ count: 1 }),
+      onExhausted: 'throw',
+      ringSize: 100,
+    });
     await drain(pool);
-    dial.step(1);
+    clock.step(1);
     const outcomes = await Promise.allSettled(Array.from({ length: 100 }, () => pool.take(1000)));
     expect(outcomes.map(({ status }) => status)).toEqual([
       ...Array(4).fill('fulfilled'),
@@ -108,7 +112,7 @@ describe('throw', () => {
 describe('borrow', () => {
   test('takes only the ticks that a call needs, up to maxBorrowMs, then waits', async () => {
     const options = { workerIds: ownLease({ count: 1 }), onExhausted: 'borrow', maxBorrowMs: 10, timeoutMs: 500 };
-    const { pool, dial } = await frozenPool(options);
+    const { pool, clock } = await frozenPool(options);
     await pool.take(4096);
     await sleep(50);
     expect(pool.stats().leadMs).toBe(0);
@@ -117,8 +121,8 @@ describe('borrow', () => {
     expect(pool.stats().leadMs).toBe(3);
     expect(await drain(pool)).toEqual(coded('ERR_TIMEOUT'));
     expect(pool.stats()).toMatchObject({ leadMs: 10, issued: 11 * 4096 });
-    dial.step(1);
-    expect(timeOf(pool.next())).toBe(dial.now() + 10);
+    clock.step(1);
+    expect(timeOf(pool.next())).toBe(clock.now() + 10);
   });
 
   test('leads a running clock under overload, never by more than maxBorrowMs', async () => {

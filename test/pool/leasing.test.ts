@@ -4,9 +4,9 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { createPool, getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
 import { defineLease } from '../../dist/lease/lease.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
-import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool, timeOf, watchThreads } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 test.each([hostLease, memoryLease])('a blocking loop that outlasts a %o keeps getting IDs', async (lease) => {
   const { pool } = await startPool({ workerIds: lease({ among: '0-3', ttlMs: 300, namespace: randomUUID() }) });
@@ -59,9 +59,9 @@ test('free worker IDs are found in a wide layout that is mostly taken', async ()
 
 test('bounds left by a clock that jumped forward are named as such', async () => {
   const workerIds = ownLease({ among: [6], ttlMs: 200 });
-  const dial = createDial();
-  dial.step(3_600_000);
-  const { pool } = await startPool({ workerIds }, dial);
+  const clock = scriptedClock();
+  clock.step(3_600_000);
+  const { pool } = await startPool({ workerIds }, clock);
   pool.next();
   await pool.close();
   const successor = createPool({ workerIds, maxBorrowMs: 0, onWarning() {} });

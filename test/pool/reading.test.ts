@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { runInNewContext } from 'node:vm';
 import { describe, expect, test } from 'vitest';
 import { attachPool, defineLayout } from '../../dist/index.js';
-import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { seeded } from '../support/random.js';
 import { Runs, repeatedId } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 test.each([
   { count: 32, threads: 2, ringSize: 5000, total: 30_000_000 },
@@ -58,23 +58,23 @@ describe('freshness', () => {
   });
 
   test('a ring gives nothing older than maxAgeMs, however the clock moves on', async () => {
-    const dial = createDial();
-    dial.freeze();
-    const { pool } = await startPool({ maxAgeMs: 40 }, dial);
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool } = await startPool({ maxAgeMs: 40 }, clock);
     const random = seeded(1);
     for (let step = 0; step < 200; step++) {
-      dial.step(random.between(1, 60));
+      clock.step(random.between(1, 60));
       const ids = pool.fill(new BigUint64Array(2000));
-      expect(timeOf(ids[0])).toBeGreaterThanOrEqual(dial.now() - 41);
-      expect(timeOf(ids.at(-1))).toBeLessThanOrEqual(dial.now());
+      expect(timeOf(ids[0])).toBeGreaterThanOrEqual(clock.now() - 41);
+      expect(timeOf(ids.at(-1))).toBeLessThanOrEqual(clock.now());
     }
   });
 
   test('going idle does not throw away the current tick', async () => {
     const layout = defineLayout({ epoch: 0, tickMs: 60_000, bits: { timestamp: 30, sequence: 2 } });
-    const dial = createDial();
-    dial.freeze();
-    const { pool } = await startPool({ layout, onExhausted: 'throw' }, dial);
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool } = await startPool({ layout, onExhausted: 'throw' }, clock);
     const first = pool.next();
     await sleep(500);
     expect([pool.next(), pool.next(), pool.next()]).toEqual([first + 1n, first + 2n, first + 3n]);
@@ -102,13 +102,13 @@ describe('single IDs spread over id % 16', () => {
   });
 
   test.each(['next', 'nextAsync', 'takeStrings'])('from %s, each after a whole run went in a batch', async (method) => {
-    const dial = createDial();
-    dial.freeze();
+    const clock = scriptedClock();
+    clock.freeze();
     // With two threads, passing over a late ring could leave the frozen tick too few IDs.
-    const { pool } = await startPool({ threads: 1 }, dial);
+    const { pool } = await startPool({ threads: 1 }, clock);
     const ids = [];
     while (ids.length < 320) {
-      dial.step(1000);
+      clock.step(1000);
       // Until the next beat a batch may start in the cache, and so end short of a run's end.
       let last = (await pool.take(4096)).at(-1);
       while (last % 4096n !== 4095n) last = (await pool.take(4096 + 4095 - Number(last % 4096n))).at(-1);
@@ -118,16 +118,16 @@ describe('single IDs spread over id % 16', () => {
   });
 
   test('each after two small batches', async () => {
-    const dial = createDial();
-    dial.freeze();
-    const { pool } = await startPool({}, dial);
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool } = await startPool({}, clock);
     const ids = [];
     while (ids.length < 320) {
       // A new reader each time, as after a lull that has emptied the cache.
       const reader = attachPool(pool.share());
-      dial.step(1000);
+      clock.step(1000);
       for (let batch = 0; batch < 2; batch++) await reader.take(256);
-      dial.step(1);
+      clock.step(1);
       ids.push(reader.next());
     }
     expect(chiSquare(ids)).toBeLessThan(60);

@@ -8,11 +8,11 @@ import { Worker } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { attachPool, createPool, layouts } from '../../dist/index.js';
 import { sleepSync } from '../../dist/time.js';
-import { createDial } from '../support/dial.js';
 import { coded, ownLease, startPool, watchThreads } from '../support/pools.js';
 import { root } from '../support/process.js';
 import { seeded } from '../support/random.js';
 import { Runs, repeatedId } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 const { decode } = layouts.snowflake;
 const sharedWord = () => new Int32Array(new SharedArrayBuffer(4));
@@ -67,9 +67,9 @@ describe('producer threads', () => {
   });
 
   test("a replacement starts above its predecessor's last tick", async () => {
-    const dial = createDial();
-    dial.freeze();
-    const { pool, threads } = await startPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'borrow' }, dial);
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool, threads } = await startPool({ workerIds: ownLease({ count: 1 }), onExhausted: 'borrow' }, clock);
     const before = await pool.take(5 * 4096);
     await [...threads][0].terminate();
     // A new reader has no floor of its own to hide a repeat behind.
@@ -87,11 +87,11 @@ describe('producer threads', () => {
   });
 
   test('a stopped thread does not keep the others from borrowing', async () => {
-    const dial = createDial();
-    dial.freeze();
-    const { pool, threads } = await startPool({ workerIds: ownLease({ count: 2 }), onExhausted: 'borrow' }, dial);
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool, threads } = await startPool({ workerIds: ownLease({ count: 2 }), onExhausted: 'borrow' }, clock);
     [...threads][0].terminate();
-    expect(decode(pool.fill(new BigUint64Array(500_000)).at(-1)).timestamp).toBeGreaterThan(dial.now() + 50);
+    expect(decode(pool.fill(new BigUint64Array(500_000)).at(-1)).timestamp).toBeGreaterThan(clock.now() + 50);
   });
 
   test('threads that keep dying give ERR_THREAD_START, and the pool recovers when they stop', async () => {

@@ -9,7 +9,7 @@ import { clientOf } from './service.js';
 
 /** The service in the test's own process, with limits, pool options or a clock that the command cannot be given. */
 export async function serveHere(changes) {
-  const pool = openPool({ workerIds: hostLease(), ...changes.pool }, changes.dial?.cells);
+  const pool = openPool({ workerIds: hostLease(), ...changes.pool }, changes.clock?.cells);
   await pool.ready();
   const supply = new Supply();
   supply.open(pool);

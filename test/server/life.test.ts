@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { createPool, hostLease, postgresLease } from '../../dist/index.js';
-import { createDial } from '../support/dial.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 import { freePort, hasPostgres, startPostgres } from '../support/servers.js';
 import { serveHere } from './in-process.js';
 import { clientOf, issuedWhenStalled, newStateDir, requestFor, spawnService, startService } from './service.js';
@@ -133,14 +133,14 @@ test.skipIf(!hasPostgres)('with its store silent it answers 503, recovers, and c
 });
 
 test('a clock that steps far back gets 503 with its code, and /healthz tells no more', async () => {
-  const dial = createDial();
-  const service = await serveHere({ dial, pool: { onWarning() {} } });
+  const clock = scriptedClock();
+  const service = await serveHere({ clock, pool: { onWarning() {} } });
   await service.ids(1);
-  dial.step(-60_000);
+  clock.step(-60_000);
   await expect.poll(statusOf(service, '/ids'), patiently).toBe(503);
   const code = 'ERR_CLOCK_BACKWARDS';
   expect(await (await service.get('/ids')).json()).toEqual({ code, message: expect.stringMatching(/\d ms/) });
   expect(await (await service.get('/healthz')).json()).toEqual({ code, message: 'The service cannot mint now.' });
-  dial.step(60_000);
+  clock.step(60_000);
   await expect.poll(statusOf(service, '/ids'), patiently).toBe(200);
 });

@@ -9,12 +9,12 @@ export const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 export const ownLease = (options) => hostLease({ namespace: randomUUID(), ...options });
 
 /** A ready pool that closes with the test. `warnings` collects what it warns of, and `threads` its live threads. */
-export async function startPool(options = {}, dial = undefined) {
+export async function startPool(options = {}, clock = undefined) {
   const threads = watchThreads();
   const warnings = [];
   const pool = openPool(
     { workerIds: ownLease(), onWarning: (warning) => warnings.push(warning), ...options },
-    dial?.cells,
+    clock?.cells,
   );
   onTestFinished(pool.close);
   await pool.ready();

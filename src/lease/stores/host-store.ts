@@ -15,8 +15,8 @@ import {
   type LeaseRecord,
   type LeaseReply,
   type LeaseRequest,
-  type LeaseStore,
   noOwner,
+  type RecordStore,
   recordAfter,
   recordFormat,
   type StoreAddress,
@@ -37,7 +37,7 @@ const mostAttempts = 50;
 const isWindows = process.platform === 'win32';
 const passingCodes = ['EMFILE', 'ENFILE', 'EAGAIN', 'EBUSY', 'ENOENT', 'ESTALE', ...(isWindows ? ['EPERM'] : [])];
 
-export class HostStore implements LeaseStore {
+export class HostStore implements RecordStore {
   readonly name: string;
   readonly address: StoreAddress;
   readonly #path: string;

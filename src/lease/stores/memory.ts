@@ -1,7 +1,7 @@
 import { invalidOption } from '../../checks.js';
 import { perThread } from '../../per-thread.js';
 import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../lease.js';
-import { type LeaseRecord, type LeaseRequest, type LeaseScope, type LeaseStore, recordAfter } from '../protocol.js';
+import { type LeaseRecord, type LeaseRequest, type LeaseScope, type RecordStore, recordAfter } from '../protocol.js';
 import { otherLayout } from '../store-errors.js';
 import type { WorkerIdList } from '../worker-ids.js';
 
@@ -26,7 +26,7 @@ export function memoryLease(options: MemoryLeaseOptions): Lease {
   return defineLease({ name: 'memoryLease', defaultTtlMs: localTtlMs, open: openMemoryStore }, options);
 }
 
-function openMemoryStore(scope: LeaseScope): LeaseStore {
+function openMemoryStore(scope: LeaseScope): RecordStore {
   const sendSync = (request: LeaseRequest) => {
     const { family, records } = perThread<Namespace>(`memoryLease.${scope.namespace}`, () => ({
       family: scope.family,

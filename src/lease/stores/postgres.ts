@@ -5,7 +5,7 @@ import {
   type LeaseReply,
   type LeaseRequest,
   type LeaseScope,
-  type LeaseStore,
+  type RecordStore,
   recordFormat,
 } from '../protocol.js';
 import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat, wrongClient } from '../store-errors.js';
@@ -55,7 +55,7 @@ export function postgresLease(pool: PostgresPool, options: LeaseOptions = {}): L
   );
 }
 
-class PostgresStore implements LeaseStore {
+class PostgresStore implements RecordStore {
   readonly name = name;
   readonly #pool: PostgresPool;
   readonly #scope: LeaseScope;

@@ -6,8 +6,8 @@ import {
   type LeaseReply,
   type LeaseRequest,
   type LeaseScope,
-  type LeaseStore,
   noOwner,
+  type RecordStore,
 } from '../protocol.js';
 import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from '../store-errors.js';
 import { checkRedisClient, type RedisClient, type RunScript, scriptRunnerOf } from './redis-client.js';
@@ -51,7 +51,7 @@ export function redisLease(client: RedisClient, options: RedisLeaseOptions = {})
   );
 }
 
-class RedisStore implements LeaseStore {
+class RedisStore implements RecordStore {
   readonly name = name;
   readonly #run: RunScript;
   readonly #scope: LeaseScope;

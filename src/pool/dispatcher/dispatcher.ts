@@ -1,7 +1,7 @@
 // A pool's life on the thread that made it: starting its threads and its lease, watching them, and ending both.
 import { randomUUID } from 'node:crypto';
 import { FlakepoolError } from '../../errors.js';
-import { Keeper } from '../../lease/driver.js';
+import { HolderDriver } from '../../lease/driver.js';
 import { quarantineMsFor } from '../../lease/protocol.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
@@ -34,7 +34,7 @@ export class Dispatcher implements LocalDispatcher {
   readonly control: Control;
   readonly #plan: PoolPlan;
   readonly #memory: PoolMemory;
-  #started: { readonly keeper: Keeper; readonly supervisors: readonly Supervisor[] } | undefined;
+  #started: { readonly driver: HolderDriver; readonly supervisors: readonly Supervisor[] } | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(plan: PoolPlan, memory: PoolMemory) {
@@ -61,8 +61,8 @@ export class Dispatcher implements LocalDispatcher {
       const task = { memory: this.#memory, sliceIndex: slice.index, standIn };
       return new Supervisor(control, slice, () => launch(task), this.#warn);
     });
-    const keeper = new Keeper(createHolder(control, lease, store.name, this.#warn), store, lease.ttlMs);
-    this.#started = { keeper, supervisors };
+    const driver = new HolderDriver(createHolder(control, lease, store.name, this.#warn), store, lease.ttlMs);
+    this.#started = { driver, supervisors };
     if (running.size === 0) process.on('exit', releaseAll);
     running.add(this);
     localDispatchers().set(this.id, this);
@@ -71,15 +71,15 @@ export class Dispatcher implements LocalDispatcher {
   }
 
   tendLease(blocking: boolean): boolean {
-    if (blocking) return this.#started?.keeper.tendSync() ?? false;
-    this.#started?.keeper.nudge();
+    if (blocking) return this.#started?.driver.tendSync() ?? false;
+    this.#started?.driver.nudge();
     return true;
   }
 
   rescueLease(nowMs: number): void {
     const leftMs = this.control.grant.boundMs() - nowMs;
     // Later than both the timer and a thread's stand-in would have renewed. A lapsed lease is left to `tendLease`.
-    if (leftMs > 0 && leftMs < this.#plan.lease.ttlMs / 4) this.#started?.keeper.tendSync();
+    if (leftMs > 0 && leftMs < this.#plan.lease.ttlMs / 4) this.#started?.driver.tendSync();
   }
 
   restarts(sliceIndex: number): number {
@@ -98,7 +98,7 @@ export class Dispatcher implements LocalDispatcher {
   releaseAtExit(): void {
     // Later exit listeners may still want IDs, but the lease cannot outlive the last of them in any other way.
     this.control.close();
-    this.#started?.keeper.stopSync();
+    this.#started?.driver.stopSync();
   }
 
   async #waitUntilReady(): Promise<void> {
@@ -113,7 +113,7 @@ export class Dispatcher implements LocalDispatcher {
       const threadsUp = states.includes('running') && !states.includes('starting');
       if (threadsUp && control.isLeased(nowTick)) return;
 
-      const trouble = threadTrouble(control) ?? (control.isLeased(nowTick) ? undefined : control.leaseNotice.read());
+      const trouble = threadTrouble(control) ?? (control.isLeased(nowTick) ? undefined : control.leaseError.read());
       if (trouble?.outlook === 'lasting') throw trouble.error;
       if (trouble?.outlook === 'waiting') stopwatch = new Stopwatch();
       if (stopwatch.elapsedMs() > limitMs) throw gaveUp(control, nowTick, limitMs);
@@ -129,8 +129,8 @@ export class Dispatcher implements LocalDispatcher {
     running.delete(this);
     localDispatchers().delete(this.id);
     if (running.size === 0) process.off('exit', releaseAll);
-    const { keeper, supervisors } = this.#started;
-    await Promise.all([keeper.stop(), ...supervisors.map((supervisor) => supervisor.stop())]);
+    const { driver, supervisors } = this.#started;
+    await Promise.all([driver.stop(), ...supervisors.map((supervisor) => supervisor.stop())]);
   }
 
   async #watchClock(): Promise<void> {

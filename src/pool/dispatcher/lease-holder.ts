@@ -61,7 +61,7 @@ export function mintOf(control: Control): Mint {
 function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) => void {
   let episode: { sinceMs: number; warned: Set<string> } | undefined;
   return (trouble) => {
-    control.leaseNotice.post(trouble);
+    control.leaseError.post(trouble);
     control.announce();
     if (!trouble) {
       episode = undefined;

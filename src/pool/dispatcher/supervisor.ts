@@ -45,7 +45,7 @@ export class Supervisor {
         if (ran) warn(replaced(slice, reason));
       } else {
         const error = keepsDying(slice, reason);
-        control.threadNotice.post({ error, outlook: 'lasting' });
+        control.threadError.post({ error, outlook: 'lasting' });
         slice.setState('failing');
         control.beat();
         control.announce();

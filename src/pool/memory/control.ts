@@ -9,8 +9,8 @@ import type { MintOptions } from '../../sequence/options.js';
 import { noTick } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { allocateGrant, SharedGrant } from './grant.js';
-import { type Dial, dialledTime } from './scripted-clock.js';
-import { allocateNotice, Notice } from './shared-error.js';
+import { type ClockScript, scriptedTime } from './scripted-clock.js';
+import { allocateSharedError, SharedError } from './shared-error.js';
 
 export interface Settings extends Required<Omit<MintOptions, 'layout'>> {
   readonly geometry: Geometry;
@@ -25,10 +25,10 @@ export interface PoolMemory {
   readonly settings: Settings;
   readonly control: SharedArrayBuffer;
   readonly grant: SharedArrayBuffer;
-  readonly leaseNotice: SharedArrayBuffer;
-  readonly threadNotice: SharedArrayBuffer;
+  readonly leaseError: SharedArrayBuffer;
+  readonly threadError: SharedArrayBuffer;
   readonly rings: readonly RingMemory[];
-  readonly dial: Dial | undefined;
+  readonly clockScript: ClockScript | undefined;
 }
 
 // The control buffer is a row of blocks, each two cache lines long, grouped by who writes them and how often.
@@ -73,7 +73,7 @@ const wordsOf = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buf
 const cellsOf = (buffer: SharedArrayBuffer, block: number, count = 8) =>
   new BigInt64Array(buffer, block * blockBytes, count);
 
-export function allocatePool(settings: Settings, dial?: Dial): PoolMemory {
+export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
   const control = new SharedArrayBuffer((FIRST_SLICE_BLOCK + settings.threads) * blockBytes);
   cellsOf(control, READERS_BLOCK).fill(BigInt(noTick), BORROW_THROUGH_TICK, LAST_EXHAUSTED_TICK + 1);
   const rings = Array.from({ length: settings.threads }, (_, index) => {
@@ -81,7 +81,15 @@ export function allocatePool(settings: Settings, dial?: Dial): PoolMemory {
     return allocateRing(settings.ringSize);
   });
   const grant = allocateGrant(settings.workerCount);
-  return { settings, control, grant, leaseNotice: allocateNotice(), threadNotice: allocateNotice(), rings, dial };
+  return {
+    settings,
+    control,
+    grant,
+    leaseError: allocateSharedError(),
+    threadError: allocateSharedError(),
+    rings,
+    clockScript,
+  };
 }
 
 export class Control {
@@ -89,8 +97,8 @@ export class Control {
   readonly timeline: Timeline;
   readonly clock: Clock;
   readonly grant: SharedGrant;
-  readonly leaseNotice: Notice;
-  readonly threadNotice: Notice;
+  readonly leaseError: SharedError;
+  readonly threadError: SharedError;
   /** In the order of their worker IDs. */
   readonly slices: readonly Slice[];
   /** The beat alone, so that `next()` can read it without a call. */
@@ -100,14 +108,17 @@ export class Control {
   readonly #readerWords: Int32Array;
   readonly #readerCells: BigInt64Array;
 
-  constructor(memory: PoolMemory, time: TimeSource = memory.dial ? dialledTime(memory.dial) : systemTime) {
+  constructor(
+    memory: PoolMemory,
+    time: TimeSource = memory.clockScript ? scriptedTime(memory.clockScript) : systemTime,
+  ) {
     const { settings, control } = memory;
     this.settings = settings;
     this.timeline = new Timeline(settings.geometry);
     this.clock = new Clock(time, cellsOf(control, CLOCK_BLOCK, clockCellCount));
     this.grant = new SharedGrant(memory.grant);
-    this.leaseNotice = new Notice(memory.leaseNotice);
-    this.threadNotice = new Notice(memory.threadNotice);
+    this.leaseError = new SharedError(memory.leaseError);
+    this.threadError = new SharedError(memory.threadError);
     this.slices = memory.rings.map((ring, index) => new Slice(control, index, new Ring(ring)));
     this.#quietWords = wordsOf(control, QUIET_BLOCK);
     this.beatWord = this.#quietWords.subarray(BEAT, BEAT + 1);

@@ -3,8 +3,11 @@ import { loadNumber } from '../../atomics.js';
 import { systemTime, type TimeSource } from '../../sequence/clock.js';
 
 /** Two shared cells: an offset in milliseconds, and a time at which the clock is frozen, or 0 if it runs. */
-export type Dial = BigInt64Array;
+export type ClockScript = BigInt64Array;
 
-export function dialledTime(dial: Dial): TimeSource {
-  return { ...systemTime, wallMs: () => (loadNumber(dial, 1) || systemTime.wallMs()) + loadNumber(dial, 0) };
+export function scriptedTime(clockScript: ClockScript): TimeSource {
+  return {
+    ...systemTime,
+    wallMs: () => (loadNumber(clockScript, 1) || systemTime.wallMs()) + loadNumber(clockScript, 0),
+  };
 }

@@ -12,11 +12,11 @@ const wordCount = 4;
 const messageBytes = 8192;
 const outlooks = ['waiting', 'passing', 'lasting'] as const;
 
-export function allocateNotice(): SharedArrayBuffer {
+export function allocateSharedError(): SharedArrayBuffer {
   return new SharedArrayBuffer(4 * wordCount + messageBytes);
 }
 
-export class Notice {
+export class SharedError {
   readonly #words: Int32Array;
   readonly #message: Buffer;
 

@@ -1,6 +1,6 @@
 // A thread's loop: when to mint, which ticks, and how to sleep in between.
 import { runLengthOf } from '../../sequence/sequencer.js';
-import { type Pace, paceOf } from '../age-limits.js';
+import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import type { Control, Slice } from '../memory/control.js';
 import type { StandIn } from './lease-renewal.js';
 import { Minter } from './minter.js';
@@ -16,7 +16,7 @@ export class Producer {
   readonly #slice: Slice;
   readonly #standIn: StandIn | undefined;
   readonly #minter: Minter;
-  readonly #pace: Pace;
+  readonly #ages: AgeLimits;
   /** Below this many IDs in the ring, a reader at the ceiling would soon want the next tick. */
   readonly #lowSize: number;
   #demand = 0;
@@ -34,7 +34,7 @@ export class Producer {
     this.#slice = slice;
     this.#standIn = standIn;
     this.#minter = new Minter(control, slice);
-    this.#pace = paceOf(control.settings);
+    this.#ages = ageLimitsOf(control.settings);
     this.#lowSize = 2 * Math.ceil(workerCount / threads) * runLengthOf(geometry);
     this.#busyUntilMs = control.clock.monotonicMs() + idleAfterMs;
   }
@@ -65,7 +65,7 @@ export class Producer {
     this.#demand = demand;
     if (monotonicMs >= this.#nextBeatMs) {
       this.#control.beat();
-      this.#nextBeatMs = monotonicMs + this.#pace.beatMs;
+      this.#nextBeatMs = monotonicMs + this.#ages.beatMs;
     }
     return monotonicMs < this.#busyUntilMs;
   }
@@ -82,24 +82,24 @@ export class Producer {
   #work(): number {
     const { clock, timeline, settings } = this.#control;
     const { ring } = this.#slice;
-    const pace = this.#pace;
+    const ages = this.#ages;
     const nowMs = clock.read(settings.clockToleranceMs);
     const nowTick = timeline.tickAt(nowMs);
     if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) {
       // Readers find the fault in their own reading of the clock.
       this.#control.beat();
-      return pace.beatMs;
+      return ages.beatMs;
     }
 
-    const keptFloor = timeline.bitsOf(timeline.tickAt(nowMs - pace.keptAgeMs));
+    const keptFloor = timeline.bitsOf(timeline.tickAt(nowMs - ages.keptAgeMs));
     if ((ring.seek(0n) ?? keptFloor) < keptFloor) {
       ring.seek(keptFloor);
       this.#restarting = true;
     }
-    if (this.#restarting) this.#restartTick = timeline.tickAt(nowMs - pace.restartAgeMs);
+    if (this.#restarting) this.#restartTick = timeline.tickAt(nowMs - ages.restartAgeMs);
     this.#restarting = false;
 
-    const oldestTick = Math.max(this.#restartTick, timeline.tickAt(nowMs - pace.mintableAgeMs));
+    const oldestTick = Math.max(this.#restartTick, timeline.tickAt(nowMs - ages.mintableAgeMs));
     const borrowTick = Math.min(this.#control.borrowThroughTick(), timeline.tickAt(nowMs + settings.maxBorrowMs));
     const room = ring.capacity - ring.size();
     const nextTick = this.#slice.nextTick();

@@ -14,7 +14,7 @@ export const largestDraw = 65_536;
 const oneSync: Need = { blocking: true, backlog: 1 };
 const oneAsync: Need = { blocking: false, backlog: 1 };
 
-export class Tap {
+export class IdCache {
   readonly #control: Control;
   readonly #merger: Merger;
   readonly #beatWord: Int32Array;

@@ -4,7 +4,7 @@ import { onAbort } from '../../abort.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
 import { keepAlive, Stopwatch } from '../../time.js';
 import type { Settings } from '../memory/control.js';
-import { largestDraw, type Tap } from './cache.js';
+import { type IdCache, largestDraw } from './cache.js';
 import { turnOver } from './event-loop-share.js';
 
 interface Call {
@@ -20,7 +20,7 @@ interface Call {
 const longestShareMs = 4;
 
 export class CallQueue {
-  readonly #tap: Tap;
+  readonly #cache: IdCache;
   readonly #timeoutMs: number;
   readonly #ceilingPerMs: number;
   readonly #stopwatch = new Stopwatch();
@@ -30,24 +30,24 @@ export class CallQueue {
   #backlog = 0;
   #serving = false;
 
-  constructor(tap: Tap, { timeoutMs, workerCount, geometry }: Settings) {
-    this.#tap = tap;
+  constructor(cache: IdCache, { timeoutMs, workerCount, geometry }: Settings) {
+    this.#cache = cache;
     this.#timeoutMs = timeoutMs;
     this.#ceilingPerMs = (workerCount * runLengthOf(geometry)) / geometry.tickMs;
   }
 
   /** One ID, if that needs no waiting and passes no other call. */
   nextAtOnce(): bigint | undefined {
-    return this.#calls.size > 0 || turnOver() ? undefined : this.#tap.tryNext();
+    return this.#calls.size > 0 || turnOver() ? undefined : this.#cache.tryNext();
   }
 
   async fill(target: BigUint64Array, signal: AbortSignal | undefined): Promise<void> {
     signal?.throwIfAborted();
-    this.#tap.checkOpen();
+    this.#cache.checkOpen();
     const atOnce = this.#calls.size === 0 && !turnOver();
     const filled =
       atOnce && target.length > 0
-        ? this.#tap.draw(target, 0, target.length, { blocking: false, backlog: target.length })
+        ? this.#cache.draw(target, 0, target.length, { blocking: false, backlog: target.length })
         : 0;
     if (atOnce && filled === target.length) return;
 
@@ -99,7 +99,7 @@ export class CallQueue {
   /** False if the call has to wait. */
   #draw(call: Call, shareEnd: number): boolean {
     if (call.filled === shareEnd) return true;
-    const count = this.#tap.draw(call.target, call.filled, shareEnd - call.filled, {
+    const count = this.#cache.draw(call.target, call.filled, shareEnd - call.filled, {
       blocking: false,
       backlog: this.#backlog,
     });
@@ -116,13 +116,13 @@ export class CallQueue {
     let deadlineMs = Number.POSITIVE_INFINITY;
     for (const call of this.#calls) {
       if (call.deadlineMs <= nowMs) {
-        this.#fail(call, this.#tap.timeout());
+        this.#fail(call, this.#cache.timeout());
       } else {
         deadlineMs = Math.min(deadlineMs, call.deadlineMs);
         if (call !== served) break;
       }
     }
-    return this.#calls.has(served) ? this.#tap.wait(deadlineMs - nowMs) : undefined;
+    return this.#calls.has(served) ? this.#cache.wait(deadlineMs - nowMs) : undefined;
   }
 
   #fail(call: Call, reason: unknown): void {

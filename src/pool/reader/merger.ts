@@ -3,7 +3,7 @@
 import { sequenceExhausted } from '../../sequence/options.js';
 import { randomEntry, runLengthOf } from '../../sequence/sequencer.js';
 import { monotonicMs } from '../../time.js';
-import { type Pace, paceOf } from '../age-limits.js';
+import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { leaseNeedsEventLoop, poolClosed, threadsNeedEventLoop, threadTrouble } from '../errors.js';
 import type { Control, Slice } from '../memory/control.js';
 
@@ -39,7 +39,7 @@ export class Merger {
   nowTick = 0;
   readonly #control: Control;
   readonly #dispatcher: LocalDispatcher | undefined;
-  readonly #pace: Pace;
+  readonly #ages: AgeLimits;
   readonly #runLength: number;
   readonly #sequenceMask: bigint;
   /** For each slice: its next tick if its ring was empty at the last scan, else infinity. */
@@ -56,7 +56,7 @@ export class Merger {
   constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
     this.#control = control;
     this.#dispatcher = dispatcher;
-    this.#pace = paceOf(control.settings);
+    this.#ages = ageLimitsOf(control.settings);
     this.#runLength = runLengthOf(control.settings.geometry);
     this.#sequenceMask = BigInt(this.#runLength - 1);
     this.#owedTicks = control.slices.map(() => 0);
@@ -114,7 +114,7 @@ export class Merger {
     this.#dispatcher?.rescueLease(clock.read(settings.clockToleranceMs));
     const nowMs = clock.now(settings.clockToleranceMs);
     this.nowTick = timeline.mintableTickAt(nowMs);
-    const freshTick = timeline.tickAt(nowMs - this.#pace.readableAgeMs);
+    const freshTick = timeline.tickAt(nowMs - this.#ages.readableAgeMs);
     if (freshTick === this.#freshTick) return;
     this.#freshTick = freshTick;
     const freshFloor = timeline.bitsOf(freshTick);
@@ -142,7 +142,7 @@ export class Merger {
         continue;
       }
       if (this.#lags[index]?.tick !== owedTick) this.#lags[index] = { tick: owedTick, sinceMs: monotonicMs() };
-      if (slice.state() === 'running') waitMs = Math.max(waitMs, this.#pace.lagMs - this.#stuckForMs(index));
+      if (slice.state() === 'running') waitMs = Math.max(waitMs, this.#ages.lagMs - this.#stuckForMs(index));
       slice.wake();
     }
     this.waitMs = waitMs;
@@ -168,7 +168,7 @@ export class Merger {
       const canWait = this.#dispatcher?.tendLease(blocking) ?? true;
       // A new lease is announced, which ends the caller's wait at once.
       if (control.isLeased(this.nowTick)) return 0;
-      const trouble = control.leaseNotice.read();
+      const trouble = control.leaseError.read();
       if (trouble?.outlook === 'lasting') throw trouble.error;
       if (!canWait) throw leaseNeedsEventLoop(control);
       return 0;

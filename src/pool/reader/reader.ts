@@ -7,7 +7,7 @@ import { encodeIds, type StreamFormat, streamFormats } from '../../layout/bytes.
 import { DecimalReader } from '../../layout/decimal.js';
 import { type IdArray, unsignedView } from '../../sequence/options.js';
 import type { Settings } from '../memory/control.js';
-import type { Tap } from './cache.js';
+import type { IdCache } from './cache.js';
 import { CallQueue } from './call-queue.js';
 
 export interface CallOptions {
@@ -51,11 +51,11 @@ const stringsPerStep = 4096;
 const smallestUnzeroed = 1024;
 const idsPerChunk = 4096;
 
-export function createReader(tap: Tap, settings: Settings): IdReader {
-  const queue = new CallQueue(tap, settings);
+export function createReader(cache: IdCache, settings: Settings): IdReader {
+  const queue = new CallQueue(cache, settings);
 
   function fill<Ids extends IdArray>(array: Ids): Ids {
-    tap.fillSync(unsignedView(array));
+    cache.fillSync(unsignedView(array));
     return array;
   }
 
@@ -107,8 +107,8 @@ export function createReader(tap: Tap, settings: Settings): IdReader {
     return openStream(queue, countIn(options), checkChoice('format', format, streamFormats), signal);
   }
 
-  const next = () => tap.next();
-  return { next, nextString: () => tap.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
+  const next = () => cache.next();
+  return { next, nextString: () => cache.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
 }
 
 function openStream(queue: CallQueue, count: number, format: StreamFormat, signal: AbortSignal | undefined): Readable {

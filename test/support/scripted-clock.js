@@ -1,5 +1,5 @@
-/** A scripted clock for `openPool(options, dial.cells)`: every thread of the pool reads it. */
-export function createDial() {
+/** A scripted clock for `openPool(options, clock.cells)`: every thread of the pool reads it. */
+export function scriptedClock() {
   const cells = new BigInt64Array(new SharedArrayBuffer(16));
   return {
     cells,
