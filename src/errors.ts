@@ -10,6 +10,7 @@ export const errorCodes = [
   'ERR_THREAD_START',
   'ERR_TIMEOUT',
   'ERR_CLOSED',
+  'ERR_WRITES_LOST',
 ] as const;
 
 export type FlakepoolErrorCode = (typeof errorCodes)[number];

@@ -3,13 +3,7 @@
 /// <reference types="node" preserve="true" />
 export type { StreamFormat } from './layout/bytes.js';
 export * from './layout/index.js';
-export type { Lease, LeaseOptions } from './lease/lease.js';
-export { workerIdFromMac } from './lease/mac.js';
-export { type HostLeaseOptions, hostLease } from './lease/stores/host.js';
-export { type MemoryLeaseOptions, memoryLease } from './lease/stores/memory.js';
-export { type PostgresPool, postgresLease } from './lease/stores/postgres.js';
-export { type RedisLeaseOptions, redisLease } from './lease/stores/redis.js';
-export type { RedisClient } from './lease/stores/redis-client.js';
+export * from './lease/index.js';
 export type { PoolOptions } from './pool/options.js';
 export { createPool, getPool, type IdPool, type NamedPoolOptions } from './pool/pool.js';
 export type { BatchOptions, CallOptions, IdReader, StreamOptions } from './pool/reader/reader.js';

@@ -7,6 +7,7 @@ import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
 import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Trouble } from './holder-errors.js';
 import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
+import { renewalDueInMs } from './renewal.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
 import { unreachable } from './store-errors.js';
 
@@ -205,7 +206,7 @@ export class Holder {
     for (;;) {
       const lapseMs = mint.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
-      const dueMs = mint.boundMs() - frontMs() - (ttlMs * 2) / 3;
+      const dueMs = renewalDueInMs(mint.boundMs(), frontMs(), ttlMs);
       if (dueMs > 0) {
         // Borrowing can bring a renewal forward, so look again before it is due.
         yield { waitMs: Math.min(dueMs, ttlMs / 6, longestPauseMs) };

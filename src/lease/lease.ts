@@ -30,6 +30,8 @@ interface StoreKind {
   readonly name: string;
   readonly defaultTtlMs: number;
   readonly extraOptions?: readonly string[];
+  /** Which store it is, as far as that shows without I/O: the same text, or the same client, means the same store. */
+  readonly place?: unknown;
   /** Does no I/O. */
   open(scope: LeaseScope): RecordStore;
   /** Something that the pool should warn of when it starts. */

@@ -37,6 +37,8 @@ export type LeaseRequest = { readonly identities: readonly string[] } & (
 export interface LeaseReply {
   /** The records as they stand after the request. */
   readonly records: LeaseRecords;
+  /** For a renewal: the records as the store found them, which shows a holder whether its writes were kept. */
+  readonly before?: LeaseRecords;
   /** The store's own clock, where it has one. */
   readonly storeTimeMs?: number;
   /** For how much longer a store that may have lost writes refuses takes and the renewal of lapsed leases. */
@@ -65,6 +67,8 @@ export interface RecordStore {
   /** For messages: "Redis", "the lease directory /x". Never holds a password. */
   readonly name: string;
   send(request: LeaseRequest): Promise<LeaseReply>;
+  /** Every identity that has a record in the namespace, in any order. It writes nothing. */
+  identities?(): Promise<readonly string[]>;
   /** Offered by stores that need no event loop. */
   sendSync?(request: LeaseRequest): LeaseReply;
   /** Offered by a host store, so that another thread can open it too. */

@@ -1,8 +1,8 @@
 import { World } from './world.js';
 
 /** Runs one schedule. It is synchronous, so nothing else sees the globals that it swaps. */
-export function simulate(code, seed, log) {
-  const world = new World(code, seed, log);
+export function simulate(code, seed, log, variant) {
+  const world = new World(code, seed, log, variant);
   const hostStore = code.HostStore.prototype;
   const real = { atomics: Atomics, sendSync: hostStore.sendSync, stackTraceLimit: Error.stackTraceLimit };
   globalThis.Atomics = world.scheduler.atomics;
@@ -24,10 +24,10 @@ export function simulate(code, seed, log) {
 }
 
 /** Runs `count` seeds in a row, and throws at the first violation, or the first of the kind `only`. */
-export function explore(code, firstSeed, count, only) {
+export function explore(code, firstSeed, count, only, variant) {
   const totals = { schedules: count, ids: 0, handovers: 0, pauses: 0 };
   for (let seed = firstSeed; seed < firstSeed + count; seed++) {
-    const { violations, ...figures } = simulate(code, seed);
+    const { violations, ...figures } = simulate(code, seed, undefined, variant);
     const found = [...violations].filter(([kind]) => kind === (only ?? kind)).map((parts) => parts.join(': '));
     if (found.length > 0) {
       throw new Error(`Seed ${seed}: ${found.join('; ')}. To see how: node test/simulation/replay.js ${seed}`);

@@ -18,6 +18,7 @@ export class World {
   scheduler = new Scheduler();
   ledger = new Ledger(this);
   pauses = 0;
+  #variant;
   #machines;
   #pools = new Set();
   #poolsStarted = 0;
@@ -26,15 +27,20 @@ export class World {
   #agreedOffsetMs = 0;
   #highestReadingMs = 0;
 
-  /** `log`, if given, is told of everything that happens. */
-  constructor(code, seed, log) {
+  /**
+   * `log`, if given, is told of everything that happens. A `variant` may bring `makeStore(world)`, for another store,
+   * and `onStorm(world, machines, stormMs)`, to schedule more that goes on beside the pools.
+   */
+  constructor(code, seed, log, variant = {}) {
     // Neighbouring seeds are scattered first, or they would give overlapping sequences.
     const random = seeded(seeded(seed).between(0, 2 ** 32 - 1));
     const { pick, between } = random;
     this.code = code;
     this.random = random;
     this.trace = log && ((text) => log(`${String(this.scheduler.nowMs).padStart(8)} ms  ${text}`));
-    this.store = new Store(this, pick(['host', 'host', 'network', 'network', 'forgetful']));
+    this.#variant = variant;
+    this.store =
+      variant.makeStore?.(this) ?? new Store(this, pick(['host', 'host', 'network', 'network', 'forgetful']));
     this.geometry = { epoch, bits, tickMs: pick([1, 30, 100, 100, 250, 250, this.store.forgets ? 10_000 : 3000]) };
     this.workerIds = pick([1, 1, 2, 2, 3, 4]);
     const rate = () => pick([0, 0.03, 0.2]);
@@ -71,6 +77,7 @@ export class World {
   #storm() {
     const { scheduler, random } = this;
     for (const machine of this.#machines) this.#start(machine);
+    this.#variant.onStorm?.(this, this.#machines, stormMs);
     const all = Object.entries({
       ...this.#processFaults,
       ...(this.store.forgets ? this.#storeFaults : this.#clockFaults),

@@ -31,6 +31,7 @@ export function hostLease(options: HostLeaseOptions = {}): Lease {
     {
       name: 'hostLease',
       defaultTtlMs: localTtlMs,
+      place: dir,
       extraOptions: ['dir'],
       open: (scope) => new HostStore({ dir, scope }),
       caution: unplanned ? replicaCaution : undefined,
