@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { transformSync } from 'esbuild';
+import loadWabt from 'wabt';
 
 const root = fileURLToPath(new URL('.', import.meta.url));
 const dist = join(root, 'dist');
@@ -25,6 +26,19 @@ function compile() {
   const { status } = spawnSync(process.execPath, [tsc, '--project', root, '--outDir', outDir], { stdio: 'inherit' });
   if (status !== 0) process.exit(1);
   return new Map(filesIn(outDir).map((path) => [path, fs.readFileSync(join(outDir, path), 'utf8')]));
+}
+
+/** Each NAME.wat becomes the module NAME.wat.js, whose default export is its bytes. */
+async function assemble() {
+  const wabt = await loadWabt();
+  const paths = filesIn(join(root, 'src')).filter((path) => path.endsWith('.wat'));
+  return paths.map((path) => {
+    const features = { threads: true };
+    const module = wabt.parseWat(`src/${path}`, fs.readFileSync(join(root, 'src', path), 'utf8'), features);
+    module.validate(features);
+    const bytes = module.toBinary({}).buffer.join(', ');
+    return [`${path}.js`, `// Compiled from src/${path}.\nexport default new Uint8Array([${bytes}]);\n`];
+  });
 }
 
 /** `import.meta.url` stays that of the original, so that threads load the ES modules. */
@@ -47,7 +61,7 @@ function updateDist(files) {
   }
 }
 
-const files = compile();
+const files = new Map([...compile(), ...(await assemble())]);
 for (const [path, text] of [...files]) {
   if (!commandLineOnly.test(path)) files.set(`cjs/${path}`, path.endsWith('.js') ? toCommonJs(path, text) : text);
 }
