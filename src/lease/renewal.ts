@@ -27,6 +27,9 @@ export interface HeldLease {
 export function renewAt(address: StoreAddress, held: HeldLease, nowMs: number, boundMs: number): number | undefined {
   const store: Pick<Required<RecordStore>, 'sendSync'> = new HostStore(address);
   try {
+    // Renewing would write a lost record back, and the holder would never learn that it was lost.
+    const keptMs = acknowledgedBound(store.sendSync({ op: 'read', identities: held.identities }), held.owner);
+    if (keptMs === undefined || keptMs < held.boundMs) return undefined;
     const reply = store.sendSync(renewal(held.owner, held.identities, held.boundMs, nowMs, boundMs));
     return acknowledgedBound(reply, held.owner);
   } catch {

@@ -69,6 +69,15 @@ export class HostStore implements RecordStore {
     }
   }
 
+  async identities(): Promise<string[]> {
+    try {
+      return [...this.#list().keys()].filter((identity) => /^\d+$/.test(identity));
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return [];
+      throw this.#classify(error);
+    }
+  }
+
   #classify(error: unknown): unknown {
     const passes = error instanceof FlakepoolError || passingCodes.includes(codeOf(error));
     return passes ? error : unusableDirectory(this.address.dir, error);
@@ -77,6 +86,7 @@ export class HostStore implements RecordStore {
   #apply(request: LeaseRequest): LeaseReply {
     this.#checkHeader();
     const records: (LeaseRecord | undefined)[] = request.identities.map(() => undefined);
+    const before = [...records];
     const pending = new Map(request.identities.map((identity, index) => [identity, index]));
     for (let attempt = 1; pending.size > 0; attempt++) {
       if (attempt > 2) sleepSync(1);
@@ -86,6 +96,7 @@ export class HostStore implements RecordStore {
         const entry = this.#entryIn(files);
         const record = entry && recordAfter(entry.record, request, index);
         if (entry && (!record || record === entry.record || this.#write(identity, entry, record))) {
+          before[index] = entry.record;
           records[index] = record;
           pending.delete(identity);
         } else if (attempt === mostAttempts) {
@@ -94,7 +105,7 @@ export class HostStore implements RecordStore {
         }
       }
     }
-    return { records };
+    return request.op === 'renew' ? { records, before } : { records };
   }
 
   #list(): Map<string, string[]> {

@@ -1,7 +1,14 @@
 import { invalidOption } from '../../checks.js';
 import { perThread } from '../../per-thread.js';
 import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../lease.js';
-import { type LeaseRecord, type LeaseRequest, type LeaseScope, type RecordStore, recordAfter } from '../protocol.js';
+import {
+  type LeaseRecord,
+  type LeaseReply,
+  type LeaseRequest,
+  type LeaseScope,
+  type RecordStore,
+  recordAfter,
+} from '../protocol.js';
 import { otherLayout } from '../store-errors.js';
 import type { WorkerIdList } from '../worker-ids.js';
 
@@ -27,19 +34,26 @@ export function memoryLease(options: MemoryLeaseOptions): Lease {
 }
 
 function openMemoryStore(scope: LeaseScope): RecordStore {
-  const sendSync = (request: LeaseRequest) => {
-    const { family, records } = perThread<Namespace>(`memoryLease.${scope.namespace}`, () => ({
+  const shelfName = `memoryLease.${scope.namespace}`;
+  const sendSync = (request: LeaseRequest): LeaseReply => {
+    const { family, records: stored } = perThread<Namespace>(shelfName, () => ({
       family: scope.family,
       records: new Map(),
     }));
     if (family !== scope.family) throw otherLayout(scope, family);
-    return {
-      records: request.identities.map((identity, index) => {
-        const record = recordAfter(records.get(identity), request, index);
-        if (record) records.set(identity, record);
-        return record;
-      }),
-    };
+    const before = request.identities.map((identity) => stored.get(identity));
+    const records = request.identities.map((identity, index) => {
+      const record = recordAfter(before[index], request, index);
+      if (record) stored.set(identity, record);
+      return record;
+    });
+    return request.op === 'renew' ? { records, before } : { records };
   };
-  return { name: "this thread's memory", send: async (request) => sendSync(request), sendSync };
+  return {
+    name: "this thread's memory",
+    send: async (request) => sendSync(request),
+    sendSync,
+    // Creating nothing leaves the namespace open to any layout.
+    identities: async () => [...(perThread<Namespace | undefined>(shelfName, () => undefined)?.records.keys() ?? [])],
+  };
 }
