@@ -56,6 +56,15 @@ const networkStores = [
     open: async (own) => overPostgres(own(connect.pg(own(await startPostgres()).url)).client),
   },
   {
+    name: 'PostgreSQL through postgres.js, with transforms',
+    installed: hasPostgres,
+    async open(own) {
+      const server = own(await startPostgres({ settings: { default_transaction_isolation: 'serializable' } }));
+      const transform = { column: () => 'renamed', value: () => "the application's own value" };
+      return overPostgres(own(connect.postgres(server.url, { transform })).client);
+    },
+  },
+  {
     name: 'PostgreSQL with unusual settings, through a transaction pooler',
     installed: hasPgbouncer,
     async open(own) {

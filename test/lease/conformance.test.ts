@@ -61,6 +61,26 @@ eachStore(({ makeLease, hasClock }) => {
       expect(await recordsAfter(store, renew('a', ['1'], 100))).toEqual([held('a', 100)]);
     });
 
+    test('a renewal also gives the records as it found them', async () => {
+      const store = open();
+      await store.send(take('a', ['1'], 100));
+      await store.send(take('b', ['3'], 50));
+      expect(await store.send(renew('a', ['1', '2', '3'], 200))).toMatchObject({
+        before: [held('a', 100), undefined, held('b', 50)],
+        records: [held('a', 200), held('a', 200), held('b', 50)],
+      });
+    });
+
+    test('identities lists those with a record, held or released, and claims no namespace', async () => {
+      const namespace = freshNamespace();
+      expect(await open({ namespace, family: 'family-b' }).identities()).toEqual([]);
+      const store = open({ namespace });
+      await store.send(take('a', ['10', '2'], 100));
+      await store.send(release('a', ['2', '3'], [5, 5]));
+      await open().send(take('a', ['4'], 100));
+      expect([...(await open({ namespace }).identities())].sort()).toEqual(['10', '2']);
+    });
+
     test('release acts only for the owner, and keeps a bound for each identity', async () => {
       const store = open();
       await store.send(take('a', ['1', '2'], 100));

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { inspect } from 'node:util';
 import Ioredis from 'ioredis';
 import pg from 'pg';
+import postgres from 'postgres';
 import { createClient } from 'redis';
 import { layouts } from '../../dist/layout/index.js';
 import { planLease } from '../../dist/lease/lease.js';
@@ -56,6 +57,10 @@ export const connect = {
   pg(url, options) {
     const client = new pg.Pool({ connectionString: url, ...options });
     return { client, close: () => client.end() };
+  },
+  postgres(url, options) {
+    const client = postgres(url, options);
+    return { client, close: () => client.end({ timeout: 0 }) };
   },
 };
 

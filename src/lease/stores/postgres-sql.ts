@@ -1,15 +1,9 @@
 // `recordAfter` in SQL.
 //
-// A transaction that spans round trips would let a stopped process hold its row locks for ever. So each request is one
-// message that begins, writes and commits, and only then reads. Such a message takes no parameters: every value goes
-// through `literal`, which lets nothing by that could need quoting.
+// A message of several statements takes no parameters: every value goes through `literal`, which lets nothing by that
+// could need quoting.
 import { escapeNamespace } from '../lease.js';
 import { type LeaseRequest, type LeaseScope, recordFormat } from '../protocol.js';
-
-// Whatever the session's defaults: rivals wait instead of failing, not for long, and a commit is flushed.
-const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
-SET LOCAL synchronous_commit = on;
-SET LOCAL lock_timeout = '5s';`;
 
 // A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
 const defaultPath = 'SET LOCAL search_path TO DEFAULT;';
@@ -20,9 +14,9 @@ SELECT relnamespace::regnamespace::text AS reply
 FROM pg_catalog.pg_class WHERE oid = to_regclass('flakepool_leases')`;
 
 /** IF NOT EXISTS alone fails when two run at once. The lock's number is arbitrary, and the same in every release. */
-export const createTablesSql = `${begin}
-${defaultPath}
-SELECT pg_advisory_xact_lock(7380381158829879151);
+export const createTablesSql = `${defaultPath}
+SET LOCAL client_min_messages = warning;
+SELECT FROM pg_advisory_xact_lock(7380381158829879151);
 CREATE TABLE IF NOT EXISTS flakepool_namespaces (
   namespace text PRIMARY KEY,
   format integer NOT NULL,
@@ -34,47 +28,58 @@ CREATE TABLE IF NOT EXISTS flakepool_leases (
   owner text,
   bound_ms bigint NOT NULL,
   PRIMARY KEY (namespace, identity)
-);
-COMMIT;
-${findSchemaSql}`;
+)`;
 
-/** What `requestSql` gives, as JSON. */
+/** What `stateSql` gives, as JSON. */
 export interface StoredState {
   readonly timeMs: number;
   readonly header: { readonly format: unknown; readonly layout: unknown } | null;
+  /** Whether the namespace has any lease. */
+  readonly used: boolean;
   readonly rows: readonly (readonly [identity: string, owner: unknown, boundMs: unknown])[] | null;
 }
 
-export function requestSql(schema: string, scope: LeaseScope, request: LeaseRequest): string {
-  const namespaces = `${schema}.flakepool_namespaces`;
-  const leases = `${schema}.flakepool_leases`;
-  const namespace = literal(escapeNamespace(scope.namespace));
-  const layout = literal(scope.family);
-  const identities = `${list(request.identities)}::bigint[]`;
+function namesIn(schema: string, scope: LeaseScope) {
+  return {
+    namespaces: `${schema}.flakepool_namespaces`,
+    leases: `${schema}.flakepool_leases`,
+    namespace: literal(escapeNamespace(scope.namespace)),
+  };
+}
 
-  // One statement locks the rows, new and old alike, in rising order: rivals cannot deadlock.
-  const writeSql = ({ owner, boundsMs, creates, replaces }: Write) => `
+/** Reads the rows of `identities`, or else all of them. */
+export function stateSql(schema: string, scope: LeaseScope, identities?: readonly string[]): string {
+  const { namespaces, leases, namespace } = namesIn(schema, scope);
+  return `SELECT json_build_object(
+  'timeMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
+  'header', (SELECT json_build_object('format', format, 'layout', layout) FROM ${namespaces} WHERE namespace = ${namespace}),
+  'used', EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace}),
+  'rows', (SELECT json_agg(json_build_array(identity::text, owner, bound_ms)) FROM ${leases}
+    WHERE namespace = ${namespace}${identities ? ` AND identity = ANY (${list(identities)}::bigint[])` : ''})
+)::text AS reply`;
+}
+
+/** It selects nothing: a client that had stopped reading would keep the transaction open. */
+export function writeSql(schema: string, scope: LeaseScope, request: WriteRequest): string {
+  const { namespaces, leases, namespace } = namesIn(schema, scope);
+  const { owner, boundsMs, creates, replaces } = writeOf(request);
+  const layout = literal(scope.family);
+  // One statement locks the leases' rows, new and old alike, in rising order: rivals cannot deadlock.
+  return `INSERT INTO ${namespaces} (namespace, format, layout)
+SELECT ${namespace}, ${recordFormat}, ${layout} WHERE NOT EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace})
+ON CONFLICT DO NOTHING;
 INSERT INTO ${leases} AS lease (namespace, identity, owner, bound_ms)
 SELECT ${namespace}, asked.identity, ${owner}, asked.bound_ms
-FROM unnest(${identities}, ${list(boundsMs)}::bigint[], ${list(creates)}::boolean[]) AS asked (identity, bound_ms, creates)
+FROM unnest(${list(request.identities)}::bigint[], ${list(boundsMs)}::bigint[], ${list(creates)}::boolean[])
+  AS asked (identity, bound_ms, creates)
 WHERE EXISTS (SELECT FROM ${namespaces} WHERE namespace = ${namespace} AND format = ${recordFormat} AND layout = ${layout})
   AND (asked.creates OR EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace} AND identity = asked.identity))
 ORDER BY asked.identity
 ON CONFLICT (namespace, identity) DO UPDATE SET owner = excluded.owner, bound_ms = excluded.bound_ms
-WHERE lease.bound_ms BETWEEN 0 AND ${Number.MAX_SAFE_INTEGER} AND ${replaces};`;
-
-  return `${begin}
-INSERT INTO ${namespaces} (namespace, format, layout)
-SELECT ${namespace}, ${recordFormat}, ${layout} WHERE NOT EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace})
-ON CONFLICT DO NOTHING;${request.op === 'read' ? '' : writeSql(writeOf(request))}
-COMMIT;
-SELECT json_build_object(
-  'timeMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
-  'header', (SELECT json_build_object('format', format, 'layout', layout) FROM ${namespaces} WHERE namespace = ${namespace}),
-  'rows', (SELECT json_agg(json_build_array(identity::text, owner, bound_ms)) FROM ${leases}
-    WHERE namespace = ${namespace} AND identity = ANY (${identities}))
-)::text AS reply`;
+WHERE lease.bound_ms BETWEEN 0 AND ${Number.MAX_SAFE_INTEGER} AND ${replaces}`;
 }
+
+type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
 
 interface Write {
   /** In SQL. */
@@ -86,7 +91,7 @@ interface Write {
   readonly replaces: string;
 }
 
-function writeOf(request: Exclude<LeaseRequest, { op: 'read' }>): Write {
+function writeOf(request: WriteRequest): Write {
   const forEach = <Value>(value: Value) => request.identities.map(() => value);
   const owner = literal(request.owner);
   switch (request.op) {

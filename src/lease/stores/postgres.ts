@@ -8,25 +8,11 @@ import {
   type RecordStore,
   recordFormat,
 } from '../protocol.js';
-import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat, wrongClient } from '../store-errors.js';
-import { createTablesSql, findSchemaSql, requestSql, type StoredState } from './postgres-sql.js';
-
-/** A `pg.Pool`. Only what is used is named, so the package need not be installed. */
-export interface PostgresPool {
-  readonly totalCount: number;
-  query(config: { text: string }): Promise<unknown>;
-  on(event: 'error', listener: () => void): unknown;
-  listenerCount(event: 'error'): number;
-}
+import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from '../store-errors.js';
+import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './postgres-client.js';
+import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } from './postgres-sql.js';
 
 const name = 'PostgreSQL';
-
-const querySettings = {
-  // Replies arrive as the server wrote them, whatever parsers the application has set.
-  types: { getTypeParser: () => String },
-  // Long after the holder has given up: a connection that hangs must not keep its place in the caller's pool.
-  query_timeout: 10_000,
-};
 
 const seeManual = 'as under "PostgreSQL" in the deployment manual';
 
@@ -37,56 +23,76 @@ const lastingFailures: readonly (readonly [RegExp, wayOut: string])[] = [
   [/^42/, `Check that flakepool_namespaces and flakepool_leases are ${seeManual}.`],
   [/^25006/, 'Point the pool at a primary that takes writes.'],
   [/does not support SSL/, 'Turn SSL on in the server, or off in the pool.'],
-  [/after calling end/, 'Close the ID pool before ending the pg.Pool.'],
+  [/after calling end|^CONNECTION_ENDED/, 'Close the ID pool before ending the database client.'],
 ];
 
-/** Keeps apart the pools that share a database and schema. The `pg.Pool` stays the caller's to end. */
-export function postgresLease(pool: PostgresPool, options: LeaseOptions = {}): Lease {
-  // A single connection will not do: a lease written inside the caller's transaction could be rolled back.
-  const { totalCount, query, on, listenerCount } = Object(pool);
-  if (typeof totalCount !== 'number' || [query, on, listenerCount].some((method) => typeof method !== 'function')) {
-    throw wrongClient('postgresLease', 'a pg.Pool (a pg.Client will not do)', pool);
-  }
-  // Renewals leave a connection idle. If that dies, the pool drops it and emits an error, fatal where nobody listens.
-  if (pool.listenerCount('error') === 0) pool.on('error', () => {});
-  return defineLease(
-    { name: 'postgresLease', defaultTtlMs: networkTtlMs, open: (scope) => new PostgresStore(pool, scope) },
-    options,
-  );
+/** Keeps apart the pools that share a database and schema. The client stays the caller's to end. */
+export function postgresLease(pool: PostgresPool | PostgresSql, options: LeaseOptions = {}): Lease {
+  const client = postgresClientOf(pool);
+  const open = (scope: LeaseScope) => new PostgresStore(client, scope);
+  return defineLease({ name: 'postgresLease', defaultTtlMs: networkTtlMs, place: client.place, open }, options);
 }
 
 class PostgresStore implements RecordStore {
   readonly name = name;
-  readonly #pool: PostgresPool;
+  readonly #client: PostgresClient;
   readonly #scope: LeaseScope;
   #schema: string | undefined;
 
-  constructor(pool: PostgresPool, scope: LeaseScope) {
-    this.#pool = pool;
+  constructor(client: PostgresClient, scope: LeaseScope) {
+    this.#client = client;
     this.#scope = scope;
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
-    this.#schema ??= (await this.#query(findSchemaSql)) ?? (await this.#query(createTablesSql));
-    const schema = this.#schema;
-    if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
-    const { timeMs, header, rows }: StoredState = JSON.parse(
-      String(await this.#query(requestSql(schema, this.#scope, request))),
-    );
-    const namespace = `namespace = '${escapeNamespace(this.#scope.namespace)}'`;
-    this.#checkHeader(header, `in ${schema}.flakepool_namespaces where ${namespace}`);
+    const schema = (await this.#findSchema()) ?? (await this.#createTables());
+    const read = stateSql(schema, this.#scope, request.identities);
+    const transactions = request.op === 'read' ? [read] : [writeSql(schema, this.#scope, request), read];
+    if (request.op === 'renew') transactions.unshift(read);
+    const [after, before] = (await this.#run(transactions)).map((json): StoredState => JSON.parse(json)).reverse();
+    const recordsIn = (state: StoredState) => {
+      const records = this.#checkedRecords(schema, state);
+      return request.identities.map((identity) => records.get(identity));
+    };
+    return { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
+  }
+
+  async identities(): Promise<string[]> {
+    const schema = await this.#findSchema();
+    if (schema === undefined) return [];
+    const [json] = await this.#run([stateSql(schema, this.#scope)]);
+    const state: StoredState = JSON.parse(json);
+    this.#checkHeader(schema, state);
+    return state.rows?.map(([identity]) => identity) ?? [];
+  }
+
+  async #findSchema(): Promise<string | undefined> {
+    this.#schema ??= (await this.#run([findSchemaSql])).at(0);
+    return this.#schema;
+  }
+
+  async #createTables(): Promise<string> {
+    this.#schema = (await this.#run([createTablesSql, findSchemaSql])).at(0);
+    if (this.#schema === undefined) throw new Error('its tables were dropped as soon as they were made');
+    return this.#schema;
+  }
+
+  #checkedRecords(schema: string, state: StoredState): Map<string, LeaseRecord> {
+    this.#checkHeader(schema, state);
     const records = new Map<string, LeaseRecord>();
-    for (const [identity, owner, boundMs] of rows ?? []) {
+    for (const [identity, owner, boundMs] of state.rows ?? []) {
       if (!isOwner(owner) || !isBound(boundMs)) {
-        const where = `in ${schema}.flakepool_leases where ${namespace} and identity = ${identity}`;
+        const where = `${this.#rowsOf(`${schema}.flakepool_leases`)} and identity = ${identity}`;
         throw damagedRecord(where, `its owner is ${show(owner)} and its bound ${show(boundMs)}`, 'delete the row');
       }
       records.set(identity, { owner, boundMs });
     }
-    return { records: request.identities.map((identity) => records.get(identity)), storeTimeMs: timeMs };
+    return records;
   }
 
-  #checkHeader(header: StoredState['header'], where: string): void {
+  #checkHeader(schema: string, { header, used }: StoredState): void {
+    if (!header && !used) return;
+    const where = this.#rowsOf(`${schema}.flakepool_namespaces`);
     const { format = null, layout } = header ?? {};
     if (format !== null && format !== recordFormat) throw unknownFormat(where, format);
     if (format === null || typeof layout !== 'string' || layout === '') {
@@ -96,11 +102,13 @@ class PostgresStore implements RecordStore {
     if (layout !== this.#scope.family) throw otherLayout(this.#scope, layout);
   }
 
-  /** The `reply` column of the last statement's first row. */
-  async #query(text: string): Promise<string | undefined> {
+  #rowsOf(table: string): string {
+    return `in ${table} where namespace = '${escapeNamespace(this.#scope.namespace)}'`;
+  }
+
+  async #run(transactions: readonly string[]): Promise<string[]> {
     try {
-      const results = [await this.#pool.query({ text, ...querySettings })].flat() as { rows: { reply: string }[] }[];
-      return results.at(-1)?.rows[0]?.reply;
+      return await this.#client.run(transactions);
     } catch (error) {
       const { code = '' } = Object(error);
       const undefinedTable = '42P01';
