@@ -4,17 +4,25 @@ import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from '../index.js';
+import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs } from '../lease/lease.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
 import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
 import type { OpenStore } from './stores/open-store.js';
 
+/** For a command that needs a store and no pool. */
+export const storeFlags = {
+  store: { type: 'string' },
+  namespace: { type: 'string' },
+  'ttl-ms': { type: 'string' },
+  durable: { type: 'boolean' },
+} as const;
+
 export const poolFlags = {
   'lease-count': { type: 'string' },
   among: { type: 'string' },
   'worker-ids': { type: 'string' },
-  store: { type: 'string' },
-  namespace: { type: 'string' },
+  ...storeFlags,
   threads: { type: 'string' },
   ...layoutFlags,
   field: { type: 'string', multiple: true },
@@ -25,14 +33,21 @@ type PoolFlagValues = FlagValues<typeof poolFlags>;
 
 const defaultLeaseCount = 8;
 
+export const storeHelp = `  --store URL          redis://, postgres://, mysql://, mongodb:// or kubernetes:
+                       (default: FLAKEPOOL_STORE, else a directory on this host);
+                       hosts that mint together need one
+  --namespace NAME     the set of leases to use within the store
+  --ttl-ms N           how far ahead a lease is kept (default ${localTtlMs}, or ${networkTtlMs}
+                       over a network)
+  --durable            Redis keeps every write, so do not wait after it restarts`;
+
 export const poolHelp = `Pool options:
   --lease-count N      how many free worker IDs to lease (default ${defaultLeaseCount}); more mint faster
   --among IDS          lease only among these, such as 0-63
   --worker-ids IDS     lease exactly these instead, such as 0-3,8
-  --store URL          redis:// or postgres:// (default: FLAKEPOOL_STORE, else a
-                       directory on this host); hosts that mint together need one
-  --namespace NAME     the set of leases to use within the store
-  --threads N          threads that mint (default 2)
+${storeHelp}
+  --threads N          threads that mint, or 0 for none (default: they start
+                       under load)
 ${layoutHelp}
   --field NAME=VALUE   a value for another of the layout's fields; repeatable
   --on-exhausted HOW   when a tick's IDs run out: wait (default), borrow or throw`;
@@ -47,15 +62,15 @@ export interface OpenPool {
 export async function openPool(values: PoolFlagValues, signal: AbortSignal): Promise<OpenPool> {
   const layout = layoutOf(values);
   const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
-  const leaseOptions = leaseOptionsOf(values, layout);
+  const leaseOptions = workerIdChoiceOf(values, layout);
   const options = {
     layout,
     fields: fieldsOf(values.field ?? [], layout),
-    threads: threads === undefined ? undefined : integerFlag('--threads', threads, 1, leaseOptions.count),
+    threads: threads === undefined ? undefined : integerFlag('--threads', threads, 0, leaseOptions.count),
     onExhausted: checkChoice('--on-exhausted', onExhausted, ['wait', 'borrow', 'throw'] as const),
     onWarning: (warning: unknown) => tell(`warning: ${messageOf(warning)}`),
   };
-  const store = await orAbort(chooseStore(values.store ?? process.env.FLAKEPOOL_STORE, leaseOptions), signal);
+  const store = await orAbort(openLease(values, leaseOptions), signal);
   let pool: IdPool | undefined;
   async function close(): Promise<void> {
     try {
@@ -77,31 +92,45 @@ export async function openPool(values: PoolFlagValues, signal: AbortSignal): Pro
   return { pool, close };
 }
 
-function tell(message: string): void {
+export function tell(message: string): void {
   // On a terminal, the cursor may be at the end of a progress line.
   process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: ${message}\n`);
 }
 
-async function chooseStore(url: string | undefined, options: LeaseOptions): Promise<OpenStore> {
+type WorkerIdChoice = Pick<LeaseOptions, 'count' | 'among'>;
+
+/** The lease that the store flags name. The caller closes the store. */
+export async function openLease(
+  values: FlagValues<typeof storeFlags>,
+  choice: WorkerIdChoice = {},
+): Promise<OpenStore> {
+  const { store: url = process.env.FLAKEPOOL_STORE, namespace, 'ttl-ms': ttl, durable } = values;
+  const ttlMs = ttl === undefined ? undefined : integerFlag('--ttl-ms', ttl, shortestTtlMs, longestTtlMs);
+  const options = { ...choice, namespace, ttlMs };
   // An empty one is a secret that failed to load. Falling back to this host would let replicas mint the same IDs.
   if (url === '') throw invalidOption('FLAKEPOOL_STORE is empty. Give a URL, or unset it to lease on this host.');
-  if (url) return (await import('./stores/open-store.js')).openStore(url, options);
+  if (url) return (await import('./stores/open-store.js')).openStore(url, { ...options, durable });
+  if (durable) throw invalidOption('--durable is only for a Redis store. Leave it out, or add --store redis://….');
   const dir = process.env.FLAKEPOOL_STATE_DIR || "this user's state directory";
   return { lease: hostLease(options), description: `${dir} (this host only)`, close: async () => {} };
 }
 
-function leaseOptionsOf(values: PoolFlagValues, layout: Layout): LeaseOptions & { count: number } {
-  const { 'worker-ids': exact, 'lease-count': count, among, namespace } = values;
+export function workerIdChoiceOf(
+  values: PoolFlagValues,
+  layout: Layout,
+  defaultCount = defaultLeaseCount,
+): WorkerIdChoice & { count: number } {
+  const { 'worker-ids': exact, 'lease-count': count, among } = values;
   const inLayout = 2 ** (layout.bits.worker ?? 0);
   if (exact !== undefined) {
     if (count === undefined && among === undefined) {
-      return { count: countListed('--worker-ids', exact, inLayout), among: exact, namespace };
+      return { count: countListed('--worker-ids', exact, inLayout), among: exact };
     }
     throw invalidOption('--worker-ids names the exact worker IDs, so leave out --lease-count and --among.');
   }
   const most = among === undefined ? inLayout : countListed('--among', among, inLayout);
-  if (count === undefined) return { count: Math.min(defaultLeaseCount, most), among, namespace };
-  return { count: integerFlag('--lease-count', count, 1, most), among, namespace };
+  if (count === undefined) return { count: Math.min(defaultCount, most), among };
+  return { count: integerFlag('--lease-count', count, 1, most), among };
 }
 
 function countListed(flag: string, list: string, inLayout: number): number {
@@ -112,7 +141,7 @@ function countListed(flag: string, list: string, inLayout: number): number {
   );
 }
 
-function fieldsOf(assignments: string[], layout: Layout): Record<string, number> {
+export function fieldsOf(assignments: string[], layout: Layout): Record<string, number> {
   const names = Object.keys(layout.bits).filter((name) => !['timestamp', 'worker', 'sequence'].includes(name));
   const fields: Record<string, number> = {};
   for (const assignment of assignments) {

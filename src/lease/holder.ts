@@ -11,10 +11,13 @@ import { renewalDueInMs } from './renewal.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
 import { unreachable } from './store-errors.js';
 
-/** What the driver does next. A wait may be cut short. A request may be sent again before its outcome is given. */
-export type Step = { readonly request: LeaseRequest } | { readonly waitMs: number };
+/**
+ * What the driver does next. A wait may be cut short, and one that `retries` comes before another try at what has
+ * failed. A request may be sent again before its outcome is given.
+ */
+export type Step = { readonly request: LeaseRequest } | { readonly waitMs: number; readonly retries?: true };
 export type Outcome = { readonly reply: LeaseReply } | { readonly error: unknown };
-type Steps<Result> = Generator<Step, Result, Outcome | undefined>;
+export type Steps<Result> = Generator<Step, Result, Outcome | undefined>;
 
 /** One take's right to mint. */
 export interface Grant {
@@ -68,7 +71,7 @@ interface Take {
   boundMs: number;
 }
 
-const greatestSkewMs = 10_000;
+export const greatestSkewMs = 10_000;
 const usualSample = 1024;
 const widestSample = 8192;
 const shortestPauseMs = 10;
@@ -256,7 +259,7 @@ export class Holder {
   *#pause(ms: number): Steps<void> {
     const { clock } = this.#setup;
     const endMs = clock.monotonicMs() + ms;
-    for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs };
+    for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs, retries: true };
   }
 
   #backoffMs(attempt: number): number {

@@ -7,7 +7,7 @@ import type { LeaseScope, RecordStore } from './protocol.js';
 import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 
 export interface LeaseOptions {
-  /** How many worker IDs to lease. Each adds one run a tick to the ceiling. Default: 4. */
+  /** How many worker IDs to lease. Each adds one run a tick to the ceiling. Default: 4, or 1 in a crowded store. */
   count?: number;
   /** The worker IDs to pick from. Default: all that the layout has. */
   among?: WorkerIdList;
@@ -41,7 +41,12 @@ interface StoreKind {
 /** A lease's options, fitted to a layout. */
 export interface LeasePlan {
   readonly kind: StoreKind;
+  /** The most worker IDs that a pool takes. */
   readonly count: number;
+  /** What it takes instead when fewer than half of them are free. */
+  readonly crowdedCount: number;
+  /** The option as it was given. */
+  readonly givenCount: number | undefined;
   readonly among: WorkerIdSet;
   readonly ttlMs: number;
   readonly namespace: string;
@@ -50,7 +55,9 @@ export interface LeasePlan {
 export const localTtlMs = 5000;
 export const networkTtlMs = 15_000;
 export const mostWorkerIds = 4096;
-const shortestTtlMs = 100;
+export const shortestTtlMs = 100;
+export const longestTtlMs = longestMs;
+const defaultCount = 4;
 const longestNamespaceBytes = 64;
 
 // A lease may come from another copy of the package.
@@ -62,7 +69,7 @@ export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
   const count = options.count === undefined ? undefined : checkInteger('count', options.count, 1, mostWorkerIds);
   const listed = options.among === undefined ? undefined : WorkerIdSet.parse('among', options.among);
   const { ttlMs = kind.defaultTtlMs, namespace } = options;
-  checkInteger('ttlMs', ttlMs, shortestTtlMs, longestMs);
+  checkInteger('ttlMs', ttlMs, shortestTtlMs, longestTtlMs);
   if (namespace !== undefined) checkNamespace(namespace);
   if (listed) checkCountFits(count, listed);
 
@@ -76,7 +83,9 @@ export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
       );
     }
     checkCountFits(count, among);
-    return { kind, count: count ?? Math.min(4, among.size), among, ttlMs, namespace: namespace ?? familyOf(geometry) };
+    const most = count ?? Math.min(defaultCount, among.size);
+    const counts = { count: most, crowdedCount: count || listed ? most : 1, givenCount: count };
+    return { kind, ...counts, among, ttlMs, namespace: namespace ?? familyOf(geometry) };
   };
   return Object.freeze({ [planKey]: plan }) as unknown as Lease;
 }

@@ -1,10 +1,36 @@
+// The token of one take: `host_pid_token`. A store compares it as text, and all the rest is for people and rivals.
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 
-/** A token for one take. The host and process are there for people; the random part makes it unique. */
-export function newOwner(): string {
+/** What a pool tells its rivals through its token. */
+export interface TakeTerms {
+  /** Its clock when it chose its worker IDs. It takes none whose bound, as it finds it, has not passed by then. */
+  readonly takenAtMs: number;
+  readonly ttlMs: number;
+}
+
+interface OwnerParts {
+  readonly host: string;
+  readonly pid: number;
+  /** Missing from the tokens of backfills and of earlier releases. */
+  readonly terms: TakeTerms | undefined;
+}
+
+const ownerForm = /^([a-z0-9-]*)_(\d+)_[\da-f]{24}(?:([\da-f]{8})([\da-f]+))?$/;
+
+/** The 24 random digits make it unique. After them come the terms, in hex too. */
+export function newOwner(terms?: TakeTerms): string {
   const host = hostname()
     .toLowerCase()
     .replace(/[^a-z0-9]/g, '-');
-  return `${host.slice(0, 63)}_${process.pid}_${randomBytes(12).toString('hex')}`;
+  const told = terms ? terms.ttlMs.toString(16).padStart(8, '0') + terms.takenAtMs.toString(16) : '';
+  return `${host.slice(0, 63)}_${process.pid}_${randomBytes(12).toString('hex')}${told}`;
+}
+
+/** `undefined` for a token that `newOwner` did not make. */
+export function parseOwner(owner: string): OwnerParts | undefined {
+  const [, host, pid, ttl, takenAt] = ownerForm.exec(owner) ?? [];
+  if (pid === undefined) return undefined;
+  const terms = ttl ? { ttlMs: Number.parseInt(ttl, 16), takenAtMs: Number.parseInt(takenAt, 16) } : undefined;
+  return { host, pid: Number(pid), terms };
 }

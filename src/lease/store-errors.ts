@@ -38,8 +38,20 @@ export function reasonOf(error: unknown): string {
   );
 }
 
+/** A store throws this for what asking again may mend, when it has better advice than to check that it is up. */
+export class PassingFailure extends Error {
+  readonly wayOut: string;
+
+  constructor(error: unknown, wayOut: string) {
+    super(reasonOf(error));
+    this.wayOut = wayOut;
+  }
+}
+
 export function unreachable(storeName: string, error: unknown): FlakepoolError {
-  return refused(storeName, error, 'Check that it is up and reachable.');
+  // Not `instanceof`: the store may come from another copy of the package.
+  const { wayOut = 'Check that it is up and reachable.' } = Object(error) as Partial<PassingFailure>;
+  return refused(storeName, error, wayOut);
 }
 
 /** A store throws this for what asking again will not mend. */

@@ -19,12 +19,13 @@ const host = '127.0.0.1';
 const startLimitMs = 40_000;
 const exec = promisify(execFile);
 
-function findProgram(name) {
+export function findProgram(name, extraDirs = []) {
   const debian = '/usr/lib/postgresql';
   const versions = existsSync(debian) ? readdirSync(debian).sort((a, b) => b - a) : [];
   const dirs = [
     ...(process.env.PATH ?? '').split(delimiter),
     '/usr/sbin',
+    ...extraDirs,
     ...versions.map((v) => join(debian, v, 'bin')),
   ];
   const path = dirs.map((dir) => join(dir, name)).find((candidate) => existsSync(candidate));
@@ -62,7 +63,7 @@ export async function freePort() {
   }
 }
 
-function makeDir(name, { uid, gid } = {}) {
+export function makeDir(name, { uid, gid } = {}) {
   const dir = mkdtempSync(join(tmpdir(), `flakepool-${name}-`));
   if (uid !== undefined) chownSync(dir, uid, gid);
   return dir;
@@ -87,7 +88,7 @@ process.on('exit', () => {
   for (const server of servers) server.abandon();
 });
 
-class Server {
+export class Server {
   #launch;
   #child;
 
