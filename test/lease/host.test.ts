@@ -94,7 +94,7 @@ describe('damage is never taken for a free identity', () => {
 
 describe("the maker of an identity's first record", () => {
   const dieAt = async (call) => {
-    await open().send(read());
+    await open().send(take('a', [], 0));
     const { signal } = await runWithStore(`
       fs.${call} = () => process.kill(process.pid, 'SIGKILL');
       store.sendSync(${JSON.stringify(take('dead', ['1'], 100))});`);
@@ -112,7 +112,7 @@ describe("the maker of an identity's first record", () => {
   });
 
   test.each(['linkSync', 'renameSync'])('loses to a rival that comes while it is paused before %s', async (call) => {
-    await open().send(read());
+    await open().send(take('a', [], 0));
     const original = fs[call];
     vi.spyOn(fs, call).mockImplementationOnce((...args) => {
       open().sendSync(take('rival', ['1'], 200));

@@ -1,16 +1,10 @@
-// Lease records in a directory, with no lock: a stopped process could hold a lock for ever.
+// Lease records in a directory, with no lock over it: a stopped process could hold a lock for ever.
 //
 // A record is the name of an empty file, so renaming it is a compare-and-set that fails if anyone else came first.
 // That leaves the first record of an identity, which must be made only once. Its maker hard-links a seed file to
 // `N.used`, which fails if that exists, then renames the seed. If it dies in between, the linked seed stands for a
 // free record. So `N.used` with no record always means damage, never a free identity.
-import { randomUUID } from 'node:crypto';
-import fs from 'node:fs';
-import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
-import { FlakepoolError, messageOf } from '../../errors.js';
-import { sleepSync } from '../../time.js';
-import { escapeNamespace } from '../lease.js';
+import { monotonicMs, nextTurn, sleepSync, wallMs } from '../../time.js';
 import {
   type LeaseRecord,
   type LeaseReply,
@@ -21,224 +15,223 @@ import {
   recordFormat,
   type StoreAddress,
 } from '../protocol.js';
-import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
+import { damagedRecord, unknownFormat } from '../store-errors.js';
+import {
+  flushDirectory,
+  flushDirectorySync,
+  fs,
+  renameIfFirst,
+  storeErrorOf,
+  succeeds,
+  temporarySuffix,
+  touch,
+} from './host-files.js';
+import { HostNamespace, identityIn } from './host-namespace.js';
 
-/** An identity's present state: `file` is what the next write renames, if there is anything. */
+/** An identity's state: `file` is what the next write renames, if there is anything. */
 interface Entry {
-  file?: string;
-  record?: LeaseRecord;
+  readonly file?: string;
+  readonly record?: LeaseRecord;
 }
 
-const headerFile = 'namespace.json';
+/** Work that yields wherever its caller may let the event loop run. */
+type Steps<Result> = Generator<void, Result>;
+
+const noEntry: Entry = {};
 const recordName = /^\d+\.v(\d+)\.(.*)$/;
 const recordBody = /^(\d{1,16})\.([a-z0-9_-]+)$/;
 // A listing can miss a file that is being renamed, and a write can lose a race, but not this often in a row.
 const mostAttempts = 50;
-const isWindows = process.platform === 'win32';
-const passingCodes = ['EMFILE', 'ENFILE', 'EAGAIN', 'EBUSY', 'ENOENT', 'ESTALE', ...(isWindows ? ['EPERM'] : [])];
+const usualStretchMs = 1;
+// Where other work holds the event loop for long, short stretches would make a renewal too late.
+const leastShareOfLoop = 0.1;
 
 export class HostStore implements RecordStore {
   readonly name: string;
   readonly address: StoreAddress;
-  readonly #path: string;
+  readonly #namespace: HostNamespace;
+  /** The last state seen of each identity. A write may start from it without a listing: it fails if that is stale. */
+  readonly #lastSeen = new Map<string, Entry>();
 
   constructor(address: StoreAddress) {
     this.address = address;
     this.name = `the lease directory ${address.dir}`;
-    this.#path = join(address.dir, `ns-${escapeNamespace(address.scope.namespace)}`);
+    this.#namespace = new HostNamespace(address);
   }
 
-  /** Only the flush is slow, so only the flush leaves the thread. */
+  /** Only the flush is slower than a trip to another thread, so the rest is done here, in short stretches. */
   async send(request: LeaseRequest): Promise<LeaseReply> {
     try {
-      const reply = this.#apply(request);
-      if (mustSurviveCrash(request)) await flush(this.#path);
-      return reply;
+      const steps = this.#apply(request);
+      let pauseAtMs = monotonicMs() + usualStretchMs;
+      let step = steps.next();
+      for (; !step.done; step = steps.next()) {
+        const pausedAtMs = monotonicMs();
+        if (pausedAtMs < pauseAtMs) continue;
+        await nextTurn();
+        const resumedAtMs = monotonicMs();
+        pauseAtMs = resumedAtMs + Math.max(usualStretchMs, (resumedAtMs - pausedAtMs) * leastShareOfLoop);
+      }
+      if (raisesBounds(request)) await flushDirectory(this.#namespace.path);
+      return step.value;
     } catch (error) {
-      throw this.#classify(error);
+      throw storeErrorOf(this.address.dir, error);
     }
   }
 
   sendSync(request: LeaseRequest): LeaseReply {
     try {
-      const reply = this.#apply(request);
-      if (mustSurviveCrash(request)) flushSync(this.#path);
-      return reply;
+      const steps = this.#apply(request);
+      let step = steps.next();
+      while (!step.done) step = steps.next();
+      if (raisesBounds(request)) flushDirectorySync(this.#namespace.path);
+      return step.value;
     } catch (error) {
-      throw this.#classify(error);
+      throw storeErrorOf(this.address.dir, error);
     }
   }
 
   async identities(): Promise<string[]> {
     try {
-      return [...this.#list().keys()].filter((identity) => /^\d+$/.test(identity));
+      return [...new Set(this.#namespace.files().flatMap((file) => identityIn(file) ?? []))];
     } catch (error) {
-      if (codeOf(error) === 'ENOENT') return [];
-      throw this.#classify(error);
+      throw storeErrorOf(this.address.dir, error);
     }
   }
 
-  #classify(error: unknown): unknown {
-    const passes = error instanceof FlakepoolError || passingCodes.includes(codeOf(error));
-    return passes ? error : unusableDirectory(this.address.dir, error);
-  }
+  *#apply(request: LeaseRequest): Steps<LeaseReply> {
+    if (!this.#namespace.check() && raisesBounds(request)) this.#namespace.create();
+    const { op, identities } = request;
+    const before: (LeaseRecord | undefined)[] = identities.map(() => undefined);
+    const records = [...before];
+    const nowMs = op === 'read' ? 0 : wallMs();
+    /** False if another process came first. */
+    const applyTo = (index: number, entry: Entry): boolean => {
+      const record = recordAfter(entry.record, request, index);
+      before[index] = records[index] = entry.record;
+      if (!record || record === entry.record) return true;
+      if (!this.#write(identities[index], entry, record, nowMs)) return false;
+      records[index] = record;
+      return true;
+    };
 
-  #apply(request: LeaseRequest): LeaseReply {
-    this.#checkHeader();
-    const records: (LeaseRecord | undefined)[] = request.identities.map(() => undefined);
-    const before = [...records];
-    const pending = new Map(request.identities.map((identity, index) => [identity, index]));
-    for (let attempt = 1; pending.size > 0; attempt++) {
+    let done = 0;
+    for (; done < identities.length; done++) {
+      const entry = this.#rememberedFor(request, done);
+      if (!entry || !applyTo(done, entry)) break;
+      yield;
+    }
+    let pending = [...identities.keys()].slice(done);
+    for (let attempt = 1; pending.length > 0; attempt++) {
       if (attempt > 2) sleepSync(1);
-      const filesOf = this.#list();
-      for (const [identity, index] of pending) {
-        const files = filesOf.get(identity) ?? [];
-        const entry = this.#entryIn(files);
-        const record = entry && recordAfter(entry.record, request, index);
-        if (entry && (!record || record === entry.record || this.#write(identity, entry, record))) {
-          before[index] = entry.record;
-          records[index] = record;
-          pending.delete(identity);
-        } else if (attempt === mostAttempts) {
-          if (entry) throw Object.assign(new Error('other processes kept changing it'), { code: 'EBUSY' });
-          throw this.#damaged(identity, `it should have one record file, and has ${files.filter(isRecord).length}`);
-        }
+      const filesOf = yield* this.#list();
+      const unsettled: number[] = [];
+      for (const index of pending) {
+        const files = filesOf.get(identities[index]);
+        const entry = this.#entryIn(identities[index], files);
+        if (!entry || !applyTo(index, entry)) unsettled.push(index);
+        if (!entry && attempt === mostAttempts) throw this.#notOneRecord(identities[index], files);
+        if (files || op !== 'read') yield;
       }
+      pending = unsettled;
+      if (attempt < mostAttempts || pending.length === 0) continue;
+      // On Windows a paused process can keep a record from changing. A taker does better to try other identities.
+      if (op === 'take') break;
+      throw Object.assign(new Error('other processes kept its records busy'), { code: 'EBUSY' });
     }
-    return request.op === 'renew' ? { records, before } : { records };
+    if (records.some((record, index) => record !== before[index])) this.#namespace.touch(nowMs);
+    return op === 'renew' ? { records, before } : { records };
   }
 
-  #list(): Map<string, string[]> {
+  *#list(): Steps<Map<string, string[]>> {
     const filesOf = new Map<string, string[]>();
-    for (const file of fs.readdirSync(this.#path)) {
+    let count = 0;
+    for (const file of this.#namespace.files()) {
+      if (count++ % 128 === 0) yield;
       const identity = identityIn(file);
-      filesOf.set(identity, [...(filesOf.get(identity) ?? []), file]);
+      if (identity === undefined) continue;
+      const known = filesOf.get(identity);
+      if (known) known.push(file);
+      else filesOf.set(identity, [file]);
     }
     return filesOf;
   }
 
+  /** Only for a write, which proves that the memory was right. After a lapse anything may have happened, so it looks. */
+  #rememberedFor(request: LeaseRequest, index: number): Entry | undefined {
+    if (request.op === 'renew' && request.runsUntilMs === null) return undefined;
+    const entry = this.#lastSeen.get(request.identities[index]);
+    return entry && recordAfter(entry.record, request, index) !== entry.record ? entry : undefined;
+  }
+
   /** `undefined` where the listing shows no single state, as in the middle of a rename. */
-  #entryIn(files: readonly string[]): Entry | undefined {
+  #entryIn(identity: string, files: readonly string[] | undefined): Entry | undefined {
+    this.#lastSeen.delete(identity);
+    if (!files) return noEntry;
     const records = files.filter(isRecord);
     if (records.length > 1) return undefined;
-    if (records.length === 1) return { file: records[0], record: this.#parse(records[0]) };
-    if (!files.some(isUsedMark)) return {};
-    const linkCount = (file: string) => fs.statSync(join(this.#path, file), { throwIfNoEntry: false })?.nlink;
+    if (records.length === 1) {
+      const entry = { file: records[0], record: this.#parse(identity, records[0]) };
+      this.#lastSeen.set(identity, entry);
+      return entry;
+    }
+    if (!files.some(isUsedMark)) return noEntry;
+    const linkCount = (file: string) => fs.statSync(this.#namespace.pathOf(file), { throwIfNoEntry: false })?.nlink;
     const seed = files.find((file) => isSeed(file) && linkCount(file) === 2);
     return seed === undefined ? undefined : { file: seed };
   }
 
-  #parse(file: string): LeaseRecord {
+  #parse(identity: string, file: string): LeaseRecord {
     const [, format, body = ''] = recordName.exec(file) ?? [];
-    if (format && format !== String(recordFormat)) throw unknownFormat(join(this.#path, file), Number(format));
+    if (format && format !== String(recordFormat)) throw unknownFormat(this.#namespace.pathOf(file), Number(format));
     const [, boundMs, owner] = recordBody.exec(body) ?? [];
     if (!owner || !Number.isSafeInteger(Number(boundMs))) {
-      throw this.#damaged(identityIn(file), `the name ${file} cannot be read`);
+      throw this.#damaged(identity, `the name ${file} cannot be read`);
     }
     return { owner: owner === noOwner ? null : owner, boundMs: Number(boundMs) };
   }
 
   /** False if another process changed the identity first. */
-  #write(identity: string, entry: Entry, { owner, boundMs }: LeaseRecord): boolean {
-    const from = join(this.#path, entry.file ?? `${identity}.seed.${randomUUID()}`);
-    try {
-      if (entry.file === undefined) {
-        fs.closeSync(fs.openSync(from, 'wx'));
-        try {
-          fs.linkSync(from, join(this.#path, `${identity}.used`));
-        } catch (error) {
-          fs.rmSync(from, { force: true });
-          throw error;
-        }
-      }
-      fs.renameSync(from, join(this.#path, `${identity}.v${recordFormat}.${boundMs}.${owner ?? noOwner}`));
-      return true;
-    } catch (error) {
-      if (['ENOENT', 'EEXIST'].includes(codeOf(error))) return false;
-      throw error;
+  #write(identity: string, entry: Entry, record: LeaseRecord, nowMs: number): boolean {
+    const namespace = this.#namespace;
+    const from = namespace.pathOf(entry.file ?? `${identity}.seed.${temporarySuffix()}`);
+    const usedMark = namespace.pathOf(`${identity}.used`);
+    if (entry.file === undefined) {
+      if (!succeeds(() => plantSeed(from, usedMark), 'ENOENT', 'EEXIST')) return false;
+    } else {
+      // Each name is touched, because in a copy of the directory they are two files.
+      if (!touch(from, nowMs)) return false;
+      if (!touch(usedMark, nowMs)) succeeds(() => fs.linkSync(from, usedMark), 'ENOENT', 'EEXIST');
     }
+    const file = `${identity}.v${recordFormat}.${record.boundMs}.${record.owner ?? noOwner}`;
+    // Earlier releases would take a name that starts with the identity for a second record.
+    if (!renameIfFirst(from, namespace.pathOf(file), namespace.pathOf(`lock-${identity}`))) return false;
+    this.#lastSeen.set(identity, { file, record });
+    return true;
   }
 
-  #damaged(identity: string, problem: string): FlakepoolError {
-    return damagedRecord(join(this.#path, `${identity}.*`), problem, 'delete those files');
+  #notOneRecord(identity: string, files: readonly string[] = []): Error {
+    return this.#damaged(identity, `it should have one record file, and has ${files.filter(isRecord).length}`);
   }
 
-  #checkHeader(): void {
-    if (!fs.existsSync(this.#path)) this.#createNamespace();
-    const path = join(this.#path, headerFile);
-    const damaged = (problem: string) => damagedRecord(path, problem, `delete the directory ${this.#path}`);
-    let header: { format?: unknown; layout?: unknown };
-    try {
-      header = Object(JSON.parse(fs.readFileSync(path, 'utf8')));
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') throw damaged('it is missing');
-      throw codeOf(error) ? error : damaged('it is empty or not JSON');
-    }
-    if (header.format !== undefined && header.format !== recordFormat) throw unknownFormat(path, header.format);
-    if (!header.format || !header.layout || typeof header.layout !== 'string')
-      throw damaged('it lacks format or layout');
-    if (header.layout !== this.address.scope.family) throw otherLayout(this.address.scope, header.layout);
-  }
-
-  /** Built aside and renamed into place, so that no one sees a namespace without its header. */
-  #createNamespace(): void {
-    const draft = join(this.address.dir, `draft-${randomUUID()}`);
-    makeDirectory(draft);
-    try {
-      const header = JSON.stringify({ format: recordFormat, layout: this.address.scope.family });
-      fs.writeFileSync(join(draft, headerFile), `${header}\n`, { flush: true });
-      flushSync(draft);
-      fs.renameSync(draft, this.#path);
-    } catch (error) {
-      fs.rmSync(draft, { recursive: true, force: true });
-      if (!fs.existsSync(this.#path)) throw error;
-    }
-    flushSync(this.address.dir);
+  #damaged(identity: string, problem: string): Error {
+    return damagedRecord(this.#namespace.pathOf(`${identity}.*`), problem, 'delete those files');
   }
 }
 
-const identityIn = (file: string) => file.split('.', 1)[0];
 const isUsedMark = (file: string) => /^\d+\.used$/.test(file);
 const isSeed = (file: string) => /^\d+\.seed\./.test(file);
 const isRecord = (file: string) => !isUsedMark(file) && !isSeed(file);
-const codeOf = (error: unknown) => String((error as { code?: unknown }).code ?? '');
 
-/** A release that a power cut undoes only leaves the bound higher than it need be. */
-const mustSurviveCrash = ({ op }: LeaseRequest) => op === 'take' || op === 'renew';
+/** Only these need a namespace and a flush. A release that a power cut undoes leaves a bound too high, which is safe. */
+const raisesBounds = ({ op }: LeaseRequest) => op === 'take' || op === 'renew';
 
-/** Node's own recursive `mkdir` never returns under a parent that refuses with ENOENT, as /proc does. */
-function makeDirectory(path: string): void {
-  if (!fs.existsSync(dirname(path)) && dirname(path) !== path) makeDirectory(dirname(path));
+function plantSeed(seed: string, usedMark: string): void {
+  fs.closeSync(fs.openSync(seed, 'wx'));
   try {
-    fs.mkdirSync(path);
+    fs.linkSync(seed, usedMark);
   } catch (error) {
-    if (codeOf(error) !== 'EEXIST') throw unusableDirectory(dirname(path), error);
+    fs.rmSync(seed, { force: true });
+    throw error;
   }
-}
-
-// Windows cannot flush a directory.
-function flushSync(dir: string): void {
-  if (isWindows) return;
-  const descriptor = fs.openSync(dir, 'r');
-  try {
-    fs.fsyncSync(descriptor);
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}
-
-async function flush(dir: string): Promise<void> {
-  if (isWindows) return;
-  const descriptor = fs.openSync(dir, 'r');
-  await promisify(fs.fsync)(descriptor).finally(() => fs.closeSync(descriptor));
-}
-
-export function unusableDirectory(dir: string, cause: unknown): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_STORE',
-    `The lease directory ${dir} cannot be used: ${messageOf(cause)}. Replicas that share no directory need ` +
-      'redisLease, postgresLease, or memoryLease with a range of their own. On a single host, make the directory ' +
-      'writable with space to spare, or name another with FLAKEPOOL_STATE_DIR or dir.',
-    { cause },
-  );
 }

@@ -2,7 +2,8 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { invalidOption, show } from '../../checks.js';
 import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../lease.js';
-import { HostStore, unusableDirectory } from './host-store.js';
+import { unusableDirectory } from './host-files.js';
+import { HostStore } from './host-store.js';
 
 export interface HostLeaseOptions extends LeaseOptions {
   /** Default: `FLAKEPOOL_STATE_DIR`, else the user's state directory. */
@@ -11,11 +12,15 @@ export interface HostLeaseOptions extends LeaseOptions {
 
 const replicatedPlatforms = {
   KUBERNETES_SERVICE_HOST: 'Kubernetes',
+  VERCEL: 'Vercel',
   AWS_LAMBDA_FUNCTION_NAME: 'AWS Lambda',
   ECS_CONTAINER_METADATA_URI: 'Amazon ECS',
   ECS_CONTAINER_METADATA_URI_V4: 'Amazon ECS',
   K_SERVICE: 'Cloud Run',
   CLOUD_RUN_JOB: 'Cloud Run',
+  DYNO: 'Heroku',
+  FLY_APP_NAME: 'Fly.io',
+  RENDER: 'Render',
 };
 
 /** Keeps apart the processes that share a directory. Replicas that share none need a network store. */
@@ -24,9 +29,9 @@ export function hostLease(options: HostLeaseOptions = {}): Lease {
   if (given !== undefined && (typeof given !== 'string' || given === '' || given.includes('\0'))) {
     throw invalidOption(`dir must be the path of a directory, not ${show(given)}. Leave it out for the default.`);
   }
-  const chosen = given ?? (process.env.FLAKEPOOL_STATE_DIR || undefined);
-  const dir = resolve(chosen ?? join(userStateDir(), 'flakepool'));
-  const unplanned = chosen === undefined && options?.among === undefined;
+  const dir = resolve(given ?? (process.env.FLAKEPOOL_STATE_DIR || join(userStateDir(), 'flakepool')));
+  // FLAKEPOOL_STATE_DIR shows no plan for replicas: people set it only to get past a read-only home.
+  const unplanned = given === undefined && options?.among === undefined;
   return defineLease(
     {
       name: 'hostLease',
@@ -59,6 +64,7 @@ function replicaCaution(): string | undefined {
   return (
     platform &&
     `hostLease is running on ${platform}, where replicas share no directory and so can mint the same IDs. Use ` +
-      'redisLease or postgresLease, give each replica its own range with among, or set dir to a shared directory.'
+      'redisLease or postgresLease, give each replica its own range with among, or, if they do share this directory, ' +
+      'name it with the dir option.'
   );
 }

@@ -1,0 +1,103 @@
+// A namespace's directory in the host store, and the header that says whose it is.
+import { join, sep } from 'node:path';
+import { escapeNamespace } from '../lease.js';
+import { recordFormat, type StoreAddress } from '../protocol.js';
+import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
+import {
+  codeOf,
+  createFlushed,
+  flushDirectorySync,
+  fs,
+  makeDirectory,
+  succeeds,
+  temporarySuffix,
+  touch,
+} from './host-files.js';
+
+const headerFile = 'namespace.json';
+
+/** The identity that a file belongs to. Files that are not named after one mean nothing to any release's records. */
+export const identityIn = (file: string) => /^\d+(?=\.|$)/.exec(file)?.[0];
+
+export class HostNamespace {
+  readonly path: string;
+  readonly #address: StoreAddress;
+  readonly #headerPath: string;
+  /** The namespace is named after this layout, or its header has been seen to name it. */
+  #isLayoutKnown: boolean;
+
+  constructor(address: StoreAddress) {
+    this.#address = address;
+    this.path = join(address.dir, `ns-${escapeNamespace(address.scope.namespace)}`);
+    this.#headerPath = this.pathOf(headerFile);
+    this.#isLayoutKnown = address.scope.namespace === address.scope.family;
+  }
+
+  pathOf(file: string): string {
+    return this.path + sep + file;
+  }
+
+  /** Empty where the namespace has not been made. */
+  files(): string[] {
+    try {
+      return fs.readdirSync(this.path);
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return [];
+      throw error;
+    }
+  }
+
+  /** Refuses another format or layout. False if there is no header yet, or none since a cleaner came. */
+  check(): boolean {
+    if (this.#checkHeader()) return true;
+    if (this.#isLayoutKnown || !this.files().some(identityIn)) return false;
+    // Those records may be a rival's that has only just made the namespace.
+    if (this.#checkHeader()) return true;
+    throw this.#damaged('it is missing');
+  }
+
+  /** Built aside and moved into place, so that no one sees a new namespace without its header, or half a header. */
+  create(): void {
+    const { dir, scope } = this.#address;
+    const draft = join(dir, `draft-${temporarySuffix()}`);
+    const header = join(draft, headerFile);
+    makeDirectory(draft);
+    try {
+      createFlushed(header, `${JSON.stringify({ format: recordFormat, layout: scope.family })}\n`);
+      try {
+        fs.renameSync(draft, this.path);
+      } catch (error) {
+        if (!fs.existsSync(this.path)) throw error;
+        succeeds(() => fs.linkSync(header, this.#headerPath), 'EEXIST');
+      }
+    } finally {
+      if (fs.existsSync(draft)) fs.rmSync(draft, { recursive: true, force: true });
+    }
+    flushDirectorySync(dir);
+    this.#checkHeader();
+  }
+
+  touch(timeMs: number): void {
+    touch(this.#headerPath, timeMs);
+  }
+
+  #checkHeader(): boolean {
+    let header: { format?: unknown; layout?: unknown };
+    try {
+      header = Object(JSON.parse(fs.readFileSync(this.#headerPath, 'utf8')));
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return false;
+      throw codeOf(error) ? error : this.#damaged('it is empty or not JSON');
+    }
+    const { format, layout } = header;
+    if (format !== undefined && format !== recordFormat) throw unknownFormat(this.#headerPath, format);
+    if (!format || !layout || typeof layout !== 'string') throw this.#damaged('it lacks format or layout');
+    if (layout !== this.#address.scope.family) throw otherLayout(this.#address.scope, layout);
+    this.#isLayoutKnown = true;
+    return true;
+  }
+
+  #damaged(problem: string): Error {
+    return damagedRecord(this.#headerPath, problem, `delete the directory ${this.path}`);
+  }
+}
