@@ -1,6 +1,7 @@
 // For programs whose tsconfig names neither: a pool is `AsyncDisposable`, and `stream()` gives a Node `Readable`.
 /// <reference lib="esnext.disposable" preserve="true" />
 /// <reference types="node" preserve="true" />
+export { type Backfill, type BackfillOptions, createBackfill } from './backfill/backfill.js';
 export type { StreamFormat } from './layout/bytes.js';
 export * from './layout/index.js';
 export * from './lease/index.js';

@@ -1,0 +1,110 @@
+// IDs for rows that already exist, each carrying its row's own time.
+import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
+import { FlakepoolError } from '../errors.js';
+import type { Layout } from '../layout/layout.js';
+import type { Time } from '../layout/time.js';
+import { exchange } from '../lease/driver.js';
+import type { Steps } from '../lease/holder.js';
+import { identityKeysOf } from '../lease/identity-key.js';
+import { type Lease, planLease } from '../lease/lease.js';
+import { checkLeasable, leaseFrom } from '../lease/lease-option.js';
+import { newOwner } from '../lease/owner.js';
+import { quarantineMsFor, type RecordStore } from '../lease/protocol.js';
+import type { WorkerIdList } from '../lease/worker-ids.js';
+import { systemTime } from '../sequence/clock.js';
+import { familyOf, identitiesOf } from '../sequence/identity.js';
+import { checkMintOptions, longestMs, type MintOptions } from '../sequence/options.js';
+import { Roster } from '../sequence/roster.js';
+import { Timeline } from '../sequence/timeline.js';
+import { Alarm, keepAlive } from '../time.js';
+import { type ClaimSetup, patienceMs, SpanClaim } from './claim.js';
+import { memoryForgets } from './errors.js';
+import { createMinter } from './minter.js';
+import { checkSpan } from './span.js';
+
+export interface BackfillOptions<Field extends string = string> extends Pick<MintOptions<Field>, 'layout' | 'fields'> {
+  /** A lease on the store that the live pools use, or exact IDs as for a pool. Its `count` defaults to 1. */
+  workerIds: Lease | WorkerIdList;
+  /** The earliest time that a row can have. */
+  from: Time;
+  /** The latest time that an ID can have. It is not in the future. */
+  to: Time;
+  /** How far a row may move to a later tick when its own has no IDs left. Default: 1000. */
+  maxShiftMs?: number;
+  /** Told of a store that may forget what it was given. Default: `process.emitWarning`. */
+  onWarning?: (warning: FlakepoolError) => void;
+}
+
+/** There is nothing to renew or close. */
+export interface Backfill<Field extends string = string> {
+  /** A new ID whose timestamp is `time`. Times may come in any order. It works detached. */
+  at(time: Time): bigint;
+  /** In ascending order. */
+  readonly workerIds: readonly number[];
+  readonly layout: Layout<Field>;
+}
+
+const optionNames = ['workerIds', 'from', 'to', 'layout', 'fields', 'maxShiftMs', 'onWarning'];
+const emitWarning = (warning: FlakepoolError) => process.emitWarning(warning);
+
+/** Takes worker IDs that nobody has used between `from` and `to`, and makes that span of theirs this job's for ever. */
+export async function createBackfill<Field extends string>(options: BackfillOptions<Field>): Promise<Backfill<Field>> {
+  checkOptions('createBackfill', options, optionNames);
+  const { layout, fields, maxBorrowMs } = checkMintOptions(options);
+  checkLeasable(layout, 'A backfill');
+  const { kind, givenCount = 1, among, ttlMs, namespace } = planLease(leaseFrom(options.workerIds), layout);
+  const timeline = new Timeline(layout);
+  const span = checkSpan(options.from, options.to, timeline, systemTime.wallMs());
+  const { maxShiftMs = 1000, onWarning = emitWarning } = options;
+  checkInteger('maxShiftMs', maxShiftMs, 0, longestMs);
+  if (typeof onWarning !== 'function') throw invalidOption(`onWarning must be a function, not ${show(onWarning)}.`);
+
+  const warn = (warning: FlakepoolError) => {
+    Promise.resolve(warning)
+      .then(onWarning)
+      .catch(() => emitWarning(warning));
+  };
+  const caution = kind.caution?.();
+  if (caution) warn(new FlakepoolError('ERR_INVALID_OPTION', caution));
+  if (kind.name === 'memoryLease') warn(memoryForgets());
+
+  const family = familyOf(layout);
+  const identityOf = identitiesOf(layout, fields);
+  const store = kind.open({ namespace, family, quarantineMs: quarantineMsFor(ttlMs, maxBorrowMs, layout.tickMs) });
+  const claim = new SpanClaim({
+    count: givenCount,
+    among,
+    span,
+    timeline,
+    storeName: store.name,
+    owner: newOwner(),
+    time: systemTime,
+    generators: generatorsIn(new Roster(family), identityOf),
+    identityOf: identityKeysOf(layout, fields),
+    random: Math.random,
+    warn,
+  });
+  const workerIds = Object.freeze(await keepAlive(drive(claim.run(), store)));
+  const at = createMinter(layout, workerIds.map(identityOf), span, maxShiftMs);
+  return Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
+}
+
+function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint): ClaimSetup['generators'] {
+  return {
+    use: (workerId) => roster.hasGenerator(identityOf(workerId)),
+    keepAfter(workerId, tick) {
+      // To a generator, a backfill is like a pool that has closed.
+      roster.poolEnters(identityOf(workerId));
+      roster.poolLeaves(identityOf(workerId), tick);
+    },
+  };
+}
+
+async function drive<Result>(steps: Steps<Result>, store: RecordStore): Promise<Result> {
+  for (let next = steps.next(); ; ) {
+    if (next.done) return next.value;
+    const step = next.value;
+    if ('waitMs' in step) await new Alarm().sleep(step.waitMs);
+    next = steps.next('request' in step ? await exchange(store, step.request, patienceMs / 2) : undefined);
+  }
+}

@@ -1,0 +1,74 @@
+// Numbers the rows of each tick, for ticks that come in any order, in memory that does not grow with the rows.
+//
+// Ticks share counters, by their remainder modulo a prime. A counter only rises, so it never gives one tick the same
+// number twice. But a crowded tick would use up the counter for all that share it, and move their rows off their own
+// time. So once a shared counter is a quarter spent, each tick that comes to it gets a counter of its own, which
+// carries on from the shared one's value.
+
+// Primes, so that times on whole seconds or days spread over all the counters.
+const usualShared = 1_048_573;
+const sharedForFewIds = 16_777_213;
+const fewIdsPerTick = 1024;
+const mostCrowdedTicks = 2 ** 18;
+const highestCount = 2 ** 32 - 1;
+
+interface CrowdedTick {
+  used: number;
+  /** How many ticks from this one on are known to be spent. */
+  spentAhead: number;
+}
+
+/** Ticks are counted from 0, the span's first. */
+export class TickCounters {
+  /** The number that the latest `draw` spent in its tick, from 0. */
+  number = 0;
+  readonly #idsPerTick: number;
+  readonly #crowdedFrom: number;
+  readonly #shared: Uint32Array;
+  /** Entries are never dropped: the shared counter is behind them. */
+  readonly #crowded = new Map<number, CrowdedTick>();
+
+  constructor(tickCount: number, idsPerTick: number) {
+    this.#idsPerTick = Math.min(idsPerTick, highestCount);
+    this.#crowdedFrom = Math.ceil(this.#idsPerTick / 4);
+    this.#shared = new Uint32Array(Math.min(tickCount, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared));
+  }
+
+  /** Spends a number in the first tick from `wanted` to `latest` that has one left. Gives that tick, or -1. */
+  draw(wanted: number, latest: number): number {
+    const slot = this.#slotOf(wanted);
+    const used = this.#shared[slot];
+    if (used >= this.#crowdedFrom) return this.#drawInCrowd(wanted, latest);
+    this.#shared[slot] = used + 1;
+    this.number = used;
+    return wanted;
+  }
+
+  #drawInCrowd(wanted: number, latest: number): number {
+    const origin = this.#crowded.get(wanted);
+    let tick = wanted + (origin?.spentAhead ?? 0);
+    while (tick <= latest && !this.#drawAt(tick)) tick++;
+    if (origin) origin.spentAhead = tick - wanted;
+    return tick <= latest ? tick : -1;
+  }
+
+  #drawAt(tick: number): boolean {
+    const slot = this.#slotOf(tick);
+    let own = this.#crowded.get(tick);
+    if (!own && this.#shared[slot] >= this.#crowdedFrom && this.#crowded.size < mostCrowdedTicks) {
+      own = { used: this.#shared[slot], spentAhead: 0 };
+      this.#crowded.set(tick, own);
+    }
+    this.number = own ? own.used : this.#shared[slot];
+    if (this.number === this.#idsPerTick) return false;
+    if (own) own.used++;
+    else this.#shared[slot]++;
+    return true;
+  }
+
+  /** `%` is several times slower on numbers above 2^31. */
+  #slotOf(tick: number): number {
+    const { length } = this.#shared;
+    return (tick - Math.floor(tick / length) * length) | 0;
+  }
+}

@@ -1,0 +1,46 @@
+// What a backfill tells the user about its worker IDs and their store.
+import { FlakepoolError } from '../errors.js';
+import type { LeaseRecord } from '../lease/protocol.js';
+import { describeWorkerIds } from '../lease/worker-ids.js';
+import { describeTime } from '../sequence/timeline.js';
+import type { ClaimSetup } from './claim.js';
+import { describeSpan } from './span.js';
+
+export function noneUnused(
+  { count, among, span, storeName, timeline, generators }: ClaimSetup,
+  unusedCount: number,
+  candidates: ReadonlyMap<number, LeaseRecord | undefined>,
+): FlakepoolError {
+  const firstTick = timeline.tickAt(span.fromMs);
+  const lastTicks = [...candidates.values()].flatMap((record) => (record ? timeline.tickAt(record.boundMs) : []));
+  const inTheWay = lastTicks.filter((tick) => tick >= firstTick);
+  const ofGenerators = [...candidates.keys()].filter(generators.use);
+  const message = [
+    `The backfill needs ${count} of the worker IDs ${describeWorkerIds(among)} to be unused from ${describeSpan(span)},`,
+    `and ${storeName} shows ${unusedCount}.`,
+    inTheWay.length > 0 &&
+      `Pools or earlier backfills may have used ${inTheWay.length} of them at any time before ` +
+        `${describeTime(timeline.startOf(Math.min(...inTheWay) + 1))}, and each run of a job needs one of its own.`,
+    ofGenerators.length > 0 && `Generators on this thread use ${describeWorkerIds(ofGenerators)}.`,
+    'Give backfills a range of worker IDs that live pools leave out of among, or, for history older than the first',
+    'live ID, a namespace of their own.',
+  ];
+  return new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
+}
+
+export function storeMayHaveForgotten(storeName: string, forMs: number): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_LEASE_STORE',
+    `${storeName} may have lost lease records, so the backfill waits ${Math.ceil(forMs / 1000)} s for running pools ` +
+      'to write theirs back. Those of finished jobs do not come back, and their IDs could be repeated: leave their ' +
+      'worker IDs out of among, or use a store that keeps every write.',
+  );
+}
+
+export function memoryForgets(): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_INVALID_OPTION',
+    'memoryLease remembers nothing after the process ends, so this job would repeat its IDs if it were run again. ' +
+      'Use hostLease or a network store, or give each run other worker IDs.',
+  );
+}

@@ -1,0 +1,49 @@
+// The past times that a backfill mints for.
+import { invalidOption } from '../checks.js';
+import { FlakepoolError } from '../errors.js';
+import { checkTime, isoOf, refuseOtherUnits } from '../layout/time.js';
+import type { Timeline } from '../sequence/timeline.js';
+
+/** In Unix milliseconds, with both ends included. */
+export interface Span {
+  readonly fromMs: number;
+  readonly toMs: number;
+}
+
+export function checkSpan(from: unknown, to: unknown, timeline: Timeline, nowMs: number): Span {
+  const fromMs = checkEnd('from', from, 'earliest');
+  const toMs = checkEnd('to', to, 'latest');
+  if (fromMs > toMs) throw invalidOption(`from ${isoOf(fromMs)} is after to ${isoOf(toMs)}. Swap them.`);
+  if (timeline.tickAt(fromMs) < 0) {
+    throw timeRange(
+      `from ${isoOf(fromMs)} is before the layout's epoch, ${isoOf(timeline.startOf(0))}, and no ID can hold such a ` +
+        'time. Use a layout with an earlier epoch, such as layouts.unix, or give older rows a later time.',
+    );
+  }
+  if (toMs > nowMs) {
+    throw timeRange(
+      `to ${isoOf(toMs)} is in the future: the clock reads ${isoOf(nowMs)}. End the span by now, and give new rows ` +
+        'IDs from a pool.',
+    );
+  }
+  if (timeline.tickAt(toMs) > timeline.lastTick) throw timeline.ended(`to is ${isoOf(toMs)}`);
+  return { fromMs, toMs };
+}
+
+function checkEnd(name: string, value: unknown, which: string): number {
+  if (value === undefined) throw invalidOption(`${name} is required. Give the ${which} time that a row can have.`);
+  const ms = checkTime(name, value);
+  if (typeof value === 'number') refuseOtherUnits(name, ms);
+  return ms;
+}
+
+export const describeSpan = ({ fromMs, toMs }: Span) => `${isoOf(fromMs)} to ${isoOf(toMs)}`;
+
+export function outsideSpan(timeMs: number, span: Span): FlakepoolError {
+  return timeRange(
+    `The time ${isoOf(timeMs)} is outside this backfill's span, ${describeSpan(span)}. Check the row (a number ` +
+      'counts milliseconds), or make a backfill with a wider span.',
+  );
+}
+
+const timeRange = (message: string) => new FlakepoolError('ERR_TIME_RANGE', message);
