@@ -7,6 +7,9 @@ import { littleEndian } from './words.js';
 export const streamFormats = [...idFormats, 'uint64le', 'uint64be'] as const;
 export type StreamFormat = (typeof streamFormats)[number];
 
+/** How many IDs from `index` on are consecutive, up to `most`. */
+type RunLength = (ids: BigUint64Array, index: number, most: number) => number;
+
 const newline = 0x0a;
 const idBytes = 8;
 const tailBytes = 4;
@@ -19,18 +22,25 @@ export function encodingRoom(count: number, format: StreamFormat): number {
   return count * (format === 'uint64le' || format === 'uint64be' ? idBytes : alphabets[format].width + 1);
 }
 
-/**
- * One ID a line, or packed. `ids` must strictly increase, as a reader's do. The result is fresh, or a view of `into`,
- * which must hold `encodingRoom` bytes.
- */
-export function encodeIds(
+/** One ID a line, or packed. The result is fresh, or a view of `into`, which must hold `encodingRoom` bytes. */
+export function encodeIds(ids: BigUint64Array, format: StreamFormat, into?: Uint8Array): Uint8Array {
+  return encode(ids, format, runLengthByScan, into);
+}
+
+/** `encodeIds` at over twice the rate, for what one reader has handed out. IDs that do not increase come out wrong. */
+export function encodeIncreasingIds(ids: BigUint64Array, format: StreamFormat, into?: Uint8Array): Uint8Array {
+  return encode(ids, format, runLengthByEnds, into);
+}
+
+function encode(
   ids: BigUint64Array,
   format: StreamFormat,
+  runLengthAt: RunLength,
   into: Uint8Array = new Uint8Array(encodingRoom(ids.length, format)),
 ): Uint8Array {
   const view = new DataView(into.buffer, into.byteOffset, into.length);
   if (format !== 'uint64le' && format !== 'uint64be') {
-    return into.subarray(0, writeLines(ids, format, into, view));
+    return into.subarray(0, writeLines(ids, format, runLengthAt, into, view));
   }
   if (littleEndian === (format === 'uint64le')) {
     into.set(new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength));
@@ -49,7 +59,13 @@ function writeSwapped(words: Int32Array, view: DataView): void {
 }
 
 /** Gives the number of bytes written. */
-function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, view: DataView): number {
+function writeLines(
+  ids: BigUint64Array,
+  format: IdFormat,
+  runLengthAt: RunLength,
+  bytes: Uint8Array,
+  view: DataView,
+): number {
   tables[format] ??= tableOf(format);
   const table = tables[format];
   const tableSize = BigInt(table.length);
@@ -61,7 +77,7 @@ function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, vi
     view.setUint8(at + text.length, newline);
     const place = Number(ids[index] % tableSize);
     const most = text.length < tailBytes ? 1 : Math.min(ids.length - index, table.length - place);
-    const lines = countConsecutive(ids, index, most);
+    const lines = runLengthAt(ids, index, most);
     if (lines > 1) {
       repeat(bytes, at, lineBytes, lines * lineBytes);
       writeTails(view, at + text.length - tailBytes, lineBytes, table, place | 0, (place + lines) | 0);
@@ -72,8 +88,14 @@ function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, vi
   return at;
 }
 
-/** How many IDs from `index` on are consecutive, up to `most`. As IDs increase, a stretch's two ends tell. */
-function countConsecutive(ids: BigUint64Array, index: number, most: number): number {
+function runLengthByScan(ids: BigUint64Array, index: number, most: number): number {
+  let length = 1;
+  while (length < most && ids[index + length] - ids[index + length - 1] === 1n) length++;
+  return length;
+}
+
+/** Where IDs increase, the two ends of a stretch tell whether it is consecutive. */
+function runLengthByEnds(ids: BigUint64Array, index: number, most: number): number {
   const first = ids[index];
   let known = 1;
   for (let tooMany = most + 1, tried = most; known + 1 < tooMany; tried = (known + tooMany) >>> 1) {
