@@ -1,0 +1,175 @@
+// Which worker IDs a backfill gets, and what it does when its store or its rivals are in the way.
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { createGenerator, defineLayout, FlakepoolError, hostLease, memoryLease } from '../../dist/index.js';
+import { defineLease } from '../../dist/lease/lease.js';
+import { recordAfter } from '../../dist/lease/protocol.js';
+import { coded, ownLease, startPool } from '../support/pools.js';
+import { runScript } from '../support/process.js';
+import { freshNamespace } from '../support/stores.js';
+import { day, fieldsOf, midnight, startBackfill, tenYears } from './support.js';
+
+const taken = (message?) => coded('ERR_WORKER_IDS_TAKEN', message);
+const workerIdsFor = async (workerIds, options) => (await startBackfill({ workerIds, ...options })).workerIds;
+
+/** A lease on records in a map. `meddle(request, apply)` gives each reply, and `apply(request)` the right one. */
+function scripted(options, meddle) {
+  const records = new Map();
+  const apply = (request) => ({
+    records: request.identities.map((identity, index) => {
+      const record = recordAfter(records.get(identity), request, index);
+      if (record) records.set(identity, record);
+      return record;
+    }),
+  });
+  const store = { name: 'the store', send: async (request) => meddle(request, apply) };
+  return { records, lease: defineLease({ name: 'scripted', defaultTtlMs: 1000, open: () => store }, options) };
+}
+
+test('daily jobs keep to one worker ID, and each job that is run again gets another', async () => {
+  const lease = ownLease({ among: '1000-1023' });
+  const daily = new Set();
+  for (let days = 0; days < 30; days++) daily.add(...(await workerIdsFor(lease, day(days))));
+  expect(daily.size).toBe(1);
+  for (let run = 0; run < 23; run++) daily.add(...(await workerIdsFor(lease, day(3))));
+  expect(daily.size).toBe(24);
+  await expect(workerIdsFor(lease, day(3))).rejects.toEqual(taken(/1000-1023 .* before 2020-03-05T00:00:00.000Z/));
+});
+
+test('spans that meet within a tick do not share a worker ID', async () => {
+  const layout = defineLayout({ epoch: 0, tickMs: 1000, bits: { timestamp: 41, worker: 4, sequence: 8 } });
+  const lease = ownLease({ among: [0] });
+  await workerIdsFor(lease, { layout, to: midnight + 100 });
+  await expect(workerIdsFor(lease, { layout, from: midnight + 999 })).rejects.toEqual(taken());
+  expect(await workerIdsFor(lease, { layout, from: midnight + 1000 })).toEqual([0]);
+});
+
+test('where live pools have used every worker ID it fails, and both ways out work', async () => {
+  const namespace = freshNamespace();
+  const { pool } = await startPool({ workerIds: hostLease({ namespace, among: '0-1', count: 2 }) });
+  const firstLiveId = pool.next();
+  const refusal = taken(/live pools leave out of among.*a namespace of their own/);
+  await expect(workerIdsFor(hostLease({ namespace, among: '0-1' }))).rejects.toEqual(refusal);
+  await pool.close();
+  await expect(workerIdsFor(hostLease({ namespace, among: '0-1' }))).rejects.toEqual(refusal);
+
+  expect(await workerIdsFor(hostLease({ namespace, among: '0-2' }))).toEqual([2]);
+  const to = fieldsOf(firstLiveId).timestamp - 1;
+  const history = await startBackfill({ workerIds: ownLease({ among: '0-1' }), to });
+  expect(history.at(to)).toBeLessThan(firstLiveId);
+});
+
+test('a list of worker IDs means a host lease of them all', async () => {
+  const layout = defineLayout({ epoch: 1e12, bits: { timestamp: 41, worker: 7, sequence: 9 } });
+  expect(await workerIdsFor([9, 7], { layout })).toEqual([7, 9]);
+  await expect(workerIdsFor(hostLease({ among: '7,9' }), { layout })).rejects.toEqual(taken());
+});
+
+describe("this thread's generators", () => {
+  const dayLong = (epoch) =>
+    defineLayout({ epoch, tickMs: 86_400_000, bits: { timestamp: 20, worker: 4, sequence: 8 } });
+
+  test('keep their worker IDs', async () => {
+    const layout = dayLong(1e12);
+    createGenerator({ layout, workerId: 0 }).next();
+    const lease = ownLease({ among: '0-1' });
+    expect(await workerIdsFor(lease, { layout })).toEqual([1]);
+    await expect(workerIdsFor(lease, { layout })).rejects.toEqual(taken(/Generators on this thread use 0\./));
+  });
+
+  test("stay out of the span's last tick, even if made while the take is under way", async () => {
+    const layout = dayLong(Date.now() - 1000);
+    let early;
+    const { lease } = scripted({ among: [0] }, (request, apply) => {
+      if (request.op === 'take') {
+        early = createGenerator({ layout, workerId: 0, onExhausted: 'borrow', maxBorrowMs: layout.tickMs }).next();
+      }
+      return apply(request);
+    });
+    const { at } = await startBackfill({ workerIds: lease, layout, from: layout.epoch, to: Date.now() });
+    expect(early).toBeGreaterThan(at(layout.epoch));
+  });
+});
+
+describe('a store', () => {
+  test('whose reply is lost is asked again, and no second worker ID is spent', async () => {
+    let lost = 0;
+    const { lease, records } = scripted({ among: '0-7' }, (request, apply) => {
+      const reply = apply(request);
+      if (request.op === 'take' && lost++ < 2) throw new Error('connection reset');
+      return reply;
+    });
+    const [workerId] = await workerIdsFor(lease);
+    expect([...records]).toEqual([[String(workerId), { owner: expect.any(String), boundMs: tenYears.to }]]);
+  });
+
+  test('in which a rival wins part of the take gets the rest back, for the next job', async () => {
+    const { lease, records } = scripted({ among: '0-1', count: 2 }, (request, apply) => {
+      if (request.op === 'take') records.set('1', { owner: 'rival', boundMs: tenYears.to });
+      return apply(request);
+    });
+    records.set('0', { owner: null, boundMs: 1234 });
+    await expect(workerIdsFor(lease)).rejects.toEqual(taken(/needs 2 .* shows 1\./));
+    expect(records.get('0')).toEqual({ owner: null, boundMs: 1234 });
+  });
+
+  test('that may have lost writes is waited for with one warning, and read afresh', async () => {
+    const waits = [30, 20, 0];
+    const { lease, records } = scripted({ among: '0-1' }, (request, apply) => {
+      const quarantinedForMs = waits.shift();
+      // A running pool writes its record back.
+      if (waits.length === 0) records.set('0', { owner: 'pool', boundMs: Date.now() });
+      return { ...apply(request), quarantinedForMs };
+    });
+    const warnings = [];
+    expect(await workerIdsFor(lease, { onWarning: (warning) => warnings.push(warning) })).toEqual([1]);
+    expect(warnings).toEqual([coded('ERR_LEASE_STORE', /may have lost lease records/)]);
+  });
+
+  test('whose clock is far behind `to` is not given a bound in its future', async () => {
+    const storeTimeMs = Date.now() - 60_000;
+    const { lease, records } = scripted({}, (request, apply) => ({ ...apply(request), storeTimeMs }));
+    await expect(workerIdsFor(lease, { to: Date.now() })).rejects.toEqual(coded('ERR_LEASE_STORE', /clock/));
+    expect(records.size).toBe(0);
+    expect((await workerIdsFor(lease, { to: storeTimeMs })).length).toBe(1);
+  });
+
+  test('that gives a lasting error is not asked again', async () => {
+    let asked = 0;
+    const { lease } = scripted({}, () => {
+      throw new FlakepoolError('ERR_LEASE_STORE', `wrong password ${++asked}`);
+    });
+    await expect(workerIdsFor(lease)).rejects.toEqual(coded('ERR_LEASE_STORE', /^wrong password 1$/));
+  });
+
+  test.concurrent.for([
+    ['is down', () => Promise.reject(new Error('connection refused')), /connection refused/],
+    ['hangs', () => new Promise(() => {}), /no answer/],
+    ['refuses every take', ({ identities }) => ({ records: identities.map(() => undefined) }), /keeps refusing/],
+    ['never ends its wait', (request, apply) => ({ ...apply(request), quarantinedForMs: 100 }), /lost writes/],
+  ])('that %s is given up on', async ([, meddle, message], { expect }) => {
+    const attempt = workerIdsFor(scripted({}, meddle).lease, { onWarning() {} });
+    await expect(attempt).rejects.toEqual(coded('ERR_LEASE_STORE', message));
+  });
+});
+
+test('memoryLease is warned of, and a handler that throws loses neither the warning nor the job', async () => {
+  const emitted = new Promise((resolve) => {
+    process.once('warning', resolve);
+    onTestFinished(() => void process.off('warning', resolve));
+  });
+  const onWarning = () => {
+    throw new Error('a broken logger');
+  };
+  expect(await workerIdsFor(memoryLease({ among: [3], namespace: freshNamespace() }), { onWarning })).toEqual([3]);
+  expect(await emitted).toEqual(coded('ERR_INVALID_OPTION', /remembers nothing/));
+});
+
+test('a program that only backfills starts no thread, and ends by itself', async () => {
+  const result = await runScript(`
+    import { createBackfill, hostLease } from 'flakepool';
+    process.on('worker', () => console.log('a thread'));
+    const workerIds = hostLease({ namespace: '${freshNamespace()}', among: [5] });
+    console.log(String((await createBackfill({ workerIds, from: '2020-01-01', to: new Date() })).at('2020-03-01')));`);
+  expect(result).toMatchObject({ code: 0, stderr: '' });
+  expect(fieldsOf(result.stdout.slice(0, -1))).toEqual({ timestamp: midnight, worker: 5, sequence: 0 });
+});

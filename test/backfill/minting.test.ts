@@ -1,0 +1,180 @@
+import { describe, expect, test } from 'vitest';
+import { TickCounters } from '../../dist/backfill/counters.js';
+import { createBackfill, defineLayout, layouts } from '../../dist/index.js';
+import { coded, ownLease } from '../support/pools.js';
+import { run } from '../support/process.js';
+import { seeded } from '../support/random.js';
+import { countDistinct, dayMs, fieldsOf, midnight, startBackfill, tenYears } from './support.js';
+
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+const tiny = (tickMs = 1) => defineLayout({ epoch: 0, tickMs, bits: { timestamp: 41, worker: 4, sequence: 2 } });
+
+test('a time may be milliseconds, a Date or text, and rows of one time get increasing IDs', async () => {
+  const { at, workerIds, layout } = await startBackfill({ from: '2020-03-01', to: new Date(midnight + 5) });
+  const ids = [midnight, new Date(midnight), '2020-03-01T01:00:00+01:00', '2020-03-01'].map((time) => at(time));
+  expect(ids.map(fieldsOf)).toEqual(times(4, (sequence) => ({ timestamp: midnight, worker: workerIds[0], sequence })));
+  expect(workerIds.length).toBe(1);
+  expect(layout).toBe(layouts.snowflake);
+});
+
+test.each([
+  ['snowflake', layouts.snowflake, {}],
+  ['twitter', layouts.twitter, { datacenter: 31 }],
+  ['discord', layouts.discord, { process: 7 }],
+  ['mastodon', layouts.mastodon, {}],
+  ['long ticks', defineLayout({ epoch: 0, tickMs: 1000, bits: { timestamp: 31, worker: 19, sequence: 13 } }), {}],
+  ['a wide sequence', defineLayout({ epoch: 0, tickMs: dayMs, bits: { timestamp: 15, worker: 8, sequence: 40 } }), {}],
+  ['a high worker', defineLayout({ epoch: 0, tickMs: 60_000, bits: { timestamp: 25, worker: 32, sequence: 6 } }), {}],
+])('%s: rows in any order get distinct IDs with their own time', async (_, layout, fields) => {
+  const span = { from: Date.parse('2016-01-01T00:00:00.123Z'), to: tenYears.to };
+  const { at, workerIds } = await startBackfill({ layout, fields, ...span });
+  const random = seeded(1);
+  const known = [span.from, span.to, ...times(3000, () => random.between(span.from, span.to))];
+  const rows = [...known, ...times(7000, () => random.pick(known))];
+  const ids = rows.map((time) => at(time));
+  expect(countDistinct(ids)).toBe(rows.length);
+  const worker = 'worker' in layout.bits ? { worker: workerIds[0] } : {};
+  const expected = (timestamp, index) =>
+    layout.encode({ ...fields, ...worker, timestamp, sequence: layout.decode(ids[index]).sequence });
+  expect(ids).toEqual(rows.map(expected));
+});
+
+describe('a crowded tick', () => {
+  test('100,000 rows at one midnight get distinct IDs in the 25 ms that they need', async () => {
+    const { at } = await startBackfill();
+    const ids = times(100_000, () => at(midnight));
+    expect(countDistinct(ids)).toBe(100_000);
+    expect([ids[0], ids[4095], ids[4096], ids[99_999]].map((id) => fieldsOf(id).timestamp - midnight)).toEqual([
+      0, 0, 1, 24,
+    ]);
+  });
+
+  test('does not move the rows of ticks that share its counter', async () => {
+    const { at } = await startBackfill();
+    times(100_000, () => at(midnight));
+    // One tick in any stretch this long has each counter.
+    const start = midnight + dayMs;
+    let moved = 0;
+    for (let time = start; time < start + 2 ** 20; time++)
+      if (at(time) >> 22n !== BigInt(time - 1288834974657)) moved++;
+    expect(moved).toBe(0);
+  });
+
+  test('moves rows by maxShiftMs and no more, and other times still get IDs', async () => {
+    const { at, layout } = await startBackfill({ layout: tiny(), maxShiftMs: 2 });
+    const shifts = times(12, () => layout.decode(at(midnight)).timestamp - midnight);
+    expect(shifts.join('')).toBe('000011112222');
+    expect(() => at(midnight)).toThrow(coded('ERR_SEQUENCE_EXHAUSTED', /2020-03-01T00:00:00.000Z.*Raise maxShiftMs/));
+    expect(layout.decode(at(midnight + 1)).timestamp).toBe(midnight + 3);
+    expect(layout.decode(at(midnight - 1)).timestamp).toBe(midnight - 1);
+  });
+
+  test("measures the shift from the row's time, where ticks are long", async () => {
+    const { at, layout } = await startBackfill({ layout: tiny(1000), maxShiftMs: 400 });
+    times(4, () => at(midnight));
+    expect(() => at(midnight + 599)).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+    expect(layout.decode(at(midnight + 600)).timestamp).toBe(midnight + 1000);
+  });
+
+  test('moves no row past `to`, and both ways out work', async () => {
+    const options = { layout: tiny(), from: midnight, to: midnight };
+    const { at } = await startBackfill(options);
+    times(4, () => at(midnight));
+    expect(() => at(midnight)).toThrow(coded('ERR_SEQUENCE_EXHAUSTED', /Set to 1000 ms after the latest row/));
+    for (const wayOut of [{ to: midnight + 1000 }, { workerIds: ownLease({ count: 3 }) }]) {
+      const roomier = await startBackfill({ ...options, ...wayOut });
+      expect(countDistinct(times(12, () => roomier.at(midnight)))).toBe(12);
+    }
+  });
+});
+
+test('counters repeat no number in a tick, even with more crowded ticks than they can keep apart', () => {
+  const sharedCount = 16_777_213;
+  const counters = new TickCounters(4 * sharedCount, 4);
+  const random = seeded(3);
+  const slots = 200_000;
+  const seen = new Uint8Array(4 * (slots + 2));
+  const tally = { drawn: 0, refused: 0, wrong: 0 };
+  for (let row = 0; row < 3_000_000; row++) {
+    const lap = random.between(0, 3);
+    const wanted = lap * sharedCount + random.between(0, slots);
+    const tick = counters.draw(wanted, wanted + 1);
+    tally[tick < 0 ? 'refused' : 'drawn']++;
+    if (tick < 0) continue;
+    const place = 4 * (tick - lap * sharedCount) + lap;
+    if (seen[place] & (1 << counters.number) || counters.number > 3 || tick < wanted || tick > wanted + 1)
+      tally.wrong++;
+    seen[place] |= 1 << counters.number;
+  }
+  expect(tally.wrong).toBe(0);
+  expect(Math.min(tally.drawn, tally.refused)).toBeGreaterThan(500_000);
+});
+
+test('fifty million rows take no more memory than five million', async () => {
+  const { stdout, stderr } = await run(process.execPath, [
+    '--expose-gc',
+    '--input-type=module',
+    '-e',
+    `import { createBackfill, hostLease } from 'flakepool';
+    const { from, to } = ${JSON.stringify(tenYears)};
+    const { at } = await createBackfill({ workerIds: hostLease({ namespace: 'backfill-memory' }), from, to });
+    let time = from;
+    const bytesAfter = (rows) => {
+      for (let row = 0; row < rows; row++) {
+        time += 123_456_789_011;
+        if (time > to) time -= to - from;
+        // One row in a hundred has only a date.
+        at(row % 100 === 0 ? time - (time % ${dayMs}) : time);
+      }
+      gc();
+      const { heapUsed, arrayBuffers } = process.memoryUsage();
+      return heapUsed + arrayBuffers;
+    };
+    console.log(JSON.stringify([bytesAfter(5e6), bytesAfter(45e6), typeof at(from)]));`,
+  ]);
+  expect(stderr).toBe('');
+  const [afterFive, afterFifty] = JSON.parse(stdout);
+  expect(afterFifty - afterFive).toBeLessThan(200_000);
+});
+
+test.each([
+  [tenYears.from - 1, 'ERR_TIME_RANGE', /2013-12-31T23:59:59.999Z is outside .* 2014-01-01T00:00:00.000Z to 2024/],
+  [tenYears.to + 1, 'ERR_TIME_RANGE', /outside/],
+  [midnight / 1000, 'ERR_TIME_RANGE', /a number counts milliseconds/],
+  [midnight * 1e6, 'ERR_INVALID_OPTION', /nanoseconds/],
+  [midnight + 0.5, 'ERR_INVALID_OPTION', /whole/],
+  [Number.NaN, 'ERR_INVALID_OPTION', /NaN/],
+  [null, 'ERR_INVALID_OPTION', /null/],
+  [undefined, 'ERR_INVALID_OPTION', /undefined/],
+  [new Date(Number.NaN), 'ERR_INVALID_OPTION', /invalid Date/],
+  ['2020-03-01 12:00:00', 'ERR_INVALID_OPTION', /no time zone/],
+])('at(%s) is refused', async (time, code, message) => {
+  const { at } = await startBackfill();
+  expect(() => at(time)).toThrow(coded(code, message));
+});
+
+test.each([
+  [{ from: undefined }, 'ERR_INVALID_OPTION', /from is required/],
+  [{ to: null }, 'ERR_INVALID_OPTION', /^to must be/],
+  [{ from: tenYears.to, to: tenYears.from }, 'ERR_INVALID_OPTION', /is after/],
+  [{ from: 1_500_000_000 }, 'ERR_INVALID_OPTION', /Unix seconds/],
+  [{ from: '2009-01-01' }, 'ERR_TIME_RANGE', /before the layout's epoch/],
+  [{ to: Date.now() + dayMs }, 'ERR_TIME_RANGE', /in the future/],
+  [{ layout: defineLayout({ epoch: 0, bits: { timestamp: 40, sequence: 8 } }) }, 'ERR_TIME_RANGE', /layout ends/],
+  [{ layout: layouts.sonyflake }, 'ERR_INVALID_OPTION', /A backfill needs timestamp highest/],
+  [{ layout: layouts.twitter }, 'ERR_INVALID_OPTION', /fields.datacenter is missing/],
+  [{ workerIds: undefined }, 'ERR_INVALID_OPTION', /workerIds is required/],
+  [{ maxShiftMs: -1 }, 'ERR_INVALID_OPTION', /maxShiftMs/],
+  [{ onWarning: 'log' }, 'ERR_INVALID_OPTION', /onWarning/],
+  [{ threads: 2 }, 'ERR_INVALID_OPTION', /no option "threads"/],
+])('bad options %# are refused, and spend no worker ID', async (options, code, message) => {
+  const workerIds = ownLease({ among: [0] });
+  await expect(startBackfill({ workerIds, ...options })).rejects.toEqual(coded(code, message));
+  expect((await startBackfill({ workerIds })).workerIds).toEqual([0]);
+});
+
+test('options are required, and layouts.unix holds times before the default epoch', async () => {
+  await expect(createBackfill()).rejects.toEqual(coded('ERR_INVALID_OPTION', /takes an options object/));
+  const { at } = await startBackfill({ layout: layouts.unix, from: 0 });
+  expect([0, '1999-12-31'].map((time) => layouts.unix.decode(at(time)).timestamp)).toEqual([0, 946598400000]);
+});
