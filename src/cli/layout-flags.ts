@@ -1,19 +1,46 @@
-import { checkChoice } from '../checks.js';
-import { defineLayout, type Layout, layouts } from '../layout/index.js';
+import { checkChoice, invalidOption, show } from '../checks.js';
+import { defineLayout, type Fields, type Layout, layouts } from '../layout/index.js';
+import { longestTickMs } from '../layout/layout.js';
 import { checkTime, isoOf, refuseOtherUnits } from '../layout/time.js';
-import type { FlagValues } from './flags.js';
+import { type FlagValues, integerFlag } from './flags.js';
 
-export const layoutFlags = { layout: { type: 'string' }, epoch: { type: 'string' } } as const;
+export const layoutFlags = {
+  layout: { type: 'string' },
+  epoch: { type: 'string' },
+  bits: { type: 'string' },
+  'tick-ms': { type: 'string' },
+} as const;
+
+const bitsExample = 'timestamp=41,worker=10,sequence=12';
 
 export const layoutHelp = `  --layout NAME        snowflake (default), twitter, unix, discord, instagram,
                        sonyflake, tsid, mastodon or safeInteger
-  --epoch TIME         replace the layout's epoch: 2024-01-01T00:00:00Z, or Unix ms`;
+  --epoch TIME         replace the layout's epoch: 2024-01-01T00:00:00Z, or Unix ms
+  --bits FIELDS        replace its fields, high to low: ${bitsExample}
+  --tick-ms N          replace the length of its tick`;
 
-export function layoutOf({ layout: name = 'snowflake', epoch }: FlagValues<typeof layoutFlags>): Layout {
+export function layoutOf(values: FlagValues<typeof layoutFlags>): Layout {
+  const { layout: name = 'snowflake', epoch, bits, 'tick-ms': tickMs } = values;
   const layout: Layout = layouts[checkChoice('--layout', name, Object.keys(layouts) as (keyof typeof layouts)[])];
-  if (epoch === undefined) return layout;
-  // As text, because this time's unit has been checked.
-  return defineLayout({ ...layout, epoch: isoOf(timeArgument('--epoch', epoch)) });
+  if ((epoch ?? bits ?? tickMs) === undefined) return layout;
+  return defineLayout({
+    // As text, because this time's unit has been checked.
+    epoch: isoOf(epoch === undefined ? layout.epoch : timeArgument('--epoch', epoch)),
+    bits: bits === undefined ? layout.bits : bitsOf(bits),
+    tickMs: tickMs === undefined ? layout.tickMs : integerFlag('--tick-ms', tickMs, 1, longestTickMs),
+  });
+}
+
+function bitsOf(list: string): Fields {
+  const widths = new Map<string, number>();
+  for (const item of list.split(',')) {
+    const [, name, width] = /^\s*([^\s=]+)\s*=\s*(\d+)\s*$/.exec(item) ?? [];
+    if (name === undefined || widths.has(name)) {
+      throw invalidOption(`--bits takes each field once, as in ${bitsExample}. ${show(item)} does not fit that.`);
+    }
+    widths.set(name, Number(width));
+  }
+  return Object.fromEntries(widths) as Fields;
 }
 
 /** Reads ISO 8601 text or Unix milliseconds. */

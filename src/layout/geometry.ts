@@ -9,6 +9,13 @@ export interface Geometry {
 
 const signBit = 63;
 
+/** The last moment that a `Date` can hold. */
+export const lastDateMs = 8.64e15;
+
+export function widthOf(bits: Geometry['bits']): number {
+  return Object.values(bits).reduce((sum, width) => sum + width, 0);
+}
+
 /** The position of the field's lowest bit. A field that the layout lacks is at 0, with no width. */
 export function shiftOf({ bits }: Geometry, field: string): number {
   const fields = Object.keys(bits);
@@ -22,7 +29,12 @@ export function lastValueOf(geometry: Geometry, field: string): number {
   return 2 ** Math.min(width, signBit - shiftOf(geometry, field)) - 1;
 }
 
+/** The last whole tick that a `Date` can hold. A wide timestamp field has room for later ones. */
+export function lastDatedTickOf({ epoch, tickMs }: Geometry): number {
+  return Math.floor((lastDateMs - epoch) / tickMs) - 1;
+}
+
 /** The highest tick that may be minted. */
 export function lastTickOf(geometry: Geometry): number {
-  return lastValueOf(geometry, 'timestamp');
+  return Math.min(lastValueOf(geometry, 'timestamp'), lastDatedTickOf(geometry));
 }

@@ -1,8 +1,9 @@
 import { checkInteger, checkOptions, invalidOption, show, typeTag } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
-import { type Geometry, lastTickOf, shiftOf } from './geometry.js';
-import { checkId, type IdInput, invalidId } from './text.js';
-import { checkTime, isoOf, lastDateMs, refuseOtherUnits, type Time } from './time.js';
+import { decoderOf } from './decoder.js';
+import { type Geometry, lastDatedTickOf, lastTickOf, shiftOf, widthOf } from './geometry.js';
+import type { IdInput } from './text.js';
+import { checkTime, isoOf, refuseOtherUnits, type Time } from './time.js';
 
 /** A number for each field. In a decoded ID, `timestamp` is the start of its tick in Unix milliseconds. */
 export type Fields<Field extends string = string> = { [Name in Field]: number } & {
@@ -26,9 +27,11 @@ export interface Layout<Field extends string = string> {
   readonly tickMs: number;
   /** Each field's width, from high to low. */
   readonly bits: Readonly<Fields<Field>>;
-  /** When the timestamp field runs out or reaches bit 63, whichever is first. */
+  /** When the timestamp field runs out, reaches bit 63 or outlasts a `Date`, whichever is first. */
   readonly endsAt: Date;
   decode(id: IdInput): Fields<Field>;
+  /** Whether `decode` would accept the value. It never throws. */
+  isId(value: unknown): boolean;
   /** The inverse of `decode`. Every field is required. */
   encode(parts: Fields<Field>): bigint;
   /** The lowest ID of the tick that holds `time`. */
@@ -43,7 +46,7 @@ const brand = Symbol.for('flakepool.layout');
 const idBits = 64;
 // The widest field that a `number` holds exactly.
 const widestField = 53;
-const longestTickMs = 86_400_000;
+export const longestTickMs = 86_400_000;
 // Keys that look like integers would lose their place in an object, and with it their place in the ID.
 const fieldName = /^\p{L}[\p{L}\p{N}_-]*$/u;
 
@@ -52,13 +55,7 @@ export function defineLayout<Field extends string>(options: LayoutOptions<Field>
   checkOptions('defineLayout', options, ['epoch', 'tickMs', 'bits']);
   const epoch = checkEpoch(options.epoch);
   const tickMs = options.tickMs === undefined ? 1 : checkInteger('tickMs', options.tickMs, 1, longestTickMs);
-  const bits = checkBits(options.bits);
-  if (epoch + 2 ** bits.timestamp * tickMs > lastDateMs) {
-    throw invalidOption(
-      `${bits.timestamp} timestamp bits of ${tickMs} ms reach past the last time a Date can hold. Give timestamp fewer bits.`,
-    );
-  }
-  return buildLayout(epoch, tickMs, bits as Fields<Field>);
+  return buildLayout(epoch, tickMs, checkBits(options.bits) as Fields<Field>);
 }
 
 /** Checks the `layout` option. */
@@ -78,11 +75,10 @@ export function buildLayout<Field extends string>(
   const geometry: Geometry = { epoch, tickMs, bits: Object.freeze({ ...bits }) };
   const names = Object.keys(bits);
   const fields = names.map((name) => {
-    const last = 2 ** geometry.bits[name] - 1;
-    return { name, last, mask: BigInt(last), shift: BigInt(shiftOf(geometry, name)) };
+    const last = Math.min(2 ** geometry.bits[name] - 1, name === 'timestamp' ? lastDatedTickOf(geometry) : Infinity);
+    return { name, last, shift: BigInt(shiftOf(geometry, name)) };
   });
-  const width = widthOf(geometry.bits);
-  const largestId = (1n << BigInt(width)) - 1n;
+  const decode = decoderOf(geometry);
   const endMs = epoch + (lastTickOf(geometry) + 1) * tickMs;
 
   function tickAt(name: string, time: unknown, lastTick: number): bigint {
@@ -96,17 +92,13 @@ export function buildLayout<Field extends string>(
     );
   }
 
-  function decode(id: IdInput): Fields {
-    const value = checkId(id);
-    if (value > largestId) {
-      throw invalidId(
-        `The ID ${value} has ${value.toString(2).length} bits, wider than the layout's ${width}. Check which layout it was made with.`,
-      );
+  function isId(value: unknown): boolean {
+    try {
+      decode(value as IdInput);
+      return true;
+    } catch {
+      return false;
     }
-    const parts = {} as Fields;
-    for (const { name, shift, mask } of fields) parts[name] = Number((value >> shift) & mask);
-    parts.timestamp = epoch + parts.timestamp * tickMs;
-    return parts;
   }
 
   function encode(parts: Fields): bigint {
@@ -134,15 +126,12 @@ export function buildLayout<Field extends string>(
     // A Date can be changed, so each caller gets its own.
     endsAt: { get: () => new Date(endMs) },
     decode: { value: decode },
+    isId: { value: isId },
     encode: { value: encode },
     minIdAt: { value: minIdAt },
     maxIdAt: { value: (time: Time) => minIdAt(time) + (1n << fields[0].shift) - 1n },
   });
   return Object.freeze(layout) as Layout<Field>;
-}
-
-function widthOf(bits: Geometry['bits']): number {
-  return Object.values(bits).reduce((sum, width) => sum + width, 0);
 }
 
 function checkEpoch(value: unknown): number {

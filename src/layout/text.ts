@@ -1,5 +1,6 @@
 import { checkChoice, show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
+import { highWord, lowWord, wordsOf } from './words.js';
 
 export const idFormats = ['decimal', 'hex', 'base32', 'base62'] as const;
 export type IdFormat = (typeof idFormats)[number];
@@ -26,6 +27,7 @@ export function invalidId(message: string): FlakepoolError {
 
 /** Gives the ID as a `bigint` of at most 64 bits, or refuses it. */
 export function checkId(id: unknown): bigint {
+  if (typeof id === 'bigint' && BigInt.asUintN(64, id) === id) return id;
   if (typeof id === 'string') return parseId(id);
   if (typeof id === 'number' && id > Number.MAX_SAFE_INTEGER) {
     throw invalidId(
@@ -43,6 +45,7 @@ export function checkId(id: unknown): bigint {
 
 /** Writes an ID as text. All formats but `decimal` have a fixed width, so they sort as the numbers do. */
 export function formatId(id: IdInput, format: IdFormat = 'decimal'): string {
+  if (format === 'base32') return base32Of(checkId(id));
   const { digits, width } = alphabets[checkChoice('format', format, idFormats)];
   let rest = checkId(id);
   if (format === 'decimal') return rest.toString();
@@ -51,6 +54,22 @@ export function formatId(id: IdInput, format: IdFormat = 'decimal'): string {
   let text = '';
   for (; text.length < width; rest /= base) text = digits[Number(rest % base)] + text;
   return text;
+}
+
+const base32Codes = Uint8Array.from(alphabets.base32.digits, (digit) => digit.charCodeAt(0));
+
+function base32Of(id: bigint): string {
+  const words = wordsOf(id);
+  const high = words[highWord];
+  const low = words[lowWord];
+  const codes = base32Codes;
+  // biome-ignore format: digits in rows
+  return String.fromCharCode(
+    codes[high >>> 28], codes[(high >>> 23) & 31], codes[(high >>> 18) & 31], codes[(high >>> 13) & 31],
+    codes[(high >>> 8) & 31], codes[(high >>> 3) & 31], codes[((high & 7) << 2) | (low >>> 30)],
+    codes[(low >>> 25) & 31], codes[(low >>> 20) & 31], codes[(low >>> 15) & 31],
+    codes[(low >>> 10) & 31], codes[(low >>> 5) & 31], codes[low & 31],
+  );
 }
 
 /** Reads what `formatId` writes. Leading zeros may be left out, and `hex` and `base32` may be in either case. */
@@ -78,7 +97,8 @@ function readDigits(text: string, format: IdFormat): bigint {
   }
   let id = 0n;
   let length = 0;
-  for (const character of text) {
+  // Crockford's base32 allows hyphens between digits. One in front would be a minus sign.
+  for (const character of format === 'base32' ? text.replace(/\b-\b/g, '') : text) {
     const value = digits.indexOf(canonical(character, format));
     if (value < 0) {
       throw invalidId(`${show(text)} is not a ${format} ID: it holds ${show(character)}. Its digits are ${digits}.`);

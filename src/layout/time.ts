@@ -1,10 +1,8 @@
 import { invalidOption, show, typeTag } from '../checks.js';
+import { lastDateMs } from './geometry.js';
 
 /** Unix milliseconds, a `Date`, or ISO 8601 text with a zone. A date alone means midnight UTC. */
 export type Time = number | string | Date;
-
-/** The last moment that a `Date` can hold. */
-export const lastDateMs = 8.64e15;
 
 // As milliseconds this is March 1973, and as seconds the year 5138: no real time is ambiguous.
 const leastPlausibleMs = 1e11;
@@ -12,7 +10,8 @@ const leastPlausibleMs = 1e11;
 const mostPlausibleMs = 1e14;
 
 // `Date.parse` alone guesses at other spellings, and takes a time with no zone as local.
-const isoTime = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
+const isoTime =
+  /^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
 
 export function isoOf(ms: number): string {
   return new Date(ms).toISOString();
@@ -41,31 +40,48 @@ export function refuseOtherUnits(name: string, ms: number): void {
   }
 }
 
-function parseTime(name: string, text: string): number {
+/** What to do with text that names no zone. A `Time` may be a date alone, and nothing else without a zone. */
+export type Zoneless = 'date alone' | 'refuse' | 'utc';
+
+/** `advice` is the way out for text that lacks a zone. */
+export function parseTime(
+  name: string,
+  text: string,
+  zoneless: Zoneless = 'date alone',
+  advice = 'End it with Z or an offset like +02:00.',
+): number {
   const match = isoTime.exec(text);
   if (!match) {
     throw invalidOption(`${name} ${show(text)} is not an ISO 8601 time. Write it like "2024-01-01T00:00:00Z".`);
   }
-  const [, date, minute, second = '00', fraction = '', zone] = match;
-  if (minute && !zone) {
-    throw invalidOption(
-      `${name} ${show(text)} has no time zone, so it would differ between machines. End it with Z or an offset like +02:00.`,
-    );
+  const [, year, month, day, hour, minute = '0', second = '0', fraction = '', zone] = match;
+  if (!zone && (zoneless === 'refuse' || (zoneless === 'date alone' && hour))) {
+    throw invalidOption(`${name} ${show(text)} has no time zone, so it would differ between machines. ${advice}`);
   }
-  const wallClock = `${date}T${minute ?? '00:00'}:${second}.${fraction.padEnd(3, '0').slice(0, 3)}Z`;
-  const wallMs = Date.parse(wallClock);
-  const ms = wallMs - offsetMsOf(zone ?? 'Z');
-  // `Date.parse` turns 30 February into a day in March.
-  if (Number.isNaN(ms) || isoOf(wallMs) !== wallClock) {
+  const ms =
+    dayMsOf(+year, +month, +day) +
+    clockMsOf(+(hour ?? 0), +minute, +second) +
+    +fraction.padEnd(3, '0').slice(0, 3) -
+    offsetMsOf(zone ?? 'Z');
+  if (Number.isNaN(ms)) {
     throw invalidOption(`${name} ${show(text)} is no real time. Check its month, day, hour and offset.`);
   }
   return ms;
 }
 
+function dayMsOf(year: number, month: number, day: number): number {
+  const date = new Date(0);
+  const ms = date.setUTCFullYear(year, month - 1, day);
+  // A Date turns 30 February into a day in March.
+  return date.getUTCMonth() === month - 1 ? ms : Number.NaN;
+}
+
+function clockMsOf(hours: number, minutes: number, seconds: number): number {
+  return hours > 23 || minutes > 59 || seconds > 59 ? Number.NaN : ((hours * 60 + minutes) * 60 + seconds) * 1000;
+}
+
 function offsetMsOf(zone: string): number {
-  if (!/^[+-]/.test(zone)) return 0;
-  const hours = Number(zone.slice(1, 3));
-  const minutes = zone.length > 3 ? Number(zone.slice(-2)) : 0;
-  if (hours > 23 || minutes > 59) return Number.NaN;
-  return (zone[0] === '-' ? -60_000 : 60_000) * (hours * 60 + minutes);
+  if (zone[0] !== '+' && zone[0] !== '-') return 0;
+  const ms = clockMsOf(Number(zone.slice(1, 3)), zone.length > 3 ? Number(zone.slice(-2)) : 0, 0);
+  return zone[0] === '-' ? -ms : ms;
 }

@@ -103,6 +103,34 @@ describe('a layout', () => {
     expect([geometry, layouts.instagram].map(lastTickOf)).toEqual([2 ** 41 - 1, 2 ** 40 - 1]);
   });
 
+  test('may have a timestamp field that outlasts a Date, and ends where a Date does', () => {
+    const layout = defineLayout({ epoch, tickMs: 1000, bits: { timestamp: 44, worker: 7, sequence: 12 } });
+    expect(layout.decode(5n << 19n)).toEqual({ timestamp: epoch + 5000, worker: 0, sequence: 0 });
+    expect(layout.endsAt).toEqual(new Date(8.64e15));
+    const last = layout.maxIdAt(8.64e15 - 1);
+    expect(layout.decode(last).timestamp).toBe(8.64e15 - 1000);
+    expectRefusal(() => layout.decode(last + 1n), 'ERR_INVALID_ID', 'later than a Date can hold');
+    expectRefusal(() => layout.encode({ timestamp: 8.64e15, worker: 0, sequence: 0 }), 'ERR_TIME_RANGE');
+  });
+
+  test('says what is an ID, detached and without throwing', () => {
+    const { isId } = custom;
+    const { proxy, revoke } = Proxy.revocable({}, {});
+    revoke();
+    expect([0n, 2n ** 63n - 1n, '175928847299117063', 7].map(isId)).toEqual([true, true, true, true]);
+    expect([undefined, Symbol(), proxy, Object.create(null), [1], ' 1', '1e3'].filter(isId).length).toBe(0);
+  });
+
+  test.each(Object.keys(layouts))('%s decodes to its own fields, in their order', (name) => {
+    const layout = layouts[name];
+    const random = seeded(6);
+    for (let round = 0; round < 200; round++) {
+      const id = randomId(random, name === 'safeInteger' ? 53 : 63);
+      expect(Object.keys(layout.decode(id))).toEqual(Object.keys(layout.bits));
+      expect(layout.encode(layout.decode(id))).toBe(id);
+    }
+  });
+
   test('decodes a bigint, text and a safe number alike', () => {
     const parts = { timestamp: 1767225600000 + 2 ** 41 - 1, worker: 31, sequence: 127 };
     for (const id of [2n ** 53n - 1n, '9007199254740991', 2 ** 53 - 1]) {
@@ -144,7 +172,11 @@ describe('refusals', () => {
     [{ epoch: undefined }, 'epoch'],
     [{ tickMs: 0 }, 'tickMs'],
     [{ tickMs: 1.5 }, 'tickMs'],
-    [{ tickMs: 86_400_000 }, 'fewer bits'],
+    [{ epoch: '2023-13-01' }, 'no real time'],
+    [{ epoch: '2023-01-00' }, 'no real time'],
+    [{ epoch: '2023-01-01T24:00Z' }, 'no real time'],
+    [{ epoch: '2023-01-01T23:59:60Z' }, 'no real time'],
+    [{ epoch: '0099-01-01' }, 'before 1970'],
     [{ bits: { ...bits, table: 2 } }, 'add up to 65'],
     [{ bits: { ...bits, region: 0 } }, 'bits.region'],
     [{ bits: { timestamp: 10, sequence: 54 } }, 'bits.sequence'],
@@ -173,6 +205,7 @@ describe('refusals', () => {
     [true, 'true'],
   ])('decode(%o)', (id, cause) => {
     expectRefusal(() => custom.decode(id), 'ERR_INVALID_ID', cause);
+    expect(custom.isId(id)).toBe(false);
   });
 
   test.each([

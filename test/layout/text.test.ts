@@ -29,6 +29,7 @@ test.each(['hex', 'base32', 'base62'])('%s sorts as the numbers do', (format) =>
 test('text as people type it', () => {
   expect(parseId('FF', 'hex')).toBe(255n);
   expect(parseId('oOiIlLz', 'base32')).toBe(parseId('001111Z', 'base32'));
+  expect(parseId('0123-4567-89AB-C', 'base32')).toBe(38390726480144748n);
   expect(parseId('007')).toBe(7n);
 });
 
@@ -48,6 +49,8 @@ test.each([
   ['LygHa16AHYG', 'base62', 'wider than 64 bits'],
   ['0'.repeat(17), 'hex', 'at most 16'],
   ['g', 'hex', '"g"'],
+  ['-1', 'base32', '"-"'],
+  ['-', 'base32', '"-"'],
   ['U', 'base32', '"U"'],
   ['ſ', 'base32', '"ſ"'],
   [5, 'decimal', 'a string'],
