@@ -3,6 +3,11 @@ import { once } from 'node:events';
 import { Cluster } from 'ioredis';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe } from 'vitest';
+import { customLease, kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores/index.js';
+import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
+import { hasKubernetes, startKubernetes } from '../support/kubernetes.js';
+import { mapStore } from '../support/map-store.js';
+import postgres3 from 'postgres3';
 import { hostLease } from '../../dist/lease/stores/host.js';
 import { memoryLease } from '../../dist/lease/stores/memory.js';
 import { postgresLease } from '../../dist/lease/stores/postgres.js';
@@ -74,20 +79,74 @@ const networkStores = [
       return overPostgres(own(connect.pg(pooler.url, { types, binary: true })).client);
     },
   },
+  {
+    name: 'PostgreSQL through postgres.js 3 and a transaction pooler',
+    installed: hasPgbouncer,
+    async open(own) {
+      const pooler = own(await startPgbouncer(own(await startPostgres())));
+      const sql = postgres3(pooler.url, { transform: postgres3.camel });
+      own({ close: () => sql.end({ timeout: 0 }) });
+      return overPostgres(sql);
+    },
+  },
+  {
+    name: 'MariaDB',
+    installed: hasMariadb,
+    async open(own) {
+      const { client } = own(connect.mysql2(own(await startMariadb()).url));
+      return (options) => mysqlLease(client, options);
+    },
+  },
+  {
+    name: 'MariaDB with unusual settings, through a pool with callbacks',
+    installed: hasMariadb,
+    mostWritten: 256,
+    async open(own) {
+      const args = ['--autocommit=0', '--sql-mode=ANSI,NO_BACKSLASH_ESCAPES', '--default-time-zone=+05:30'];
+      const typeCast = () => "the application's own type";
+      const settings = { flags: ['-FOUND_ROWS'], nestTables: true, namedPlaceholders: true, typeCast };
+      const { client } = own(connect.mysql2(own(await startMariadb({ args })).url, settings));
+      return (options) => mysqlLease(client.pool, options);
+    },
+  },
+  {
+    name: 'MongoDB, with a client that asks for no acknowledgement',
+    installed: hasMongo,
+    mostWritten: 256,
+    async open(own) {
+      const { client } = own(connect.mongodb(own(await startMongo()).url, { w: 0, raw: true }));
+      return (options) => mongoLease(client, options);
+    },
+  },
+  {
+    name: "Kubernetes, under the manual's Role",
+    installed: hasKubernetes,
+    mostWritten: 256,
+    clockStepMs: 1000,
+    async open(own) {
+      const { api } = own(await startKubernetes());
+      return (options) => kubernetesLease({ api, ...options });
+    },
+  },
 ];
 
-/** Defines the tests of `define({ makeLease, hasClock })` once for each store. */
+/**
+ * Defines the tests of `define({ makeLease, hasClock })` once for each store. One that writes each identity apart
+ * brings a lower `mostWritten`, and one with a coarse clock its `clockStepMs`.
+ */
 export function eachStore(define) {
   describe('memory', () => define({ makeLease: memoryLease, hasClock: false }));
   describe('host', () => define({ makeLease: hostLease, hasClock: false }));
-  for (const { name, installed, open } of networkStores) {
+  const custom = mapStore();
+  describe('custom', () => define({ makeLease: (options) => customLease(custom, options), hasClock: false }));
+  for (const { name, installed, open, ...traits } of networkStores) {
     describe.skipIf(!installed)(name, () => {
       const own = ownerUntil(afterAll);
       let makeLease;
       beforeAll(async () => {
         makeLease = await open(own);
       });
-      define({ makeLease: (options) => makeLease(options), hasClock: true });
+      define({ makeLease: (options) => makeLease(options), hasClock: true, ...traits });
     });
   }
 }

@@ -2,6 +2,7 @@ import { afterEach, describe, expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
 import { openPool } from '../../dist/pool/pool.js';
+import { testBackfillOn } from '../backfill/on-store.js';
 import { clashesAmong, eventually } from '../support/load.js';
 import { seeded } from '../support/random.js';
 import { scriptedClock } from '../support/scripted-clock.js';
@@ -22,7 +23,7 @@ import { eachStore } from './conformance-stores.js';
 
 const own = ownerUntil(afterEach);
 
-eachStore(({ makeLease, hasClock }) => {
+eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
   const open = (scope) => storeOf(makeLease({ among: '0-3' }), scope);
 
   describe('requests', () => {
@@ -113,15 +114,15 @@ eachStore(({ makeLease, hasClock }) => {
       expect(await recordsAfter(store, read(...identities))).toEqual([held(owner, top), held(owner, top - 1)]);
     });
 
-    test('4,096 identities are written, and 8,192 read, in one request', async () => {
+    test(`${mostWritten} identities are written, and 8192 read, in one request`, async () => {
       const store = open();
-      const identities = firstIdentities(4096);
+      const identities = firstIdentities(mostWritten);
       const first = await recordsAfter(store, take('a', identities, 100));
       await store.send(take('b', identities, 200, first));
       expect(await recordsAfter(store, renew('b', identities, 300))).toEqual(identities.map(() => held('b', 300)));
       await store.send(release('b', identities, identities.map(Number)));
       expect(await recordsAfter(store, read(...firstIdentities(8192)))).toEqual(
-        firstIdentities(8192).map((_, index) => (index < 4096 ? held(null, index) : undefined)),
+        firstIdentities(8192).map((_, index) => (index < mostWritten ? held(null, index) : undefined)),
       );
     });
 
@@ -157,7 +158,7 @@ eachStore(({ makeLease, hasClock }) => {
       const namespace = freshNamespace();
       const rivals = Array.from({ length: 8 }, () => open({ namespace }));
       const random = seeded(4);
-      const identities = firstIdentities(200);
+      const identities = firstIdentities(Math.min(200, mostWritten / 8));
       let found = identities.map(() => undefined);
       for (let round = 1; round <= 4; round++) {
         const wins = await Promise.all(
@@ -177,7 +178,8 @@ eachStore(({ makeLease, hasClock }) => {
     test(hasClock ? "replies give the store's time" : 'replies give no time', async () => {
       const beforeMs = Date.now();
       const { storeTimeMs } = await open().send(read('1'));
-      if (hasClock) expect(storeTimeMs).toSatisfy((ms) => Number.isInteger(ms) && ms >= beforeMs && ms <= Date.now());
+      const isNow = (ms) => Number.isInteger(ms) && ms >= beforeMs - 2 * clockStepMs && ms <= Date.now() + clockStepMs;
+      if (hasClock) expect(storeTimeMs).toSatisfy(isNow);
       else expect(storeTimeMs).toBeUndefined();
     });
   });
@@ -215,6 +217,8 @@ eachStore(({ makeLease, hasClock }) => {
     });
   });
 
+  testBackfillOn(makeLease);
+
   describe('pools', () => {
     /** Gives a function that opens pools in one new namespace. */
     const fleet = (leaseOptions) => {
@@ -229,6 +233,14 @@ eachStore(({ makeLease, hasClock }) => {
       expect(pools.flatMap((pool) => pool.workerIds).sort()).toEqual([0, 1, 2, 3, 4, 5]);
       const batches = await Promise.all(pools.map(async (pool) => [await pool.take(50_000)]));
       expect(clashesAmong(...batches)).toEqual({ count: 150_000, repeats: 0, sharedRuns: 0 });
+    });
+
+    test('all become ready when a hundred start at once', async () => {
+      const join = fleet({ count: 4 });
+      const pools = Array.from({ length: 100 }, () => join({ threads: 0 }));
+      await Promise.all(pools.map((pool) => pool.ready()));
+      expect(new Set(pools.flatMap((pool) => pool.workerIds)).size).toBe(400);
+      await Promise.all(pools.map((pool) => pool.close()));
     });
 
     test('hand over on close, above the ticks that the last one borrowed', async () => {

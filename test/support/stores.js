@@ -2,6 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import { inspect } from 'node:util';
 import Ioredis from 'ioredis';
+import { MongoClient } from 'mongodb';
+import mysql from 'mysql2/promise';
 import pg from 'pg';
 import postgres from 'postgres';
 import { createClient } from 'redis';
@@ -57,6 +59,14 @@ export const connect = {
   pg(url, options) {
     const client = new pg.Pool({ connectionString: url, ...options });
     return { client, close: () => client.end() };
+  },
+  mysql2(url, options) {
+    const client = mysql.createPool({ uri: url, ...options });
+    return { client, close: () => client.end().catch(() => {}) };
+  },
+  mongodb(url, options) {
+    const mongo = new MongoClient(url, options);
+    return { client: mongo.db(), close: () => mongo.close() };
   },
   postgres(url, options) {
     const client = postgres(url, options);

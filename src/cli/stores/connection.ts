@@ -23,10 +23,15 @@ export const farewellLimitMs = 250;
 
 export function badUrl(): FlakepoolError {
   return invalidOption(
-    'The store URL (not shown, as it may hold a password) must read like redis://user:password@host:6379/0 or ' +
-      'postgres://user:password@host:5432/database; rediss:// and postgresql:// work too. ' +
+    'The store URL (not shown, as it may hold a password) must read like redis://user:password@host:6379/0, or ' +
+      'postgres://user:password@host:5432/database and likewise mysql:// and mongodb://, or be kubernetes: in a pod. ' +
+      'rediss://, postgresql://, mariadb:// and mongodb+srv:// work too. ' +
       'Percent-encode any @ / ? # or % in the user, password or query.',
   );
+}
+
+export function needsDatabase(example: string): FlakepoolError {
+  return invalidOption(`The store URL names no database. Add one, as in ${example}.`);
 }
 
 export async function ifInstalled<Module>(name: string, load: () => Promise<Module>): Promise<Module | undefined> {

@@ -8,7 +8,9 @@ import {
   type RecordStore,
   recordFormat,
 } from '../protocol.js';
-import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from '../store-errors.js';
+import { isBound, isOwner } from '../record-checks.js';
+import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
+import { type Advice, withAdvice } from './advice.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './postgres-client.js';
 import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } from './postgres-sql.js';
 
@@ -16,14 +18,24 @@ const name = 'PostgreSQL';
 
 const seeManual = 'as under "PostgreSQL" in the deployment manual';
 
-/** Matched against the SQLSTATE and the message. A pooler's refusals and the client's own have no telling code. */
-const lastingFailures: readonly (readonly [RegExp, wayOut: string])[] = [
+/** A pooler's refusals and the client's own have no telling SQLSTATE. */
+const advice: readonly Advice[] = [
   [/^(28|3D000)|authentication failed|SASL|no such (user|database)/, "Check the pool's database, user and password."],
   [/^(42501|3F000)/, `Create the tables and grant this role SELECT, INSERT and UPDATE on them, ${seeManual}.`],
   [/^42/, `Check that flakepool_namespaces and flakepool_leases are ${seeManual}.`],
-  [/^25006/, 'Point the pool at a primary that takes writes.'],
   [/does not support SSL/, 'Turn SSL on in the server, or off in the pool.'],
   [/after calling end|^CONNECTION_ENDED/, 'Close the ID pool before ending the database client.'],
+  [
+    /^25006/,
+    'Unless a failover is under way, point the pool at a primary that takes writes. postgres.js leaves a standby ' +
+      "only with target_session_attrs: 'read-write'.",
+    'passing',
+  ],
+  [/^53100/, "Free some space on the server's disk.", 'passing'],
+  [/^53300|no more connections allowed/, "Raise the limit on connections, or lower the pool's max.", 'passing'],
+  [/^55P03/, 'Another transaction has locked the lease tables: find it in pg_stat_activity, and end it.', 'passing'],
+  [/^57P03/, 'Wait until the server has finished starting or stopping.', 'passing'],
+  [/inside the application's transaction/, 'Give the lease a client of its own.', 'passing'],
 ];
 
 /** Keeps apart the pools that share a database and schema. The client stays the caller's to end. */
@@ -110,15 +122,9 @@ class PostgresStore implements RecordStore {
     try {
       return await this.#client.run(transactions);
     } catch (error) {
-      const { code = '' } = Object(error);
       const undefinedTable = '42P01';
-      if (code === undefinedTable) this.#schema = undefined;
-      const wayOut = lastingFailures.find(([pattern]) => pattern.test(`${code} ${reasonOf(error)}`))?.[1];
-      throw wayOut ? refused(name, error, wayOut) : new Error(reasonOf(error));
+      if (Object(error).code === undefinedTable) this.#schema = undefined;
+      throw withAdvice(name, advice, error);
     }
   }
 }
-
-const isOwner = (value: unknown): value is string | null =>
-  value === null || (typeof value === 'string' && /^[a-z0-9_-]+$/.test(value));
-const isBound = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) >= 0;
