@@ -1,17 +1,17 @@
 // Every kind of store, through every client, each on a real server.
 import { once } from 'node:events';
 import { Cluster } from 'ioredis';
+import postgres3 from 'postgres3';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe } from 'vitest';
-import { customLease, kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores/index.js';
-import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
-import { hasKubernetes, startKubernetes } from '../support/kubernetes.js';
-import { mapStore } from '../support/map-store.js';
-import postgres3 from 'postgres3';
 import { hostLease } from '../../dist/lease/stores/host.js';
+import { customLease, kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores/index.js';
 import { memoryLease } from '../../dist/lease/stores/memory.js';
 import { postgresLease } from '../../dist/lease/stores/postgres.js';
 import { redisLease } from '../../dist/lease/stores/redis.js';
+import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
+import { hasKubernetes, startKubernetes } from '../support/kubernetes.js';
+import { mapStore } from '../support/map-store.js';
 import {
   hasPgbouncer,
   hasPostgres,

@@ -24,7 +24,10 @@ const duplicateKey = 11000;
 const advice: readonly Advice[] = [
   [/^18 |requires authentication/, "Check the client's user, password and authSource."],
   [/^13 /, 'Grant find, insert and update on flakepool_entries, as under "MongoDB" in the manual of stores.'],
-  [/must be connected|Topology is closed|client was closed/, "Await the client's connect() first, and close the ID pool before the client."],
+  [
+    /must be connected|Topology is closed|client was closed/,
+    "Await the client's connect() first, and close the ID pool before the client.",
+  ],
   [/^(64|100) /, 'A lease needs a majority of the replica set. Bring its other members back.', 'passing'],
   [/not primary/, 'Unless a failover is under way, name the replica set in the URL, not one member.', 'passing'],
 ];
