@@ -50,7 +50,7 @@ spec:
         - name: flakepool
           image: example.com/flakepool:1
           command: [flakepool]
-          args: [serve, --host, 0.0.0.0, --port, '8080', --store, 'kubernetes:', --lease-count, '2']
+          args: [serve, --host, 0.0.0.0, --port, "8080", --store, "kubernetes:", --lease-count, "2"]
           ports:
             - { name: http, containerPort: 8080 }
           readinessProbe:
