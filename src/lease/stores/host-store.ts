@@ -93,6 +93,7 @@ export class HostStore implements RecordStore {
 
   async identities(): Promise<string[]> {
     try {
+      this.#namespace.check();
       return [...new Set(this.#namespace.files().flatMap((file) => identityIn(file) ?? []))];
     } catch (error) {
       throw storeErrorOf(this.address.dir, error);

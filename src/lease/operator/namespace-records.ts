@@ -1,0 +1,124 @@
+// A namespace's records as an operator reaches them: without a pool, and with a limit on every wait.
+import { invalidOption } from '../../checks.js';
+import { FlakepoolError } from '../../errors.js';
+import { type Geometry, shiftOf } from '../../layout/geometry.js';
+import { familyOf } from '../../sequence/identity.js';
+import { Alarm, keepAlive, monotonicMs, wallMs } from '../../time.js';
+import { type Lease, type LeasePlan, planLease } from '../lease.js';
+import { checkLeasable } from '../lease-option.js';
+import { parseOwner } from '../owner.js';
+import {
+  type LeaseRecord,
+  type LeaseReply,
+  type LeaseRequest,
+  quarantineMsFor,
+  type RecordStore,
+} from '../protocol.js';
+import { unreachable } from '../store-errors.js';
+
+/** One record of a lease store, as plain JSON. */
+export interface LeaseEntry {
+  workerId: number;
+  /** The values of the layout's fields other than timestamp, worker and sequence. */
+  fields: Record<string, number>;
+  /** `host_pid_token` of whoever took it last, or `null` after a release. */
+  owner: string | null;
+  /** No ID later than this time, in Unix milliseconds, has been minted with this worker ID and these fields. */
+  boundMs: number;
+  /** `'future'` is a bound that has not passed and that no running lease explains. */
+  state: 'held' | 'free' | 'future';
+}
+
+export interface Reading {
+  /** By the store's clock, where it has one. */
+  readonly nowMs: number;
+  /** By identity. One with no record is left out. */
+  readonly entries: Map<string, LeaseEntry>;
+}
+
+const patienceMs = 5000;
+const retryMs = 100;
+const mostInOneRead = 4096;
+const usualBorrowMs = 1000;
+/** A holder may borrow ahead, and its clock may lead the store's. */
+const leewayMs = 10_000;
+
+export class NamespaceRecords {
+  readonly plan: LeasePlan;
+  readonly #geometry: Geometry;
+  readonly #store: RecordStore;
+
+  /** Does no I/O. */
+  constructor(lease: Lease, geometry: Geometry) {
+    checkLeasable(geometry, 'A lease');
+    this.plan = planLease(lease, geometry);
+    this.#geometry = geometry;
+    const { kind, namespace, ttlMs } = this.plan;
+    const quarantineMs = quarantineMsFor(ttlMs, usualBorrowMs, geometry.tickMs);
+    this.#store = kind.open({ namespace, family: familyOf(geometry), quarantineMs });
+  }
+
+  get storeName(): string {
+    return this.#store.name;
+  }
+
+  /** In ascending order. It reads only records that exist, since in some stores a read makes the namespace. */
+  async read(wanted: (identity: string) => boolean = () => true): Promise<Reading> {
+    const store = this.#store;
+    const list = store.identities?.bind(store);
+    if (!list)
+      throw invalidOption('This lease was made by an earlier flakepool, which cannot list. Make it with this one.');
+    const identities = (await this.#persist(list)).filter(wanted).sort((a, b) => Number(BigInt(a) - BigInt(b)));
+    const entries = new Map<string, LeaseEntry>();
+    let nowMs = wallMs();
+    for (let start = 0; start < identities.length; start += mostInOneRead) {
+      const batch = identities.slice(start, start + mostInOneRead);
+      const { records, storeTimeMs = wallMs() } = await this.send({ op: 'read', identities: batch });
+      nowMs = storeTimeMs;
+      for (const [index, record] of records.entries()) {
+        if (record) entries.set(batch[index], this.#entryOf(batch[index], record, nowMs));
+      }
+    }
+    return { nowMs, entries };
+  }
+
+  send(request: LeaseRequest): Promise<LeaseReply> {
+    return this.#persist(() => this.#store.send(request));
+  }
+
+  /** Asks again after a failure that may pass, as while a client connects. The protocol allows any repeat. */
+  async #persist<Answer extends object>(ask: () => Promise<Answer>): Promise<Answer> {
+    const alarm = new Alarm();
+    const endMs = monotonicMs() + patienceMs;
+    let failure: unknown = new Error(`no answer within ${patienceMs} ms`);
+    for (let leftMs = patienceMs; leftMs > 0; leftMs = endMs - monotonicMs()) {
+      try {
+        const answer = await keepAlive(Promise.race([ask(), alarm.sleep(Math.ceil(leftMs))]));
+        if (answer) return answer;
+      } catch (error) {
+        if (error instanceof FlakepoolError) throw error;
+        failure = error;
+        await keepAlive(alarm.sleep(retryMs));
+      } finally {
+        alarm.ring();
+      }
+    }
+    throw unreachable(this.#store.name, failure);
+  }
+
+  #entryOf(identity: string, record: LeaseRecord, nowMs: number): LeaseEntry {
+    const { bits } = this.#geometry;
+    const id = BigInt(identity) << BigInt(bits.sequence);
+    const valueIn = (name: string) => Number(BigInt.asUintN(bits[name], id >> BigInt(shiftOf(this.#geometry, name))));
+    const names = Object.keys(bits).slice(1, -1);
+    const { worker: workerId = 0, ...fields } = Object.fromEntries(names.map((name) => [name, valueIn(name)]));
+    return { workerId, fields, owner: record.owner, boundMs: record.boundMs, state: this.#stateOf(record, nowMs) };
+  }
+
+  #stateOf({ owner, boundMs }: LeaseRecord, nowMs: number): LeaseEntry['state'] {
+    if (boundMs <= nowMs) return 'free';
+    if (owner === null) return 'future';
+    const ttlMs = parseOwner(owner)?.terms?.ttlMs ?? this.plan.ttlMs;
+    return boundMs > nowMs + ttlMs + this.#geometry.tickMs + leewayMs ? 'future' : 'held';
+  }
+}
