@@ -47,6 +47,12 @@ export class Listener {
   async listen(host: string, port: number, log: (message: string) => void): Promise<AddressInfo> {
     await once(this.#server.listen(port, host), 'listening');
     this.#server.on('error', (error) => log(messageOf(error)));
+    this.#server.once('drop', () => {
+      log(
+        `warning: ${this.#limits.connections} connections are open, so more are turned away. Add replicas, or if the ` +
+          'limit on open files (ulimit -n) is near that number, raise it.',
+      );
+    });
     return this.#server.address() as AddressInfo;
   }
 

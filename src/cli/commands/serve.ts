@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
-import { limits } from '../../server/limits.js';
+import { limits, limitsForProcess } from '../../server/limits.js';
 import { Listener } from '../../server/listener.js';
 import { createHandler } from '../../server/routes.js';
 import { Supply } from '../../server/supply.js';
@@ -17,6 +17,8 @@ Hands out IDs over HTTP, until SIGTERM or Ctrl-C.
 
 Routes:
   GET /ids?count=N     {"ids":["…"]}; N is 1 to ${limits.count} (default 1)
+  GET /ids?format=F    lines of decimal, hex, base32 or base62, or packed as
+                       uint64le or uint64be; count is then up to ${limits.formattedCount}
   GET /decode/ID       the time and fields of an ID
   GET /healthz         200 while it can mint, else 503
   GET /metrics         the pool's stats, for Prometheus
@@ -48,7 +50,8 @@ export async function run(args: string[]): Promise<number> {
   const port = integerFlag('--port', values.port ?? '8080', 0, 65_535);
   const token = checkToken(process.env.FLAKEPOOL_TOKEN);
   const supply = new Supply();
-  const listener = new Listener(createHandler({ supply, layout: layoutOf(values), token, log }), limits);
+  const handler = createHandler({ supply, layout: layoutOf(values), token, log });
+  const listener = new Listener(handler, limitsForProcess(Number(values.threads) || 0));
 
   // A second signal changes nothing: npm passes on a Ctrl-C that this process has had already.
   const stop = new AbortController();

@@ -1,6 +1,5 @@
 // How `leases` shows records: one row for each holder, not for each worker ID.
 
-import { isoOf, lastDateMs } from '../../layout/time.js';
 import type { LeaseEntry } from '../../lease/index.js';
 import { describeWorkerIds } from '../../lease/worker-ids.js';
 
@@ -32,7 +31,7 @@ export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): strin
       ...Object.values(first.fields).map(String),
       describeWorkerIds(group.map(({ workerId }) => workerId)),
       first.state,
-      isoOf(Math.min(boundMs, lastDateMs)),
+      new Date(boundMs).toJSON() ?? `${boundMs} ms`,
       aheadMs > 0 ? `in ${describeSpan(aheadMs)}` : `${describeSpan(-aheadMs)} ago`,
       ownerOf(first),
     ];
