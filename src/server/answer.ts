@@ -5,7 +5,7 @@ export const jsonType = 'application/json; charset=utf-8';
 // No answer may be cached: one that holds IDs would hand them out twice.
 export const headersFor = (type: string) => ({ 'Content-Type': type, 'Cache-Control': 'no-store' });
 
-export function answer(response: ServerResponse, status: number, body: string | Buffer, type = jsonType): void {
+export function answer(response: ServerResponse, status: number, body: string | Uint8Array, type = jsonType): void {
   response.writeHead(status, { ...headersFor(type), 'Content-Length': Buffer.byteLength(body) }).end(body);
 }
 

@@ -2,16 +2,16 @@
 // single piece, and the IDs of one that is read slowly are fresh.
 import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
-import { encodeIds, encodingRoom } from '../layout/bytes.js';
-import { answer, headersFor, jsonType } from './answer.js';
+import { answer, headersFor } from './answer.js';
+import { type IdBody, jsonBody, jsonOf } from './id-bodies.js';
 import type { Supply } from './supply.js';
 
-const idsPerPiece = 2048;
 const mostInShortAnswer = 64;
-const opening = '{"ids":["';
-const [newline, quote, comma] = Buffer.from('\n",');
-const scratch = new Uint8Array(encodingRoom(idsPerPiece, 'decimal'));
+// Pieces shrink as answers multiply, so that thousands of clients that do not read cannot hold a large one each.
+const idsInAllPieces = 2 ** 20;
+const smallestPiece = 2048;
 
+let longAnswers = 0;
 let lastTurn = Promise.resolve();
 
 /** Gives each caller its own turn of the event loop, in order, so that short requests get in between any two. */
@@ -20,37 +20,39 @@ function ownTurn(): Promise<void> {
   return lastTurn;
 }
 
-export async function answerWithIds(response: ServerResponse, supply: Supply, count: number): Promise<void> {
-  if (count <= mostInShortAnswer)
-    return answer(response, 200, `${opening}${(await supply.take(count)).join('","')}"]}`);
+export async function answerWithIds(
+  response: ServerResponse,
+  supply: Supply,
+  count: number,
+  body: IdBody,
+): Promise<void> {
+  if (count <= mostInShortAnswer) {
+    const ids = await supply.take(count);
+    return answer(response, 200, body === jsonBody ? jsonOf(ids) : body.pieceOf(ids, true, true), body.type);
+  }
+  longAnswers++;
+  try {
+    await sendPieces(response, supply, count, body);
+  } finally {
+    longAnswers--;
+  }
+}
+
+async function sendPieces(response: ServerResponse, supply: Supply, count: number, body: IdBody): Promise<void> {
   for (let done = 0; ; ) {
     await ownTurn();
     if (response.destroyed) return;
-    const ids = await supply.take(Math.min(count - done, idsPerPiece));
-    const piece = pieceOf(ids, done === 0, done + ids.length === count);
-    if (ids.length === count) return answer(response, 200, piece);
-    if (done === 0) response.writeHead(200, headersFor(jsonType));
+    const share = Math.max(Math.floor(idsInAllPieces / longAnswers), smallestPiece);
+    const ids = await supply.take(Math.min(count - done, body.largestPiece, share));
+    const piece = body.pieceOf(ids, done === 0, done + ids.length === count);
+    if (ids.length === count) return answer(response, 200, piece, body.type);
+    if (done === 0) writeHeadOf(response, count, body);
     done += ids.length;
     if (done === count) return void response.end(piece);
     await new Promise((resolve) => response.write(piece, resolve));
   }
 }
 
-/** Turns lines into JSON, which takes half the time of making a string of each ID. */
-function pieceOf(ids: BigUint64Array, isFirst: boolean, isLast: boolean): Buffer {
-  const lines = encodeIds(ids, 'decimal', scratch);
-  const piece = Buffer.allocUnsafe((isFirst ? opening.length : 0) + lines.length + 2 * ids.length);
-  let at = isFirst ? piece.write(opening) : 0;
-  for (let from = 0; from < lines.length; from++) {
-    const byte = lines[from];
-    if (byte !== newline) {
-      piece[at++] = byte;
-    } else {
-      piece[at++] = quote;
-      piece[at++] = comma;
-      piece[at++] = quote;
-    }
-  }
-  if (isLast) piece.write(']}', at - 2);
-  return piece;
+export function writeHeadOf(response: ServerResponse, count: number, { type, bytesPerId }: IdBody): ServerResponse {
+  return response.writeHead(200, { ...headersFor(type), ...(bytesPerId && { 'Content-Length': count * bytesPerId }) });
 }

@@ -1,10 +1,12 @@
 // What each request means, and the status of each failure.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { checkInteger, invalidOption, show } from '../checks.js';
+import { checkChoice, checkInteger, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { FlakepoolError, type Layout, parseId } from '../index.js';
-import { answer, headersFor, jsonType, refuse } from './answer.js';
-import { answerWithIds } from './ids.js';
+import { streamFormats } from '../layout/bytes.js';
+import { answer, refuse } from './answer.js';
+import { bodyIn, type IdBody, jsonBody } from './id-bodies.js';
+import { answerWithIds, writeHeadOf } from './ids.js';
 import { limits } from './limits.js';
 import { metricsOf, metricsType } from './metrics.js';
 import type { Supply } from './supply.js';
@@ -23,15 +25,16 @@ export type Handler = (request: IncomingMessage, response: ServerResponse) => Pr
 type Route = (response: ServerResponse, query: string) => void | Promise<void>;
 
 const decodePrefix = '/decode/';
+const mostFormatted = 100_000_000;
 
 export function createHandler({ supply, layout, token, log }: RouteSettings): Handler {
   const isAuthorized = token === undefined ? () => true : bearerCheck(token);
 
   async function ids(response: ServerResponse, query: string): Promise<void> {
-    const count = countIn(query);
-    if (response.req.method === 'GET') return answerWithIds(response, supply, count);
+    const { count, body } = idsAskedFor(query);
+    if (response.req.method === 'GET') return answerWithIds(response, supply, count, body);
     await supply.ready();
-    response.writeHead(200, headersFor(jsonType)).end();
+    writeHeadOf(response, count, body).end();
   }
 
   async function health(response: ServerResponse): Promise<void> {
@@ -61,7 +64,7 @@ export function createHandler({ supply, layout, token, log }: RouteSettings): Ha
     const { path, query } = splitTarget(request.url ?? '');
     const route = routeOf(path);
     if (route !== health && !isAuthorized(request.headers.authorization)) {
-      response.setHeader('WWW-Authenticate', 'Bearer');
+      response.setHeader('WWW-Authenticate', 'Bearer realm="flakepool"');
       refuse(response, 401, 'ERR_UNAUTHORIZED', 'The token is missing or wrong. Send "Authorization: Bearer TOKEN".');
     } else if (!route) {
       const message = `There is no route ${show(path)}. Use /ids, /decode/ID, /healthz or /metrics.`;
@@ -77,8 +80,8 @@ export function createHandler({ supply, layout, token, log }: RouteSettings): Ha
   function fail(response: ServerResponse, error: unknown): void {
     if (!(error instanceof FlakepoolError)) log(`a request failed: ${messageOf(error)}`);
     if (response.headersSent) {
-      // A broken connection is the only way left to say that the answer is not whole.
-      response.destroy();
+      // Only a reset can still say that the answer is not whole: in HTTP/1.0 a plain close marks its end.
+      response.socket?.resetAndDestroy();
     } else if (!(error instanceof FlakepoolError)) {
       refuse(response, 500, 'ERR_INTERNAL', 'The request failed, and the log of the service says why.');
     } else if (error.code === 'ERR_INVALID_OPTION' || error.code === 'ERR_INVALID_ID') {
@@ -105,13 +108,21 @@ function splitTarget(target: string): { path: string; query: string } {
   }
 }
 
-function countIn(query: string): number {
-  let count: string | undefined;
+function idsAskedFor(query: string): { count: number; body: IdBody } {
+  const given: { count?: string; format?: string } = {};
   for (const [name, value] of new URLSearchParams(query)) {
-    if (name !== 'count') throw invalidOption(`/ids has no parameter ${show(name)}. It takes only count.`);
-    if (count !== undefined) throw invalidOption('count is given twice. Give it once.');
-    count = value;
+    if (name !== 'count' && name !== 'format') {
+      throw invalidOption(`/ids has no parameter ${show(name)}. It takes count and format.`);
+    }
+    if (name in given) throw invalidOption(`${name} is given twice. Give it once.`);
+    given[name] = value;
   }
-  if (count === undefined) return 1;
-  return checkInteger('count', /^\d{1,15}$/.test(count) ? Number(count) : count, 1, limits.count);
+  const { count = '1', format } = given;
+  const asked = /^\d{1,15}$/.test(count) ? Number(count) : count;
+  if (format === undefined) {
+    const advice = Number(count) > limits.count ? 'For more, add a format, such as format=decimal.' : '';
+    return { count: checkInteger('count', asked, 1, limits.count, advice), body: jsonBody };
+  }
+  const body = bodyIn(checkChoice('format', format, streamFormats));
+  return { count: checkInteger('count', asked, 1, mostFormatted), body };
 }

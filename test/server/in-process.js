@@ -7,13 +7,13 @@ import { createHandler } from '../../dist/server/routes.js';
 import { Supply } from '../../dist/server/supply.js';
 import { clientOf } from './service.js';
 
-/** The service in the test's own process, with limits, pool options or a clock that the command cannot be given. */
+/** The service in the test's own process, with limits, pool options, a clock or a supply that the command cannot be given. */
 export async function serveHere(changes) {
   const pool = openPool({ workerIds: hostLease(), ...changes.pool }, changes.clock?.cells);
   await pool.ready();
   const supply = new Supply();
   supply.open(pool);
-  const handler = createHandler({ supply, layout: pool.layout, log: console.error });
+  const handler = createHandler({ supply: changes.supply ?? supply, layout: pool.layout, log: console.error });
   const listener = new Listener(handler, { ...limits, stopMs: 0, ...changes.limits });
   const { port } = await listener.listen('127.0.0.1', 0, console.error);
   onTestFinished(async () => {

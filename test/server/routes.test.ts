@@ -66,6 +66,11 @@ test.each([
     'from 1 to 100000',
   ]),
   ['/ids?count=1&count=2', 'ERR_INVALID_OPTION', 'twice'],
+  ['/ids?count=100001', 'ERR_INVALID_OPTION', 'add a format, such as format=decimal'],
+  ['/ids?count=100000001&format=hex', 'ERR_INVALID_OPTION', 'from 1 to 100000000'],
+  ['/ids?format=csv', 'ERR_INVALID_OPTION', 'decimal, hex, base32, base62, uint64le, uint64be, not "csv"'],
+  ['/ids?format=', 'ERR_INVALID_OPTION', 'format must be'],
+  ['/ids?format=hex&format=hex', 'ERR_INVALID_OPTION', 'format is given twice'],
   ['/ids?cuont=5', 'ERR_INVALID_OPTION', '"cuont"'],
   ['/ids?count=%zz', 'ERR_INVALID_OPTION', 'malformed'],
   ['/decode/%E0%A4%A', 'ERR_INVALID_OPTION', 'malformed'],
@@ -143,5 +148,5 @@ test('with a token, only /healthz answers without it', async () => {
     expect([await statusOf(path, 'Bearer s3cret'), await statusOf(path, 'bearer s3cret')]).toEqual([200, 200]);
   }
   expect([await statusOf('/healthz'), await statusOf('/nothing')]).toEqual([200, 401]);
-  expect((await guarded.get('/ids')).headers.get('www-authenticate')).toBe('Bearer');
+  expect((await guarded.get('/ids')).headers.get('www-authenticate')).toBe('Bearer realm="flakepool"');
 });
