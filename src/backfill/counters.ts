@@ -2,8 +2,8 @@
 //
 // Ticks share counters, by their remainder modulo a prime. A counter only rises, so it never gives one tick the same
 // number twice. But a crowded tick would use up the counter for all that share it, and move their rows off their own
-// time. So once a shared counter is a quarter spent, each tick that comes to it gets a counter of its own, which
-// carries on from the shared one's value.
+// time. So once a shared counter is a quarter spent, the tick that draws from it at every so many numbers, which is
+// most likely the crowded one, gets a counter of its own. That carries on from the shared one's value.
 
 // Primes, so that times on whole seconds or days spread over all the counters.
 const usualShared = 1_048_573;
@@ -20,31 +20,34 @@ interface CrowdedTick {
 
 /** Ticks are counted from 0, the span's first. */
 export class TickCounters {
-  /** The number that the latest `draw` spent in its tick, from 0. */
+  /** The number that the latest draw spent in its tick, from 0. */
   number = 0;
   readonly #idsPerTick: number;
   readonly #crowdedFrom: number;
-  readonly #shared: Uint32Array;
-  /** Entries are never dropped: the shared counter is behind them. */
+  readonly #sampleEvery: number;
+  readonly #shared: Uint16Array | Uint32Array;
+  /** Entries are never dropped: the shared counter may be behind them. */
   readonly #crowded = new Map<number, CrowdedTick>();
 
   constructor(tickCount: number, idsPerTick: number) {
     this.#idsPerTick = Math.min(idsPerTick, highestCount);
     this.#crowdedFrom = Math.ceil(this.#idsPerTick / 4);
-    this.#shared = new Uint32Array(Math.min(tickCount, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared));
+    this.#sampleEvery = Math.ceil(this.#idsPerTick / 64);
+    const Counters = idsPerTick < 2 ** 16 ? Uint16Array : Uint32Array;
+    this.#shared = new Counters(Math.min(tickCount, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared));
+  }
+
+  /** Spends a number in the tick, unless its counter is crowded. Most rows need no more than this. */
+  drawUncrowded(tick: number): boolean {
+    const slot = this.#slotOf(tick);
+    this.number = this.#shared[slot];
+    if (this.number >= this.#crowdedFrom) return false;
+    this.#shared[slot] = this.number + 1;
+    return true;
   }
 
   /** Spends a number in the first tick from `wanted` to `latest` that has one left. Gives that tick, or -1. */
   draw(wanted: number, latest: number): number {
-    const slot = this.#slotOf(wanted);
-    const used = this.#shared[slot];
-    if (used >= this.#crowdedFrom) return this.#drawInCrowd(wanted, latest);
-    this.#shared[slot] = used + 1;
-    this.number = used;
-    return wanted;
-  }
-
-  #drawInCrowd(wanted: number, latest: number): number {
     const origin = this.#crowded.get(wanted);
     let tick = wanted + (origin?.spentAhead ?? 0);
     while (tick <= latest && !this.#drawAt(tick)) tick++;
@@ -53,16 +56,19 @@ export class TickCounters {
   }
 
   #drawAt(tick: number): boolean {
+    if (this.drawUncrowded(tick)) return true;
+    const own = this.#crowded.get(tick);
     const slot = this.#slotOf(tick);
-    let own = this.#crowded.get(tick);
-    if (!own && this.#shared[slot] >= this.#crowdedFrom && this.#crowded.size < mostCrowdedTicks) {
-      own = { used: this.#shared[slot], spentAhead: 0 };
-      this.#crowded.set(tick, own);
-    }
     this.number = own ? own.used : this.#shared[slot];
     if (this.number === this.#idsPerTick) return false;
-    if (own) own.used++;
-    else this.#shared[slot]++;
+    if (own) {
+      own.used++;
+      return true;
+    }
+    this.#shared[slot]++;
+    if (this.number % this.#sampleEvery === 0 && this.#crowded.size < mostCrowdedTicks) {
+      this.#crowded.set(tick, { used: this.number + 1, spentAhead: 0 });
+    }
     return true;
   }
 

@@ -29,13 +29,19 @@ export function createMinter(
   const id = new BigUint64Array(1);
   const idWords = new Int32Array(id.buffer);
 
+  function drawInCrowd(wanted: number, timeMs: number): number {
+    // The store's bound is `to`. The ticks after it belong to whoever takes the worker ID next.
+    const latestMs = Math.min(timeMs + maxShiftMs, toMs);
+    const drawn = counters.draw(wanted, timeline.tickAt(latestMs) - firstTick);
+    if (drawn < 0) throw exhausted(timeMs, latestMs, maxShiftMs, idsPerTick);
+    return drawn;
+  }
+
   return (time) => {
     const timeMs = Number.isInteger(time) ? (time as number) : checkTime('The time', time);
     if (timeMs < fromMs || timeMs > toMs) throw outsideSpan(checkTime('The time', time), span);
-    // The store's bound is `to`. The ticks after it belong to whoever takes the worker ID next.
-    const latestMs = Math.min(timeMs + maxShiftMs, toMs);
-    const drawn = counters.draw(timeline.tickAt(timeMs) - firstTick, timeline.tickAt(latestMs) - firstTick);
-    if (drawn < 0) throw exhausted(timeMs, latestMs, maxShiftMs, idsPerTick);
+    const wanted = timeline.tickAt(timeMs) - firstTick;
+    const drawn = counters.drawUncrowded(wanted) ? wanted : drawInCrowd(wanted, timeMs);
 
     const identity = Math.floor(counters.number / runLength);
     const sequence = counters.number - identity * runLength;

@@ -123,18 +123,20 @@ test('fifty million rows take no more memory than five million', async () => {
       for (let row = 0; row < rows; row++) {
         time += 123_456_789_011;
         if (time > to) time -= to - from;
-        // One row in a hundred has only a date.
-        at(row % 100 === 0 ? time - (time % ${dayMs}) : time);
+        // One row in ten has only a date, so that every midnight gets crowded.
+        at(row % 10 === 0 ? time - (time % ${dayMs}) : time);
       }
       gc();
       const { heapUsed, arrayBuffers } = process.memoryUsage();
       return heapUsed + arrayBuffers;
     };
-    console.log(JSON.stringify([bytesAfter(5e6), bytesAfter(45e6), typeof at(from)]));`,
+    console.log(JSON.stringify([bytesAfter(5e6), bytesAfter(45e6)]));
+    at(from);`,
   ]);
   expect(stderr).toBe('');
   const [afterFive, afterFifty] = JSON.parse(stdout);
-  expect(afterFifty - afterFive).toBeLessThan(200_000);
+  // A single bit for each further row would be 5.6 MB.
+  expect(afterFifty - afterFive).toBeLessThan(1_000_000);
 });
 
 test.each([
