@@ -13,8 +13,11 @@ interface Command {
 // Loaded on demand, so that reading IDs does not pay for threads or a server.
 const commands: Record<string, { summary: string; load(): Promise<Command> }> = {
   generate: { summary: 'mint IDs to standard output or a file', load: () => import('./commands/generate.js') },
+  stamp: { summary: 'add a column of IDs to CSV or JSON Lines', load: () => import('./commands/stamp.js') },
+  verify: { summary: 'check files of IDs for duplicates', load: () => import('./commands/verify.js') },
   decode: { summary: 'show the time and fields of IDs', load: () => import('./commands/decode.js') },
   range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./commands/range.js') },
+  leases: { summary: 'show who holds which worker IDs, or clear a lease', load: () => import('./commands/leases.js') },
   serve: { summary: 'hand out IDs over HTTP', load: () => import('./commands/serve.js') },
 };
 

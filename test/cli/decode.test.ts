@@ -5,11 +5,11 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { cliPath, run, runCli } from '../support/process.js';
 
-const [a, b] = ['175928847299117063', '18446744073709551615'];
+const [a, b] = ['175928847299117063', '1152921504606846975'];
 const decode = ['decode', '--layout', 'discord'];
 const table = `id                   time (UTC)                worker  process  sequence
 175928847299117063   2016-04-30T11:18:25.796Z       1        0         7
-18446744073709551615 2154-05-15T07:35:11.103Z      31       31      4095
+1152921504606846975  2023-09-17T10:58:26.943Z      31       31      4095
 `;
 
 test('arguments become a table in UTC', async () => {

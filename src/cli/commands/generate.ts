@@ -2,12 +2,11 @@ import { setImmediate } from 'node:timers/promises';
 import { orAbort } from '../../abort.js';
 import { checkChoice, invalidOption } from '../../checks.js';
 import { FlakepoolError, type IdPool } from '../../index.js';
-import { encodeIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
+import { encodeIncreasingIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { integerFlag, parseFlags } from '../flags.js';
-import { interruptible } from '../interrupt.js';
 import type { Output } from '../io/output.js';
-import { openOutput } from '../io/output-file.js';
-import { Progress } from '../io/progress.js';
+import { withOutput } from '../io/output-file.js';
+import { withProgress } from '../io/progress.js';
 import { openPool, poolFlags, poolHelp } from '../pool-flags.js';
 
 export const help = `Usage: flakepool generate -n COUNT [options]
@@ -43,51 +42,35 @@ export async function run(args: string[]): Promise<number> {
   const count = integerFlag('-n', values.count, 0, Number.MAX_SAFE_INTEGER);
   const format = checkChoice('--format', values.format ?? 'decimal', streamFormats);
 
-  await interruptible(async (signal) => {
-    const output = await orAbort(openOutput(values.output), signal);
-    // At once, since the process may end before a silent store lets the pool close.
-    signal.addEventListener('abort', output.discard);
-    try {
-      if (output.isTerminal && format.startsWith('uint64')) {
-        throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
-      }
-      const { pool, close } = await openPool(values, signal);
-      try {
-        await writeIds(pool, count, format, output, signal);
-      } finally {
-        await close();
-      }
-    } finally {
-      output.discard();
+  await withOutput(values.output, async (output, signal) => {
+    if (output.isTerminal && format.startsWith('uint64')) {
+      throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
     }
+    const { pool, close } = await openPool(values, signal);
+    await writeIds(pool, count, format, output, signal).finally(close);
   });
   return 0;
 }
 
-async function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
-  // IDs on the terminal are their own progress, and a pipe's reader may be writing there too.
-  const progress = process.stderr.isTTY && !output.hasReader ? new Progress(process.stderr, count) : undefined;
+function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
   const batch = new BigUint64Array(Math.min(count, batchSize));
   // One buffer is filled while the other is written.
   const buffers = [0, 1].map(() => new Uint8Array(encodingRoom(batch.length, format)));
   let writing = Promise.resolve();
-  try {
+  return withProgress(output, async (progress) => {
     for (let done = 0; done < count; buffers.reverse()) {
       const ids = await draw(pool, batch.subarray(0, Math.min(count - done, batch.length)), signal);
-      const bytes = encodeIds(ids, format, buffers[0]);
+      const bytes = encodeIncreasingIds(ids, format, buffers[0]);
       await orAbort(writing, signal);
       writing = output.write(bytes);
       // A failure is met at the next wait, and must not count as unhandled before then.
       writing.catch(() => {});
       done += ids.length;
-      if (progress) progress.done = done;
+      progress?.update(done, done / count);
     }
     await orAbort(writing, signal);
     await orAbort(output.finish(), signal);
-  } finally {
-    progress?.stop();
-  }
-  if (progress) process.stderr.write(`flakepool: ${progress.summary()}\n`);
+  });
 }
 
 /** `fill` is twice as fast as `take`, which allocates, but only `take` can wait for a lost lease or a new thread. */

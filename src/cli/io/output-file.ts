@@ -5,7 +5,9 @@ import * as fs from 'node:fs';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { isatty } from 'node:tty';
 import { promisify } from 'node:util';
+import { orAbort } from '../../abort.js';
 import { invalidOption } from '../../checks.js';
+import { interruptible } from '../interrupt.js';
 import { hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
 
 const open = promisify(fs.open);
@@ -17,7 +19,20 @@ const descriptorPath = /^\/(dev\/(fd\/|stderr$)|proc\/\w+\/fd\/)/;
 const longestStem = 50;
 const mostLinks = 40;
 
-export async function openOutput(path: string | undefined): Promise<Output> {
+/** Runs `work` on an output, and takes back what it has not finished. Ctrl-C aborts the signal. */
+export function withOutput(
+  path: string | undefined,
+  work: (output: Output, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  return interruptible(async (signal) => {
+    const output = await orAbort(openOutput(path), signal);
+    // At once, since the process may end before a silent store lets the pool close.
+    signal.addEventListener('abort', output.discard);
+    await work(output, signal).finally(output.discard);
+  });
+}
+
+async function openOutput(path: string | undefined): Promise<Output> {
   if (path === undefined || path === '-' || path === '/dev/stdout') return standardOutput();
   try {
     const existing = fs.statSync(path, { throwIfNoEntry: false });

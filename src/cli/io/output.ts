@@ -20,12 +20,23 @@ export class ReaderGone extends Error {}
 
 const writeSome = promisify(write);
 
-export function writeFailure(name: string, error: unknown): Error {
+/** A system error in words, without the call and the path that Node adds. */
+export function causeOf(error: unknown): string {
   const { code, errno = 0 } = error as NodeJS.ErrnoException;
-  if (code === 'EPIPE' || code === 'ECONNRESET') return new ReaderGone();
   const description = getSystemErrorMap().get(errno)?.[1];
-  const cause = description ? `${description} (${code})` : messageOf(error);
-  return new Error(`Cannot write to ${name}: ${cause}.`, { cause: error });
+  return description ? `${description} (${code})` : messageOf(error);
+}
+
+export function writeFailure(name: string, error: unknown): Error {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'EPIPE' || code === 'ECONNRESET') return new ReaderGone();
+  return new Error(`Cannot write to ${name}: ${causeOf(error)}.`, { cause: error });
+}
+
+/** Writes lines to standard error. It waits, so that a file of bad lines cannot pile up behind a slow reader. */
+export async function complain(messages: string[]): Promise<void> {
+  const text = messages.map((message) => `flakepool: ${message}\n`).join('');
+  if (text) await new Promise((resolve) => process.stderr.write(text, resolve));
 }
 
 /** Whether a write waits for somebody to read, which may take for ever. */

@@ -1,9 +1,10 @@
 import type { WriteStream } from 'node:tty';
+import type { Output } from './output.js';
 
 const redrawMs = 200;
 const clearLine = '\r\x1b[K';
 
-const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+export const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
 
 function rateOf(count: number, seconds: number): string {
   const rate = count / seconds;
@@ -20,15 +21,20 @@ function durationOf(seconds: number): string {
 
 /** One line on a terminal, redrawn in place: count, rate and time left. */
 export class Progress {
-  done = 0;
+  #done = 0;
+  /** How much of the work is done, from 0 to 1, where that is known. */
+  #share: number | undefined;
   readonly #terminal: WriteStream;
-  readonly #total: number;
   readonly #startMs = performance.now();
   readonly #timer = setInterval(() => this.#draw(), redrawMs).unref();
 
-  constructor(terminal: WriteStream, total: number) {
+  constructor(terminal: WriteStream) {
     this.#terminal = terminal;
-    this.#total = total;
+  }
+
+  update(done: number, share: number | undefined): void {
+    this.#done = done;
+    this.#share = share;
   }
 
   /** Takes the line away. */
@@ -39,7 +45,7 @@ export class Progress {
 
   summary(): string {
     const seconds = this.#seconds();
-    return `${grouped(this.done)} ${this.done === 1 ? 'ID' : 'IDs'} in ${durationOf(seconds)} (${rateOf(this.done, seconds)})`;
+    return `${grouped(this.#done)} ${this.#done === 1 ? 'ID' : 'IDs'} in ${durationOf(seconds)} (${rateOf(this.#done, seconds)})`;
   }
 
   #seconds(): number {
@@ -47,12 +53,22 @@ export class Progress {
   }
 
   #draw(): void {
-    const { done } = this;
+    const done = this.#done;
+    const share = this.#share;
     const seconds = this.#seconds();
-    const left = done > 0 ? `, ${durationOf(((this.#total - done) / done) * seconds)} left` : '';
-    const percent = Math.floor((100 * done) / this.#total);
-    const line = `${grouped(done)} IDs (${percent}%), ${rateOf(done, seconds)}${left}`;
+    const left = share ? `, ${durationOf(((1 - share) / share) * seconds)} left` : '';
+    const percent = share === undefined ? '' : ` (${Math.floor(100 * share)}%)`;
+    const line = `${grouped(done)} IDs${percent}, ${rateOf(done, seconds)}${left}`;
     // A line that wraps cannot be redrawn.
     this.#terminal.write(clearLine + line.slice(0, (this.#terminal.columns || 80) - 1));
   }
+}
+
+/** Runs `work` with a progress line where one can be seen, and leaves a summary if it succeeds. */
+export async function withProgress(output: Output, work: (progress?: Progress) => Promise<void>): Promise<void> {
+  // Data on the terminal is its own progress, and a pipe's reader may be writing there too.
+  if (!process.stderr.isTTY || output.hasReader) return work();
+  const progress = new Progress(process.stderr);
+  await work(progress).finally(() => progress.stop());
+  process.stderr.write(`flakepool: ${progress.summary()}\n`);
 }

@@ -1,7 +1,4 @@
-// Finds the IDs in a column as spreadsheets, shells and database clients save it.
-import { show } from '../../checks.js';
-import { invalidId } from '../../layout/text.js';
-
+// Cells as spreadsheets, shells and database clients save them.
 const digitsOnly = /^\d+$/;
 // White space (a byte-order mark included), zero-width characters, the borders of empty columns and DOS's end mark.
 const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
@@ -12,8 +9,7 @@ const decoration = /^(?:[-+=][-+= ]+|\(\d+ rows?\)|sep=.?|#TYPE .*)$/;
 // A word with few digits: a damaged ID must be reported, even on the first line.
 const columnName = /^[\p{L}_#\ufffd](?:\D*\d){0,4}\D*$/u;
 const missingValue = /^(?:null|nan|none|nil|undefined|n\/?a|#[A-Z/0]+[!?]?|#{2,})$/i;
-const severalColumns = /[,;\t|]/;
-const decimalComma = /^\d,\d+E/i;
+const idColumnName = /(?:\b|_)(?:ids?|IDS?|key|KEY)(?:\b|_)|(?:Id|ID|Key)s?\b/;
 
 /** A line or an argument without its padding and quotes. */
 export function cellOf(line: string): string {
@@ -42,9 +38,14 @@ export function couldBeHeader(cell: string): boolean {
   return columnName.test(cell) && !missingValue.test(cell);
 }
 
-export function refuseSeveralColumns(cell: string): void {
-  if (!severalColumns.test(cell) || decimalComma.test(cell)) return;
-  throw invalidId(
-    `${show(cell)} has several columns, or separators among its digits. Give one plain ID a line: cut -d, -f1 picks a column.`,
-  );
+export function namesIdColumn(cell: string): boolean {
+  return idColumnName.test(cell);
+}
+
+/** Where a name is among others: exactly, or else in any letter case. Each name comes as its possible spellings. */
+export function indexesOfName(names: string[][], wanted: string): number[] {
+  const matching = (fold: (name: string) => string) =>
+    names.flatMap((spellings, index) => (spellings.some((name) => fold(name) === fold(wanted)) ? [index] : []));
+  const exact = matching((name) => name);
+  return exact.length > 0 ? exact : matching((name) => name.normalize().toLowerCase());
 }

@@ -1,0 +1,154 @@
+// Collects the IDs of a stretch of input, without making a `bigint` for each.
+import { show } from '../../checks.js';
+import { messageOf } from '../../errors.js';
+import { widthOf } from '../../layout/geometry.js';
+import { type IdFormat, type Layout, parseId } from '../../layout/index.js';
+import { alphabets, idFormats } from '../../layout/text.js';
+import { highWord, lowWord } from '../../layout/words.js';
+
+export interface Problem {
+  /** 0 for an argument. */
+  line: number;
+  message: string;
+}
+
+// As many last digits as fit 31 bits. The digits before them then fit a double exactly.
+const tailDigits: Record<IdFormat, number> = { decimal: 9, hex: 7, base32: 6, base62: 5 };
+const wordRange = 2 ** 32;
+
+export class IdBatch {
+  count = 0;
+  ids = new BigUint64Array(4096);
+  words = new Uint32Array(this.ids.buffer);
+  /** Each ID's line, or its position among packed IDs. */
+  lines = new Float64Array(this.ids.length);
+  problems: Problem[] = [];
+  readonly #layout: Layout;
+  readonly #format: IdFormat;
+  readonly #digitValues = new Int8Array(128).fill(-1);
+  readonly #base: number;
+  readonly #width: number;
+  readonly #tailDigits: number;
+  readonly #tailRange: number;
+  /** An ID whose high word is below this is sure to decode. */
+  readonly #highLimit: number;
+
+  constructor(layout: Layout, format: IdFormat) {
+    this.#layout = layout;
+    this.#format = format;
+    const { digits, width } = alphabets[format];
+    for (let value = 0; value < digits.length; value++) this.#digitValues[digits.charCodeAt(value)] = value;
+    this.#base = digits.length;
+    this.#width = width;
+    this.#tailDigits = tailDigits[format];
+    this.#tailRange = digits.length ** tailDigits[format];
+    const bits = widthOf(layout.bits);
+    this.#highLimit = layout.isId((1n << BigInt(bits)) - 1n) ? Math.floor(2 ** (bits - 32)) : 0;
+  }
+
+  clear(): void {
+    this.count = 0;
+    this.problems = [];
+  }
+
+  /** Adds an ID if a stretch of text is nothing but its digits, as `generate` writes them. */
+  addPlain(text: string, start: number, end: number, line: number): boolean {
+    if (end === start || end - start > this.#width) return false;
+    const values = this.#digitValues;
+    const base = this.#base;
+    let head = 0;
+    let tail = 0;
+    let wrong = 0;
+    let at = start;
+    for (const tailStart = end - this.#tailDigits; at < tailStart; at++) {
+      const code = text.charCodeAt(at);
+      const value = values[code & 127];
+      wrong |= value | (127 - code);
+      head = head * base + value;
+    }
+    for (; at < end; at++) {
+      const code = text.charCodeAt(at);
+      const value = values[code & 127];
+      wrong |= value | (127 - code);
+      tail = (Math.imul(tail, base) + value) | 0;
+    }
+    // The low word is exact. The double is off by a few thousand at most, which rounding to a high word removes.
+    const low = (Math.imul(head, this.#tailRange) + tail) >>> 0;
+    const high = Math.floor((head * this.#tailRange + tail - low) / wordRange + 0.5);
+    return wrong >= 0 && this.addWords(high, low, line);
+  }
+
+  /** Adds an ID if it is sure to fit the layout. */
+  addWords(high: number, low: number, line: number): boolean {
+    if (high >= this.#highLimit) return false;
+    const index = this.#append(line);
+    this.words[2 * index + highWord] = high;
+    this.words[2 * index + lowWord] = low;
+    return true;
+  }
+
+  /** Adds an ID, or the reason why the value is none. */
+  add(value: string | bigint, line: number): void {
+    try {
+      const id = typeof value === 'string' ? parseId(value, this.#format) : value;
+      this.#layout.decode(id);
+      const index = this.#append(line);
+      this.ids[index] = id;
+    } catch (error) {
+      this.refuse(line, (typeof value === 'string' && mistakeIn(value, this.#format)) || error);
+    }
+  }
+
+  refuse(line: number, problem: unknown): void {
+    this.problems.push({ line, message: messageOf(problem) });
+  }
+
+  #append(line: number): number {
+    if (this.count === this.lines.length) this.#grow();
+    this.lines[this.count] = line;
+    return this.count++;
+  }
+
+  #grow(): void {
+    const { ids, lines } = this;
+    this.ids = new BigUint64Array(2 * ids.length);
+    this.ids.set(ids);
+    this.words = new Uint32Array(this.ids.buffer);
+    this.lines = new Float64Array(this.ids.length);
+    this.lines.set(lines);
+  }
+}
+
+export function parses(cell: string, format: IdFormat): boolean {
+  try {
+    parseId(cell, format);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function hasSeveralColumns(cell: string): boolean {
+  // Digits in groups of three, and a decimal comma, are one number.
+  return /[,;\t|]/.test(cell) && !/^\d{1,3}(?:,\d{3})+$|^\d,\d+E/i.test(cell);
+}
+
+/** What a cell is in place of an ID, where that says more than the first wrong character does. */
+function mistakeIn(cell: string, format: IdFormat): string | undefined {
+  const shown = show(cell);
+  if (/^(?:https?:\/\/|www\.)/i.test(cell)) {
+    return `${shown} is a link. If it ends in an ID, keep only that: sed -E 's,/?([?#].*)?$,,; s,.*/,,'`;
+  }
+  if (/^[[{]/.test(cell)) return `${shown} is JSON. Give JSON Lines, and name the ID's key with --column.`;
+  if (hasSeveralColumns(cell)) return `${shown} has several columns. Choose one with --column NAME or --column N.`;
+  if (/^\d{1,3}(?:\D\d{3}){2,}$/.test(cell)) {
+    return `${shown} has its digits in groups, as a spreadsheet shows a number, so its last ones may be lost. Go back to the source, and import the column as text.`;
+  }
+  const other = idFormats.find((other) => other !== format && cell.length === alphabets[other].width);
+  if (other && other !== 'decimal' && /\d/.test(cell) && parses(cell, other) && !parses(cell, format)) {
+    return `${shown} is not a ${format} ID. If it is ${other}, add --format ${other}.`;
+  }
+  if (format !== 'decimal') return undefined;
+  const prefix = /^([\p{L}#]\D*)\d{6,20}$/u.exec(cell)?.[1];
+  return prefix && `${shown} has ${show(prefix)} before its digits. Take that away: sed 's/^[^0-9]*//'`;
+}

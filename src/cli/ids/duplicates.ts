@@ -1,0 +1,178 @@
+// Keeps IDs in the order in which they came, and finds those that repeat. An ID costs 8 bytes, and one more while they
+// are sorted, since that is done an eighth at a time. Its line costs 4 more, but only among lines with gaps.
+import { highWord, lowWord } from '../../layout/words.js';
+import { InputError } from '../io/input.js';
+import type { IdBatch } from './batch.js';
+
+export const mostIds = 1_000_000_000;
+export const mostListed = 1000;
+export const mostPlaces = 10;
+const blockIds = 65_536;
+const partBits = 3;
+
+export interface Place {
+  file: string;
+  line: number;
+}
+
+export interface Duplicate {
+  id: bigint;
+  times: number;
+  /** The first few. */
+  places: Place[];
+}
+
+/** A stretch of one file's IDs. */
+interface Block {
+  file: string;
+  count: number;
+  ids: BigUint64Array;
+  words: Uint32Array;
+  firstLine: number;
+  /** Each ID's distance from `firstLine`. It is missing while that equals the ID's index. */
+  lineOffsets?: Uint32Array;
+}
+
+export class IdLog {
+  /** Where an ID is first lower than the one before it. */
+  firstDescent: Place | undefined;
+  readonly #limit: number;
+  readonly #blocks: Block[] = [];
+  #count = 0;
+  #increasing = true;
+  #high = -1;
+  #low = 0;
+
+  constructor(limit = mostIds) {
+    this.#limit = limit;
+  }
+
+  add(batch: IdBatch, file: string): void {
+    this.#count += batch.count;
+    if (this.#count > this.#limit) {
+      throw new InputError(
+        `There are more than ${this.#limit} IDs, which is all that verify holds. Verify fewer at once.`,
+      );
+    }
+    if (!this.firstDescent) this.#checkOrder(batch, file);
+    for (let from = 0; from < batch.count; ) from += append(this.#blockFor(file, batch.lines[from]), batch, from);
+  }
+
+  /** How many IDs repeat an earlier one, how many different IDs those are, and the lowest of them. */
+  duplicates(): { repeats: number; different: number; listed: Duplicate[] } {
+    let repeats = 0;
+    let different = 0;
+    const lowest: bigint[] = [];
+    for (const part of this.#increasing ? [] : this.#sortedParts()) {
+      const words = new Uint32Array(part.buffer, 0, 2 * part.length);
+      const repeatsAt = (index: number) =>
+        words[2 * index] === words[2 * index - 2] && words[2 * index + 1] === words[2 * index - 1];
+      const differentBefore = different;
+      for (let index = 1; index < part.length; index++) {
+        if (!repeatsAt(index)) continue;
+        repeats++;
+        if (index > 1 && repeatsAt(index - 1)) continue;
+        if (different++ - differentBefore < mostListed) lowest.push(part[index]);
+      }
+    }
+    const listed = [...BigUint64Array.from(lowest).sort().subarray(0, mostListed)];
+    return { repeats, different, listed: listed.length > 0 ? this.#locate(listed) : [] };
+  }
+
+  #checkOrder({ count, words, lines }: IdBatch, file: string): void {
+    let lastHigh = this.#high;
+    let lastLow = this.#low;
+    for (let index = 0; index < count; index++) {
+      const high = words[2 * index + highWord];
+      const low = words[2 * index + lowWord];
+      const step = high === lastHigh ? low - lastLow : high - lastHigh;
+      if (step <= 0) this.#increasing = false;
+      if (step < 0) {
+        this.firstDescent = { file, line: lines[index] };
+        return;
+      }
+      lastHigh = high;
+      lastLow = low;
+    }
+    this.#high = lastHigh;
+    this.#low = lastLow;
+  }
+
+  #blockFor(file: string, line: number): Block {
+    const last = this.#blocks.at(-1);
+    if (last?.file === file && last.count < blockIds && line > lineAt(last, last.count - 1)) return last;
+    // Many small files must not cost a whole block each.
+    if (last && last.count < blockIds) {
+      last.ids = last.ids.slice(0, last.count);
+      last.words = new Uint32Array(last.ids.buffer);
+      last.lineOffsets = last.lineOffsets?.slice(0, last.count);
+    }
+    const ids = new BigUint64Array(blockIds);
+    const block = { file, count: 0, ids, words: new Uint32Array(ids.buffer), firstLine: line };
+    this.#blocks.push(block);
+    return block;
+  }
+
+  /** Equal IDs are in the same part. Each part is overwritten by the next. */
+  *#sortedParts(): Generator<BigUint64Array> {
+    const sizes = new Float64Array(1 << partBits);
+    for (const { count, words } of this.#blocks) {
+      for (let index = 0; index < count; index++) sizes[hashAt(words, index) >>> (32 - partBits)]++;
+    }
+    // One spare place, for the copy that `gather` makes of an ID that it then leaves out.
+    const ids = new BigUint64Array(Math.max(...sizes) + 1);
+    const into = new Uint32Array(ids.buffer);
+    for (let part = 0; part < sizes.length; part++) {
+      let size = 0;
+      for (const block of this.#blocks) size = gather(block, part, into, size);
+      yield ids.subarray(0, size).sort();
+    }
+  }
+
+  #locate(ids: bigint[]): Duplicate[] {
+    const found = new Map(ids.map((id): [bigint, Duplicate] => [id, { id, times: 0, places: [] }]));
+    // Spares most IDs the making of a bigint.
+    const mayBeListed = new Uint8Array(1 << 20);
+    const listedWords = new Uint32Array(BigUint64Array.from(ids).buffer);
+    for (let index = 0; index < ids.length; index++) mayBeListed[hashAt(listedWords, index) >>> 12] = 1;
+    for (const block of this.#blocks) {
+      for (let index = 0; index < block.count; index++) {
+        const duplicate = mayBeListed[hashAt(block.words, index) >>> 12] && found.get(block.ids[index]);
+        if (duplicate && duplicate.times++ < mostPlaces)
+          duplicate.places.push({ file: block.file, line: lineAt(block, index) });
+      }
+    }
+    return [...found.values()];
+  }
+}
+
+/** Copies as many of a batch's IDs as fit, and gives their number. */
+function append(block: Block, { ids, lines, count }: IdBatch, from: number): number {
+  const taken = Math.min(count - from, blockIds - block.count);
+  block.ids.set(ids.subarray(from, from + taken), block.count);
+  if (lines[from + taken - 1] - block.firstLine !== block.count + taken - 1) {
+    block.lineOffsets ??= new Uint32Array(blockIds).map((_, index) => index);
+    for (let index = 0; index < taken; index++)
+      block.lineOffsets[block.count + index] = lines[from + index] - block.firstLine;
+  }
+  block.count += taken;
+  return taken;
+}
+
+function lineAt({ firstLine, lineOffsets }: Block, index: number): number {
+  return firstLine + (lineOffsets?.[index] ?? index);
+}
+
+function hashAt(words: Uint32Array, index: number): number {
+  return Math.imul(Math.imul(words[2 * index], 0x85ebca6b) ^ words[2 * index + 1], 0x9e3779b1);
+}
+
+function gather({ count, words }: Block, part: number, into: Uint32Array, size: number): number {
+  // Copying every ID is quicker than a branch that cannot be predicted.
+  for (let index = 0; index < count; index++) {
+    into[2 * size] = words[2 * index];
+    into[2 * size + 1] = words[2 * index + 1];
+    size += Number(hashAt(words, index) >>> (32 - partBits) === part);
+  }
+  return size;
+}

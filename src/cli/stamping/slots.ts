@@ -1,0 +1,125 @@
+// Finds the places in CSV or JSON Lines where IDs go, and refuses a row whose place is in doubt.
+import { isUtf8 } from 'node:buffer';
+import { invalidOption, show } from '../../checks.js';
+import { type CsvRow, type Rows, readRows } from '../io/csv.js';
+import { atLine } from '../io/input.js';
+import { isJsonLines, keyOf, objectOf, readJsonLines, textAt } from '../io/json-lines.js';
+import { filledWidthOf, hasExtraFields, Table, wrongWidth } from '../io/table.js';
+import type { TextReader } from '../io/text.js';
+
+export interface SlotOptions {
+  column: string;
+  timeColumn: string | undefined;
+  headerLine: number | undefined;
+}
+
+export interface Slot {
+  /** Where the ID goes in its text. */
+  start: number;
+  line: number;
+  /** What follows the ID. */
+  after: string;
+  /** The row's cell in the time column, if there is one. */
+  time: string;
+}
+
+export interface Slots {
+  /** The output up to the first batch's text. */
+  opening: string;
+  /** What goes before each ID. */
+  before: string;
+  /** A choice that the user should be able to check. */
+  note?: string;
+  batches: AsyncIterable<Rows<Slot>>;
+}
+
+export async function findSlots(reader: TextReader, options: SlotOptions): Promise<Slots> {
+  if (!(await isJsonLines(reader))) return csvSlots(reader, await Table.open(reader, options.headerLine), options);
+  const before = reader.raw(`${JSON.stringify(options.column)}:"`);
+  return { opening: reader.mark, before, batches: jsonBatches(reader, options) };
+}
+
+async function* jsonBatches(reader: TextReader, { column, timeColumn }: SlotOptions): AsyncGenerator<Rows<Slot>> {
+  for await (const { text, rows } of readJsonLines(reader)) {
+    const slots = rows.map(({ start, line, source }) => {
+      try {
+        const object = objectOf(source);
+        const taken = keyOf(object, column);
+        if (taken !== undefined) throw new Error(`This line already has a key ${show(taken)}. ${otherName}`);
+        const after = Object.keys(object).length > 0 ? '",' : '"';
+        const time = timeColumn === undefined ? '' : textAt(source, object, timeColumn);
+        return { start: text.indexOf('{', start) + 1, line, after, time };
+      } catch (error) {
+        throw atLine(line, error);
+      }
+    });
+    yield { text, rows: slots };
+  }
+}
+
+const otherName = 'Give the new one another name with --column.';
+
+function csvSlots(reader: TextReader, table: Table, options: SlotOptions): Slots {
+  const { separator, sample } = table;
+  const { header, timeIndex } = sample.length > 0 ? findColumns(table, options) : {};
+  const model = header ?? sample[0];
+  const batches = csvBatches(reader, table, { model, header, timeIndex });
+  if (!header) return { opening: reader.mark, before: '', batches };
+
+  const [taken] = table.columnsNamed(header, options.column);
+  if (taken !== undefined) {
+    throw invalidOption(`The input already has a column ${show(table.cell(header, taken))}. ${otherName}`);
+  }
+  const name = fieldOf(options.column, reader);
+  const guessed = options.headerLine === undefined && header !== sample[0];
+  return {
+    opening: reader.mark + reader.drop(header.start, header.line) + name + separator,
+    before: '',
+    note: guessed ? `line ${header.line} is the header, and the lines above it stay as they are` : undefined,
+    batches,
+  };
+}
+
+function findColumns(table: Table, { timeColumn }: SlotOptions): { header?: CsvRow; timeIndex?: number } {
+  if (timeColumn === undefined) return { header: table.header() };
+  const timeIndex = table.numbered(timeColumn);
+  if (timeIndex !== undefined) return { header: table.header(), timeIndex };
+  const { header, index } = table.named('--time-column', timeColumn);
+  return { header, timeIndex: index };
+}
+
+function fieldOf(name: string, reader: TextReader): string {
+  const field = reader.raw(/[\s"',;|]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name);
+  // The last line is left out, as it may end within a character.
+  if (reader.raw(name) !== name && !isUtf8(reader.bytesOf(reader.text.slice(0, reader.text.lastIndexOf('\n') + 1)))) {
+    throw invalidOption(`--column ${show(name)} would be written in UTF-8, which the input is not. Use only ASCII.`);
+  }
+  return field;
+}
+
+async function* csvBatches(
+  reader: TextReader,
+  table: Table,
+  { model, header, timeIndex }: { model: CsvRow | undefined; header?: CsvRow; timeIndex?: number },
+): AsyncGenerator<Rows<Slot>> {
+  const after = table.separator;
+  const width = model?.fields.length ?? 0;
+  const least = header ? filledWidthOf(header) : width;
+  const headerLine = header?.line ?? 0;
+  // In a table of one column, a value may well equal its name.
+  const names = header && width > 1 ? table.cells(header) : [];
+  const secondName = header?.fields[1]?.trimEnd();
+  for await (const { text, rows } of readRows(reader, table.separator)) {
+    const slots: Slot[] = [];
+    for (const row of rows) {
+      const { start, line, fields } = row;
+      if (line <= headerLine) continue;
+      if (fields.length < least || hasExtraFields(row, width)) throw atLine(line, wrongWidth(row, width));
+      if (secondName && fields[1].startsWith(secondName) && names.every((name, at) => name === table.cell(row, at))) {
+        throw atLine(line, 'This row repeats the header, as in files that were joined. Remove it, or stamp each file.');
+      }
+      slots.push({ start, line, after, time: timeIndex === undefined ? '' : table.cell(row, timeIndex) });
+    }
+    yield { text, rows: slots };
+  }
+}
