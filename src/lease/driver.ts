@@ -75,7 +75,8 @@ export class HolderDriver {
   /** Stops minting and gives the lease back. If the store does not answer soon, the lease is left to run out. */
   async stop(): Promise<void> {
     const release = this.#halt();
-    if (release) await exchange(this.#store, release, releaseLimitMs);
+    const outcome = release && (await exchange(this.#store, release, releaseLimitMs));
+    if (outcome && 'reply' in outcome) this.#holder.released(outcome.reply);
   }
 
   /** For a process that is exiting. A lease in a network store is left to run out. */

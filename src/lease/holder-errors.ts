@@ -17,11 +17,11 @@ export function clockSkewed(storeName: string, storeMs: number, localMs: number,
   );
 }
 
-export function quarantined(storeName: string, forMs: number): FlakepoolError {
+export function quarantined(storeName: string, forMs: number, sign = 'has just started'): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_EXPIRED',
-    `${storeName} has just started and may have lost leases that are still in use, so the pool waits ` +
-      `${Math.ceil(forMs / 1000)} s more for them to end. If it keeps every write, redisLease's durable: true skips this wait.`,
+    `${storeName} ${sign} and may have lost leases that are still in use, so no worker ID can be taken for ` +
+      `${Math.ceil(forMs / 1000)} s more. If it keeps every write, durable: true (or --durable) skips this wait.`,
   );
 }
 
@@ -33,10 +33,26 @@ export function leaseLapsed(forMs: number): FlakepoolError {
   );
 }
 
-export function leaseLost(workerIds: readonly number[]): FlakepoolError {
+export function leaseLost(workerIds: readonly number[], whileRunning: boolean): FlakepoolError {
+  const advice = whileRunning
+    ? "It had not run out by this machine's clock: check that the clocks agree, and that the store keeps its writes."
+    : 'If this process often pauses past its lease, raise ttlMs.';
   return new FlakepoolError(
     'ERR_LEASE_EXPIRED',
-    `The lease on worker IDs ${describeWorkerIds(workerIds)} was lost, so the pool is taking worker IDs anew. ` +
-      'If this process often pauses past its lease, raise ttlMs.',
+    `The lease on worker IDs ${describeWorkerIds(workerIds)} was lost, so the pool is taking worker IDs anew. ${advice}`,
+  );
+}
+
+export function writesLost(
+  storeName: string,
+  workerIds: readonly number[],
+  fromMs: number,
+  toMs: number,
+): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_WRITES_LOST',
+    `This pool's lease on worker IDs ${describeWorkerIds(workerIds)} was lost from ${storeName} while it ran, so their ` +
+      `IDs with times from ${describeTime(fromMs)} to ${describeTime(toMs)} may have been repeated. Check those for ` +
+      'duplicates, and find what deleted the records or put older ones back.',
   );
 }

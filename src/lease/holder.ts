@@ -2,10 +2,14 @@
 //
 // It does no I/O and never sleeps. It yields each request and each wait to a driver, so the same code runs on an
 // event loop, inside a blocking call, and in the simulation.
+import { invalidOption } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
-import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Trouble } from './holder-errors.js';
+import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Trouble, writesLost } from './holder-errors.js';
+import { JumpWatch, smallestJumpMs } from './jump-watch.js';
+import { showsLostWrite } from './lost-writes.js';
+import type { TakeTerms } from './owner.js';
 import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
 import { renewalDueInMs } from './renewal.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
@@ -44,6 +48,8 @@ export interface Mint {
 }
 
 interface HolderSetup extends Terms {
+  /** What to take instead of `count` when fewer than half of the worker IDs are free. Default: `count`. */
+  readonly crowdedCount?: number;
   readonly clock: Clock;
   readonly mint: Mint;
   /** Worker IDs that something on this thread uses without a lease, and the pool's own claims on them. */
@@ -53,7 +59,7 @@ interface HolderSetup extends Terms {
     leave(workerId: number, lastTick: number): void;
   };
   identityOf(workerId: number): string;
-  newOwner(): string;
+  newOwner(terms: TakeTerms): string;
   random(): number;
   /** `undefined` when the trouble is over. */
   report(trouble: Trouble | undefined): void;
@@ -63,27 +69,43 @@ interface HolderSetup extends Terms {
 /** Everything asked for under one token. */
 interface Take {
   readonly owner: string;
+  readonly takenAtMs: number;
+  /** How many worker IDs make it whole. */
+  readonly wanted: number;
   /** The bound found for each worker ID asked for, whether or not the store said yes. */
   readonly foundMs: Map<number, number>;
   readonly won: number[];
   readonly lost: Set<number>;
   /** The lowest bound acknowledged for those won. */
   boundMs: number;
+  /** The last bound that the store was seen to have lost. */
+  forgottenBoundMs?: number;
 }
 
 export const greatestSkewMs = 10_000;
-const usualSample = 1024;
+const firstSample = 32;
 const widestSample = 8192;
+/** Were half of all taken, a first sample would be this free about once in ten million times. */
+const clearlyRoomyShare = 0.93;
 const shortestPauseMs = 10;
-// Monotonic time stops while a machine sleeps, so no wait is long.
 const longestPauseMs = 1000;
+/** While the clock is wrong, how often in each pause to see whether it has been set back. */
+const looksPerPause = 10;
+/** Monotonic time stops while a machine sleeps, and readers in other threads cannot wake the holder afterwards. */
+const longestIdleMs = 2500;
 
 export class Holder {
   readonly #setup: HolderSetup;
+  readonly #jumps: JumpWatch;
   #take: Take | undefined;
+  /** What `abandon` last ended, if that was minting. */
+  #ended: { readonly take: Take; readonly heldUntilMs: number } | undefined;
+  /** How many requests in a row have failed. */
+  #failures = 0;
 
   constructor(setup: HolderSetup) {
     this.#setup = setup;
+    this.#jumps = new JumpWatch(setup.clock);
   }
 
   /** Never returns: the driver stops it by calling `abandon` and resuming it no more. */
@@ -101,6 +123,8 @@ export class Holder {
     const take = this.#take;
     if (!take) return undefined;
     this.#take = undefined;
+    const heldUntilMs = mint.boundMs();
+    this.#ended = Number.isFinite(heldUntilMs) ? { take, heldUntilMs } : undefined;
     mint.seal();
     const lastTick = mint.highestTick();
     const workerIds = [...take.foundMs.keys()];
@@ -109,31 +133,51 @@ export class Holder {
     return { op: 'release', identities: workerIds.map(identityOf), owner: take.owner, boundsMs };
   }
 
+  /** Takes the reply to `abandon`'s request, which is the last chance to learn that the store lost the lease. */
+  released({ records }: LeaseReply): void {
+    if (!this.#ended) return;
+    const { take, heldUntilMs } = this.#ended;
+    const recordOf = new Map([...take.foundMs.keys()].map((workerId, index) => [workerId, records[index]]));
+    const found = take.won.map((workerId) => recordOf.get(workerId));
+    this.#checkWritesKept(take, found, heldUntilMs, false);
+  }
+
   *#acquire(): Steps<Take> {
-    const { count, timeline, clock, mint, random, report } = this.#setup;
+    const { count, crowdedCount = count, among, timeline, clock, random, report } = this.#setup;
     let shortage: Shortage | undefined;
+    // A small sample is enough where nearly all are free, and it keeps a pool's start short.
+    let sampleSize = Math.max(firstSample, 2 * count);
     for (let round = 0; ; round++) {
-      const candidates = yield* this.#survey(shortage ? widestSample : Math.max(usualSample, 2 * count));
-      const nowTick = timeline.tickAt(this.#nowMs());
+      const candidates = yield* this.#survey(sampleSize);
+      const nowMs = this.#nowMs();
+      if (this.#jumps.isAhead(nowMs)) continue;
+      // A take in parts keeps to the time that its token states.
+      const nowTick = timeline.tickAt(this.#take?.takenAtMs ?? nowMs);
       const free = candidates.filter(({ record }) => !record || timeline.tickAt(record.boundMs) < nowTick);
-      const needed = count - (this.#take?.won.length ?? 0);
+      const hasRoom = free.length >= Math.max(count, candidates.length / 2);
+      const wanted = this.#take?.wanted ?? (hasRoom ? count : crowdedCount);
+      const needed = wanted - (this.#take?.won.length ?? 0);
+      const mayBeCrowded = crowdedCount < count && free.length < candidates.length * clearlyRoomyShare;
+      if ((free.length < needed || mayBeCrowded) && sampleSize < Math.min(among.size, widestSample)) {
+        sampleSize = widestSample;
+        continue;
+      }
       if (free.length >= needed) {
-        const take = yield* this.#claim(free.slice(0, needed));
-        if (take.won.length < count) continue;
-        const aboveFound = take.won.map((workerId) => timeline.tickAt(take.foundMs.get(workerId) ?? 0) + 1);
-        const firstTick = Math.max(timeline.tickAt(this.#nowMs()), ...aboveFound);
-        mint.open({ owner: take.owner, workerIds: take.won.sort((a, b) => a - b), firstTick, boundMs: take.boundMs });
-        report(undefined);
+        // A lease that was never given back comes last: its holder may only be paused.
+        free.sort((a, b) => Number(Boolean(a.record?.owner)) - Number(Boolean(b.record?.owner)));
+        const take = yield* this.#claim(free.slice(0, needed), wanted, nowMs);
+        if (take.won.length < wanted) continue;
+        this.#open(take);
         return take;
       }
       if (this.#take) {
         // Rivals that each kept a part would starve one another.
         yield* this.#giveBack();
       } else {
-        shortage ??= new Shortage(this.#setup, clock.monotonicMs());
+        shortage ??= new Shortage({ ...this.#setup, count: crowdedCount }, clock.monotonicMs());
         const freeSet = new Set(free);
         const taken = candidates.filter((candidate) => !freeSet.has(candidate));
-        report(shortage.assess(free.length, taken, this.#nowMs(), clock.monotonicMs()));
+        report(shortage.assess(free.length, taken, nowMs, clock.monotonicMs()));
       }
       yield* this.#pause(this.#backoffMs(round) * (0.5 + random() / 2));
     }
@@ -141,33 +185,64 @@ export class Holder {
 
   /** Reads a random sample of the worker IDs on offer, from a store that is fit to take from. */
   *#survey(size: number): Steps<Candidate[]> {
-    const { among, neighbours, identityOf, random, report, storeName } = this.#setup;
+    const { among, neighbours, identityOf, random } = this.#setup;
     for (;;) {
       // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
       const workerIds = among.sample(size, random).filter((workerId) => !this.#take?.foundMs.has(workerId));
-      const askedAtMs = this.#wallMs();
-      const reply = yield* this.#ask(() => ({ op: 'read', identities: workerIds.map(identityOf) }));
-      const answeredAtMs = this.#wallMs();
-      const { storeTimeMs = askedAtMs, quarantinedForMs = 0 } = reply;
-      // The store read its clock at some moment between the request and the reply.
-      const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
-      if (storeTimeMs < earliestMs || storeTimeMs > answeredAtMs + greatestSkewMs) {
-        report({ error: clockSkewed(storeName, storeTimeMs, answeredAtMs, greatestSkewMs), outlook: 'lasting' });
-        yield* this.#pause(longestPauseMs);
-      } else if (quarantinedForMs > 0) {
-        yield* this.#sitOut(quarantinedForMs);
-      } else {
+      const reply = yield* this.#readAndCheckClock(workerIds.map(identityOf));
+      if (!reply.quarantinedForMs) {
         return workerIds
           .map((workerId, index) => ({ workerId, record: reply.records[index] }))
           .filter(({ workerId }) => !neighbours.uses(workerId));
       }
+      yield* this.#sitOut(reply);
     }
   }
 
-  *#claim(chosen: Candidate[]): Steps<Take> {
+  /** Returns once this machine's clock agrees with the store's, if that has one. */
+  *#readAndCheckClock(identities: readonly string[]): Steps<LeaseReply> {
+    const { clock, report, storeName } = this.#setup;
+    for (;;) {
+      const [askedAtMs, askedAtMonotonicMs] = [this.#wallMs(), clock.monotonicMs()];
+      const reply = yield* this.#ask({ op: 'read', identities });
+      if (!reply) continue;
+      const { storeTimeMs } = reply;
+      if (storeTimeMs === undefined) {
+        this.#jumps.acceptAll();
+        return reply;
+      }
+      const answeredAtMs = this.#wallMs();
+      // A clock that jumped during the request would agree with any time in between.
+      if (answeredAtMs - askedAtMs > clock.monotonicMs() - askedAtMonotonicMs + smallestJumpMs) continue;
+      // The store read its clock at some moment between the request and the reply.
+      const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
+      if (storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs) {
+        this.#acceptClock(answeredAtMs);
+        return reply;
+      }
+      report({ error: clockSkewed(storeName, storeTimeMs, answeredAtMs, greatestSkewMs), outlook: 'lasting' });
+      for (let look = 0; look < looksPerPause && this.#wallMs() >= answeredAtMs; look++) {
+        yield* this.#pause(longestPauseMs / looksPerPause);
+      }
+    }
+  }
+
+  /** ID time never goes back by itself, so after a jump that was set right it is still ahead. */
+  #acceptClock(wallMs: number): void {
+    const { clock, mint } = this.#setup;
+    this.#jumps.accept(wallMs);
+    if (!this.#jumps.isAhead(this.#nowMs())) return;
+    const frontMs = mint.frontMs(wallMs);
+    clock.rewind(frontMs);
+    this.#jumps.accept(frontMs);
+  }
+
+  *#claim(chosen: Candidate[], wanted: number, nowMs: number): Steps<Take> {
     const { ttlMs, neighbours, identityOf, newOwner } = this.#setup;
     this.#take ??= {
-      owner: newOwner(),
+      owner: newOwner({ takenAtMs: nowMs, ttlMs }),
+      takenAtMs: nowMs,
+      wanted,
       foundMs: new Map(),
       won: [],
       lost: new Set(),
@@ -185,10 +260,11 @@ export class Holder {
       identities: chosen.map(({ workerId }) => identityOf(workerId)),
       owner: take.owner,
       found: chosen.map(({ record }) => record),
-      boundMs: this.#nowMs() + ttlMs,
+      boundMs: nowMs + ttlMs,
     };
-    const { records } = yield* this.#ask(() => request);
-    records.forEach((record, index) => {
+    let reply: LeaseReply | undefined;
+    while (!reply) reply = yield* this.#ask(request);
+    reply.records.forEach((record, index) => {
       const { workerId } = chosen[index];
       if (record?.owner === take.owner) {
         take.won.push(workerId);
@@ -201,34 +277,71 @@ export class Holder {
     return take;
   }
 
+  #open({ owner, won, foundMs, boundMs }: Take): void {
+    const { timeline, mint, report } = this.#setup;
+    const aboveFound = won.map((workerId) => timeline.tickAt(foundMs.get(workerId) ?? 0) + 1);
+    // No later than the bound, in case the clock has jumped since.
+    const firstTick = Math.max(timeline.tickAt(Math.min(this.#nowMs(), boundMs)), ...aboveFound);
+    mint.open({ owner, workerIds: won.sort((a, b) => a - b), firstTick, boundMs });
+    report(undefined);
+  }
+
   /** Renews until a worker ID turns out to be lost. */
-  *#keep({ owner, won }: Take): Steps<void> {
-    const { ttlMs, mint, identityOf, report, warn } = this.#setup;
+  *#keep(take: Take): Steps<void> {
+    const { ttlMs, maxBorrowMs, mint, identityOf, report, warn } = this.#setup;
+    const { owner, won } = take;
     const identities = won.map(identityOf);
-    const frontMs = () => mint.frontMs(this.#nowMs());
+    // Borrowing brings a renewal forward. Where it could use up much of the lease, look before one is due.
+    const lookEveryMs = maxBorrowMs > ttlMs / 3 ? Math.min(ttlMs / 6, longestPauseMs) : longestIdleMs;
     for (;;) {
       const lapseMs = mint.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
-      const dueMs = renewalDueInMs(mint.boundMs(), frontMs(), ttlMs);
-      if (dueMs > 0) {
-        // Borrowing can bring a renewal forward, so look again before it is due.
-        yield { waitMs: Math.min(dueMs, ttlMs / 6, longestPauseMs) };
+      const nowMs = this.#nowMs();
+      if (this.#jumps.isAhead(nowMs)) {
+        yield* this.#readAndCheckClock(identities);
+        report(undefined);
         continue;
       }
-      const reply = yield* this.#ask(() =>
-        renewal(owner, identities, mint.boundMs(), this.#nowMs(), frontMs() + ttlMs),
-      );
-      const lapsed = this.#nowMs() > mint.boundMs();
+      const [heldUntilMs, frontMs] = [mint.boundMs(), mint.frontMs(nowMs)];
+      const dueMs = renewalDueInMs(heldUntilMs, frontMs, ttlMs);
+      if (dueMs > 0) {
+        yield { waitMs: Math.min(dueMs, lookEveryMs) };
+        continue;
+      }
+      const reply = yield* this.#ask(renewal(owner, identities, heldUntilMs, nowMs, frontMs + ttlMs));
+      if (!reply) continue;
+      const answeredAtMs = this.#nowMs();
+      const ran = nowMs <= heldUntilMs;
+      if (reply.before) this.#checkWritesKept(take, reply.before, heldUntilMs, ran);
+      // It would look like a lapse that lasts until the wrong time.
+      if (this.#jumps.isAhead(answeredAtMs)) continue;
+
+      const lapsed = answeredAtMs > mint.boundMs();
       const boundMs = acknowledgedBound(reply, owner);
-      if (reply.quarantinedForMs && (boundMs === undefined || boundMs <= mint.boundMs() || lapsed)) {
-        yield* this.#sitOut(reply.quarantinedForMs);
+      // A pool that does not heed the quarantine may be minting already.
+      const hasRival = reply.records.some(
+        (record) => record?.owner && record.owner !== owner && record.boundMs > nowMs,
+      );
+      if (reply.quarantinedForMs && !hasRival && (boundMs === undefined || boundMs <= mint.boundMs() || lapsed)) {
+        yield* this.#sitOut(reply);
       } else if (boundMs === undefined) {
-        return warn(leaseLost(won.filter((_, index) => reply.records[index]?.owner !== owner)));
+        const lost = won.filter((_, index) => reply.records[index]?.owner !== owner);
+        return warn(leaseLost(lost, !lapsed));
       } else {
         mint.extend(boundMs);
         report(undefined);
       }
     }
+  }
+
+  /** `found` has a record for each worker ID won. It warns once for each bound that the store forgot. */
+  #checkWritesKept(take: Take, found: LeaseReply['records'], heldUntilMs: number, runs: boolean): void {
+    const { storeName, ttlMs, maxBorrowMs, warn } = this.#setup;
+    const forgotten = take.won.filter((_, index) => showsLostWrite(found[index], take.owner, heldUntilMs, runs));
+    if (forgotten.length === 0 || take.forgottenBoundMs === heldUntilMs) return;
+    take.forgottenBoundMs = heldUntilMs;
+    // The records were whole when that bound was stored.
+    warn(writesLost(storeName, forgotten, Math.max(take.takenAtMs, heldUntilMs - ttlMs - maxBorrowMs), heldUntilMs));
   }
 
   /** One try is enough: a record that is not released comes free when its bound passes. */
@@ -237,22 +350,24 @@ export class Holder {
     if (request) yield { request };
   }
 
-  *#ask(makeRequest: () => LeaseRequest): Steps<LeaseReply> {
-    for (let attempt = 0; ; attempt++) {
-      const outcome = yield { request: makeRequest() };
-      if (outcome && 'reply' in outcome) return outcome.reply;
-      const error = outcome?.error;
-      this.#setup.report(
-        error instanceof FlakepoolError
-          ? { error, outlook: 'lasting' }
-          : { error: unreachable(this.#setup.storeName, error), outlook: 'passing' },
-      );
-      yield* this.#pause(this.#backoffMs(attempt));
+  /** After a failure it reports it, pauses and gives nothing. */
+  *#ask(request: LeaseRequest): Steps<LeaseReply | undefined> {
+    const { storeName, report, warn } = this.#setup;
+    const outcome = yield { request };
+    if (outcome && 'reply' in outcome) {
+      this.#failures = 0;
+      for (const caution of outcome.reply.cautions ?? []) warn(invalidOption(caution));
+      return outcome.reply;
     }
+    const error = outcome?.error;
+    const isLasting = error instanceof FlakepoolError;
+    report(isLasting ? { error, outlook: 'lasting' } : { error: unreachable(storeName, error), outlook: 'passing' });
+    yield* this.#pause(this.#backoffMs(this.#failures++));
+    return undefined;
   }
 
-  *#sitOut(quarantinedForMs: number): Steps<void> {
-    this.#setup.report({ error: quarantined(this.#setup.storeName, quarantinedForMs), outlook: 'waiting' });
+  *#sitOut({ quarantinedForMs = 0, lossSign }: LeaseReply): Steps<void> {
+    this.#setup.report({ error: quarantined(this.#setup.storeName, quarantinedForMs, lossSign), outlook: 'waiting' });
     yield* this.#pause(Math.min(quarantinedForMs, longestPauseMs));
   }
 

@@ -43,6 +43,10 @@ export interface LeaseReply {
   readonly storeTimeMs?: number;
   /** For how much longer a store that may have lost writes refuses takes and the renewal of lapsed leases. */
   readonly quarantinedForMs?: number;
+  /** The last sign that it may have, in words that follow its name: "has evicted keys". It outlasts the quarantine. */
+  readonly lossSign?: string;
+  /** Things to warn of that the store has just found out. */
+  readonly cautions?: readonly string[];
 }
 
 /** What a pool tells its store once. */

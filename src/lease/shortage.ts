@@ -2,6 +2,7 @@
 import { FlakepoolError } from '../errors.js';
 import { describeTime, type Timeline } from '../sequence/timeline.js';
 import type { Trouble } from './holder-errors.js';
+import { parseOwner } from './owner.js';
 import type { LeaseRecord } from './protocol.js';
 import { describeWorkerIds, type WorkerIdSet } from './worker-ids.js';
 
@@ -24,6 +25,8 @@ export interface Candidate {
 type Taken = LeaseRecord & { readonly workerId: number };
 
 const mostHoldersNamed = 5;
+/** A token that does not state its `ttlMs` is given the benefit of the doubt up to this. */
+const longestLikelyTtlMs = 3_600_000;
 
 export class Shortage {
   readonly #terms: Terms;
@@ -39,7 +42,7 @@ export class Shortage {
   }
 
   assess(freeCount: number, refused: readonly Candidate[], nowMs: number, monotonicMs: number): Trouble {
-    const { count, among, clockToleranceMs, storeName, timeline } = this.#terms;
+    const { count, among, ttlMs, clockToleranceMs, storeName, timeline } = this.#terms;
     const taken = refused.flatMap(({ workerId, record }) => (record ? { workerId, ...record } : []));
     for (const { workerId, boundMs } of taken) {
       if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, boundMs);
@@ -53,9 +56,12 @@ export class Shortage {
     const hopeful = enoughExist && (usualLeftMs > 0 || freeCount + comingFree.length >= count);
 
     const holders = describeHolders(taken);
+    const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
+    const isLongLease = (record: Taken) => record.boundMs <= nowMs + ttlOf(record) + this.#usualMs;
     const message = [
       `The pool needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
-      describeStranded(unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs)),
+      describeLongLeases(farAhead.filter(isLongLease), ttlMs),
+      describeStranded(farAhead.filter((record) => !isLongLease(record))),
       holders,
       describeSpent(taken, timeline),
       !enoughExist && 'Generators on this thread use the rest.',
@@ -64,6 +70,20 @@ export class Shortage {
     const error = new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
     return { error, outlook: hopeful ? 'waiting' : 'lasting' };
   }
+}
+
+/** The longest `ttlMs` that the record's holder may have. */
+function ttlOf({ owner }: LeaseRecord): number {
+  return owner ? (parseOwner(owner)?.terms?.ttlMs ?? longestLikelyTtlMs) : 0;
+}
+
+function describeLongLeases(long: readonly Taken[], ownTtlMs: number): string | undefined {
+  if (long.length === 0) return undefined;
+  const latestMs = Math.max(...long.map(({ boundMs }) => boundMs));
+  return (
+    `The lease on ${describeWorkerIds(long.map(({ workerId }) => workerId))} runs until ${describeTime(latestMs)}: its ` +
+    `holder has a longer ttlMs than this pool's ${ownTtlMs}. If that holder has crashed, try again after that time.`
+  );
 }
 
 function describeStranded(stranded: readonly Taken[]): string | undefined {

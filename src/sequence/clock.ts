@@ -3,8 +3,8 @@
 // Standing still until the clock catches up would stall every caller, and running on at full speed would keep the
 // lead for ever. So ID time rides out a step at half the monotonic rate: a step of 5 s is gone after 10 s.
 //
-// Any thread may read one clock at any moment: its state is a few cells that only grow or change by
-// compare-and-swap. Uniqueness never rests on them; the sequencer alone sees to that.
+// Any thread may read one clock at any moment: its state is a few cells that, but for `rewind`, only grow or
+// change by compare-and-swap. Uniqueness never rests on them; the sequencer alone sees to that.
 import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
 import { FlakepoolError } from '../errors.js';
 import { monotonicMs, wallMs } from '../time.js';
@@ -55,6 +55,16 @@ export class Clock {
     if (readingMs === this.wallMs && readingMs === this.#idTimeMs) return readingMs;
     this.#idTimeMs = this.#advance(readingMs, toleranceMs);
     return this.#idTimeMs;
+  }
+
+  /**
+   * Forgets every reading above `toMs`, once they are known to have been wrong and no ID was minted from them. A
+   * thread that is in mid-reading may bring one back, so the caller looks again.
+   */
+  rewind(toMs: number): void {
+    storeNumber(this.#cells, HIGHEST_READING, toMs);
+    storeNumber(this.#cells, ID_TIME, toMs);
+    Atomics.store(this.#cells, MODE, steady);
   }
 
   monotonicMs(): number {
@@ -121,7 +131,8 @@ export function clockBackwards(stepMs: number, toleranceMs: number): FlakepoolEr
   const outcome =
     stepMs > toleranceMs
       ? `more than clockToleranceMs (${toleranceMs}). Calls work again once it is set right or has caught up. ` +
-        'If it is right now and had jumped forward, restart the process.'
+        'If it is right now and had jumped forward, a pool whose store has a clock recovers by itself; otherwise ' +
+        'restart the process.'
       : 'so IDs run ahead of it until it catches up. Have the time service slew the clock instead of stepping it.';
   return new FlakepoolError('ERR_CLOCK_BACKWARDS', `The clock moved back by ${stepMs} ms, ${outcome}`);
 }

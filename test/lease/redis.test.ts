@@ -81,7 +81,7 @@ describe.skipIf(!hasRedis).each(['ioredis', 'redis'])('through %s', (name) => {
       const store = open({ namespace: 'New one' });
       await store.send(take('web-1_77_0a1b', ['5', '6'], 1_800_000_000_000));
       await store.send(release('web-1_77_0a1b', ['6'], [1_700_000_000_000]));
-      expect((await server.cli('hgetall', 'flakepool:%4eew%20one')).split('\n')).toEqual(fields);
+      expect((await server.cli('hgetall', 'flakepool:%4eew%20one')).split('\n')).toEqual([...fields, 'latest', '6']);
       expect(await server.cli('ttl', 'flakepool:%4eew%20one')).toBe('-1');
     });
   });
@@ -214,9 +214,10 @@ describe.skipIf(!hasRedis).each(['ioredis', 'redis'])('through %s', (name) => {
       },
     );
 
-    test('a user without INFO needs durable', async () => {
-      await expectLasting((await asUser('~* +@all -info')).send(read('1')), /uptime.*durable: true/);
-      expect(await recordsAfter(await asUser('~* +@all -info', { durable: true }), read('1'))).toEqual([undefined]);
+    test('a user without INFO waits in a new namespace, unless the lease is durable', async () => {
+      expect(await (await asUser('~* +@all -info')).send(read('1'))).toMatchObject({ quarantinedForMs: 1 });
+      const durable = await asUser('~* +@all -info', { durable: true });
+      expect(await durable.send(read('1'))).toMatchObject({ quarantinedForMs: 0 });
     });
 
     test('a server that is down is a passing failure, and no requests pile up for its return', async () => {

@@ -1,6 +1,6 @@
 import { invalidOption, show } from '../../checks.js';
-import type { FlakepoolError } from '../../errors.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
+import { parseOwner } from '../owner.js';
 import {
   type LeaseRecord,
   type LeaseReply,
@@ -9,114 +9,137 @@ import {
   noOwner,
   type RecordStore,
 } from '../protocol.js';
-import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from '../store-errors.js';
-import { checkRedisClient, type RedisClient, type RunScript, scriptRunnerOf } from './redis-client.js';
-import { leaseScript } from './redis-script.js';
+import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './redis-advice.js';
+import { checkRedisClient, connectionOf, type RedisClient, type RedisConnection } from './redis-client.js';
+import { leaseScript, lossSigns, scriptArguments } from './redis-script.js';
 
 export interface RedisLeaseOptions extends LeaseOptions {
-  /** Says that the server keeps every write it acknowledged, so there is no wait after it starts. Default: false. */
+  /** Says that the server keeps every write it acknowledged, so pools never wait for lost leases. Default: false. */
   durable?: boolean;
 }
 
-const name = 'Redis';
-
-const lastingFailures: readonly (readonly [RegExp, wayOut: string])[] = [
-  [
-    /^(WRONGPASS|NOAUTH|DENIED)|unauthenticated|invalid password|called without any password/,
-    "Check the client's user and password.",
-  ],
-  [
-    /NOPERM|user executing the script|ACL failure|unknown command .eval/i,
-    'The user needs EVAL, INFO, TIME, TYPE, HGET, HMGET and HSET, on the keys flakepool:*.',
-  ],
-  [/The client is closed/, "Call the client's connect() first, and close the ID pool before the client."],
-  [/^MOVED /, 'This server is part of a cluster: use a cluster client.'],
-  [/DB index is out of range|SELECT is not allowed/, 'Choose another database number.'],
-];
+type Arguments = Partial<Record<(typeof scriptArguments)[number], string | number | boolean | null>>;
 
 /** Keeps apart the pools that share a Redis database. The client stays the caller's to connect and close. */
 export function redisLease(client: RedisClient, options: RedisLeaseOptions = {}): Lease {
   checkRedisClient(client);
   const durable: unknown = options?.durable === undefined ? false : options.durable;
   if (typeof durable !== 'boolean') throw invalidOption(`durable must be true or false, not ${show(durable)}.`);
-  const run = scriptRunnerOf(client);
+  const connection = connectionOf(client);
   return defineLease(
     {
       name: 'redisLease',
       defaultTtlMs: networkTtlMs,
       extraOptions: ['durable'],
-      open: (scope) => new RedisStore(run, durable ? { ...scope, quarantineMs: 0 } : scope),
+      place: connection.place,
+      open: (scope) => new RedisStore(connection, scope, durable),
     },
     options,
   );
 }
 
 class RedisStore implements RecordStore {
-  readonly name = name;
-  readonly #run: RunScript;
+  readonly name = storeName;
+  readonly #connection: RedisConnection;
   readonly #scope: LeaseScope;
+  readonly #durable: boolean;
   readonly #key: string;
+  /** For the next reply to carry. */
+  readonly #cautions: string[] = [];
+  #hasAnswered = false;
+  #scriptsLackInfo = false;
+  #clientHasInfo = false;
+  #toldOfTtls = false;
 
-  constructor(run: RunScript, scope: LeaseScope) {
-    this.#run = run;
+  constructor(connection: RedisConnection, scope: LeaseScope, durable: boolean) {
+    this.#connection = connection;
     this.#scope = scope;
+    this.#durable = durable;
     this.#key = `flakepool:${escapeNamespace(scope.namespace)}`;
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
-    const reply = await this.#run(leaseScript, this.#key, this.#argumentsOf(request)).catch((error) => {
-      throw classify(error);
-    });
-    // A client may be set to give text as buffers.
-    const [status, ...rest] = Array.isArray(reply) ? reply.map(String) : [];
-    if (status !== 'ok') throw this.#refusal(status, rest);
-    const [storeTimeMs, quarantinedForMs] = rest.splice(0, 2).map(Number);
-    return { records: rest.map(parseRecord), storeTimeMs, quarantinedForMs };
-  }
-
-  #argumentsOf(request: LeaseRequest): string[] {
     const detail = (index: number) => {
       if (request.op === 'take') return formatRecord(request.found[index]);
-      return request.op === 'release' ? request.boundsMs[index] : '';
+      return request.op === 'release' ? String(request.boundsMs[index]) : '';
     };
-    return [
-      request.op,
-      this.#scope.family,
-      this.#scope.quarantineMs,
-      'owner' in request ? request.owner : '',
-      'boundMs' in request ? request.boundMs : '',
-      (request.op === 'renew' && request.runsUntilMs) || '',
-      ...request.identities.flatMap((identity, index) => [identity, detail(index)]),
-    ].map(String);
+    const pairs = request.identities.flatMap((identity, index) => [identity, detail(index)]);
+    const [after, before, ...rest] = await this.#run(request, pairs);
+    const [time, wait, sign, neighbour] = rest.map(String);
+    const storeTimeMs = Number(time);
+    if ('boundMs' in request) this.#compareTtls(request.owner, parseRecord(neighbour), storeTimeMs);
+    return {
+      records: textsIn(after).map(parseRecord),
+      before: request.op === 'renew' ? textsIn(before).map(parseRecord) : undefined,
+      storeTimeMs,
+      quarantinedForMs: Number(wait),
+      lossSign: Object.hasOwn(lossSigns, sign) ? lossSigns[sign] : undefined,
+      cautions: this.#cautions.splice(0),
+    };
   }
 
-  #refusal(status: string | undefined, [detail, value]: string[]): FlakepoolError {
-    const where = `in the Redis key ${this.#key}`;
-    switch (status) {
-      case 'format':
-        return unknownFormat(where, /^\d+$/.test(detail) ? Number(detail) : detail);
-      case 'layout':
-        return otherLayout(this.#scope, detail);
-      case 'header':
-        return damagedRecord(where, detail, 'delete the key');
-      case 'record':
-        return damagedRecord(`${detail} ${where}`, `it reads ${show(value)}`, `delete the field ${detail} with HDEL`);
-      case 'uptime':
-        return refused(
-          name,
-          `the server's uptime cannot be read (${detail})`,
-          'Allow the user INFO, or set durable: true if the server keeps every write.',
-        );
-      default:
-        return refused(name, 'the client gave no reply', 'Pass the client itself, not a pipeline or a legacy wrapper.');
+  async identities(): Promise<readonly string[]> {
+    const [fields] = await this.#run({ op: 'list' }, []);
+    return textsIn(fields).filter((field) => /^\d+$/.test(field));
+  }
+
+  /** What follows the script's 'ok'. */
+  async #run(given: Arguments, pairs: string[]): Promise<unknown[]> {
+    const reply = await this.#evaluate(given, pairs).catch((error) => {
+      throw explainFailure(error);
+    });
+    const [status, ...rest] = Array.isArray(reply) ? reply : [];
+    if (String(status) === 'info') {
+      this.#scriptsLackInfo = true;
+      return this.#run(given, pairs);
     }
+    if (String(status) !== 'ok') throw explainRefusal(textsIn(reply), this.#key, this.#scope);
+    if (this.#durable && !this.#hasAnswered) {
+      // Not awaited: the answers come before that of the take which follows.
+      void doubtDurability(this.#connection).then((doubt) => doubt && this.#cautions.push(doubt));
+    }
+    this.#hasAnswered = true;
+    return rest;
+  }
+
+  async #evaluate(given: Arguments, pairs: string[]): Promise<unknown> {
+    const { index, isGuess } = await this.#connection.database();
+    const all: Arguments = {
+      ...given,
+      layout: this.#scope.family,
+      quarantineMs: this.#durable ? 0 : this.#scope.quarantineMs,
+      database: index,
+      databaseIsGuess: (isGuess && !this.#hasAnswered) || null,
+      givenInfo: this.#scriptsLackInfo ? await this.#infoFromOutside() : null,
+    };
+    const named = scriptArguments.map((name) => String(all[name] ?? ''));
+    return this.#connection.evaluate(leaseScript, this.#key, named.concat(pairs));
+  }
+
+  /** Some servers refuse INFO only to scripts. In a cluster it would tell of any node, so there we do without. */
+  async #infoFromOutside(): Promise<string> {
+    if (!this.#connection.isSingle) return 'none';
+    const info = await this.#connection.send('INFO').catch((error) => {
+      // Then it is no refusal, and may be the very failover that we are looking for.
+      if (this.#clientHasInfo) throw error;
+    });
+    this.#clientHasInfo = info !== undefined;
+    const lines = String(info).match(/^(run_id|uptime_in_seconds|master_replid2):\S+/gm);
+    return lines?.join('\n') ?? 'none';
+  }
+
+  #compareTtls(owner: string, neighbour: LeaseRecord | undefined, storeTimeMs: number): void {
+    if (this.#toldOfTtls || !neighbour?.owner || !(neighbour.boundMs >= storeTimeMs)) return;
+    const [ownMs, otherMs] = [owner, neighbour.owner].map((token) => parseOwner(token)?.terms?.ttlMs);
+    if (!ownMs || !otherMs || ownMs === otherMs) return;
+    this.#toldOfTtls = true;
+    this.#cautions.push(differentTtls(ownMs, otherMs, neighbour.owner));
   }
 }
 
-function classify(error: unknown): Error {
-  const reason = reasonOf(error);
-  const wayOut = lastingFailures.find(([pattern]) => pattern.test(reason))?.[1];
-  return wayOut ? refused(name, reason, wayOut) : new Error(reason);
+/** A client may be set to give text as buffers. */
+function textsIn(list: unknown): string[] {
+  return Array.isArray(list) ? list.map(String) : [];
 }
 
 function formatRecord(record: LeaseRecord | undefined): string {
