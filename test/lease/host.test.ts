@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { hostLease } from '../../dist/lease/stores/host.js';
-import { runScript } from '../support/process.js';
+import { run, runScript } from '../support/process.js';
 import { ordinaryUser } from '../support/servers.js';
 import { failureOf, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
 
@@ -124,20 +124,10 @@ describe("the maker of an identity's first record", () => {
 });
 
 test('processes that count up one record by compare-and-set never win the same step', async () => {
-  const results = await Promise.all(
-    ['a', 'b', 'c'].map((owner) =>
-      runWithStore(`
-        for (let wins = 0, attempt = 0; wins < 100; attempt++) {
-          const found = store.sendSync({ op: 'read', identities: ['1'] }).records;
-          const [owner, boundMs] = ['${owner}' + attempt, (found[0]?.boundMs ?? 0) + 1];
-          const { records } = store.sendSync({ op: 'take', identities: ['1'], owner, found, boundMs });
-          if (records[0].owner === owner) wins++, console.log(boundMs);
-        }`),
-    ),
-  );
-  expect(results.map(({ stderr }) => stderr)).toEqual(['', '', '']);
-  const steps = results.flatMap(({ stdout }) => stdout.trim().split('\n').map(Number));
-  expect(steps.sort((a, b) => a - b)).toEqual(Array.from({ length: 300 }, (_, step) => step + 1));
+  expect(await run(process.execPath, ['test/lease/host-race.js', '200'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('600 steps won, up to 600, 0 of them twice'),
+  });
 });
 
 describe('a directory that cannot be used is named, with the ways out', () => {

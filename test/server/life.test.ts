@@ -2,7 +2,8 @@
 import { readdirSync } from 'node:fs';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { createPool, hostLease, postgresLease } from '../../dist/index.js';
+import { createPool, hostLease, listLeases, postgresLease } from '../../dist/index.js';
+import { cliPath, start } from '../support/process.js';
 import { scriptedClock } from '../support/scripted-clock.js';
 import { freePort, hasPostgres, startPostgres } from '../support/servers.js';
 import { serveHere } from './in-process.js';
@@ -75,6 +76,28 @@ test.concurrent.each([
   const { code, stderr } = await spawnService(args, env).done;
   expect([code, stderr]).toEqual([2, expect.stringMatching(new RegExp(`^flakepool: .*${words}.*\n$`))]);
   expect(stderr).not.toContain('s3cret');
+});
+
+test('clients that would use up its file descriptors are turned away, and it keeps its lease', async () => {
+  const dir = newStateDir();
+  const port = await freePort();
+  const serve = [process.execPath, cliPath, 'serve', '--port', String(port), '--worker-ids', '9', '--ttl-ms', '1500'];
+  const { child, done } = start('sh', ['-c', 'ulimit -n 128 && exec "$@"', 'sh', ...serve], {
+    env: { FLAKEPOOL_STATE_DIR: dir },
+  });
+  onTestFinished(() => child.kill('SIGKILL'));
+  const service = clientOf(port);
+  await expect.poll(statusOf(service, '/healthz'), patiently).toBe(200);
+  const clients = await Promise.all(Array.from({ length: 200 }, () => service.send('')));
+  const floodedAtMs = Date.now();
+  const boundMs = async () => (await listLeases(hostLease({ dir })))[0].boundMs;
+  await expect.poll(boundMs, { timeout: 8000 }).toBeGreaterThan(floodedAtMs + 3000);
+  for (const { socket } of clients) socket.destroy();
+  await expect.poll(statusOf(service, '/ids'), patiently).toBe(200);
+  child.kill();
+  const { stderr } = await done;
+  expect(stderr).toMatch(/64 connections are open.*ulimit -n/);
+  expect(stderr).not.toContain('EMFILE');
 });
 
 test('while its worker IDs are taken it answers 503, and can be stopped; once they are free it mints', async () => {
