@@ -22,9 +22,8 @@ export async function openRedis({ text: url, host, path }: StoreUrl, options: Re
       connectTimeout: connectLimitMs,
       disconnectTimeout: farewellLimitMs,
       retryStrategy: reconnectDelayMs,
-      // After a failover, the old connection may go silent or lead to a replica.
+      // After a failover, the old connection may go silent.
       socketTimeout: connectLimitMs,
-      reconnectOnError: ({ message }) => message.includes('READONLY'),
     });
     return { lease: redisLease(client, options), close: async () => client.disconnect() };
   }
