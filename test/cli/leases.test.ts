@@ -260,6 +260,23 @@ for (const { name, installed, open } of stores) {
 }
 
 describe.concurrent('leases clear', () => {
+  test.skipIf(!hasRedis)(
+    'changes no record in a Redis that may have lost writes, and looking leaves no note',
+    async () => {
+      const server = own(await startRedis());
+      const { client } = own(connect.ioredis(server.url));
+      const flags = ['--store', server.url, '--ttl-ms', '600000'];
+      const { namespace, leases, states } = namespaceIn((options) => redisLease(client, options), flags);
+      const stored = { format: '1', layout: family, 5: `${Date.now() + yearMs}:free` };
+      await client.hset(`flakepool:${namespace}`, stored);
+      expect(await states()).toEqual(['5 future']);
+      expect(await client.hgetall(`flakepool:${namespace}`)).toEqual(stored);
+      const stderr = expect.stringMatching(/lets nobody take worker IDs for \d+ s more. Nothing was cleared/);
+      expect(await leases('clear', '5', '--yes')).toMatchObject({ code: 1, stderr });
+      expect(await states()).toEqual(['5 future']);
+    },
+  );
+
   test('refuses a long lease whose process runs on this host, and clears one whose process has died', async () => {
     const { namespace, lease, leases, states } = namespaceIn();
     own(await createPool({ workerIds: lease({ among: '1', ttlMs: 3_600_000 }) }));

@@ -46,7 +46,9 @@ const leewayMs = 10_000;
 export class NamespaceRecords {
   readonly plan: LeasePlan;
   readonly #geometry: Geometry;
-  readonly #store: RecordStore;
+  /** Opened with no wait after lost writes, so that a read leaves no note of one. */
+  readonly #reader: RecordStore;
+  readonly #writer: RecordStore;
 
   /** Does no I/O. */
   constructor(lease: Lease, geometry: Geometry) {
@@ -55,17 +57,18 @@ export class NamespaceRecords {
     this.#geometry = geometry;
     const { kind, namespace, ttlMs } = this.plan;
     const quarantineMs = quarantineMsFor(ttlMs, usualBorrowMs, geometry.tickMs);
-    this.#store = kind.open({ namespace, family: familyOf(geometry), quarantineMs });
+    const family = familyOf(geometry);
+    this.#reader = kind.open({ namespace, family, quarantineMs: 0 });
+    this.#writer = kind.open({ namespace, family, quarantineMs });
   }
 
   get storeName(): string {
-    return this.#store.name;
+    return this.#reader.name;
   }
 
   /** In ascending order. It reads only records that exist, since in some stores a read makes the namespace. */
   async read(wanted: (identity: string) => boolean = () => true): Promise<Reading> {
-    const store = this.#store;
-    const list = store.identities?.bind(store);
+    const list = this.#reader.identities?.bind(this.#reader);
     if (!list)
       throw invalidOption('This lease was made by an earlier flakepool, which cannot list. Make it with this one.');
     const identities = (await this.#persist(list)).filter(wanted).sort((a, b) => Number(BigInt(a) - BigInt(b)));
@@ -83,7 +86,8 @@ export class NamespaceRecords {
   }
 
   send(request: LeaseRequest): Promise<LeaseReply> {
-    return this.#persist(() => this.#store.send(request));
+    const store = request.op === 'read' ? this.#reader : this.#writer;
+    return this.#persist(() => store.send(request));
   }
 
   /** Asks again after a failure that may pass, as while a client connects. The protocol allows any repeat. */
@@ -103,7 +107,7 @@ export class NamespaceRecords {
         alarm.ring();
       }
     }
-    throw unreachable(this.#store.name, failure);
+    throw unreachable(this.#reader.name, failure);
   }
 
   #entryOf(identity: string, record: LeaseRecord, nowMs: number): LeaseEntry {
