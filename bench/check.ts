@@ -2,15 +2,14 @@
 import { layouts } from 'flakepool/layout';
 
 export interface Check {
-  /** How many IDs were handed out, and how many of those were looked at. */
-  drawn: number;
+  /** How many IDs were looked at. */
   checked: number;
   /** IDs equal to an earlier one. */
   duplicates: number;
   /** IDs lower than the one that their reader got before. */
   outOfOrder: number;
-  /** The most that a timestamp was ahead of the clock; `null` where that was not observed. */
-  leadMs: number | null;
+  /** The most that a timestamp was ahead of the clock. */
+  leadMs: number;
 }
 
 /** Every generator here is given this epoch, and all of them keep the timestamp above bit 22. */
@@ -22,7 +21,7 @@ export const timestampOf = (id: bigint) => Number(id >> 22n) + epoch;
 export const ceilingOf = (workerIds: number, sequenceBits = 12) => workerIds * 2 ** sequenceBits * 1000;
 
 /** Each array holds one reader's IDs, in the order that it got them. */
-export function checkIds(readers: readonly BigUint64Array[]): Pick<Check, 'checked' | 'duplicates' | 'outOfOrder'> {
+export function checkIds(readers: readonly BigUint64Array[]): Omit<Check, 'leadMs'> {
   const all = new BigUint64Array(readers.reduce((sum, ids) => sum + ids.length, 0));
   let checked = 0;
   let outOfOrder = 0;
@@ -46,22 +45,19 @@ export function leadOf(ids: ArrayLike<bigint | string>, clocksMs: ArrayLike<numb
   return leadMs;
 }
 
-/** For IDs that were noted one by one. */
+/** For one reader's IDs, noted one by one. */
 export class Trail {
-  readonly ids: (bigint | string)[] = [];
-  readonly clocksMs: number[] = [];
+  readonly #ids: (bigint | string)[] = [];
+  readonly #clocksMs: number[] = [];
 
-  note(id: bigint | string, clockMs = Date.now()): void {
-    this.ids.push(id);
-    this.clocksMs.push(clockMs);
+  note(id: bigint | string): void {
+    this.#ids.push(id);
+    this.#clocksMs.push(Date.now());
   }
-}
 
-/** Each trail is one reader's. `drawn` is for trails that hold only some of the IDs. */
-export function checkTrails(trails: readonly Trail[], drawn?: number): Check {
-  const found = checkIds(trails.map(({ ids }) => BigUint64Array.from(ids, BigInt)));
-  const leadMs = Math.max(0, ...trails.map(({ ids, clocksMs }) => leadOf(ids, clocksMs)));
-  return { drawn: drawn ?? found.checked, ...found, leadMs };
+  check(): Check {
+    return { ...checkIds([BigUint64Array.from(this.#ids, BigInt)]), leadMs: leadOf(this.#ids, this.#clocksMs) };
+  }
 }
 
 /** The promises that these IDs break, if they came from flakepool. */
@@ -70,6 +66,6 @@ export function faultsIn({ checked, duplicates, outOfOrder, leadMs }: Check, all
   if (checked === 0) faults.push('no ID was checked');
   if (duplicates > 0) faults.push(`${duplicates} of ${checked} IDs are duplicates`);
   if (outOfOrder > 0) faults.push(`${outOfOrder} of ${checked} IDs are out of order`);
-  if ((leadMs ?? 0) > allowedLeadMs) faults.push(`an ID was ${leadMs} ms ahead of the clock`);
+  if (leadMs > allowedLeadMs) faults.push(`an ID was ${leadMs} ms ahead of the clock`);
   return faults;
 }

@@ -1,40 +1,42 @@
-// Runs each measurement in a process of its own, so that no row inherits another's heap, lease or optimised code.
+// Runs each measurement in a process of its own, so that none inherits another's heap, lease or optimised code.
 import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { type Check, faultsIn } from './check.js';
 
-interface Probes {
-  cluster: typeof import('./probes/cluster.js').default;
-  exhaustion: typeof import('./probes/exhaustion.js').default;
-  idle: typeof import('./probes/idle.js').default;
-  rate: typeof import('./probes/rate.js').default;
-  route: typeof import('./probes/route.js').default;
-  start: typeof import('./probes/start.js').default;
-  stream: typeof import('./probes/stream.js').default;
-  'take-loop': typeof import('./probes/take-loop.js').default;
+/** The default export of a module that measures something. Its spec and result travel as JSON. */
+export interface Probe<Spec, Result> {
+  /** The module's `import.meta.url`. */
+  url: string;
+  measure(spec: Spec): Promise<Result>;
 }
 
-export type Effort = 'full' | 'quick' | 'smoke';
-
-const shareOfTime: Record<Effort, number> = { full: 1, quick: 0.25, smoke: 0.004 };
+const shareOfTime = { full: 1, quick: 0.25, smoke: 0.004 };
 const longestProcessMs = 120_000;
 const probeHost = fileURLToPath(new URL('probe-host.js', import.meta.url));
 
 export class Lab {
-  /** Promises that flakepool's IDs broke. Any one fails the run. */
+  /** Promises that flakepool's IDs broke, and rows that could not be measured. Any one fails the run. */
   readonly faults: string[] = [];
-  readonly #effort: Effort;
-  readonly #dir = mkdtempSync(join(tmpdir(), 'flakepool-bench-'));
+  /** For a row's files. It is removed at exit. */
+  readonly dir = mkdtempSync(join(tmpdir(), 'flakepool-bench-'));
+  /** The program that runs what is measured. */
+  node = process.execPath;
+  readonly #effort: keyof typeof shareOfTime;
   readonly #running = new Set<ChildProcess>();
-  readonly #results = new Map<string, Promise<unknown>>();
   #started = 0;
 
-  constructor(effort: Effort) {
+  constructor(effort: keyof typeof shareOfTime) {
     this.#effort = effort;
+    process.on('exit', () => {
+      for (const child of this.#running) child.kill('SIGKILL');
+      rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+    });
   }
 
   /** A duration or count of the full run, cut down to this run's effort. */
@@ -47,39 +49,22 @@ export class Lab {
     return this.#effort === 'smoke' ? all.slice(0, 1) : all;
   }
 
-  /** Starts a program with a lease directory of its own, and no store but that. */
+  /** Starts a program with a lease directory of its own, and no store but that. It ends with its row at the latest. */
   start(command: string, args: readonly string[], stdio: StdioOptions): ChildProcess {
     const env = {
       ...process.env,
-      FLAKEPOOL_STATE_DIR: join(this.#dir, `${this.#started++}`),
+      FLAKEPOOL_STATE_DIR: join(this.dir, `${this.#started++}`),
       FLAKEPOOL_STORE: undefined,
     };
-    const child = spawn(command, args, { env, stdio, timeout: longestProcessMs, serialization: 'advanced' });
+    const child = spawn(command, args, { env, stdio, timeout: longestProcessMs });
     this.#running.add(child);
     return child.on('close', () => this.#running.delete(child));
   }
 
-  async probe<Name extends keyof Probes>(
-    name: Name,
-    spec: Parameters<Probes[Name]>[0],
-  ): Promise<Awaited<ReturnType<Probes[Name]>>> {
-    const child = this.start(process.execPath, [probeHost, name, JSON.stringify(spec)], ['ignore', 'pipe', 2, 'ipc']);
-    // Kept out of the report. The pipe also holds 'close' back until any server that the probe started has ended.
-    child.stdout?.on('data', (chunk) => process.stderr.write(chunk));
-    let result: Awaited<ReturnType<Probes[Name]>> | undefined;
-    child.on('message', (message) => {
-      result = message as typeof result;
-    });
-    await succeeds(child);
-    if (result === undefined) throw new Error(`The ${name} probe ended without a result for ${JSON.stringify(spec)}.`);
-    return result;
-  }
-
-  /** Measures once in a run, so that a row shown by two suites has one figure. */
-  once<Result>(key: unknown, measure: () => Promise<Result>): Promise<Result> {
-    const name = JSON.stringify(key);
-    if (!this.#results.has(name)) this.#results.set(name, measure());
-    return this.#results.get(name) as Promise<Result>;
+  async probe<Spec, Result>({ url }: Probe<Spec, Result>, spec: NoInfer<Spec>): Promise<Result> {
+    const child = this.start(this.node, [probeHost, url, JSON.stringify(spec)], ['ignore', 'pipe', 'inherit']);
+    const [result] = await Promise.all([text(child.stdout as Readable), succeeds(child)]);
+    return JSON.parse(result);
   }
 
   /** Holds IDs that came from flakepool to its promises. */
@@ -87,11 +72,10 @@ export class Lab {
     for (const fault of faultsIn(check, allowedLeadMs)) this.faults.push(`${row}: ${fault}`);
   }
 
-  async close(): Promise<void> {
+  async endProcesses(): Promise<void> {
     const ended = [...this.#running].map((child) => once(child, 'close'));
     for (const child of this.#running) child.kill();
     await Promise.allSettled(ended);
-    rmSync(this.#dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }
 

@@ -1,75 +1,116 @@
 // `npm run bench`. Figures go to standard output, and all else to standard error.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { constants } from 'node:os';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { availableParallelism, constants, loadavg } from 'node:os';
+import { parseArgs } from 'node:util';
 import { Lab } from './lab.js';
-import { type Options, parseOptions, usage } from './options.js';
-import { describeMachine, machineText } from './report/machine.js';
-import { withSections } from './report/page.js';
-import { toMarkdown, toText } from './report/table.js';
-import type { Findings } from './suites/suite.js';
+import { machine, publish } from './report/page.js';
+import { toMarkdown } from './report/table.js';
+import type { Line, Row, Suite } from './suite.js';
 
-type Results = ReadonlyMap<string, Findings>;
-
-const docs = fileURLToPath(new URL('../../docs', import.meta.url));
-
-/** Gives the exit code. */
-async function runUnlessInterrupted(options: Options): Promise<number> {
-  const lab = new Lab(options.effort);
-  const interrupted = new Promise<number>((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM'] as const)
-      process.once(signal, () => resolve(128 + constants.signals[signal]));
-  });
-  try {
-    return await Promise.race([run(lab, options), interrupted]);
-  } finally {
-    await lab.close();
-  }
+const suites = new Map<string, Suite>();
+// By their sources, since tsc leaves behind the output of a file that was removed.
+for (const name of readdirSync(new URL('../suites', import.meta.url)).map((file) => file.replace('.ts', ''))) {
+  suites.set(name, (await import(`./suites/${name}.js`)).default);
 }
 
-async function run(lab: Lab, { chosen, effort, json, charts, publish }: Options): Promise<number> {
-  const machine = describeMachine();
-  if (machine.loadAverage > machine.cores / 2) console.error('This machine is busy, so expect low and noisy figures.');
-  if (!json) console.log(`${machineText(machine)}\n`);
+const usage = `Usage: npm run bench -- [NAME...] [options]
 
-  const results = new Map<string, Findings>();
-  for (const [index, suite] of chosen.entries()) {
-    if (process.stderr.isTTY) console.error(`Running ${suite.name} (${index + 1} of ${chosen.length})…\n`);
-    const findings = await suite.run(lab);
-    results.set(suite.name, findings);
-    if (!json) for (const table of findings.tables) console.log(`${toText(table)}\n`);
+A NAME is a suite or one of its rows. With none, everything runs, in about five minutes.
+
+${[...suites].map(([name, { about, rows }]) => `  ${name.padEnd(12)}${about}\n${' '.repeat(16)}${Object.keys(rows).join(' ')}`).join('\n')}
+
+Options
+  --quick      time each row for a quarter as long: rougher figures
+  --smoke      run each row for an instant, to test the harness: meaningless figures
+  --also NODE  measure bulk and calls under a second node program too, in a column of its own
+  --json       print unrounded figures as JSON (use npm run --silent)
+  --publish    write the suites that ran to docs/benchmarks.md
+  -h, --help   print this
+
+Exits with 1 if flakepool's IDs fail a check or a measurement cannot be made, and with 2 for wrong usage.
+A missed target is reported, and does not fail the run.`;
+
+/** Throws only for wrong usage. */
+function parseOptions() {
+  const flag = { type: 'boolean' } as const;
+  const { values, positionals: names } = parseArgs({
+    allowPositionals: true,
+    options: {
+      quick: flag,
+      smoke: flag,
+      also: { type: 'string' },
+      json: flag,
+      publish: flag,
+      help: { ...flag, short: 'h' },
+    },
+  });
+  const rowNames = names.filter((name) => !suites.has(name));
+  const unknown = rowNames.find((name) => ![...suites.values()].some(({ rows }) => Object.hasOwn(rows, name)));
+  if (unknown !== undefined) throw new Error(`There is no suite or row "${unknown}".`);
+  if (values.publish && (values.quick || values.smoke || rowNames.length > 0)) {
+    throw new Error('The page shows whole suites at full length, so --publish takes no row, --quick or --smoke.');
+  }
+  return { ...values, names };
+}
+
+type Options = ReturnType<typeof parseOptions>;
+
+async function run(lab: Lab, { names, also, json, publish: shouldPublish }: Options): Promise<number> {
+  if (loadavg()[0] > availableParallelism() / 2)
+    console.error('This machine is busy, so expect low and noisy figures.');
+  const secondNode = also && `Node ${execFileSync(also, ['-p', 'process.versions.node'], { encoding: 'utf8' }).trim()}`;
+  if (!json) console.log(`${machine()}\n`);
+
+  const results = new Map<string, Line[]>();
+  for (const [suiteName, { rows, dependsOnNode }] of suites) {
+    const lines: Line[] = [];
+    for (const [name, row] of Object.entries(rows)) {
+      if (names.length > 0 && !names.includes(name) && !names.includes(suiteName)) continue;
+      const measured = await measure(lab, name, row, process.execPath);
+      const again = secondNode && dependsOnNode ? await measure(lab, name, row, also) : [];
+      for (const [index, { cells, figures }] of again.entries()) {
+        const line = measured[index];
+        if (!line) continue;
+        line.cells[secondNode as string] = `${cells.measured}${cells.result === 'MISSED' ? ' MISSED' : ''}`;
+        line.figures = { ...line.figures, also: figures };
+      }
+      lines.push(...measured);
+    }
+    if (lines.length === 0) continue;
+    results.set(suiteName, lines);
+    if (!json) console.log(`${suiteName}\n\n${toMarkdown(lines)}\n`);
   }
 
   const { faults } = lab;
-  const suites = Object.fromEntries([...results].map(([name, { data }]) => [name, data]));
-  if (json) console.log(JSON.stringify({ machine, effort, suites, faults }, null, 2));
+  if (json) console.log(JSON.stringify({ machine: machine(), suites: Object.fromEntries(results), faults }, null, 2));
   for (const fault of faults) console.error(`FAILED ${fault}`);
   if (faults.length > 0) return 1;
-  if (charts !== undefined) writeCharts(charts, results);
-  if (publish) writePage(machineText(machine), results);
+  if (shouldPublish) publish(suites, results);
   return 0;
 }
 
-function writeCharts(dir: string, results: Results): void {
-  mkdirSync(dir, { recursive: true });
-  for (const [name, { chart }] of results) if (chart) writeFileSync(join(dir, `${name}.svg`), chart);
+/** A row that cannot be measured fails the run, once the others have had their turn. */
+async function measure(lab: Lab, name: string, row: Row, node: string): Promise<Line[]> {
+  lab.node = node;
+  try {
+    return [await row(lab)].flat();
+  } catch (error) {
+    lab.faults.push(`${name}: ${(error as Error).message}`);
+    return [];
+  } finally {
+    await lab.endProcesses();
+  }
 }
 
-function writePage(machine: string, results: Results): void {
-  const path = join(docs, 'benchmarks.md');
-  const sections = [...results].map(([name, { tables }]) => [name, tables.map(toMarkdown).join('\n\n')]);
-  writeFileSync(path, withSections(readFileSync(path, 'utf8'), { machine, ...Object.fromEntries(sections) }));
-  writeCharts(join(docs, 'charts'), results);
-  console.error('Rewrote docs/benchmarks.md and docs/charts.');
-}
-
-let options: Options | undefined;
+let options: Options;
 try {
-  options = parseOptions(process.argv.slice(2));
-  if (options.help) console.log(usage);
-  else process.exitCode = await runUnlessInterrupted(options);
+  options = parseOptions();
 } catch (error) {
-  console.error(`${(error as Error).message}${options ? '' : '\nSee npm run bench -- --help.'}`);
-  process.exitCode = options ? 1 : 2;
+  console.error(`${(error as Error).message}\nSee npm run bench -- --help.`);
+  process.exit(2);
 }
+for (const signal of ['SIGINT', 'SIGTERM'] as const)
+  process.on(signal, () => process.exit(128 + constants.signals[signal]));
+if (options.help) console.log(usage);
+else process.exitCode = await run(new Lab(options.smoke ? 'smoke' : options.quick ? 'quick' : 'full'), options);

@@ -11,13 +11,8 @@ export function meterCpu(): () => number {
   };
 }
 
-export interface LoopDelay {
-  p99Ms: number;
-  maxMs: number;
-}
-
-/** Starts timing the gaps between the firings of a 1 ms timer, so an event loop with nothing to do shows about 1 ms. */
-export function meterLoopDelay(): () => LoopDelay {
+/** Starts timing the gaps between the firings of a 1 ms timer, and gives their 99th percentile: about 1 ms when idle. */
+export function meterLoopDelay(): () => number {
   const gapsMs: number[] = [];
   let lastMs = performance.now();
   // Not `monitorEventLoopDelay`, which misses a stall that comes before its first firing.
@@ -29,6 +24,6 @@ export function meterLoopDelay(): () => LoopDelay {
   return () => {
     clearInterval(timer);
     gapsMs.push(performance.now() - lastMs);
-    return { p99Ms: percentile(gapsMs, 0.99), maxMs: percentile(gapsMs, 1) };
+    return percentile(gapsMs, 0.99);
   };
 }

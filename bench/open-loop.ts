@@ -5,7 +5,7 @@ import { FlakepoolError } from 'flakepool';
 
 export const idsPerRequest = 1024;
 
-export type Serve = () => BigUint64Array | Promise<BigUint64Array>;
+export type Serve = () => Promise<BigUint64Array>;
 
 export interface Answer {
   /** From when the request was due, not from when it was made. */
@@ -40,9 +40,7 @@ export function prepareOffer(serve: Serve, idsPerSecond: number, durationMs: num
   async function request(dueMs: number): Promise<void> {
     const madeAfter = answers.length;
     try {
-      const reply = serve();
-      // Awaiting a synchronous answer would charge it for the rest of its turn.
-      ids.set(reply instanceof Promise ? await reply : reply, answers.length * idsPerRequest);
+      ids.set(await serve(), answers.length * idsPerRequest);
       answers.push({ latencyMs: performance.now() - dueMs, clockMs: Date.now(), madeAfter });
     } catch (error) {
       if (!isRefusal(error)) failures.push(error);

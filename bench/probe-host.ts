@@ -1,6 +1,4 @@
-// The process that a probe runs in: `node probe-host.js NAME SPEC`. By hand, as under --cpu-prof, it prints the result.
-const [name, spec] = process.argv.slice(2);
-const { default: probe } = await import(`./probes/${name}.js`);
-const result: unknown = await probe(JSON.parse(spec));
-if (process.send) process.send(result, () => process.disconnect());
-else console.log(result);
+// The process that a probe runs in: `node probe-host.js URL SPEC`. It loads nothing else, so an import can be timed.
+const [url, spec] = process.argv.slice(2);
+const { default: probe } = await import(url);
+console.log(JSON.stringify(await probe.measure(JSON.parse(spec))));

@@ -1,68 +1,46 @@
 // What one worker ID does under one load and one policy.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { createGenerator, createPool, type ExhaustionPolicy, hostLease } from 'flakepool';
+import { createPool, type ExhaustionPolicy, hostLease } from 'flakepool';
 import { type Check, ceilingOf, checkIds, leadOf, timestampOf } from '../check.js';
-import { type LoopDelay, meterCpu, meterLoopDelay } from '../meters.js';
+import { meterCpu, meterLoopDelay } from '../meters.js';
 import { idsPerRequest, isRefusal, type Outcome, prepareOffer, type Serve } from '../open-loop.js';
 import { percentile } from '../statistics.js';
 
-export interface Trial {
-  /** `'nothing'` answers at once with zeros, to show what the harness itself adds. */
-  minter: 'pool' | 'generator' | 'nothing';
+interface Trial {
+  threads: number;
   policy: ExhaustionPolicy;
   maxBorrowMs: number;
   /** As a multiple of the ceiling. */
   load: number;
   durationMs: number;
-}
-
-export interface Response {
-  /** IDs a second. */
-  delivered: number;
-  /** Of the requests that were served; `null` if none was. */
-  latencyMs: { p50: number; p99: number; max: number } | null;
-  /** As a share of the requests. */
-  refused: number;
-  /** From the last answer until a new ID is no longer ahead of the clock. */
-  recoveryMs: number;
-  cpu: number;
-  loopDelay: LoopDelay;
-  check: Check | null;
+  warmUpMs: number;
 }
 
 const ceiling = ceilingOf(1);
-const longestWarmUpMs = 60;
 const longestLeadInMs = 200;
 
-export default async function study({ minter, policy, maxBorrowMs, load, durationMs }: Trial): Promise<Response> {
-  const options = { onExhausted: policy, maxBorrowMs };
-  await using pool = minter === 'pool' ? await createPool({ workerIds: hostLease({ count: 1 }), ...options }) : null;
-  const generator = minter === 'generator' ? createGenerator({ workerId: 0, ...options }) : null;
-  const scratch = new BigUint64Array(idsPerRequest);
-  const serve: Serve = pool ? () => pool.take(idsPerRequest) : () => generator?.fill(scratch) ?? scratch;
-  const reader = pool ?? generator;
-
+async function measure({ threads, policy, maxBorrowMs, load, durationMs, warmUpMs }: Trial) {
+  await using pool = await createPool({
+    workerIds: hostLease({ count: 1 }),
+    threads,
+    onExhausted: policy,
+    maxBorrowMs,
+  });
+  const serve = () => pool.take(idsPerRequest);
   const offer = prepareOffer(serve, load * ceiling, durationMs);
-  await prepareOffer(serve, ceiling / 2, Math.min(2 * durationMs, longestWarmUpMs))();
-  if (reader) await spendCredit(serve);
-  const readCpu = meterCpu();
-  const readLoopDelay = meterLoopDelay();
+  await prepareOffer(serve, ceiling / 2, warmUpMs)();
+  await spendCredit(serve);
+  const [readCpu, readLoopDelay] = [meterCpu(), meterLoopDelay()];
   const outcome = await offer();
-  const [cpu, loopDelay] = [readCpu(), readLoopDelay()];
-  const recoveryMs = reader && policy === 'borrow' ? await timeRecovery(reader.next) : 0;
-
   const { answers, ids, requests, elapsedMs } = outcome;
   const latenciesMs = answers.map(({ latencyMs }) => latencyMs);
-  const [p50, p99, max] = [0.5, 0.99, 1].map((share) => percentile(latenciesMs, share));
   return {
+    cpu: readCpu(),
+    loopDelayMs: readLoopDelay(),
     // Borrowed ticks are the point of borrowing. Under the other policies every tick used is paid for.
     delivered: (1000 * ids.length) / (policy === 'borrow' ? elapsedMs : Math.max(elapsedMs, spanMsOf(ids))),
-    latencyMs: answers.length > 0 ? { p50, p99, max } : null,
+    latencyMs: percentile(latenciesMs, 0.99) ?? 0,
     refused: 1 - answers.length / requests,
-    recoveryMs,
-    cpu,
-    loopDelay,
-    check: reader && checkOf(outcome),
+    check: checkOf(outcome),
   };
 }
 
@@ -75,16 +53,6 @@ async function spendCredit(serve: Serve): Promise<void> {
   } catch (error) {
     if (!isRefusal(error)) throw error;
   }
-}
-
-async function timeRecovery(next: () => bigint): Promise<number> {
-  const startedMs = performance.now();
-  let recoveryMs = 0;
-  while (timestampOf(next()) > Date.now()) {
-    await sleep(1);
-    recoveryMs = performance.now() - startedMs;
-  }
-  return recoveryMs;
 }
 
 function spanMsOf(ids: BigUint64Array): number {
@@ -100,5 +68,7 @@ function checkOf({ answers, ids }: Outcome): Check {
   const startedLow = answers.filter(({ madeAfter }, index) => calls[index][0] < highestAfter[madeAfter]).length;
   const found = checkIds(calls);
   const clocksMs = answers.map(({ clockMs }) => clockMs);
-  return { drawn: ids.length, ...found, outOfOrder: found.outOfOrder + startedLow, leadMs: leadOf(lastIds, clocksMs) };
+  return { ...found, outOfOrder: found.outOfOrder + startedLow, leadMs: leadOf(lastIds, clocksMs) };
 }
+
+export default { url: import.meta.url, measure };

@@ -2,13 +2,13 @@
 import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createPool, hostLease } from 'flakepool';
-import { checkTrails, Trail } from '../check.js';
+import { Trail } from '../check.js';
 
 const lineBytes = 20;
 /** The consumer sleeps a millisecond after this many bytes, which holds it to half the ceiling or less. */
 const bytesPerNap = 65_536 * lineBytes;
 
-export default async function streamSlowly({ count, stallMs }: { count: number; stallMs: number }) {
+async function measure({ count, stallMs }: { count: number; stallMs: number }) {
   await using pool = await createPool({ workerIds: hostLease({ count: 32 }) });
   const trail = new Trail();
   // Sampled, because on Linux the kernel's own peak starts at that of the parent process.
@@ -30,5 +30,7 @@ export default async function streamSlowly({ count, stallMs }: { count: number; 
   });
   await pipeline(pool.stream({ count }), consumer);
   if (bytes !== count * lineBytes) throw new Error(`A stream of ${count} IDs had ${bytes / lineBytes} lines' bytes.`);
-  return { count, peakBytes, check: checkTrails([trail], count) };
+  return { peakBytes, check: trail.check() };
 }
+
+export default { url: import.meta.url, measure };

@@ -1,21 +1,21 @@
 // How long timers wait during `for (;;) await pool.take(size)`.
 import { createPool, hostLease } from 'flakepool';
-import { checkTrails, Trail } from '../check.js';
+import { Trail } from '../check.js';
 import { meterLoopDelay } from '../meters.js';
 
-export default async function loopOnTake(spec: { workerIds: number; size: number; timedMs: number }) {
+async function measure(spec: { workerIds: number; size: number; timedMs: number }) {
   const { workerIds, size, timedMs } = spec;
   await using pool = await createPool({ workerIds: hostLease({ count: workerIds }) });
   const trail = new Trail();
   const readLoopDelay = meterLoopDelay();
-  let drawn = 0;
   // One ID a millisecond is noted: keeping more would add pauses of the garbage collector's to the figure.
   for (let nowMs = performance.now(), endMs = nowMs + timedMs, noteMs = 0; nowMs < endMs; nowMs = performance.now()) {
     const ids = await pool.take(size);
-    drawn += size;
     if (nowMs < noteMs) continue;
     trail.note(ids[size - 1]);
     noteMs = nowMs + 1;
   }
-  return { loopDelay: readLoopDelay(), check: checkTrails([trail], drawn) };
+  return { loopDelayMs: readLoopDelay(), check: trail.check() };
 }
+
+export default { url: import.meta.url, measure };

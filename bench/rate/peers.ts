@@ -1,6 +1,6 @@
 // The other libraries, each called in the fastest way that its README shows.
-import { epoch } from '../check.js';
-import { type Source, singles, singlesPerBatch, strings } from './source.js';
+import { ceilingOf, epoch } from '../check.js';
+import { type Opened, perBatch, type Source, singles, strings } from './source.js';
 
 type Next = () => bigint;
 
@@ -41,14 +41,22 @@ export type PeerName = keyof typeof bigintPeers | 'flake-idgen';
 
 export const peerNames = ['flake-idgen', ...Object.keys(bigintPeers)] as PeerName[];
 
-export async function openPeer(name: PeerName, workerIds: number, asText: boolean): Promise<Source> {
-  if (name === 'flake-idgen') return openFlakeIdgen(workerIds, asText);
-  const next = inTurn(workerIds, await bigintPeers[name]());
-  return asText ? strings(() => next().toString()) : singles(next);
-}
+export const url = import.meta.url;
+
+export const sources = {
+  async peer({ name, workerIds }: { name: PeerName; workerIds: number }): Promise<Opened> {
+    const source =
+      name === 'flake-idgen' ? await openFlakeIdgen(workerIds) : singles(inTurn(workerIds, await bigintPeers[name]()));
+    return { ...source, ceiling: ceilingOf(workerIds, name === 'nodejs-snowflake' ? 10 : 12), isPeer: true };
+  },
+  async bestPeerAsText(): Promise<Opened> {
+    const next = (await bigintPeers['snowflake-uuid']())(0);
+    return { ...strings(() => next().toString()), ceiling: ceilingOf(1), isPeer: true };
+  },
+};
 
 /** It gives Buffers, and is not charged for making bigints of them. */
-async function openFlakeIdgen(workerIds: number, asText: boolean): Promise<Source> {
+async function openFlakeIdgen(workerIds: number): Promise<Source> {
   const { default: FlakeId } = await import('flake-idgen');
   const next = inTurn(workerIds, (id) => {
     const generator = new FlakeId({ id, epoch });
@@ -63,8 +71,7 @@ async function openFlakeIdgen(workerIds: number, asText: boolean): Promise<Sourc
       }
     };
   });
-  if (asText) return strings(() => next().readBigUInt64BE().toString());
-  const batch = new BigUint64Array(singlesPerBatch);
+  const batch = new BigUint64Array(perBatch);
   const view = new DataView(batch.buffer);
   function draw(): void {
     for (let offset = 0; offset < view.byteLength; offset += 8) {

@@ -1,45 +1,24 @@
-// Tables, for a terminal and for Markdown.
+// Lines as Markdown tables, padded so that they also read well in a terminal.
+import type { Line } from '../suite.js';
 
-export interface Table {
-  title: string;
-  columns: readonly string[];
-  rows: readonly (readonly string[])[];
-  /** What a reader needs in order not to misread it. */
-  note?: string;
+export function toMarkdown(lines: readonly Line[]): string {
+  const tables: string[][][] = [];
+  for (const { cells } of lines) {
+    const headings = Object.keys(cells);
+    if (`${tables.at(-1)?.[0]}` !== `${headings}`) tables.push([headings]);
+    tables.at(-1)?.push(Object.values(cells));
+  }
+  return tables.map(tableOf).join('\n\n');
 }
 
-export type Column<Row> = readonly [heading: string, cell: (row: Row) => string];
-
-export function tableOf<Row>(
-  title: string,
-  rows: readonly Row[],
-  columns: readonly Column<Row>[],
-  note?: string,
-): Table {
-  const cells = rows.map((row) => columns.map(([, cell]) => cell(row)));
-  return { title, columns: columns.map(([heading]) => heading), rows: cells, note };
-}
-
-const noteWidth = 100;
-
-export function toText(table: Table): string {
-  const { heading, rows, widths } = padded(table);
-  const lines = [heading, widths.map((width) => '─'.repeat(width)), ...rows].map((cells) => cells.join('  ').trimEnd());
-  const note = table.note?.match(new RegExp(`\\S.{0,${noteWidth - 1}}(?=\\s|$)`, 'g')) ?? [];
-  return [table.title, '', ...lines, ...(note.length > 0 ? ['', ...note] : [])].join('\n');
-}
-
-export function toMarkdown(table: Table): string {
-  const { heading, rows, widths, isNumeric } = padded(table);
-  const rule = widths.map((width, column) => (isNumeric[column] ? ':' : '').padStart(width, '-'));
-  const lines = [heading, rule, ...rows].map((cells) => `| ${cells.join(' | ')} |`);
-  return [`**${table.title}**`, lines.join('\n'), ...(table.note ? [table.note] : [])].join('\n\n');
-}
-
-function padded({ columns, rows }: Table) {
-  const widths = columns.map((heading, column) => Math.max(heading.length, ...rows.map((row) => row[column].length)));
-  const isNumeric = columns.map((_, column) => rows.every((row) => /^([\d±–≥≤<>]|all |$)/.test(row[column])));
-  const pad = (cells: readonly string[]) =>
-    cells.map((cell, column) => (isNumeric[column] ? cell.padStart(widths[column]) : cell.padEnd(widths[column])));
-  return { heading: pad(columns), rows: rows.map(pad), widths, isNumeric };
+function tableOf([headings, ...rows]: string[][]): string {
+  const columns = headings.flatMap((heading, index) => {
+    const cells = rows.map((row) => row[index]);
+    if (cells.every((cell) => cell === '')) return [];
+    const width = Math.max(3, heading.length, ...cells.map((cell) => cell.length));
+    const isNumeric = cells.every((cell) => /^[-\d–≥≤<]/.test(cell));
+    const pad = (cell: string) => (isNumeric ? cell.padStart(width) : cell.padEnd(width));
+    return [[pad(heading), (isNumeric ? ':' : '').padStart(width, '-'), ...cells.map(pad)]];
+  });
+  return columns[0].map((_, index) => `| ${columns.map((column) => column[index]).join(' | ')} |`).join('\n');
 }

@@ -1,47 +1,40 @@
-// flakepool beside other libraries, with the controls that show where its speed comes from.
-import { peersChart } from '../charts/peers.js';
-import { bestPeer, measure, measureEach, measurePeers } from '../rate/rows.js';
-import type { Call, Subject } from '../rate/subject.js';
-import { rateTable } from '../report/columns.js';
-import type { Suite } from './suite.js';
+import { readFileSync } from 'node:fs';
+import type { Lab } from '../lab.js';
+import * as peers from '../rate/peers.js';
+import { type Entrant, entrant, entrantsOf, race } from '../rate/race.js';
+import { type Bar, barChart } from '../report/chart.js';
+import { millions, percent } from '../report/format.js';
+import type { Suite } from '../suite.js';
 
-const pool = (call: Call, workerIds: number): Subject => ({ kind: 'pool', workerIds, call });
-const generator: Subject = { kind: 'generator', workerIds: 1, call: 'next' };
-const inline = (call: 'next' | 'fill'): Subject => ({ kind: 'inline', workerIds: 32, call });
-
-export const peers: Suite = {
-  name: 'peers',
-  about: 'other libraries, at one worker ID and at 32, and a loop with no threads',
-  async run(lab) {
-    const ours = await measureEach(lab, lab.cases([pool('fill', 1), pool('next', 1), generator]));
-    const theirs = await measurePeers(lab, 1);
-    const uuid = await measure(lab, { kind: 'uuid' });
-    const oursAt32 = await measureEach(lab, [pool('fill', 32), pool('next', 32), pool('nextString', 32)]);
-    const theirsAt32 = await measurePeers(lab, 32);
-    const controls = await measureEach(lab, [inline('fill'), inline('next')]);
-
-    const best = await bestPeer(lab, 32);
-    const one = [...ours, ...theirs];
-    const many = [...oursAt32, ...controls, ...theirsAt32];
-    return {
-      data: { rows: [...one, uuid, ...many] },
-      tables: [
-        rateTable(
-          'One worker ID',
-          [...one, uuid],
-          'The sequence of nodejs-snowflake has 10 bits, so its ceiling is a quarter of the others.',
-        ),
-        rateTable(
-          '32 worker IDs',
-          many,
-          'A peer is given 32 generators, which take turns. The inline loops have no threads and no lease, and spin to wait.',
-        ),
-      ],
-      chart: peersChart([
-        { heading: '32 worker IDs', rows: [...oursAt32, ...controls, { ...best, name: `best peer: ${best.name}` }] },
-        { heading: '1 worker ID', rows: one },
-        { heading: 'For scale', rows: [uuid] },
-      ]),
-    };
-  },
+const compare = (name: string, entrantWith: (workerIds: number) => Entrant) => async (lab: Lab) => {
+  const [one] = await race(lab, [entrantWith(1)]);
+  const [many] = await race(lab, [entrantWith(32)]);
+  const cells = {
+    '': name,
+    'IDs/s, 1 worker ID': millions(one.rate),
+    duplicates: percent(one.check ? one.check.duplicates / one.check.checked : 0),
+    'IDs/s, 32 worker IDs': millions(many.rate),
+    'duplicates there': many.check?.duplicates ? percent(many.check.duplicates / many.check.checked) : '',
+  };
+  return { cells, figures: { name, rate: many.rate, isOurs: name.startsWith('flakepool'), one, many } };
 };
+
+function peerRow(name: peers.PeerName) {
+  const { version } = JSON.parse(
+    readFileSync(new URL(`../../../node_modules/${name}/package.json`, import.meta.url), 'utf8'),
+  );
+  return [name, compare(`${name} ${version}`, (workerIds) => entrantsOf(peers)('peer', { name, workerIds }))];
+}
+
+export default {
+  about: 'other libraries, one ID at a time',
+  rows: {
+    flakepool: compare('flakepool next()', (workerIds) => entrant('pool', { call: 'next', workerIds })),
+    ...Object.fromEntries(peers.peerNames.map(peerRow)),
+  },
+  chart: (lines) =>
+    barChart(
+      'IDs a second, one at a time, with 32 worker IDs',
+      lines.map(({ figures }) => figures as Bar),
+    ),
+} satisfies Suite;

@@ -1,58 +1,51 @@
-// What an ID costs a busy HTTP server.
-import { checkColumns } from '../report/columns.js';
-import { count, percent, plusMinus, whole } from '../report/format.js';
-import { goal, goalTable } from '../report/goal.js';
-import { tableOf } from '../report/table.js';
-import type { Suite } from './suite.js';
+// A route that mints an ID against the same route with a constant. A machine's speed drifts by more than an ID costs,
+// so the routes take turns many times a second, on one connection and without a pause.
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import autocannon from 'autocannon';
+import { Trail } from '../check.js';
+import { type Lab, succeeds } from '../lab.js';
+import { percent, whole } from '../report/format.js';
+import { median } from '../statistics.js';
+import { goal, type Suite } from '../suite.js';
 
-const processes = 2;
-const roundSize = 512;
+const program = fileURLToPath(new URL('../programs/fastify.js', import.meta.url));
+const turnSize = 512;
+// Without pipelining the client is the slower side, and any two routes look alike.
+const pipelining = 64;
 
-export const server: Suite = {
-  name: 'server',
-  about: 'a Fastify route that mints an ID against one that does not, and a cluster',
-  async run(lab) {
-    const pairs = lab.scaled(300);
-    const { mint, constant, margin, cpu } = await lab.probe('route', { pairs, roundSize });
-    const cluster = await lab.probe('cluster', { processes, requestsEach: lab.scaled(10_000) });
-    if (mint.check) lab.judge('Fastify route', mint.check);
-    lab.judge('Fastify cluster', cluster);
+async function fastify(lab: Lab) {
+  const server = lab.start(lab.node, [program], ['ignore', 'ignore', 'inherit', 'ipc']);
+  const [url] = (await Promise.race([once(server, 'message'), succeeds(server)])) ?? [];
+  const requests = ['/mint', '/same'].flatMap((path) => Array.from({ length: turnSize }, () => ({ path })));
+  const rounds = lab.scaled(250) + 1;
+  const trail = new Trail();
+  const timesMs: number[] = [];
+  function verifyBody(body: string): boolean {
+    const { id } = JSON.parse(body);
+    if (timesMs.length % requests.length < turnSize) trail.note(id);
+    return timesMs.push(performance.now()) > 0;
+  }
+  // autocannon hangs up once it has sent its last request, and the answers still on their way are lost.
+  const amount = rounds * requests.length + pipelining;
+  const { errors, non2xx } = await autocannon({
+    url,
+    requests,
+    amount,
+    connections: 1,
+    pipelining,
+    sampleInt: 10,
+    verifyBody,
+  });
+  if (errors + non2xx > 0) throw new Error(`${url} gave ${non2xx} answers that were not 2xx, and ${errors} errors.`);
+  lab.judge('the Fastify route', trail.check());
 
-    const goals = [
-      goal(
-        'requests a second with an ID: share of those with a constant',
-        mint.rate / constant.rate,
-        '≥',
-        0.95,
-        percent,
-      ),
-      goal(
-        `duplicates among all ${count(cluster.checked)} IDs of ${processes} processes`,
-        cluster.duplicates,
-        '≤',
-        0,
-        whole,
-      ),
-    ];
-    const note =
-      `The share is good to ${plusMinus(margin)} (two standard errors), from ${pairs} rounds of ${roundSize} requests ` +
-      `for each route. The server used ${percent(cpu, 0)} of a core: well under 100% would mean that the client set the pace.`;
-    const routes = tableOf(
-      'The two routes',
-      [
-        { name: 'pool.nextString()', ...mint },
-        { name: 'a constant', ...constant },
-      ],
-      [
-        ['', ({ name }) => name],
-        ['requests/s', ({ rate }) => whole(rate)],
-        ['spread', ({ spread }) => plusMinus(spread)],
-        ...checkColumns,
-      ],
-    );
-    return {
-      data: { goals, mint, constant, margin, cpu, cluster },
-      tables: [goalTable('Fastify under autocannon', goals, note), routes],
-    };
-  },
-};
+  const rateOf = (turn: number) =>
+    (1000 * turnSize) / (timesMs[(turn + 1) * turnSize - 1] - timesMs[turn * turnSize - 1]);
+  const pairs = Array.from({ length: rounds - 1 }, (_, round) => [rateOf(2 * round + 2), rateOf(2 * round + 3)]);
+  const from = [0, 1].map((route) => whole(median(pairs.map((pair) => pair[route])))).join(' / ');
+  const share = median(pairs.map(([mint, constant]) => mint / constant));
+  return goal('requests a second: a route with an ID / with a constant', share, '≥', 0.95, percent, from);
+}
+
+export default { about: 'what an ID costs a busy HTTP server', rows: { fastify } } satisfies Suite;

@@ -3,18 +3,20 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { root, run, runScript } from '../support/process.js';
+import { root, run } from '../support/process.js';
 
 const compiled = await run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'bench']);
 if (compiled.code !== 0) throw new Error(compiled.stdout + compiled.stderr);
 const load = (name) => import(join(root, `bench/dist/${name}.js`));
 const { checkIds, epoch, faultsIn, leadOf } = await load('check');
 const { Log } = await load('rate/log');
-const { rateOf } = await load('rate/rate');
+const { rateOf } = await load('rate/runner');
+const { ratioOf } = await load('rate/race');
 const { prepareOffer, idsPerRequest } = await load('open-loop');
-const { withSections } = await load('report/page');
+const { withSection } = await load('report/page');
 const { toMarkdown } = await load('report/table');
-const { suites } = await load('suites/index');
+const { goal } = await load('suite');
+const suiteNames = readdirSync(join(root, 'bench/suites')).map((file) => file.replace('.ts', ''));
 
 const dir = mkdtempSync(join(tmpdir(), 'flakepool-bench-test-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
@@ -54,51 +56,51 @@ describe('the checker', () => {
   });
 
   test('is given every ID of a slow row, and the ends of every batch of a fast one', () => {
-    function keptOf(expectedIds) {
+    function checkOf(expectedIds) {
       const batch = new BigUint64Array(4);
       const log = new Log(batch, expectedIds);
-      for (const first of [0, 4, 8]) {
-        batch.set(idsOf(first, first + 1, first + 2, first + 3));
+      for (const ids of [idsOf(0, 1, 2, 3), idsOf(4, 5, 5, 7), idsOf(7, 9, 10, 11)]) {
+        batch.set(ids);
         log.note();
       }
-      return Array.from(log.kept().ids, Number);
+      return log.check();
     }
-    expect(keptOf(12)).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
-    expect(keptOf(12_000_000)).toEqual([0, 1, 2, 3, 4, 7, 8, 11]);
+    expect(checkOf(12)).toMatchObject({ checked: 12, duplicates: 2 });
+    expect(checkOf(12_000_000)).toMatchObject({ checked: 8, duplicates: 1 });
   });
 });
 
 describe('a rate over 100 ms', () => {
-  function shareOfCeiling({ ticksDrawn, ticksSpanned, caughtUp }) {
-    const ids = idsOf(idAt(1), idAt(ticksSpanned));
-    const recording = {
-      ids,
-      lastIds: [],
-      clocksMs: [],
-      drawn: ticksDrawn * 4096,
-      startedMs: 0,
-      endedMs: 100,
-      caughtUp,
-    };
-    const { rate, ceiling } = rateOf({ kind: 'pool', workerIds: 1, call: 'fill' }, [recording]);
-    return rate / ceiling;
-  }
+  const ceiling = 4_096_000;
+  const shareOfCeiling = (ticksDrawn, spanMs, caughtUp) =>
+    rateOf({ drawn: ticksDrawn * 4096, elapsedMs: 100, spanMs, caughtUp, ceiling }) / ceiling;
 
   test('gains nothing from ticks that were in stock', () => {
-    expect(shareOfCeiling({ ticksDrawn: 150, ticksSpanned: 150, caughtUp: false })).toBe(1);
-    expect(shareOfCeiling({ ticksDrawn: 120, ticksSpanned: 150, caughtUp: false })).toBe(0.8);
+    expect(shareOfCeiling(150, 150, false)).toBe(1);
+    expect(shareOfCeiling(120, 150, false)).toBe(0.8);
   });
 
   test('of a slow reader is charged the time that passed, and no more', () => {
-    expect(shareOfCeiling({ ticksDrawn: 25, ticksSpanned: 150, caughtUp: false })).toBe(0.25);
-    expect(shareOfCeiling({ ticksDrawn: 25, ticksSpanned: 25, caughtUp: true })).toBe(0.25);
+    expect(shareOfCeiling(25, 150, false)).toBe(0.25);
+    expect(shareOfCeiling(25, 25, true)).toBe(0.25);
   });
+});
+
+test('a ratio pairs the turns of each round, so a drift or one stall does not move it', () => {
+  const turnsAt = (...rates) => ({ turns: rates.map((rate) => ({ rate })) });
+  expect(ratioOf(turnsAt(1, 2, 0.1, 8, 16), turnsAt(2, 4, 8, 16, 32))).toBe(0.5);
+});
+
+test('a target is met only on its side of the bound', () => {
+  const resultsOf = (bound) => [1, 2, 3, null].map((measured) => goal('', measured, bound, 2, String).cells.result);
+  expect(resultsOf('≥')).toEqual(['MISSED', 'met', 'met', 'not measured']);
+  expect(resultsOf('≤')).toEqual(['met', 'met', 'MISSED', 'not measured']);
 });
 
 test('a stall counts against every request that fell due during it', async () => {
   const ids = new BigUint64Array(idsPerRequest);
   let stallMs = 50;
-  function serve() {
+  async function serve() {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, stallMs);
     stallMs = 0;
     return ids;
@@ -109,90 +111,68 @@ test('a stall counts against every request that fell due during it', async () =>
 });
 
 describe('the page', () => {
-  const markdown = toMarkdown({ title: 'T', columns: ['name', 'rate'], rows: [['$&', '1']] });
+  const markdown = toMarkdown([{ cells: { name: '$&', unused: '', rate: '1' } }]);
 
   test('keeps its prose and has its figures replaced', () => {
-    expect(withSections('a\n<!-- bench:x -->old<!-- /bench:x -->\nb', { x: markdown })).toBe(
-      'a\n<!-- bench:x -->\n\n**T**\n\n| name | rate |\n| ---- | ---: |\n| $&   |    1 |\n\n<!-- /bench:x -->\nb',
+    expect(withSection('a\n<!-- bench:x -->old<!-- /bench:x -->\nb', 'x', markdown)).toBe(
+      'a\n<!-- bench:x -->\n\n| name | rate |\n| ---- | ---: |\n| $&   |    1 |\n\n<!-- /bench:x -->\nb',
     );
-    expect(() => withSections('a', { x: markdown })).toThrow('<!-- bench:x -->');
+    expect(() => withSection('a', 'x', markdown)).toThrow('<!-- bench:x -->');
   });
 
-  test('has a place for the machine and for every suite', () => {
-    const names = ['machine', ...suites.map(({ name }) => name)];
+  test('has a place for every suite', () => {
     const page = readFileSync(join(root, 'docs/benchmarks.md'), 'utf8');
-    const filled = withSections(page, Object.fromEntries(names.map((name) => [name, markdown])));
-    expect(filled.split(markdown)).toHaveLength(names.length + 1);
+    expect([...page.matchAll(/<!-- bench:(.*?) -->/g)].map(([, name]) => name).sort()).toEqual(suiteNames.sort());
   });
 });
 
-describe.concurrent('the command', { timeout: 180_000 }, () => {
-  /** Also checks that the run leaves nothing in its temporary directory. */
-  async function smoke(names, ...flags) {
-    const TMPDIR = join(dir, names[0]);
+describe('the command', { timeout: 180_000 }, () => {
+  test('measures every row, with no rate above its ceiling, and leaves nothing behind', async () => {
+    const TMPDIR = join(dir, 'all');
     mkdirSync(TMPDIR);
-    const { code, stdout, stderr } = await bench([...names, '--smoke', '--charts', join(TMPDIR, 'charts'), ...flags], {
-      TMPDIR,
-    });
+    const { code, stdout, stderr } = await bench(['--smoke', '--json'], { TMPDIR });
     expect(code, stderr).toBe(0);
-    expect(readdirSync(TMPDIR)).toEqual(['charts']);
-    const charts = readdirSync(join(TMPDIR, 'charts'));
-    for (const name of charts) {
-      expect(readFileSync(join(TMPDIR, 'charts', name), 'utf8')).not.toMatch(/NaN|Infinity|undefined/);
+    expect(readdirSync(TMPDIR)).toEqual([]);
+    const { suites } = JSON.parse(stdout);
+    expect(Object.keys(suites).sort()).toEqual(suiteNames.sort());
+    const lines = Object.values(suites).flat();
+    for (const { cells } of lines) expect(JSON.stringify(cells)).not.toMatch(/NaN|Infinity|∞|undefined/);
+    const atCeiling = suites.bulk.filter(({ cells }) => cells[''].endsWith('the ceiling'));
+    expect(atCeiling).toHaveLength(4);
+    for (const { figures } of atCeiling) expect(figures.measured).toBeLessThanOrEqual(1);
+
+    const { default: peers } = await load('suites/peers');
+    expect(peers.chart(suites.peers).match(/<rect y="-13" width="\d+"/g)).toHaveLength(suites.peers.length);
+  });
+
+  test('runs one row by name, also under a second node', async () => {
+    const { code, stdout } = await bench(['base32', '--smoke', '--also', process.execPath]);
+    expect(code).toBe(0);
+    expect(stdout.split('\n').filter((line) => /^\| +\S/.test(line) && !line.includes('---'))).toEqual([
+      expect.stringContaining(`Node ${process.versions.node} |`),
+      expect.stringMatching(/base32.*×.*×.*×/),
+    ]);
+  });
+
+  test('fails each kind of row in which flakepool repeats an ID', async () => {
+    const NODE_OPTIONS = `--import ${new URL('plant-duplicates.js', import.meta.url)}`;
+    const { code, stderr } = await bench(['ceiling-1', 'take-100', 'wait', '--smoke'], { NODE_OPTIONS });
+    for (const row of ['"call":"fill"', '"call":"take"', '"policy":"wait"']) {
+      expect(stderr).toMatch(new RegExp(`^FAILED .*${row}.* are duplicates$`, 'm'));
     }
-    return { stdout, charts };
-  }
-
-  test('gives rates as JSON, all checked and none of them above its ceiling', async () => {
-    const { stdout, charts } = await smoke(['peers', 'targets', 'scaling'], '--json');
-    const { peers, targets, scaling } = JSON.parse(stdout).suites;
-    const rows = [...peers.rows, ...targets.rows, ...scaling.sweeps.flatMap((sweep) => sweep.rows)];
-    const ours = rows.filter(({ name }) => name.startsWith('flakepool'));
-    expect(ours.length).toBeGreaterThan(10);
-    for (const { rate, ceiling, check } of ours) {
-      expect(rate).toBeLessThanOrEqual(ceiling);
-      expect(check).toMatchObject({ duplicates: 0, outOfOrder: 0, leadMs: 0 });
-    }
-    for (const { rate, check } of peers.rows) expect(Math.min(rate, check.checked)).toBeGreaterThan(0);
-    expect(targets.goals).toHaveLength(9);
-    expect(charts).toEqual(['peers.svg', 'scaling.svg']);
-  });
-
-  test('gives the other suites as tables', async () => {
-    const { stdout, charts } = await smoke(['exhaustion', 'server', 'manners']);
-    expect(stdout).toMatch(/^borrow +0.5× .*^a constant .*^an idle pool: CPU .*(met|MISSED)$/ms);
-    expect(stdout).not.toMatch(/NaN|Infinity|∞|undefined/);
-    expect(charts).toEqual(['exhaustion.svg']);
-  });
-
-  const NODE_OPTIONS = `--import ${new URL('plant-duplicates.js', import.meta.url)}`;
-
-  test('finds a duplicate in a timed row', async () => {
-    const script = `
-      import { Lab } from './bench/dist/lab.js';
-      import { measure } from './bench/dist/rate/rows.js';
-      const lab = new Lab('smoke');
-      await measure(lab, { kind: 'pool', workerIds: 1, call: 'fill' }).finally(() => lab.close());
-      console.log(lab.faults.join());`;
-    expect((await runScript(script, { env: { NODE_OPTIONS } })).stdout).toMatch(/[1-9]\d* of \d+ IDs are duplicates/);
-  });
-
-  test('fails, and draws no chart, when flakepool repeats an ID', async () => {
-    const { code, stderr } = await bench(['exhaustion', '--smoke', '--charts', join(dir, 'spoilt')], { NODE_OPTIONS });
-    expect(stderr).toMatch(/^FAILED .* are duplicates$/m);
     expect(code).toBe(1);
-    expect(readdirSync(dir)).not.toContain('spoilt');
   });
 
   test('lists its suites', async () => {
     const { code, stdout } = await bench(['--help']);
     expect(code).toBe(0);
-    for (const { name } of suites) expect(stdout).toContain(`\n  ${name} `);
+    for (const name of suiteNames) expect(stdout).toContain(`\n  ${name} `);
   });
 
   test.each([
-    [['pears'], 'no suite "pears"'],
-    [['--publish', '--quick'], 'one full run'],
+    [['pears'], 'no suite or row "pears"'],
+    [['--publish', '--quick'], 'whole suites at full length'],
+    [['--publish', 'fill-17'], 'whole suites at full length'],
   ])('refuses %j', async (args, reason) => {
     expect(await bench(args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(reason) });
   });

@@ -1,0 +1,74 @@
+import { spawnSync } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { ceilingOf, Trail } from '../check.js';
+import { type Command, flakepool, timeCommands } from '../commands.js';
+import { type Lab, succeeds } from '../lab.js';
+import { type Entrant, entrant, race, ratioGoal } from '../rate/race.js';
+import { millions, percent, times } from '../report/format.js';
+import { goal, type Suite } from '../suite.js';
+
+const fill = (workerIds: number) => entrant('pool', { call: 'fill', workerIds });
+
+const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: number) => async (lab: Lab) => {
+  const [{ rate }] = await race(lab, [ours]);
+  const ceiling = ceilingOf(workerIds);
+  return goal(
+    `${what} / the ceiling`,
+    rate / ceiling,
+    '≥',
+    target,
+    percent,
+    `${millions(rate)} / ${millions(ceiling)}`,
+  );
+};
+
+async function fillWithoutCeiling(lab: Lab) {
+  const copies = [false, true].map((isShared) => entrant('copy', { isShared }));
+  const [ours, privateCopy, sharedCopy] = await race(lab, [fill(1024), ...copies]);
+  return [
+    ratioGoal('`fill`, 1,024 worker IDs / `set` between private arrays', ours, privateCopy, 0.5),
+    ratioGoal('the same / `set` out of shared memory', ours, sharedCopy, 1 / 3),
+  ];
+}
+
+async function generate(lab: Lab) {
+  const command = (count: number) => flakepool(lab, 'generate', '--lease-count', '128', '-n', `${count}`);
+  const count = lab.scaled(150_000_000);
+  // Only GNU's seq can count this high.
+  const hasSeq = spawnSync('seq', ['--version'], { encoding: 'utf8' }).stdout?.includes('GNU');
+  const seq: Command[] = hasSeq ? [['seq', `${10n ** 18n + 1n}`, `${10n ** 18n + BigInt(count)}`]] : [];
+  const rates = (await timeCommands(lab, [command(count), ...seq])).map((timeMs) => (1000 * count) / timeMs);
+
+  // What goes to the null device cannot be read back, so the IDs checked are those of a shorter run into a pipe.
+  const [program, ...args] = command(lab.scaled(500_000));
+  const child = lab.start(program, args, ['ignore', 'pipe', 'inherit']);
+  const trail = new Trail();
+  createInterface({ input: child.stdout as Readable }).on('line', (line) => trail.note(line));
+  await succeeds(child);
+  const check = trail.check();
+  lab.judge('generate', check);
+  if (check.checked !== lab.scaled(500_000)) throw new Error(`${args.join(' ')} wrote ${check.checked} IDs.`);
+  const ratio = hasSeq ? rates[0] / rates[1] : null;
+  return goal(
+    '`flakepool generate`, 128 worker IDs / GNU `seq`',
+    ratio,
+    '≥',
+    2,
+    times,
+    rates.map(millions).join(' / '),
+  );
+}
+
+export default {
+  about: 'large batches, against the ceiling and against a copy',
+  dependsOnNode: true,
+  rows: {
+    generator: reachesCeiling('`createGenerator().next()`', entrant('generator'), 1, 0.98),
+    'ceiling-1': reachesCeiling('`fill`, 1 worker ID', fill(1), 1, 0.98),
+    'ceiling-32': reachesCeiling('`fill`, 32 worker IDs', fill(32), 32, 0.98),
+    'ceiling-128': reachesCeiling('`fill`, 128 worker IDs', fill(128), 128, 0.95),
+    'fill-65536': fillWithoutCeiling,
+    generate,
+  },
+} satisfies Suite;
