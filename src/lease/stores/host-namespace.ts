@@ -16,8 +16,11 @@ import {
 
 const headerFile = 'namespace.json';
 
-/** The identity that a file belongs to. Files that are not named after one mean nothing to any release's records. */
-export const identityIn = (file: string) => /^\d+(?=\.|$)/.exec(file)?.[0];
+/** A file belongs to the identity that its name gives before the first dot. Every release ignores other files. */
+export function stemOf(file: string): string {
+  const dot = file.indexOf('.');
+  return dot < 0 ? file : file.slice(0, dot);
+}
 
 export class HostNamespace {
   readonly path: string;
@@ -47,10 +50,14 @@ export class HostNamespace {
     }
   }
 
+  identities(): string[] {
+    return [...new Set(this.files().map(stemOf))].filter((stem) => /^\d+$/.test(stem));
+  }
+
   /** Refuses another format or layout. False if there is no header yet, or none since a cleaner came. */
   check(): boolean {
     if (this.#checkHeader()) return true;
-    if (this.#isLayoutKnown || !this.files().some(identityIn)) return false;
+    if (this.#isLayoutKnown || this.identities().length === 0) return false;
     // Those records may be a rival's that has only just made the namespace.
     if (this.#checkHeader()) return true;
     throw this.#damaged('it is missing');

@@ -26,7 +26,7 @@ import {
   temporarySuffix,
   touch,
 } from './host-files.js';
-import { HostNamespace, identityIn } from './host-namespace.js';
+import { HostNamespace, stemOf } from './host-namespace.js';
 
 /** An identity's state: `file` is what the next write renames, if there is anything. */
 interface Entry {
@@ -94,7 +94,7 @@ export class HostStore implements RecordStore {
   async identities(): Promise<string[]> {
     try {
       this.#namespace.check();
-      return [...new Set(this.#namespace.files().flatMap((file) => identityIn(file) ?? []))];
+      return this.#namespace.identities();
     } catch (error) {
       throw storeErrorOf(this.address.dir, error);
     }
@@ -125,7 +125,7 @@ export class HostStore implements RecordStore {
     let pending = [...identities.keys()].slice(done);
     for (let attempt = 1; pending.length > 0; attempt++) {
       if (attempt > 2) sleepSync(1);
-      const filesOf = yield* this.#list();
+      const filesOf = yield* this.#filesOf(identities);
       const unsettled: number[] = [];
       for (const index of pending) {
         const files = filesOf.get(identities[index]);
@@ -144,16 +144,16 @@ export class HostStore implements RecordStore {
     return op === 'renew' ? { records, before } : { records };
   }
 
-  *#list(): Steps<Map<string, string[]>> {
+  *#filesOf(identities: readonly string[]): Steps<Map<string, string[]>> {
     const filesOf = new Map<string, string[]>();
-    let count = 0;
-    for (const file of this.#namespace.files()) {
-      if (count++ % 128 === 0) yield;
-      const identity = identityIn(file);
-      if (identity === undefined) continue;
-      const known = filesOf.get(identity);
-      if (known) known.push(file);
-      else filesOf.set(identity, [file]);
+    const wanted = new Set(identities);
+    const files = this.#namespace.files();
+    // Indexed, since a pool's start runs this before V8 has compiled it.
+    for (let index = 0; index < files.length; index++) {
+      if (index % 512 === 0) yield;
+      const file = files[index];
+      const identity = stemOf(file);
+      if (wanted.has(identity)) filesOf.set(identity, [...(filesOf.get(identity) ?? []), file]);
     }
     return filesOf;
   }
