@@ -1,31 +1,32 @@
-// `npm run build`. Plain `tsc` makes the ES modules, which are all that Node loads. This adds dist/cjs, a CommonJS
-// copy for loaders that cannot require an ES module, such as Jest's.
+// `npm run build`. It writes three things to dist/:
+//   - what `tsc` emits, a module for each source file. Tests load these, and only their types are packed;
+//   - bundle/, the same code in a few unminified files, which load several times as fast. The package's entries;
+//   - cjs/, the library's bundles as CommonJS, for loaders that cannot require an ES module, such as Jest's.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { transformSync } from 'esbuild';
+import { rollup } from 'rollup';
 import loadWabt from 'wabt';
 
 const root = fileURLToPath(new URL('.', import.meta.url));
 const dist = join(root, 'dist');
-const commandLineOnly = /^(cli|server)\//;
 
 function filesIn(dir) {
   const entries = fs.existsSync(dir) ? fs.readdirSync(dir, { recursive: true }) : [];
   return entries.filter((path) => fs.statSync(join(dir, path)).isFile()).map((path) => path.replaceAll('\\', '/'));
 }
 
-/** The text of each file that tsc emits, by path. */
+/** The path and text of each file that tsc emits. */
 function compile() {
   const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
   const outDir = fs.mkdtempSync(join(tmpdir(), 'flakepool-build-'));
   process.on('exit', () => fs.rmSync(outDir, { recursive: true }));
   const { status } = spawnSync(process.execPath, [tsc, '--project', root, '--outDir', outDir], { stdio: 'inherit' });
   if (status !== 0) process.exit(1);
-  return new Map(filesIn(outDir).map((path) => [path, fs.readFileSync(join(outDir, path), 'utf8')]));
+  return filesIn(outDir).map((path) => [path, fs.readFileSync(join(outDir, path), 'utf8')]);
 }
 
 /** Each NAME.wat becomes the module NAME.wat.js, whose default export is its bytes. */
@@ -41,13 +42,48 @@ async function assemble() {
   });
 }
 
-/** `import.meta.url` stays that of the original, so that threads load the ES modules. */
-function toCommonJs(path, text) {
-  const original = `${'../'.repeat(path.split('/').length)}${path}`;
-  const url = `const originalUrl = new URL('${original}', require('node:url').pathToFileURL(__filename)).href;`;
-  const banner = `'use strict';${text.includes('import.meta.url') ? `\n${url}` : ''}`;
-  const define = { 'import.meta.url': 'originalUrl' };
-  return transformSync(text, { format: 'cjs', platform: 'node', target: 'node20', banner, define }).code;
+/** Gives the path and text of each file of a bundle of `modules`, once for each of `outputs`. Packages stay outside. */
+async function bundle(modules, input, ...outputs) {
+  const fromMemory = {
+    name: 'from-memory',
+    resolveId(name, importer) {
+      if (!importer) return name;
+      return name.startsWith('.') && posix.join(posix.dirname(importer), name);
+    },
+    load: (path) => modules.get(path),
+    resolveImportMeta: (_, { format }) =>
+      format === 'cjs' ? "require('node:url').pathToFileURL(__filename).href" : null,
+  };
+  const treeshake = { moduleSideEffects: 'no-external' };
+  const build = await rollup({ input, plugins: [fromMemory], treeshake, preserveEntrySignatures: 'strict' });
+  const readable = { minifyInternalExports: false, hoistTransitiveImports: false, generatedCode: 'es2015' };
+  const files = [];
+  for (const { dir = 'bundle', ...output } of outputs) {
+    const generated = await build.generate({ ...readable, ...output });
+    files.push(...generated.output.map(({ fileName, code }) => [`${dir}/${fileName}`, code]));
+  }
+  return files;
+}
+
+/**
+ * The thread's file is named for its text. Someone else's bundle may look for it where another release is installed,
+ * and a thread that reads the shared memory differently could repeat IDs.
+ */
+async function bundleAll(compiled) {
+  const modules = new Map(compiled);
+  const [thread] = await bundle(modules, 'pool/producer/producer-thread.js', { entryFileNames: '[name]-[hash].js' });
+  const finder = 'pool/dispatcher/thread-files.js';
+  const [before, after] = modules.get(finder).split('../producer/producer-thread.js');
+  if (after === undefined) throw new Error(`${finder} no longer names the thread's file.`);
+  modules.set(finder, `${before}../${thread[0]}${after}`);
+
+  const entries = { index: 'index.js', layout: 'layout/index.js', testing: 'testing/index.js' };
+  const shared = {
+    chunkFileNames: ({ moduleIds }) => `shared-${moduleIds.includes('errors.js') ? 'layout' : 'lease'}.js`,
+  };
+  const library = await bundle(modules, entries, shared, { ...shared, dir: 'cjs', format: 'cjs' });
+  const commandLine = await bundle(modules, { cli: 'cli/main.js' }, { chunkFileNames: 'cli-[name].js' });
+  return [thread, ...library, ...commandLine];
 }
 
 /** Touches only what has changed: `npx flakepool` in a checkout builds, and another one may be running. */
@@ -61,9 +97,13 @@ function updateDist(files) {
   }
 }
 
-const files = new Map([...compile(), ...(await assemble())]);
-for (const [path, text] of [...files]) {
-  if (!commandLineOnly.test(path)) files.set(`cjs/${path}`, path.endsWith('.js') ? toCommonJs(path, text) : text);
-}
-files.set('cjs/package.json', '{ "type": "commonjs" }\n');
-updateDist(files);
+const compiled = [...compile(), ...(await assemble())];
+const libraryTypes = compiled.filter(([path]) => path.endsWith('.d.ts') && !/^(cli|server)\//.test(path));
+updateDist(
+  new Map([
+    ...compiled,
+    ...(await bundleAll(compiled)),
+    ...libraryTypes.map(([path, text]) => [`cjs/${path}`, text]),
+    ['cjs/package.json', '{ "type": "commonjs" }\n'],
+  ]),
+);
