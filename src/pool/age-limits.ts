@@ -1,19 +1,20 @@
 // How `maxAgeMs` is shared out, so that threads and readers agree on when an ID is too old.
-import type { Settings } from './memory/control.js';
+import type { Control, Settings } from './memory/control.js';
+import type { TickWindow } from './memory/reserver.js';
 
 export interface AgeLimits {
-  /** How often a thread that is awake has readers check their caches. */
+  /** How often a running thread has readers check their caches. */
   readonly beatMs: number;
   /** The oldest tick that a reader accepts. The rest of `maxAgeMs` is for its cache, which is checked each beat. */
   readonly readableAgeMs: number;
   /** The oldest that a thread leaves in its ring: it replaces IDs before a reader could find them all stale. */
   readonly keptAgeMs: number;
-  /** The oldest missed tick that a thread still mints. */
+  /** The oldest missed tick that is still minted. */
   readonly mintableAgeMs: number;
-  /** Where a thread starts after a lull. */
+  /** Where minting starts after a lull. */
   readonly restartAgeMs: number;
-  /** How long a reader waits for a ring that lags behind the others. */
-  readonly lagMs: number;
+  /** How long a reader waits for a running thread before it reserves for itself. */
+  readonly lateMs: number;
 }
 
 export function ageLimitsOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): AgeLimits {
@@ -26,6 +27,16 @@ export function ageLimitsOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): Age
     // Waiting loses nothing by starting at the present. The other policies keep some unused ticks for a burst, which
     // would otherwise be refused, or borrow, under light load.
     restartAgeMs: onExhausted === 'wait' ? 0 : maxAgeMs / 4,
-    lagMs: Math.min(maxAgeMs / 4, timeoutMs / 2, 20),
+    lateMs: Math.min(maxAgeMs / 4, timeoutMs / 2, 20),
+  };
+}
+
+export function tickWindowAt(control: Control, ages: AgeLimits, nowMs: number): TickWindow {
+  const { timeline, settings } = control;
+  const borrowTick = Math.min(control.borrowThroughTick(), timeline.tickAt(nowMs + settings.maxBorrowMs));
+  return {
+    oldest: timeline.tickAt(nowMs - ages.mintableAgeMs),
+    restart: timeline.tickAt(nowMs - ages.restartAgeMs),
+    newest: Math.min(Math.max(timeline.tickAt(nowMs), borrowTick), timeline.lastTick),
   };
 }

@@ -1,6 +1,5 @@
 // Why a pool is giving no IDs, as far as shared memory shows it to any thread.
 import { FlakepoolError } from '../errors.js';
-import type { Trouble } from '../lease/holder-errors.js';
 import { describeTime } from '../sequence/timeline.js';
 import type { Control } from './memory/control.js';
 
@@ -12,48 +11,39 @@ export function poolClosed(): FlakepoolError {
 export function leaseNeedsEventLoop(control: Control): FlakepoolError {
   const advice =
     'A blocking call cannot wait for a network store: await pool.ready() first, or use nextAsync() or take().';
-  return noLease(control, advice);
+  return leaseExpired(control, advice);
 }
 
-/** Why no thread can start, if that is so. */
-export function threadTrouble(control: Control): Trouble | undefined {
-  return control.slices.every((slice) => slice.state() === 'failing') ? control.threadError.read() : undefined;
-}
-
-export function threadsNeedEventLoop(): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_THREAD_START',
-    "The pool's threads have died, and replacing them needs the event loop: await pool.ready(), then try again.",
-  );
-}
-
-/** For a wait that has reached its limit. */
-export function gaveUp(control: Control, nowTick: number, waitedMs: number): FlakepoolError {
+/** For a wait for `tick` that has reached its limit. */
+export function gaveUp(control: Control, tick: number, waitedMs: number): FlakepoolError {
   const waited = `The call waited ${waitedMs} ms`;
-  if (!control.isLeased(nowTick)) {
-    const trouble = control.leaseError.read()?.error;
-    const neverLeased = control.grant.generation() === 0;
-    if (trouble && (neverLeased || trouble.code === 'ERR_WORKER_IDS_TAKEN')) return trouble;
-    if (!neverLeased) return noLease(control, `${waited}. Call again later, unless the pool's own thread has ended.`);
-    return new FlakepoolError('ERR_LEASE_STORE', `${waited} for the lease store to answer. Check that it is up.`);
-  }
-  if (control.slices.every((slice) => slice.state() !== 'running')) {
-    return new FlakepoolError(
-      'ERR_THREAD_START',
-      `${waited} for the pool's threads to start. If the machine is only slow, await pool.ready() first or raise ` +
-        'timeoutMs; otherwise that call gives the reason.',
-    );
-  }
+  if (!control.grant.covers(tick)) return noLease(control, `${waited} for a lease.`);
   return new FlakepoolError(
     'ERR_TIMEOUT',
-    `${waited} without getting an ID. If other calls took them all, lease more worker IDs or raise timeoutMs. If ` +
-      'the threads were killed during a blocking call, await pool.ready(), which lets them be replaced.',
+    `${waited} without getting an ID. If other calls took them all, lease more worker IDs or raise timeoutMs.`,
   );
 }
 
-function noLease(control: Control, advice: string): FlakepoolError {
+/** `situation` is a sentence that says how the want of a lease showed itself. */
+export function noLease(control: Control, situation: string): FlakepoolError {
+  const trouble = control.leaseError.read();
+  const neverLeased = control.grant.generation() === 0;
+  if (trouble && (neverLeased || trouble.outlook === 'lasting' || trouble.error.code === 'ERR_WORKER_IDS_TAKEN')) {
+    return trouble.error;
+  }
+  if (!neverLeased) {
+    return leaseExpired(control, `${situation} Call again later, unless the pool's own thread has ended.`);
+  }
+  return new FlakepoolError(
+    'ERR_LEASE_STORE',
+    `${situation} The lease store has not answered yet. If that lasts, check that it is up.`,
+  );
+}
+
+function leaseExpired(control: Control, advice: string): FlakepoolError {
   const boundMs = control.grant.boundMs();
-  const state = Number.isFinite(boundMs) ? `The lease ended at ${describeTime(boundMs)}.` : 'The pool holds no lease.';
+  const ending = boundMs < control.nowMs() ? 'The lease ended at' : 'Borrowing has reached the end of the lease,';
+  const state = Number.isFinite(boundMs) ? `${ending} ${describeTime(boundMs)}.` : 'The pool holds no lease.';
   const reason = control.leaseError.read()?.error.message;
   return new FlakepoolError('ERR_LEASE_EXPIRED', [state, reason, advice].filter(Boolean).join(' '));
 }

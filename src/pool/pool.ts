@@ -1,17 +1,20 @@
 // The two ways to get a pool.
-import { invalidOption, show } from '../checks.js';
-import { messageOf } from '../errors.js';
+import { invalidOption } from '../checks.js';
+import { FlakepoolError, type FlakepoolErrorCode, messageOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
-import { perThread } from '../per-thread.js';
 import { Dispatcher } from './dispatcher/dispatcher.js';
 import { poolClosed } from './errors.js';
 import { allocatePool, type PoolMemory, type Settings } from './memory/control.js';
 import type { ClockScript } from './memory/scripted-clock.js';
+import { namedPool } from './named-pools.js';
 import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
 import { IdCache } from './reader/cache.js';
 import { createReader, type IdReader } from './reader/reader.js';
 import { handleOf, type PoolHandle } from './share.js';
 import { type PoolStats, statsOf } from './stats.js';
+
+/** `code` and `message` are those with which a call would fail if it did not wait. */
+export type PoolHealth = { ok: true } | { ok: false; code: FlakepoolErrorCode; message: string };
 
 export interface IdPool<Field extends string = string> extends IdReader, AsyncDisposable {
   /** The worker IDs held now, ascending: none while there is no lease, and others after one is lost. */
@@ -19,6 +22,8 @@ export interface IdPool<Field extends string = string> extends IdReader, AsyncDi
   readonly layout: Layout<Field>;
   /** Resolves when the pool can mint. */
   ready(): Promise<void>;
+  /** Whether the pool can mint now. It never waits or throws, and starts a pool that has not started. */
+  health(): PoolHealth;
   /** Rejects pending calls, stops the threads and gives the lease back. Final, and safe to repeat. */
   close(): Promise<void>;
   /** A handle that `attachPool` opens in another thread. */
@@ -52,29 +57,11 @@ export function openPool<Field extends string>(options: PoolOptions<Field>, cloc
   return assemble(planPool('createPool', options), clockScript) as IdPool<Field>;
 }
 
-interface NamedPool {
-  readonly pool: IdPool;
-  /** Its layout and fields, as text. */
-  readonly shape: string;
-}
-
 /** This thread's pool of that name, made if there is none. It returns at once, and starts on first use. */
 export function getPool<Field extends string = SnowflakeField>(options: NamedPoolOptions<Field>): IdPool<Field> {
   const plan = planPool('getPool', options, [...poolOptionNames, 'name']);
   const { name = 'default' } = options;
-  if (typeof name !== 'string' || name === '') throw invalidOption(`name must be some text, not ${show(name)}.`);
-  const shape = JSON.stringify({ ...plan.settings.geometry, fields: plan.settings.fields });
-
-  const pools = perThread('pools', () => new Map<string, NamedPool>());
-  const named = pools.get(name) ?? { pool: assemble(plan, undefined, () => pools.delete(name)), shape };
-  if (named.shape !== shape) {
-    throw invalidOption(
-      `The pool named ${show(name)} has another layout or other fields: ${named.shape}, not ${shape}. Use another ` +
-        'name, or close that pool first.',
-    );
-  }
-  pools.set(name, named);
-  return named.pool as IdPool<Field>;
+  return namedPool(name, plan, (forget) => assemble(plan, undefined, forget)) as IdPool<Field>;
 }
 
 function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?: () => void): IdPool {
@@ -91,7 +78,17 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
   function share(): PoolHandle {
     if (control.isClosed()) throw poolClosed();
     startWithoutEventLoop();
-    return handleOf(dispatcher.id, memory);
+    return handleOf(dispatcher, memory);
+  }
+
+  function health(): PoolHealth {
+    try {
+      dispatcher.checkHealth();
+      return { ok: true };
+    } catch (error) {
+      if (!(error instanceof FlakepoolError)) throw error;
+      return { ok: false, code: error.code, message: error.message };
+    }
   }
 
   function startWithoutEventLoop(): void {
@@ -103,6 +100,7 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
     ...createReader(cache, plan.settings),
     layout: plan.layout,
     ready: () => dispatcher.ready(),
+    health,
     close,
     share,
     stats: () => statsOf(dispatcher, cache),
@@ -122,7 +120,7 @@ function allocate(settings: Settings, clockScript: ClockScript | undefined): Poo
     return allocatePool(settings, clockScript);
   } catch (error) {
     throw invalidOption(
-      `There is no memory for ${settings.threads} rings of ${settings.ringSize} IDs (${messageOf(error)}). ` +
+      `There is no memory for ${settings.slices} rings of ${settings.ringSize} IDs (${messageOf(error)}). ` +
         'Lower ringSize or threads.',
     );
   }

@@ -1,8 +1,10 @@
 // Lets other threads read from a pool.
 import { invalidOption, show, typeTag } from '../checks.js';
-import { localDispatchers } from './dispatcher/dispatcher.js';
+import type { StoreAddress } from '../lease/protocol.js';
+import { type Dispatcher, localDispatchers } from './dispatcher/dispatcher.js';
 import { Control, type PoolMemory } from './memory/control.js';
 import { IdCache } from './reader/cache.js';
+import { RemoteDispatcher } from './reader/dispatcher-link.js';
 import { createReader, type IdReader } from './reader/reader.js';
 
 declare const opaque: unique symbol;
@@ -13,21 +15,22 @@ export interface PoolHandle {
 }
 
 /** Raise this with any change to the shared memory's map: the two ends may be different releases. */
-const handleVersion = 1;
+const handleVersion = 2;
 
 interface Handle {
   readonly flakepoolHandle: number;
   readonly poolId: string;
   readonly memory: PoolMemory;
+  readonly storeAddress: StoreAddress | undefined;
 }
 
-export function handleOf(poolId: string, memory: PoolMemory): PoolHandle {
-  return { flakepoolHandle: handleVersion, poolId, memory } satisfies Handle as unknown as PoolHandle;
+export function handleOf({ id, storeAddress }: Dispatcher, memory: PoolMemory): PoolHandle {
+  return { flakepoolHandle: handleVersion, poolId: id, memory, storeAddress } satisfies Handle as unknown as PoolHandle;
 }
 
 /** A reader of its own for the pool that made `handle`. It needs no closing. */
 export function attachPool(handle: PoolHandle): IdReader {
-  const { flakepoolHandle, poolId, memory } = Object(handle) as Partial<Handle>;
+  const { flakepoolHandle, poolId, memory, storeAddress } = Object(handle) as Partial<Handle>;
   if (flakepoolHandle === undefined) {
     throw invalidOption(`attachPool takes the result of pool.share(), not ${show(handle)}.`);
   }
@@ -41,6 +44,7 @@ export function attachPool(handle: PoolHandle): IdReader {
         'thread of the same process; give each process a pool of its own.',
     );
   }
-  const dispatcher = localDispatchers().get(poolId ?? '');
-  return createReader(new IdCache(new Control(memory), dispatcher), memory.settings);
+  const control = new Control(memory);
+  const dispatcher = localDispatchers().get(poolId ?? '') ?? new RemoteDispatcher(control, storeAddress);
+  return createReader(new IdCache(control, dispatcher), memory.settings);
 }

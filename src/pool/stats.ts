@@ -1,11 +1,13 @@
 import type { Dispatcher } from './dispatcher/dispatcher.js';
-import { sliceOf } from './memory/control.js';
+import { workerIdsOfSlice } from './memory/slice.js';
 import type { IdCache } from './reader/cache.js';
 
 /** Plain JSON. The counts cover every reader of the pool; what an attached reader caches is added in lots. */
 export interface PoolStats {
   /** IDs handed out. */
   issued: number;
+  /** How many of those came through a ring. */
+  prefetched: number;
   /** IDs minted and waiting. */
   buffered: number;
   /** IDs minted and thrown away, mostly for their age. */
@@ -20,7 +22,8 @@ export interface PoolStats {
   clockSteps: number;
   /** The lease's bound in Unix milliseconds: in the past if it has lapsed, `null` while there is none. */
   leaseEndsAt: number | null;
-  threads: { workerIds: number[]; restarts: number }[];
+  /** One for each slice. `running` says whether its thread is prefetching now. */
+  threads: { workerIds: number[]; restarts: number; running: boolean }[];
 }
 
 export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
@@ -28,9 +31,13 @@ export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
   const { clock, timeline, settings, slices } = control;
   const cached = cache.settle();
   const grant = control.grant.read();
-  clock.read(settings.clockToleranceMs);
+  control.nowMs();
+  // Read first, as it is raised second.
+  const prefetched = control.counted('prefetched');
+  const listed = settings.threadsStart === 'never' ? [] : slices.slice(0, grant?.workerIds.length);
   return {
     issued: control.counted('issued'),
+    prefetched,
     buffered: control.isClosed() ? 0 : slices.reduce((sum, { ring }) => sum + ring.size(), cached),
     discarded: slices.reduce((sum, { ring }) => sum + ring.dropped(), control.counted('discarded')),
     exhaustedTicks: control.counted('exhaustedTicks'),
@@ -38,9 +45,10 @@ export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
     leadMs: Math.max(timeline.startOf(control.highestTick()) - clock.wallMs, 0),
     clockSteps: clock.steps().count,
     leaseEndsAt: grant?.boundMs ?? null,
-    threads: slices.map(({ index }) => ({
-      workerIds: sliceOf(grant?.workerIds ?? [], index, settings.threads),
-      restarts: dispatcher.restarts(index),
+    threads: listed.map((slice) => ({
+      workerIds: workerIdsOfSlice(grant?.workerIds ?? [], slice.index, settings.slices),
+      restarts: dispatcher.threads.restarts(slice.index),
+      running: slice.state() === 'running' && !control.isClosed(),
     })),
   };
 }

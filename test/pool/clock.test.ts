@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { sleepSync } from '../../dist/time.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
 import { scriptedClock } from '../support/scripted-clock.js';
@@ -59,7 +58,8 @@ test('clockToleranceMs: 0 refuses a step of 5 ms, but not the readings of its ow
   pool.fill(new BigUint64Array(5000));
   expect(pool.stats().clockSteps).toBe(0);
   clock.step(-5);
-  await expect(pool.take(5000)).rejects.toThrow(coded('ERR_CLOCK_BACKWARDS', /back by [56] ms/));
+  // More than a cache holds: while a thread keeps the beat, that is served without a look at the clock.
+  await expect(pool.take(20_000).then(() => 'served')).rejects.toThrow(coded('ERR_CLOCK_BACKWARDS', /back by [56] ms/));
 });
 
 test('after a step forward past the lease, IDs are fresh and the lease is renewed', async () => {
@@ -67,10 +67,10 @@ test('after a step forward past the lease, IDs are fresh and the lease is renewe
   const { pool, warnings } = await startPool({}, clock);
   await pool.take(100);
   clock.step(hourMs);
-  // Blocked for long enough that a producer thread does the renewing.
-  sleepSync(700);
   const beforeMs = clock.now();
   expect(timeOf(pool.fill(new BigUint64Array(5000)).at(-1))).toBeGreaterThanOrEqual(beforeMs - 101);
   expect(pool.stats().leaseEndsAt).toBeGreaterThan(beforeMs);
-  await expect.poll(() => warnings, { timeout: 5000 }).toEqual([coded('ERR_LEASE_EXPIRED', /lapsed for 359/)]);
+  await sleep(50);
+  // The call renewed the lease itself, so nobody had to wait.
+  expect(warnings).toEqual([]);
 });

@@ -1,34 +1,57 @@
-// Two races that are too rare for the simulation to find in a test's time.
+// Races and faults that are too rare for the simulation to find in a test's time.
 import { expect, test } from 'vitest';
+import { mintOf } from '../../dist/pool/dispatcher/lease-holder.js';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
-import { Minter } from '../../dist/pool/producer/minter.js';
+import { Reserver } from '../../dist/pool/memory/reserver.js';
 
 function open() {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 40, worker: 4, sequence: 4 } };
-  const settings = { geometry, fields: {}, workerCount: 1, threads: 1, ringSize: 4096, clockToleranceMs: 0 };
-  const time = { nowMs: 100, wallMs: () => time.nowMs, monotonicMs: () => 0 };
-  const control = new Control(allocatePool(settings), time);
-  control.grant.open({ owner: 'first', workerIds: [1], firstTick: 100, boundMs: 200 });
-  return { control, grant: control.grant, time };
+  const settings = { geometry, fields: {}, workerCount: 2, slices: 2, ringSize: 1, clockToleranceMs: 0 };
+  const control = new Control(allocatePool(settings), { wallMs: () => 100, monotonicMs: () => 0 });
+  control.grant.open({ owner: 'first', workerIds: [1, 2], firstTick: 100, boundMs: 200 });
+  const reserve = (slice, oldest, newest) => {
+    const runs = [];
+    const sink = (first, count) => runs.push({ tick: Number(first >> 8n), worker: Number(first >> 4n) % 16, count });
+    new Reserver(control, control.slices[slice]).reserve(0n, { oldest, restart: oldest, newest }, 4096, sink);
+    return runs;
+  };
+  return { control, grant: control.grant, reserve };
 }
 
 test("a late renewal of one take does not raise the next take's bound", () => {
-  const { control, grant } = open();
+  const { grant } = open();
   const first = grant.generation();
   grant.open({ owner: 'second', workerIds: [2], firstTick: 100, boundMs: 150 });
-  control.extendLease(first, 900);
-  grant.extend(first, 900);
-  expect(grant.read()).toMatchObject({ owner: 'second', boundMs: 150 });
-  grant.extend(grant.generation(), 900);
+  grant.extend(first, 900, 100);
+  expect(grant.read()).toMatchObject({ owner: 'second', workerIds: [2], boundMs: 150 });
+  grant.extend(grant.generation(), 900, 100);
   expect(grant.boundMs()).toBe(900);
 });
 
 test('the ticks for which a lease had lapsed are not minted after its renewal', () => {
-  const { control, grant, time } = open();
-  const [slice] = control.slices;
-  time.nowMs = 260;
-  control.extendLease(grant.generation(), 900);
-  new Minter(control, slice).mint(210, 260, 4096);
-  expect([slice.ring.seek(0n), slice.ring.size()]).toEqual([(260n << 8n) | (1n << 4n), 16]);
+  const { grant, reserve } = open();
+  grant.extend(grant.generation(), 900, 260);
+  expect(reserve(0, 210, 260)).toEqual([{ tick: 260, worker: 1, count: 16 }]);
+});
+
+test('a lapse is reported once, and only if a call felt it', () => {
+  const { grant } = open();
+  grant.extend(grant.generation(), 900, 260);
+  expect(grant.collectLapseMs()).toBe(0);
+  grant.noteLapseFelt();
+  grant.extend(grant.generation(), 2000, 960);
   expect([grant.collectLapseMs(), grant.collectLapseMs()]).toEqual([60, 0]);
+});
+
+test('a clock that jumps during a renewal leaves no first tick from the wrong time', () => {
+  const { grant } = open();
+  grant.extend(grant.generation(), 900, 1e9);
+  expect(grant.firstTick()).toBe(901);
+});
+
+test('a worker ID that moves to another slice starts above its last tick, even if the store forgot it', () => {
+  const { control, reserve } = open();
+  expect(reserve(1, 150, 150)).toEqual([{ tick: 150, worker: 2, count: 16 }]);
+  mintOf(control).open({ owner: 'second', workerIds: [2, 3], firstTick: 100, boundMs: 200 });
+  expect(reserve(0, 150, 160)).toEqual([{ tick: 151, worker: 2, count: 16 }]);
 });

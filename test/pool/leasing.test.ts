@@ -1,9 +1,12 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createPool, getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
 import { defineLease } from '../../dist/lease/lease.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
+import { openPool } from '../../dist/pool/pool.js';
+import { sleepSync } from '../../dist/time.js';
 import { coded, ownLease, startPool, timeOf, watchThreads } from '../support/pools.js';
 import { Runs } from '../support/runs.js';
 import { scriptedClock } from '../support/scripted-clock.js';
@@ -15,6 +18,45 @@ test.each([hostLease, memoryLease])('a blocking loop that outlasts a %o keeps ge
   while (Date.now() < endMs) runs.add(pool.next());
   expect(timeOf(runs.list.at(-1)[1])).toBeGreaterThan(endMs - 300);
   expect(pool.workerIds).toEqual([0, 1, 2, 3]);
+});
+
+test.each([hostLease, memoryLease])('a blocking call that borrows past a %o renews it', async (lease) => {
+  const clock = scriptedClock();
+  // With the clock stopped, waiting for the bound to come nearer would time out.
+  clock.freeze();
+  const workerIds = lease({ among: [9], ttlMs: 200, namespace: randomUUID() });
+  const { pool } = await startPool({ workerIds, onExhausted: 'borrow', maxBorrowMs: 30_000, timeoutMs: 500 }, clock);
+  expect(timeOf(pool.fill(new BigUint64Array(4096 * 1000)).at(-1))).toBe(clock.now() + 999);
+});
+
+test.each(['next', 'nextAsync'])(
+  'a lease that lapsed while nobody wanted an ID is renewed by %s in silence',
+  async (method) => {
+    const { pool, warnings } = await startPool({ workerIds: ownLease({ ttlMs: 200 }) });
+    sleepSync(400);
+    const beforeMs = Date.now();
+    expect(timeOf(await pool[method]())).toBeGreaterThanOrEqual(beforeMs);
+    await sleep(100);
+    expect(warnings).toEqual([]);
+  },
+);
+
+test('health() starts a pool, and says at once whether it can mint', async () => {
+  const clock = scriptedClock();
+  const workerIds = ownLease({ among: [6] });
+  const pool = openPool({ workerIds, onWarning() {} }, clock.cells);
+  const rival = openPool({ workerIds, onWarning() {} });
+  onTestFinished(rival.close);
+  const failing = (code, message = /./) => ({ ok: false, code, message: expect.stringMatching(message) });
+  expect(pool.health()).toEqual({ ok: true });
+  expect(rival.health()).toEqual(failing('ERR_WORKER_IDS_TAKEN', /has 6/));
+  clock.step(-60_000);
+  expect(pool.health()).toEqual(failing('ERR_CLOCK_BACKWARDS'));
+  clock.step(60_000);
+  expect(pool.health()).toEqual({ ok: true });
+  await pool.close();
+  expect(pool.health()).toEqual(failing('ERR_CLOSED'));
+  await expect.poll(rival.health, { timeout: 10_000 }).toEqual({ ok: true });
 });
 
 test('an idle pool keeps its lease, and a rival is told who holds it', async () => {
@@ -70,8 +112,9 @@ test('bounds left by a clock that jumped forward are named as such', async () =>
 
 describe('with a store that needs the event loop', () => {
   function remoteLease(options) {
-    const remote = { records: new Map(), down: false };
+    const remote = { records: new Map(), down: false, onRequest() {} };
     const send = async (request) => {
+      remote.onRequest(request);
       await sleep(1);
       if (remote.down) throw new Error('connect ECONNREFUSED redis://user:secret@127.0.0.1');
       const records = request.identities.map((key, index) => recordAfter(remote.records.get(key), request, index));
@@ -94,6 +137,46 @@ describe('with a store that needs the event loop', () => {
     }).toThrow(coded('ERR_LEASE_EXPIRED', /lease ended/));
     expect(timeOf(last)).toBeLessThanOrEqual(leaseEndsAt);
     expect(timeOf((await pool.take(2_000_000)).at(-1))).toBeGreaterThan(leaseEndsAt);
+  });
+
+  test("requests and warnings run outside the context of the pool's first caller", async () => {
+    const storage = new AsyncLocalStorage();
+    const contexts = new Map();
+    const note = (what) => contexts.set(what, contexts.get(what) ?? storage.getStore());
+    const { remote, workerIds } = remoteLease({});
+    remote.onRequest = ({ op }) => note(op);
+    const pool = openPool({ workerIds, threads: 1, onWarning: () => note('warning') });
+    watchThreads(() => note('thread'));
+    await storage.run('a request', async () => {
+      while (!contexts.has('renew')) await pool.take(1000);
+      remote.down = true;
+      await expect.poll(() => contexts.has('warning'), { timeout: 10_000 }).toBe(true);
+      await pool.close();
+    });
+    expect([...contexts.keys()].sort()).toEqual(['read', 'release', 'renew', 'take', 'thread', 'warning']);
+    expect(new Set(contexts.values())).toEqual(new Set([undefined]));
+  });
+
+  test('a blocking call that borrows up to the bound fails at once, and an async one goes on', async () => {
+    const clock = scriptedClock();
+    clock.freeze();
+    const options = { workerIds: remoteLease({ count: 1 }).workerIds, onExhausted: 'borrow', maxBorrowMs: 30_000 };
+    const { pool } = await startPool({ ...options, timeoutMs: 50_000 }, clock);
+    expect(() => pool.fill(new BigUint64Array(4096 * 500))).toThrow(coded('ERR_LEASE_EXPIRED', /Borrowing.*take\(\)/));
+    expect(timeOf((await pool.take(4096 * 500)).at(-1))).toBeGreaterThan(clock.now() + 800);
+  });
+
+  test('health() follows the lease', async () => {
+    const { remote, workerIds } = remoteLease({});
+    const pool = openPool({ workerIds, onWarning() {} });
+    onTestFinished(pool.close);
+    expect(pool.health()).toMatchObject({ ok: false, code: 'ERR_LEASE_STORE' });
+    const becomes = (health) => expect.poll(pool.health, { timeout: 10_000 }).toMatchObject(health);
+    await becomes({ ok: true });
+    remote.down = true;
+    await becomes({ ok: false, code: 'ERR_LEASE_EXPIRED', message: expect.stringContaining('ECONNREFUSED') });
+    remote.down = false;
+    await becomes({ ok: true });
   });
 
   test('an outage is warned of once, without the password, and is not final', async () => {

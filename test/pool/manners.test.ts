@@ -1,6 +1,7 @@
 // How fast and how cheap these are is measured by the benchmark's manners suite. Here: that they hold at all.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { defineLayout } from '../../dist/index.js';
 import { sleepSync } from '../../dist/time.js';
 import { ownLease, startPool } from '../support/pools.js';
 import { run, runScript } from '../support/process.js';
@@ -55,7 +56,7 @@ test('many calls may share one signal in silence', async () => {
 
 test("threads do not run the application's preloads", async () => {
   const preload = 'data:text/javascript,import{isMainThread}from"worker_threads";if(!isMainThread)process.exit(9)';
-  const script = `${prelude} const pool = await createPool({ workerIds: [3] }); console.log(pool.stats().threads);`;
+  const script = `${prelude} const pool = await createPool({ workerIds: [3], threads: 1 }); console.log(pool.stats().threads);`;
   const { stdout } = await run(process.execPath, ['--import', preload, '--input-type=module', '-e', script], {
     env: { NODE_OPTIONS: `--import=${preload.replaceAll('"', '%22')}` },
   });
@@ -97,4 +98,32 @@ test('a call that was pending while the thread was blocked past timeoutMs is sti
   await sleep(20);
   sleepSync(1200);
   expect(await pending).toHaveLength(1_000_000);
+});
+
+test('calls made during one long synchronous pass do not time out', async () => {
+  const { pool } = await startPool({ threads: 1, ringSize: 16, timeoutMs: 500 });
+  const calls = Array.from({ length: 100 }, () => {
+    sleepSync(10);
+    return pool.nextAsync();
+  });
+  expect(new Set(await Promise.all(calls)).size).toBe(100);
+});
+
+test('nor do calls that queue behind busy turns of the event loop', async () => {
+  const layout = defineLayout({ epoch: 0, bits: { timestamp: 50, worker: 1, sequence: 8 } });
+  const { pool } = await startPool({ layout, timeoutMs: 500 });
+  const busy = setInterval(() => sleepSync(100), 1);
+  const first = pool.take(200_000).finally(() => clearInterval(busy));
+  setTimeout(() => clearInterval(busy), 1000);
+  const ids = await Promise.all(Array.from({ length: 100_000 }, () => pool.nextAsync()));
+  expect(new Set(ids).size).toBe(100_000);
+  await first;
+});
+
+test('threads start under a limit on address space', async () => {
+  const script = `${prelude} const pool = await createPool({ workerIds: [5, 6], threads: 2 });
+    while (pool.stats().prefetched === 0) await pool.take(100_000);
+    console.log('prefetched');`;
+  const limited = ['-c', 'ulimit -v 2000000 && exec "$@"', 'sh', process.execPath, '--input-type=module', '-e', script];
+  expect(await run('sh', limited)).toMatchObject({ code: 0, stdout: 'prefetched\n', stderr: '' });
 });

@@ -2,7 +2,7 @@ import { cpSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { getPool, layouts, memoryLease } from '../../dist/index.js';
+import { getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
 import { coded } from '../support/pools.js';
 import { root, run } from '../support/process.js';
 
@@ -27,7 +27,7 @@ test('a CommonJS file evaluated twenty times, against two copies of the package,
     });
     const distinct = (key) => new Set(loads.map((load) => load[key])).size;
     process.on('exit', () => console.log(distinct('pool'), distinct('id'), threads));`;
-  expect(await run(process.execPath, ['-e', script], { cwd: dir })).toMatchObject({ stdout: '1 20 2\n', stderr: '' });
+  expect(await run(process.execPath, ['-e', script], { cwd: dir })).toMatchObject({ stdout: '1 20 0\n', stderr: '' });
 });
 
 test('a name gives one pool until it is closed, and refuses another layout or other fields', async () => {
@@ -48,4 +48,20 @@ test('a name gives one pool until it is closed, and refuses another layout or ot
   await Promise.all([closing, pool.close()]);
   expect(getPool(options)).toBe(successor);
   await successor.close();
+});
+
+test.each([
+  [() => memoryLease({ among: '0-7' }), /store hostLease where this call has memoryLease/],
+  [() => hostLease({ among: '0-7', dir: '/elsewhere' }), /store at .* where this call has \/elsewhere/],
+  [() => hostLease({ among: '0-7', namespace: 'other' }), /namespace .* where this call has "other"/],
+  [() => [3], /worker IDs 0-7 where this call has 3/],
+  [() => hostLease({ among: '0-7', count: 2 }), /count 4 where this call has 2/],
+])('a later call with another lease gets the same pool, and one warning: %s', async (other, message) => {
+  const warnings = [];
+  const get = (workerIds) => getPool({ name: 'leases', workerIds, onWarning: (warning) => warnings.push(warning) });
+  const pool = get(hostLease({ among: '0-7' }));
+  onTestFinished(pool.close);
+  for (const lease of [hostLease({ among: '0-3,4-7' }), other(), other()]) expect(get(lease)).toBe(pool);
+  await new Promise(setImmediate);
+  expect(warnings).toEqual([coded('ERR_INVALID_OPTION', message)]);
 });

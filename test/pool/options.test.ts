@@ -24,7 +24,7 @@ test.each([
   [{ workerIds, layout: layouts.sonyflake }, /sequence lowest.*timestamp, sequence, worker/],
   [{ workerIds, layout: 'twitter' }, /"twitter"/],
   [{ workerIds, threads: 2 }, /threads.*not 2.*the pool has 1/],
-  [{ workerIds, threads: 0 }, /threads/],
+  [{ workerIds, threads: -1 }, /threads/],
   [{ workerIds, ringSize: 2 ** 40 }, /ringSize.*16777216/],
   [{ workerIds, maxAgeMs: Number.POSITIVE_INFINITY }, /maxAgeMs.*Infinity/],
   [{ workerIds, maxAgeMs: 9 }, /maxAgeMs/],
@@ -78,7 +78,7 @@ test('refuses bad arguments, and goes on working', async () => {
 
 test('defaults shrink to fit', async () => {
   const { pool } = await startPool({ layout: layouts.mastodon });
-  expect(pool.stats().threads).toEqual([{ workerIds: [0], restarts: 0 }]);
+  expect(pool.stats().threads).toEqual([{ workerIds: [0], restarts: 0, running: false }]);
   expect((await startPool({ workerIds: ownLease({ among: '5,9' }) })).pool.workerIds).toEqual([5, 9]);
 });
 

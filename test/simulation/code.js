@@ -7,8 +7,9 @@ const modules = [
   'lease/protocol.js',
   'lease/worker-ids.js',
   'pool/memory/control.js',
-  'pool/producer/minter.js',
-  'pool/producer/lease-renewal.js',
+  'pool/producer/producer.js',
+  'pool/reader/dispatcher-link.js',
+  'pool/reader/merger.js',
   'pool/dispatcher/lease-holder.js',
 ];
 

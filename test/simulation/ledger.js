@@ -1,4 +1,4 @@
-// Sees every ID as it is published, and knows nothing of how it came about.
+// Sees every ID as it is handed out, and knows nothing of how it came about.
 
 export const bits = { timestamp: 40, worker: 3, sequence: 1 };
 const runLength = 2 ** bits.sequence;
@@ -11,7 +11,7 @@ export class Ledger {
   /** How often an identity passed from one minter to another. */
   handovers = 0;
   #world;
-  #runs = new Map();
+  #owners = new Map();
   #latest = new Map();
 
   constructor(world) {
@@ -29,11 +29,10 @@ export class Ledger {
     const [tick, workerId] = [Math.floor(run / workerCount), run % workerCount];
     const minted = () => `${thread.name} minted tick ${tick} of worker ID ${workerId}`;
     this.#world.trace?.(minted());
-    const earlier = this.#runs.get(run);
-    if (earlier && (earlier.thread !== thread || firstId < earlier.nextId)) {
-      this.violate('duplicate', `${minted()}, and so had ${earlier.thread.name}`);
+    for (let id = firstId; id < firstId + count; id++) {
+      if (this.#owners.has(id)) this.violate('duplicate', `${minted()}, and so had ${this.#owners.get(id).name}`);
+      this.#owners.set(id, thread);
     }
-    this.#runs.set(run, { thread, nextId: firstId + count });
     this.ids += count;
 
     const latest = this.#latest.get(workerId);

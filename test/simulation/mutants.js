@@ -4,14 +4,15 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { builtDir, loadCode } from './code.js';
 
-const sealCheck = /if \(grant\.generation\(\) !== generation\)\s+break;/;
+const reserver = 'pool/memory/reserver.js';
+const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return false;/;
 
 /**
  * Each has its edits, as [file, what to replace, with what], and must show as a duplicate unless `shows` says otherwise.
  * The rarest faults leave a tick `uncovered` by the stored bound many times before a rival happens to mint it too.
  */
 export const mutants = {
-  'a thread does not check the bound': { edits: [['sequence/sequencer.js', 'tick > this.boundTick', 'false']] },
+  'neither thread nor reader checks the bound': { edits: [[reserver, 'tick > boundTick', 'false']] },
   'take compares only the owner': { edits: [['lease/protocol.js', ' && record?.boundMs === found?.boundMs', '']] },
   'release ignores the owner': { edits: [['lease/protocol.js', 'record?.owner === request.owner ?', 'record ?']] },
   'renew ignores the owner': { edits: [['lease/protocol.js', 'record.owner === request.owner && ', '']] },
@@ -39,22 +40,25 @@ export const mutants = {
     shows: 'uncovered',
   },
   'the wait after a loss of writes is shorter than a tick': { edits: [['lease/protocol.js', ' + tickMs + ', ' + ']] },
-  'a thread does not check the seal': { edits: [['pool/producer/minter.js', sealCheck, '']] },
-  'a thread checks the seal before it records its tick': {
+  'the position is stored instead of swapped': {
     edits: [
-      ['pool/producer/minter.js', sealCheck, ''],
       [
-        'pool/producer/minter.js',
-        'if (sequencer.tick !== recordedTick)',
-        'if (grant.generation() !== generation) break; $&',
+        'pool/memory/slice.js',
+        'Atomics.compareExchange(this.#cells, POSITION, from, to) === from',
+        '(Atomics.store(this.#cells, POSITION, to), true)',
       ],
+    ],
+  },
+  'the loser of a swap keeps its IDs': { edits: [[reserver, 'continue;', ';']] },
+  'the seal is not checked': { edits: [[reserver, sealCheck, '']] },
+  'the seal is checked before the swap': {
+    edits: [
+      [reserver, sealCheck, ''],
+      [reserver, 'const last = ', 'if (grant.generation() !== this.#generation) return false; $&'],
     ],
     shows: 'uncovered',
   },
-  'a thread ignores the first tick': { edits: [['pool/producer/minter.js', 'grant.firstTick()', '0']] },
-  "a new thread ignores its slice's last tick": {
-    edits: [['pool/producer/minter.js', 'this.#slice.recordedTick()', '-1']],
-  },
+  'the first tick is ignored': { edits: [[reserver, 'grant.firstTick()', '0']] },
   'a holder that lost its lease never takes another': {
     edits: [['lease/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
     shows: 'stall',

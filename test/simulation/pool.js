@@ -1,11 +1,12 @@
-// One simulated process: the real holder, clock, shared memory, minters and stand-in. Only the two loops that would
-// sleep, the keeper's and the producer's, are written here, and they are less orderly than the real ones.
+// One simulated process: the real holder, clock, shared memory, rings, producers and readers. Only the loops that
+// would sleep between their steps are written here, and they are less orderly than the real ones.
 import { Thread } from './scheduler.js';
 
 const noNeighbours = { uses: () => false, enter() {}, leave() {} };
 
 export class Pool {
   producers = [];
+  readers = [];
   #world;
   #options;
   #memory;
@@ -19,12 +20,19 @@ export class Pool {
 
   constructor(world, name, machine, options) {
     const { code, scheduler, geometry, random } = world;
-    const { count, threads, maxBorrowMs, clockToleranceMs } = options;
+    const { count, threads, readers } = options;
     Object.assign(this, { name, machine, count, dispatcher: new Thread(name, this) });
     this.#world = world;
     this.#options = options;
     world.trace?.(`${name} starts, ${machine.offsetMs} ms ahead, with ${JSON.stringify(options)}`);
-    const settings = { geometry, fields: {}, workerCount: count, threads, ringSize: 1, maxBorrowMs, clockToleranceMs };
+    const settings = {
+      ...options,
+      geometry,
+      fields: {},
+      workerCount: count,
+      slices: Math.max(threads, 1),
+      timeoutMs: 5000,
+    };
     this.#memory = code.allocatePool(settings);
     this.#time = { wallMs: () => world.readClock(machine), monotonicMs: () => scheduler.nowMs };
     const control = new code.Control(this.#memory, this.#time);
@@ -47,9 +55,14 @@ export class Pool {
     this.#steps = this.#holder.run();
     scheduler.after(0, () => this.#advance(), this.dispatcher);
     for (let index = 0; index < threads; index++) this.#startProducer(index);
+    for (let index = 0; index < readers; index++) this.#startReader();
   }
 
-  /** The producers run on, as real ones may for a while: only the seal stops them. */
+  get #threads() {
+    return [this.dispatcher, ...this.producers, ...this.readers];
+  }
+
+  /** Producers and readers run on, as real ones may for a while: only the seal stops them. */
   close() {
     const { scheduler, store, random, trace } = this.#world;
     const close = () => {
@@ -58,25 +71,30 @@ export class Pool {
       // A release is a handful of operations among thousands, so chance alone would seldom pause one.
       if (random.chance(this.#world.rates.pausedClose)) scheduler.operationsLeft = random.between(1, 5);
       const release = this.#holder.abandon();
-      if (release) store.send(release, () => {});
+      if (release) store.send(release, () => {}, this);
       this.#closed = true;
     };
     scheduler.after(random.between(0, 1), close, this.dispatcher);
   }
 
   crash() {
-    for (const thread of [this.dispatcher, ...this.producers]) thread.dead = true;
+    for (const thread of this.#threads) thread.dead = true;
   }
 
-  freeze(durationMs, threads = [this.dispatcher, ...this.producers]) {
+  freeze(durationMs, threads = this.#threads) {
     for (const thread of threads) thread.frozenUntilMs = this.#world.scheduler.nowMs + durationMs;
   }
 
   replaceProducer(index, delayMs) {
     const old = this.producers[index];
-    if (old.dead) return;
+    if (!old || old.dead) return;
     old.dead = true;
     this.#world.scheduler.after(delayMs, () => this.#startProducer(index), this.dispatcher);
+  }
+
+  replaceReader() {
+    this.readers.shift().dead = true;
+    this.#startReader();
   }
 
   #advance(outcome) {
@@ -87,7 +105,7 @@ export class Pool {
     const settle = (delayMs, result) =>
       scheduler.after(delayMs, () => step === this.#step && this.#advance(result), this.dispatcher);
     if (step.request) {
-      store.send(step.request, (reply) => step === this.#step && settle(0, { reply }));
+      store.send(step.request, (reply) => step === this.#step && settle(0, { reply }), this);
       settle(Math.ceil(this.#options.ttlMs / 3), { error: 'no answer' });
     } else if (random.chance(rates.nudge)) {
       settle(random.between(0, step.waitMs));
@@ -97,30 +115,65 @@ export class Pool {
   }
 
   #startProducer(index) {
-    const { code, scheduler, store, ledger, random } = this.#world;
-    const { ttlMs, maxAgeMs, maxBorrowMs, clockToleranceMs } = this.#options;
+    const { code, scheduler, random } = this.#world;
     const thread = new Thread(`${this.name}.thread${this.#threadsStarted++}`, this);
     this.producers[index] = thread;
-    const control = new code.Control(this.#memory, this.#time);
-    const { clock, timeline } = control;
-    const slice = control.slices[index];
-    slice.ring.push = (first, count) => {
-      scheduler.mayPreempt();
-      ledger.publish(thread, Number(first), count);
-      thread.mintedAtMs = scheduler.nowMs;
+    const start = () => {
+      const control = new code.Control(this.#memory, this.#time);
+      const slice = control.slices[index];
+      const producer = new code.Producer(control, slice);
+      slice.setUnpublished(undefined);
+      this.#repeat(thread, () => {
+        // A thread that readers take for resting races them for the position, as it does at its start.
+        slice.setState(random.pick(['running', 'resting']));
+        producer.round();
+      });
     };
-    const minter = new code.Minter(control, slice);
-    const address = { dir: '.', scope: { namespace: 'simulated' } };
-    const standIn = index === 0 && store.kind === 'host' ? new code.StandIn(control, { address, ttlMs }) : undefined;
-    const work = () => {
-      standIn?.renewIfOverdue();
-      const nowMs = clock.read(clockToleranceMs);
-      if (clock.behindMs <= clockToleranceMs) {
-        const oldestTick = timeline.tickAt(nowMs - maxAgeMs);
-        minter.mint(oldestTick, timeline.tickAt(nowMs + random.pick([0, maxBorrowMs])), random.pick([1, 5, 24]));
+    scheduler.after(0, start, thread);
+  }
+
+  #startReader() {
+    const { code, scheduler, store, ledger, random } = this.#world;
+    const thread = new Thread(`${this.name}.reader${this.#threadsStarted++}`, this);
+    this.readers.push(thread);
+    const address = store.kind === 'host' ? { dir: '.', scope: { namespace: 'simulated' } } : undefined;
+    const ids = new BigUint64Array(24);
+    let last = -1;
+    const draw = (merger) => {
+      const most = random.pick([1, 5, 24]);
+      const count = unlessRefused(() => merger.claim(ids, 0, most, { blocking: true, backlog: most }));
+      for (const id of Array.from(ids.subarray(0, count), Number)) {
+        if (id <= last) ledger.violate('order', `${thread.name} got ${id} after ${last}`);
+        ledger.publish(thread, id, 1);
+        last = id;
+        this.mintedAtMs = scheduler.nowMs;
       }
-      if (!this.#closed) scheduler.after(random.between(1, 500), work, thread);
+      return count;
     };
-    scheduler.after(random.between(0, 50), work, thread);
+    const start = () => {
+      const control = new code.Control(this.#memory, this.#time);
+      const merger = new code.Merger(control, new code.RemoteDispatcher(control, address));
+      // A second try, as after the wait for a late thread or a renewal.
+      this.#repeat(thread, () => draw(merger) || scheduler.after(25, () => draw(merger), thread));
+    };
+    scheduler.after(0, start, thread);
+  }
+
+  #repeat(thread, work) {
+    const { scheduler, random } = this.#world;
+    const step = () => {
+      work();
+      if (!this.#closed) scheduler.after(random.between(1, 600), step, thread);
+    };
+    scheduler.after(random.between(0, 50), step, thread);
+  }
+}
+
+function unlessRefused(work) {
+  try {
+    return work();
+  } catch (error) {
+    if (!['ERR_CLOCK_BACKWARDS', 'ERR_SEQUENCE_EXHAUSTED'].includes(error.code)) throw error;
+    return 0;
   }
 }

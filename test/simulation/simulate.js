@@ -6,7 +6,7 @@ export function simulate(code, seed, log, variant) {
   const hostStore = code.HostStore.prototype;
   const real = { atomics: Atomics, sendSync: hostStore.sendSync, stackTraceLimit: Error.stackTraceLimit };
   globalThis.Atomics = world.scheduler.atomics;
-  // The stand-in opens a host store of its own.
+  // A reader that renews opens a host store of its own.
   hostStore.sendSync = (request) => world.store.sendSync(request);
   // Waiting holders make an error at every look, and their stacks would take most of the time.
   if (!log) Error.stackTraceLimit = 0;

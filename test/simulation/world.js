@@ -117,7 +117,8 @@ export class World {
     crash: (pool) => this.#replace(pool, () => pool.crash()),
     freeze: (pool) => pool.freeze(this.anyDurationMs()),
     blockEventLoop: (pool) => pool.freeze(this.anyDurationMs(), [pool.dispatcher]),
-    killThread: (pool) => pool.replaceProducer(this.random.between(0, pool.producers.length - 1), this.anyDurationMs()),
+    killThread: (pool) => pool.replaceProducer(this.random.between(0, 1), this.anyDurationMs()),
+    killReader: (pool) => pool.replaceReader(),
   };
 
   #clockFaults = {
@@ -166,8 +167,11 @@ export class World {
     const options = {
       ...terms,
       count,
-      threads: between(1, Math.min(count, 2)),
-      maxAgeMs: pick([0, 100, 500, 60_000]),
+      threads: between(0, Math.min(count, 2)),
+      readers: between(1, 2),
+      ringSize: pick([1, 4, 16]),
+      onExhausted: pick(['wait', 'borrow', 'borrow', 'throw']),
+      maxAgeMs: pick([10, 500, 2000, 60_000]),
       clockToleranceMs: pick([0, 1000, 10_000]),
     };
     this.#pools.add(new Pool(this, `pool${this.#poolsStarted++}`, machine, options));
@@ -198,7 +202,7 @@ export class World {
     // The last pauses and messages end, a ride at half speed ends, and two leases run out, one after the other.
     const leaseMs = longestTtlMs + longestBorrowMs + 2 * this.geometry.tickMs;
     const limitMs = longestDurationMs + 2 * behindMs + 2 * leaseMs + this.code.quarantineMsFor(0, 0, 0);
-    const isIdle = (pool) => pool.producers.some((thread) => thread.dead || !(thread.mintedAtMs > calmMs));
+    const isIdle = (pool) => !(pool.mintedAtMs > calmMs);
     for (let idle = [...this.#pools]; idle.length > 0; idle = idle.filter(isIdle)) {
       if (scheduler.nowMs - calmMs > limitMs) {
         const [{ name, trouble }] = idle;

@@ -1,19 +1,20 @@
-// A pool's life on the thread that made it: starting its threads and its lease, watching them, and ending both.
-import { randomUUID } from 'node:crypto';
+// A pool's life on the thread that made it: starting its lease and its threads, watching them, and ending both.
+import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError } from '../../errors.js';
 import { HolderDriver } from '../../lease/driver.js';
-import { quarantineMsFor } from '../../lease/protocol.js';
+import { quarantineMsFor, type StoreAddress } from '../../lease/protocol.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
 import { familyOf } from '../../sequence/identity.js';
 import { keepAlive, Stopwatch } from '../../time.js';
-import { gaveUp, poolClosed, threadTrouble } from '../errors.js';
+import { gaveUp, noLease, poolClosed } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';
-import { emitWarning, type PoolPlan } from '../options.js';
-import { type LocalDispatcher, longestWaitMs } from '../reader/merger.js';
+import type { PoolPlan } from '../options.js';
+import { type DispatcherLink, leaseIsOverdue } from '../reader/dispatcher-link.js';
+import { longestWaitMs } from '../reader/merger.js';
+import { type Warn, warnerOf } from '../warnings.js';
 import { createHolder } from './lease-holder.js';
-import { Supervisor } from './supervisor.js';
-import { findLauncher } from './thread.js';
+import { Threads } from './threads.js';
 
 const yearMs = 365 * 86_400_000;
 // Starting takes as long as it takes, however short the calls' own limit is.
@@ -23,67 +24,59 @@ const shortestReadyLimitMs = 5000;
 const running = new Set<Dispatcher>();
 
 /** The same by ID, for every copy of the package. */
-export const localDispatchers = () => perThread('dispatchers', () => new Map<string, LocalDispatcher>());
+export const localDispatchers = () => perThread('dispatcherLinks', () => new Map<string, DispatcherLink>());
 
 function releaseAll(): void {
   for (const dispatcher of running) dispatcher.releaseAtExit();
 }
 
-export class Dispatcher implements LocalDispatcher {
-  readonly id = randomUUID();
+export class Dispatcher implements DispatcherLink {
+  readonly id = `${Math.random()}${Math.random()}`;
   readonly control: Control;
+  readonly threads: Threads;
+  /** Once started: where other threads can renew the lease, if they can. */
+  storeAddress: StoreAddress | undefined;
   readonly #plan: PoolPlan;
-  readonly #memory: PoolMemory;
-  #started: { readonly driver: HolderDriver; readonly supervisors: readonly Supervisor[] } | undefined;
+  readonly #warn: Warn;
+  #driver: HolderDriver | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(plan: PoolPlan, memory: PoolMemory) {
     this.#plan = plan;
-    this.#memory = memory;
+    this.#warn = warnerOf(plan.onWarning);
     this.control = new Control(memory);
+    this.threads = new Threads(this.control, memory, this.#warn);
   }
 
   /** Does nothing the second time. What it throws, it throws before anything has started. */
   start(): void {
-    if (this.#started || this.#closed) return;
-    const control = this.control;
-    const { lease, settings } = this.#plan;
-    const nowTick = control.currentTick();
-    const launch = findLauncher();
-    const store = lease.kind.open({
-      namespace: lease.namespace,
-      family: familyOf(settings.geometry),
-      quarantineMs: quarantineMsFor(lease.ttlMs, settings.maxBorrowMs, settings.geometry.tickMs),
-    });
+    if (!this.#driver && !this.#closed) outsideRequest(() => this.#start());
+  }
 
-    const supervisors = control.slices.map((slice) => {
-      const standIn = slice.index === 0 && store.address ? { address: store.address, ttlMs: lease.ttlMs } : undefined;
-      const task = { memory: this.#memory, sliceIndex: slice.index, standIn };
-      return new Supervisor(control, slice, () => launch(task), this.#warn);
-    });
-    const driver = new HolderDriver(createHolder(control, lease, store.name, this.#warn), store, lease.ttlMs);
-    this.#started = { driver, supervisors };
-    if (running.size === 0) process.on('exit', releaseAll);
-    running.add(this);
-    localDispatchers().set(this.id, this);
-    this.#warnOfSetup(nowTick);
-    void this.#watchClock();
+  startThreads(): void {
+    this.threads.start();
   }
 
   tendLease(blocking: boolean): boolean {
-    if (blocking) return this.#started?.driver.tendSync() ?? false;
-    this.#started?.driver.nudge();
-    return true;
+    const boundMs = this.control.grant.boundMs();
+    // An async call leaves the disk to the event loop, unless it would otherwise have to wait.
+    const lapsed = Number.isFinite(boundMs) && boundMs < this.control.nowMs();
+    if ((blocking || lapsed) && outsideRequest(() => this.#driver?.tendSync())) return true;
+    this.#driver?.nudge();
+    return !blocking;
   }
 
-  rescueLease(nowMs: number): void {
-    const leftMs = this.control.grant.boundMs() - nowMs;
-    // Later than both the timer and a thread's stand-in would have renewed. A lapsed lease is left to `tendLease`.
-    if (leftMs > 0 && leftMs < this.#plan.lease.ttlMs / 4) this.#started?.driver.tendSync();
+  overdueRenewal(): Promise<void> | undefined {
+    return leaseIsOverdue(this.control, this.control.nowMs()) ? this.#driver?.catchUp() : undefined;
   }
 
-  restarts(sliceIndex: number): number {
-    return this.#started?.supervisors[sliceIndex].restarts ?? 0;
+  /** Starts the pool, takes or renews the lease if that needs no event loop, and throws unless it can mint. */
+  checkHealth(): void {
+    const control = this.control;
+    if (control.isClosed()) throw poolClosed();
+    this.start();
+    if (!control.grant.covers(control.currentTick())) this.tendLease(true);
+    if (!control.grant.covers(control.currentTick())) throw noLease(control, 'The pool is waiting for a lease.');
   }
 
   ready(): Promise<void> {
@@ -91,33 +84,54 @@ export class Dispatcher implements LocalDispatcher {
   }
 
   close(): Promise<void> {
-    this.#closed ??= keepAlive(this.#stop());
+    this.#closed ??= keepAlive(outsideRequest(() => this.#stop()));
     return this.#closed;
   }
 
   releaseAtExit(): void {
     // Later exit listeners may still want IDs, but the lease cannot outlive the last of them in any other way.
     this.control.close();
-    this.#started?.driver.stopSync();
+    this.#driver?.stopSync();
+  }
+
+  #start(): void {
+    const control = this.control;
+    const { lease, settings } = this.#plan;
+    const nowTick = control.currentTick();
+    const store = lease.kind.open({
+      namespace: lease.namespace,
+      family: familyOf(settings.geometry),
+      quarantineMs: quarantineMsFor(lease.ttlMs, settings.maxBorrowMs, settings.geometry.tickMs),
+    });
+    this.threads.open();
+    this.storeAddress = store.address;
+    this.#driver = new HolderDriver(createHolder(control, lease, store.name, this.#warn), store, lease.ttlMs);
+    if (running.size === 0) process.on('exit', releaseAll);
+    running.add(this);
+    localDispatchers().set(this.id, this);
+    this.#warnOfSetup(nowTick);
+    void this.#watchClock();
   }
 
   async #waitUntilReady(): Promise<void> {
     const control = this.control;
     const limitMs = Math.max(control.settings.timeoutMs, shortestReadyLimitMs);
+    const renewal = this.overdueRenewal();
+    if (renewal) await renewal;
     for (let stopwatch = new Stopwatch(); ; ) {
       const news = control.news();
       if (control.isClosed()) throw poolClosed();
       this.start();
       const nowTick = control.currentTick();
-      const states = control.slices.map((slice) => slice.state());
-      const threadsUp = states.includes('running') && !states.includes('starting');
-      if (threadsUp && control.isLeased(nowTick)) return;
+      const leased = control.grant.covers(nowTick);
+      if (this.threads.areUp() && leased) return;
 
-      const trouble = threadTrouble(control) ?? (control.isLeased(nowTick) ? undefined : control.leaseError.read());
+      const trouble = leased ? undefined : control.leaseError.read();
       if (trouble?.outlook === 'lasting') throw trouble.error;
       if (trouble?.outlook === 'waiting') stopwatch = new Stopwatch();
-      if (stopwatch.elapsedMs() > limitMs) throw gaveUp(control, nowTick, limitMs);
+      if (stopwatch.elapsedMs() > limitMs) throw leased ? threadsSlow(limitMs) : gaveUp(control, nowTick, limitMs);
       this.tendLease(false);
+      if (!control.grant.covers(nowTick)) control.grant.noteLapseFelt();
       await control.waitForNews(news, longestWaitMs);
     }
   }
@@ -125,12 +139,11 @@ export class Dispatcher implements LocalDispatcher {
   async #stop(): Promise<void> {
     this.control.close();
     this.control.clock.stopWatching();
-    if (!this.#started) return;
+    if (!this.#driver) return;
     running.delete(this);
     localDispatchers().delete(this.id);
     if (running.size === 0) process.off('exit', releaseAll);
-    const { driver, supervisors } = this.#started;
-    await Promise.all([driver.stop(), ...supervisors.map((supervisor) => supervisor.stop())]);
+    await Promise.all([this.#driver.stop(), this.threads.stop()]);
   }
 
   async #watchClock(): Promise<void> {
@@ -150,11 +163,12 @@ export class Dispatcher implements LocalDispatcher {
     const leftMs = (timeline.lastTick - nowTick) * timeline.tickMs;
     if (leftMs <= yearMs) this.#warn(timeline.ended('That is within a year'));
   }
+}
 
-  /** The callback runs later and on its own, so that it may call the pool, and may throw. */
-  readonly #warn = (warning: FlakepoolError): void => {
-    Promise.resolve(warning)
-      .then(this.#plan.onWarning)
-      .catch(() => emitWarning(warning));
-  };
+function threadsSlow(waitedMs: number): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_THREAD_START',
+    `The call waited ${waitedMs} ms for the pool's threads to start. Raise timeoutMs, or leave threads out, so that ` +
+      'they start only under load.',
+  );
 }

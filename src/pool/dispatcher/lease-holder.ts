@@ -8,8 +8,7 @@ import { newOwner } from '../../lease/owner.js';
 import { familyOf, identitiesOf } from '../../sequence/identity.js';
 import { Roster } from '../../sequence/roster.js';
 import type { Control } from '../memory/control.js';
-
-type Warn = (warning: FlakepoolError) => void;
+import type { Warn } from '../warnings.js';
 
 // Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning.
 const quietWaitMs = 500;
@@ -20,6 +19,7 @@ export function createHolder(control: Control, lease: LeasePlan, storeName: stri
   const roster = new Roster(familyOf(geometry));
   return new Holder({
     count: lease.count,
+    crowdedCount: lease.crowdedCount,
     among: lease.among,
     ttlMs: lease.ttlMs,
     maxBorrowMs,
@@ -45,10 +45,14 @@ export function mintOf(control: Control): Mint {
   const { grant } = control;
   return {
     open(opened) {
-      grant.open(opened);
+      // A worker ID may have moved to a slice whose position is lower, and the store may have forgotten its ticks.
+      grant.open({ ...opened, firstTick: Math.max(opened.firstTick, control.highestTick() + 1) });
       control.alertAll();
     },
-    extend: (boundMs) => control.extendLease(grant.generation(), boundMs),
+    extend(boundMs) {
+      grant.extend(grant.generation(), boundMs, control.nowMs());
+      control.alertAll();
+    },
     collectLapseMs: () => grant.collectLapseMs(),
     boundMs: () => grant.boundMs(),
     frontMs: (nowMs) => control.frontMs(nowMs),

@@ -1,82 +1,133 @@
-// Keeps one thread running for one slice.
+// Gives one slice a thread when asked, replaces it if it dies, and never lets its ring have two writers.
 import { FlakepoolError, messageOf } from '../../errors.js';
 import { Alarm, monotonicMs } from '../../time.js';
-import type { Control, Slice } from '../memory/control.js';
+import type { Control } from '../memory/control.js';
+import type { Slice } from '../memory/slice.js';
+import type { Warn } from '../warnings.js';
 import type { Exit, Thread } from './thread.js';
 
 const mostFailedStarts = 3;
 const shortLifeMs = 5000;
-const retryMs = 1000;
+const firstRetryMs = 1000;
+const longestRetryMs = 60_000;
+/** A thread that was started under load gives its memory back after resting for this long. */
+const retireAfterMs = 10_000;
+
+export interface SupervisorSetup {
+  launch(): Thread;
+  readonly warn: Warn;
+  /** Told each time that the thread has failed too often in a row. */
+  onFailure(error: FlakepoolError): void;
+}
 
 export class Supervisor {
   restarts = 0;
+  /** Set while the thread keeps dying. */
+  failure: FlakepoolError | undefined;
+  readonly slice: Slice;
   readonly #control: Control;
-  readonly #slice: Slice;
+  readonly #setup: SupervisorSetup;
   readonly #alarm = new Alarm();
-  readonly #ended: Promise<void>;
   #thread: Thread | undefined;
+  #exits: Promise<unknown> = Promise.resolve();
+  #tasks = 0;
+  #failedStarts = 0;
+  #replacing = false;
 
-  constructor(control: Control, slice: Slice, launch: () => Thread, warn: (warning: FlakepoolError) => void) {
+  constructor(control: Control, slice: Slice, setup: SupervisorSetup) {
     this.#control = control;
-    this.#slice = slice;
-    this.#ended = this.#supervise(launch, warn);
+    this.slice = slice;
+    this.#setup = setup;
   }
 
-  /** For a pool that has been closed. Resolves when the thread has exited. */
-  stop(): Promise<void> {
+  get hasRun(): boolean {
+    return this.slice.rounds() !== 0;
+  }
+
+  /** Starts a task unless one is under way. It runs even if this thread stays blocked. */
+  prefetch(): void {
+    if (this.slice.state() !== 'resting' || this.#control.isClosed()) return;
+    this.slice.setState('starting');
+    const thread = this.#thread ?? this.#launch();
+    const task = ++this.#tasks;
+    void thread?.prefetch().then(async (returned) => {
+      if (!returned) return;
+      this.failure = undefined;
+      if (this.#control.settings.threadsStart !== 'under load' || task !== this.#tasks) return;
+      await this.#alarm.sleep(retireAfterMs);
+      if (task !== this.#tasks || thread !== this.#thread) return;
+      // It has no task and gets none, so its successor need not wait for its exit.
+      this.#thread = undefined;
+      thread.stop();
+    });
+  }
+
+  /** For a pool that has been closed. Resolves when its threads have exited. */
+  async stop(): Promise<void> {
     this.#thread?.stop();
     this.#alarm.ring();
-    return this.#ended;
+    await this.#exits;
   }
 
-  async #supervise(launch: () => Thread, warn: (warning: FlakepoolError) => void): Promise<void> {
-    const control = this.#control;
-    const slice = this.#slice;
-    for (let failedStarts = 0; !control.isClosed(); ) {
-      // Waiting for the exit is what keeps a slice from having two writers.
-      const startedMs = monotonicMs();
-      const { reason, crashed } = await this.#live(launch);
-      if (control.isClosed()) return;
-      const ran = slice.state() === 'running' || slice.state() === 'stopped';
-      const crashedYoung = crashed && monotonicMs() - startedMs < shortLifeMs;
-      failedStarts = ran && !crashedYoung ? 0 : failedStarts + 1;
-      if (failedStarts < mostFailedStarts) {
-        slice.setState('starting');
-        if (ran) warn(replaced(slice, reason));
-      } else {
-        const error = keepsDying(slice, reason);
-        control.threadError.post({ error, outlook: 'lasting' });
-        slice.setState('failing');
-        control.beat();
-        control.announce();
-        if (failedStarts === mostFailedStarts) warn(error);
-        await this.#alarm.sleep(retryMs);
-      }
-      if (!control.isClosed()) this.restarts++;
-    }
-  }
-
-  async #live(launch: () => Thread): Promise<Exit> {
+  #launch(): Thread | undefined {
+    if (this.#replacing) this.restarts++;
+    this.#replacing = false;
+    const startedMs = monotonicMs();
+    const rounds = this.slice.rounds();
+    const died = (exit: Exit) => {
+      const crashedYoung = exit.crashed && monotonicMs() - startedMs < shortLifeMs;
+      void this.#replace(exit.reason, this.slice.rounds() === rounds || crashedYoung);
+    };
     try {
-      this.#thread = launch();
+      const thread = this.#setup.launch();
+      this.#thread = thread;
+      const exited = thread.exited.then((exit) => thread === this.#thread && died(exit));
+      this.#exits = Promise.all([this.#exits, exited]).then(() => {});
+      return thread;
     } catch (error) {
-      return { reason: messageOf(error), crashed: true };
+      died({ reason: messageOf(error), crashed: true });
+      return undefined;
     }
-    return this.#thread.exited;
+  }
+
+  /** The thread has exited, so it can write no more. */
+  async #replace(reason: string, failedStart: boolean): Promise<void> {
+    const control = this.#control;
+    const { slice } = this;
+    this.#thread = undefined;
+    if (control.isClosed()) return;
+    const wasResting = slice.state() === 'resting';
+    slice.setState('unavailable');
+    slice.setUnpublished(undefined);
+    control.lastBeat();
+    this.#replacing = true;
+    this.#failedStarts = failedStart ? this.#failedStarts + 1 : 0;
+    const excess = this.#failedStarts - mostFailedStarts;
+    this.failure = excess >= 0 ? keepsDying(slice, reason) : undefined;
+    control.announce();
+    if (this.failure) {
+      this.#setup.onFailure(this.failure);
+      await this.#alarm.sleep(Math.min(firstRetryMs * 2 ** excess, longestRetryMs));
+    } else if (!failedStart) {
+      this.#setup.warn(replaced(slice, reason));
+    }
+    slice.setState('resting');
+    if (excess < 0 && (!wasResting || control.settings.threadsStart === 'with the pool')) this.prefetch();
   }
 }
 
 function replaced({ index }: Slice, reason: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_THREAD_START',
-    `Thread ${index} of the pool died (${reason}) and is being replaced. Its slice resumes above its last tick.`,
+    `Thread ${index} of the pool died (${reason}) and is being replaced. Readers mint its IDs meanwhile.`,
   );
 }
 
 function keepsDying({ index }: Slice, reason: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_THREAD_START',
-    `Thread ${index} of the pool died at or soon after its start ${mostFailedStarts} times in a row (${reason}). Check the limits ` +
-      'on memory and threads, that flakepool is installed whole and not bundled, and, under the permission model, --allow-worker.',
+    `Thread ${index} of the pool died at or soon after its start ${mostFailedStarts} times in a row (${reason}). ` +
+      'Check the limits on memory and threads, that flakepool is installed whole, and, under the permission ' +
+      'model, --allow-worker. Or do without threads: threads: 0.',
   );
 }

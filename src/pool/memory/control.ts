@@ -1,6 +1,6 @@
 // The memory that a pool's dispatcher, threads and readers share, and the map of its control words. The grant, the
-// notices, the rings and the clock map their own parts. Each thread opens its own `Control` on it, and any answer
-// may be stale by the time it is used.
+// slices, the rings and the clock map their own parts. Each thread opens its own `Control` on it, and any answer may
+// be stale by the time it is used.
 import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
 import type { Geometry } from '../../layout/geometry.js';
 import { allocateRing, Ring, type RingMemory } from '../../ring/ring.js';
@@ -11,11 +11,15 @@ import { Timeline } from '../../sequence/timeline.js';
 import { allocateGrant, SharedGrant } from './grant.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
 import { allocateSharedError, SharedError } from './shared-error.js';
+import { Slice } from './slice.js';
 
 export interface Settings extends Required<Omit<MintOptions, 'layout'>> {
   readonly geometry: Geometry;
+  /** The most that a lease grants. */
   readonly workerCount: number;
-  readonly threads: number;
+  readonly ttlMs: number;
+  readonly slices: number;
+  readonly threadsStart: 'never' | 'under load' | 'with the pool';
   readonly ringSize: number;
   readonly maxAgeMs: number;
 }
@@ -26,7 +30,6 @@ export interface PoolMemory {
   readonly control: SharedArrayBuffer;
   readonly grant: SharedArrayBuffer;
   readonly leaseError: SharedArrayBuffer;
-  readonly threadError: SharedArrayBuffer;
   readonly rings: readonly RingMemory[];
   readonly clockScript: ClockScript | undefined;
 }
@@ -36,95 +39,77 @@ export interface PoolMemory {
 const blockBytes = 128;
 
 const QUIET_BLOCK = 0;
-/** Word. Moves every few milliseconds while a thread is awake. A reader trusts its cache until it does. */
+/** Word. Moves every few milliseconds while a thread runs. A reader checks its cache whenever it has moved. */
 const BEAT = 0;
 const CLOSED = 1;
+/** Word. Moves when a reader on another thread than the dispatcher's wants the threads started. */
+const THREAD_REQUESTS = 2;
+/** Cell. The time of the last beat, or 0 if no other is promised. */
+const BEAT_AT_MS = 2;
 
 const NEWS_BLOCK = 1;
 /** Word. Moves when there may be something new for a waiting reader, who sleeps on it. */
 const NEWS = 0;
 
 const READERS_BLOCK = 2;
-/** Word. Moves whenever a reader looks for IDs. */
-const DEMAND = 0;
 /** Cells. */
-const BORROW_THROUGH_TICK = 1;
-const LAST_EXHAUSTED_TICK = 2;
-const counterCells = { issued: 3, discarded: 4, exhaustedTicks: 5, waits: 6 } as const;
+const BORROW_THROUGH_TICK = 0;
+const LAST_EXHAUSTED_TICK = 1;
+const counterCells = { issued: 2, prefetched: 3, discarded: 4, exhaustedTicks: 5, waits: 6 } as const;
 
 const CLOCK_BLOCK = 3;
-
 const FIRST_SLICE_BLOCK = 4;
-/** Word. The slice's thread sleeps on it. */
-const WAKE = 0;
-/** Word. The sleeping thread wants waking when its ring holds fewer IDs than this. */
-const WAKE_BELOW = 1;
-const THREAD_STATE = 2;
-/** Cell. The highest tick that the slice may have published. */
-const RECORDED_TICK = 2;
-/** Cell. The lowest tick that it may still publish. */
-const NEXT_TICK = 3;
-
-/** `stopped`: dead, and the dispatcher has yet to learn of it. `failing`: its replacements die too. */
-const threadStates = ['starting', 'running', 'stopped', 'failing'] as const;
-type ThreadState = (typeof threadStates)[number];
 
 const wordsOf = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buffer, block * blockBytes, 4);
 const cellsOf = (buffer: SharedArrayBuffer, block: number, count = 8) =>
   new BigInt64Array(buffer, block * blockBytes, count);
 
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
-  const control = new SharedArrayBuffer((FIRST_SLICE_BLOCK + settings.threads) * blockBytes);
+  const control = new SharedArrayBuffer((FIRST_SLICE_BLOCK + settings.slices) * blockBytes);
   cellsOf(control, READERS_BLOCK).fill(BigInt(noTick), BORROW_THROUGH_TICK, LAST_EXHAUSTED_TICK + 1);
-  const rings = Array.from({ length: settings.threads }, (_, index) => {
-    storeNumber(cellsOf(control, FIRST_SLICE_BLOCK + index), RECORDED_TICK, noTick);
-    return allocateRing(settings.ringSize);
-  });
+  const ringSize = settings.threadsStart === 'never' ? 1 : settings.ringSize;
+  const rings = Array.from({ length: settings.slices }, () => allocateRing(ringSize));
   const grant = allocateGrant(settings.workerCount);
-  return {
-    settings,
-    control,
-    grant,
-    leaseError: allocateSharedError(),
-    threadError: allocateSharedError(),
-    rings,
-    clockScript,
-  };
+  return { settings, control, grant, leaseError: allocateSharedError(), rings, clockScript };
 }
 
 export class Control {
   readonly settings: Settings;
   readonly timeline: Timeline;
+  readonly time: TimeSource;
   readonly clock: Clock;
   readonly grant: SharedGrant;
   readonly leaseError: SharedError;
-  readonly threadError: SharedError;
   /** In the order of their worker IDs. */
   readonly slices: readonly Slice[];
   /** The beat alone, so that `next()` can read it without a call. */
   readonly beatWord: Int32Array;
   readonly #quietWords: Int32Array;
+  readonly #quietCells: BigInt64Array;
   readonly #newsWords: Int32Array;
-  readonly #readerWords: Int32Array;
   readonly #readerCells: BigInt64Array;
 
-  constructor(
-    memory: PoolMemory,
-    time: TimeSource = memory.clockScript ? scriptedTime(memory.clockScript) : systemTime,
-  ) {
+  constructor(memory: PoolMemory, time = memory.clockScript ? scriptedTime(memory.clockScript) : systemTime) {
     const { settings, control } = memory;
     this.settings = settings;
     this.timeline = new Timeline(settings.geometry);
+    this.time = time;
     this.clock = new Clock(time, cellsOf(control, CLOCK_BLOCK, clockCellCount));
-    this.grant = new SharedGrant(memory.grant);
+    this.grant = new SharedGrant(memory.grant, this.timeline);
     this.leaseError = new SharedError(memory.leaseError);
-    this.threadError = new SharedError(memory.threadError);
-    this.slices = memory.rings.map((ring, index) => new Slice(control, index, new Ring(ring)));
+    this.slices = memory.rings.map(
+      (ring, index) => new Slice(control, (FIRST_SLICE_BLOCK + index) * blockBytes, index, new Ring(ring)),
+    );
     this.#quietWords = wordsOf(control, QUIET_BLOCK);
+    this.#quietCells = cellsOf(control, QUIET_BLOCK);
     this.beatWord = this.#quietWords.subarray(BEAT, BEAT + 1);
     this.#newsWords = wordsOf(control, NEWS_BLOCK);
-    this.#readerWords = wordsOf(control, READERS_BLOCK);
     this.#readerCells = cellsOf(control, READERS_BLOCK);
+  }
+
+  /** ID time. It never throws, and stands still while the clock is too far back. */
+  nowMs(): number {
+    return this.clock.read(this.settings.clockToleranceMs);
   }
 
   /** The current tick, or the coded error that says why there is none. */
@@ -132,22 +117,9 @@ export class Control {
     return this.timeline.mintableTickAt(this.clock.now(this.settings.clockToleranceMs));
   }
 
-  isLeased(tick: number): boolean {
-    return this.timeline.startOf(tick) <= this.grant.boundMs();
-  }
-
-  /** Raises the bound of that generation's take to one that the store acknowledged. */
-  extendLease(generation: number, boundMs: number): void {
-    const nowMs = this.clock.read(this.settings.clockToleranceMs);
-    const lapseMs = nowMs - this.grant.boundMs();
-    if (this.grant.generation() !== generation) return;
-    if (lapseMs > 0) this.grant.noteLapse(lapseMs, this.timeline.tickAt(nowMs));
-    this.grant.extend(generation, boundMs);
-    this.alertAll();
-  }
-
+  /** The last tick of which any ID has been reserved. */
   highestTick(): number {
-    return Math.max(...this.slices.map((slice) => slice.recordedTick()));
+    return Math.max(...this.slices.map((slice) => this.timeline.tickOf(slice.position() - 1n)));
   }
 
   /** What a lease has to stay ahead of: the clock, or the last tick if that was borrowed. */
@@ -157,7 +129,8 @@ export class Control {
 
   close(): void {
     Atomics.store(this.#quietWords, CLOSED, 1);
-    this.beat();
+    this.lastBeat();
+    this.askForThreads();
     this.alertAll();
   }
 
@@ -165,8 +138,30 @@ export class Control {
     return Atomics.load(this.#quietWords, CLOSED) === 1;
   }
 
-  beat(): void {
+  /** Has every reader check its cache, and promises to do so again soon. */
+  beat(nowMs: number): void {
+    storeNumber(this.#quietCells, BEAT_AT_MS, nowMs);
     Atomics.add(this.#quietWords, BEAT, 1);
+  }
+
+  /** A beat that promises no other. */
+  lastBeat(): void {
+    this.beat(0);
+  }
+
+  /** Read after the beat itself. */
+  beatAtMs(): number {
+    return loadNumber(this.#quietCells, BEAT_AT_MS);
+  }
+
+  askForThreads(): void {
+    Atomics.add(this.#quietWords, THREAD_REQUESTS, 1);
+    Atomics.notify(this.#quietWords, THREAD_REQUESTS);
+  }
+
+  /** Resolves at the next `askForThreads`. One that it misses is soon repeated. */
+  async threadRequest(): Promise<void> {
+    await Atomics.waitAsync(this.#quietWords, THREAD_REQUESTS, Atomics.load(this.#quietWords, THREAD_REQUESTS)).value;
   }
 
   /** Has every thread and waiting reader look again. */
@@ -193,14 +188,6 @@ export class Control {
     await Atomics.waitAsync(this.#newsWords, NEWS, seen, Math.ceil(ms)).value;
   }
 
-  noteDemand(): void {
-    Atomics.add(this.#readerWords, DEMAND, 1);
-  }
-
-  demand(): number {
-    return Atomics.load(this.#readerWords, DEMAND);
-  }
-
   /** False if as much had been asked for already. */
   askToBorrowThrough(tick: number): boolean {
     return raiseNumber(this.#readerCells, BORROW_THROUGH_TICK, tick);
@@ -225,82 +212,4 @@ export class Control {
   counted(counter: keyof typeof counterCells): number {
     return loadNumber(this.#readerCells, counterCells[counter]);
   }
-}
-
-/** One thread's ring and words. Only that thread records ticks and sleeps; anyone may wake it. */
-export class Slice {
-  readonly index: number;
-  readonly ring: Ring;
-  readonly #words: Int32Array;
-  readonly #cells: BigInt64Array;
-
-  constructor(control: SharedArrayBuffer, index: number, ring: Ring) {
-    this.index = index;
-    this.ring = ring;
-    this.#words = wordsOf(control, FIRST_SLICE_BLOCK + index);
-    this.#cells = cellsOf(control, FIRST_SLICE_BLOCK + index);
-  }
-
-  recordTick(tick: number): void {
-    storeNumber(this.#cells, RECORDED_TICK, tick);
-  }
-
-  recordedTick(): number {
-    return loadNumber(this.#cells, RECORDED_TICK);
-  }
-
-  /** Called after the IDs below `tick` are in the ring, so a reader reads this first and the ring second. */
-  setNextTick(tick: number): void {
-    storeNumber(this.#cells, NEXT_TICK, tick);
-  }
-
-  nextTick(): number {
-    return loadNumber(this.#cells, NEXT_TICK);
-  }
-
-  setState(state: ThreadState): void {
-    Atomics.store(this.#words, THREAD_STATE, threadStates.indexOf(state));
-  }
-
-  state(): ThreadState {
-    return threadStates[Atomics.load(this.#words, THREAD_STATE)];
-  }
-
-  /** Read before looking for work, and passed to `sleep`, which ends at once if there has been a wake since. */
-  wakes(): number {
-    return Atomics.load(this.#words, WAKE);
-  }
-
-  /** Only the thread writes this, so a reader killed on its way to `wake` leaves the request standing for others. */
-  askToWakeBelow(size: number): void {
-    Atomics.store(this.#words, WAKE_BELOW, size);
-  }
-
-  askToWakeOnDemand(): void {
-    this.askToWakeBelow(this.ring.capacity + 1);
-  }
-
-  sleep(seenWakes: number, ms: number): void {
-    Atomics.wait(this.#words, WAKE, seenWakes, ms);
-  }
-
-  wake(): void {
-    Atomics.add(this.#words, WAKE, 1);
-    Atomics.notify(this.#words, WAKE);
-  }
-
-  wakeIfIdle(): void {
-    if (Atomics.load(this.#words, WAKE_BELOW) > this.ring.capacity) this.wake();
-  }
-
-  wakeIfLow(): void {
-    const below = Atomics.load(this.#words, WAKE_BELOW);
-    if (below > 0 && this.ring.size() < below) this.wake();
-  }
-}
-
-/** Slices are contiguous, so within a tick each ring's IDs lie wholly below the next ring's. */
-export function sliceOf(workerIds: readonly number[], index: number, threads: number): number[] {
-  const edge = (at: number) => Math.ceil((at * workerIds.length) / threads);
-  return workerIds.slice(edge(index), edge(index + 1));
 }

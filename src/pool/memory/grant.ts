@@ -1,18 +1,22 @@
-// The lease as the threads see it. Only the dispatcher opens and seals; any thread reads, and may extend.
+// The lease as threads and readers see it. Only the dispatcher opens and seals; any thread reads, and may extend.
 //
 // Each take is one generation. The generation word is odd while the grant is open and even while it is sealed, and
 // the rest is rewritten only while sealed. So whoever sees one odd value before and after reading has read one take.
 import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
 import type { Grant } from '../../lease/holder.js';
+import type { Timeline } from '../../sequence/timeline.js';
 
 const GENERATION = 0;
 const OWNER_LENGTH = 1;
-const FIRST_TICK = 1;
+const WORKER_COUNT = 2;
+/** A call has gone without IDs since the lease lapsed. */
+const LAPSE_FELT = 3;
+const FIRST_TICK = 2;
 /** The bound in milliseconds, above the generation's low bits: a late extension must not reach the next take. */
-const TAGGED_BOUND = 2;
-const LAPSE_MS = 3;
+const TAGGED_BOUND = 3;
+const LAPSE_MS = 4;
 const tagBits = 10n;
-const ownerAt = 32;
+const ownerAt = 40;
 const ownerBytes = 128;
 const workerIdsAt = ownerAt + ownerBytes;
 
@@ -25,14 +29,16 @@ interface OpenGrant extends Grant {
 }
 
 export class SharedGrant {
+  readonly #timeline: Timeline;
   readonly #words: Int32Array;
   readonly #cells: BigInt64Array;
   readonly #owner: Buffer;
   readonly #workerIds: Float64Array;
 
-  constructor(buffer: SharedArrayBuffer) {
-    this.#words = new Int32Array(buffer, 0, 2);
-    this.#cells = new BigInt64Array(buffer, 0, 4);
+  constructor(buffer: SharedArrayBuffer, timeline: Timeline) {
+    this.#timeline = timeline;
+    this.#words = new Int32Array(buffer, 0, 4);
+    this.#cells = new BigInt64Array(buffer, 0, 5);
     this.#owner = Buffer.from(buffer, ownerAt, ownerBytes);
     this.#workerIds = new Float64Array(buffer, workerIdsAt);
   }
@@ -42,6 +48,8 @@ export class SharedGrant {
     const generation = this.generation() + 1;
     Atomics.store(this.#words, OWNER_LENGTH, this.#owner.write(owner, 'latin1'));
     this.#workerIds.set(workerIds);
+    Atomics.store(this.#words, WORKER_COUNT, workerIds.length);
+    Atomics.store(this.#words, LAPSE_FELT, 0);
     storeNumber(this.#cells, FIRST_TICK, firstTick);
     Atomics.store(this.#cells, TAGGED_BOUND, tagged(boundMs, generation));
     Atomics.store(this.#words, GENERATION, generation);
@@ -60,9 +68,18 @@ export class SharedGrant {
     const generation = this.generation();
     if (!isOpen(generation)) return undefined;
     const owner = this.#owner.toString('latin1', 0, Atomics.load(this.#words, OWNER_LENGTH));
-    const workerIds = Array.from(this.#workerIds);
+    const workerIds = Array.from(this.#workerIds.subarray(0, this.workerCount()));
     const grant = { generation, owner, workerIds, boundMs: this.boundMs(), firstTick: this.firstTick() };
     return this.generation() === generation ? grant : undefined;
+  }
+
+  /** Of the latest take, or 0 before the first. */
+  workerCount(): number {
+    return Atomics.load(this.#words, WORKER_COUNT);
+  }
+
+  covers(tick: number): boolean {
+    return this.#timeline.startOf(tick) <= this.boundMs();
   }
 
   /** Earlier than any time while sealed. Read it before `firstTick`, which is raised first. */
@@ -75,18 +92,27 @@ export class SharedGrant {
     return loadNumber(this.#cells, FIRST_TICK);
   }
 
-  /** Comes before the extension of a lapsed lease: a store that lost writes may have lent the gap to someone else. */
-  noteLapse(lapseMs: number, nowTick: number): void {
-    raiseNumber(this.#cells, FIRST_TICK, nowTick);
-    raiseNumber(this.#cells, LAPSE_MS, lapseMs);
+  noteLapseFelt(): void {
+    Atomics.store(this.#words, LAPSE_FELT, 1);
   }
 
+  /** The length of a lapse that has ended and that a call felt. Gives 0 the second time. */
   collectLapseMs(): number {
     return Number(Atomics.exchange(this.#cells, LAPSE_MS, 0n));
   }
 
-  /** Does nothing if the grant of that generation has been sealed. */
-  extend(generation: number, boundMs: number): void {
+  /** Raises the bound to one that the store acknowledged, unless the grant of that generation has been sealed. */
+  extend(generation: number, boundMs: number, nowMs: number): void {
+    // The clock may have jumped since the request, and nothing may be kept of a time that the lease does not cover.
+    const resumesMs = Math.min(nowMs, boundMs + this.#timeline.tickMs);
+    const lapseMs = resumesMs - this.boundMs();
+    if (this.generation() !== generation) return;
+    const felt = Atomics.exchange(this.#words, LAPSE_FELT, 0) === 1;
+    if (lapseMs > 0) {
+      // A store that lost writes may have lent the gap to someone else.
+      raiseNumber(this.#cells, FIRST_TICK, this.#timeline.tickAt(resumesMs));
+      if (felt) raiseNumber(this.#cells, LAPSE_MS, lapseMs);
+    }
     const wanted = tagged(boundMs, generation);
     for (;;) {
       const seen = Atomics.load(this.#cells, TAGGED_BOUND);

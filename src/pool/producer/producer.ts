@@ -1,132 +1,127 @@
-// A thread's loop: when to mint, which ticks, and how to sleep in between.
+// A thread's loop: it keeps one slice's ring filled with fresh IDs, and keeps the beat.
 import { runLengthOf } from '../../sequence/sequencer.js';
-import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
-import type { Control, Slice } from '../memory/control.js';
-import type { StandIn } from './lease-renewal.js';
-import { Minter } from './minter.js';
+import { type AgeLimits, ageLimitsOf, tickWindowAt } from '../age-limits.js';
+import { LoadMeter } from '../load-meter.js';
+import type { Control } from '../memory/control.js';
+import { Reserver, type TickWindow } from '../memory/reserver.js';
+import type { Slice } from '../memory/slice.js';
+import { longestNapMs, sleepAfter } from './sleep.js';
 
-// Waking a reader costs a system call, so IDs are announced in lots: this many take about 50 µs to write.
+// Waking a reader costs a system call, so IDs are announced in lots: this many take about 30 µs to write.
 const idsPerRound = 65_536;
-const longestNapMs = 4;
-const idleAfterMs = 200;
-const longestSleepMs = 60_000;
 
 export class Producer {
   readonly #control: Control;
   readonly #slice: Slice;
-  readonly #standIn: StandIn | undefined;
-  readonly #minter: Minter;
+  readonly #reserver: Reserver;
   readonly #ages: AgeLimits;
-  /** Below this many IDs in the ring, a reader at the ceiling would soon want the next tick. */
-  readonly #lowSize: number;
-  #demand = 0;
-  #busyUntilMs: number;
   #nextBeatMs = 0;
-  /** Set after a lull, when the ticks that went by unused are not worth minting. */
-  #restarting = true;
-  #restartTick = 0;
   /** When readers were last seen to want less than the ceiling. */
-  #belowCeilingMs = 0;
+  #belowCeilingMs: number;
 
-  constructor(control: Control, slice: Slice, standIn: StandIn | undefined) {
-    const { geometry, workerCount, threads } = control.settings;
+  /** Nobody else may be writing to the slice's ring. */
+  constructor(control: Control, slice: Slice) {
     this.#control = control;
     this.#slice = slice;
-    this.#standIn = standIn;
-    this.#minter = new Minter(control, slice);
+    this.#reserver = new Reserver(control, slice);
     this.#ages = ageLimitsOf(control.settings);
-    this.#lowSize = 2 * Math.ceil(workerCount / threads) * runLengthOf(geometry);
-    this.#busyUntilMs = control.clock.monotonicMs() + idleAfterMs;
+    this.#belowCeilingMs = control.nowMs();
   }
 
-  /** Returns when the pool is closed. */
   run(): void {
     const control = this.#control;
     const slice = this.#slice;
-    for (let first = true; ; first = false) {
-      const wakes = slice.wakes();
-      if (control.isClosed()) return;
-      slice.askToWakeBelow(0);
-      const standInMs = this.#standIn?.renewIfOverdue() ?? longestSleepMs;
-      const sleepMs = this.#isWanted() ? this.#work() : this.#goIdle();
-      if (first) {
-        slice.setState('running');
-        control.announce();
+    const load = new LoadMeter(control);
+    let rested = false;
+    try {
+      // Readers go on reserving for themselves until the first round, which is slow, is over.
+      this.round();
+      slice.setState('running');
+      control.announce();
+      while (!control.isClosed() && !load.hasEnded()) {
+        const wakes = slice.wakes();
+        const sleepMs = this.round();
+        if (sleepMs > 0) slice.sleep(wakes, sleepMs);
       }
-      if (sleepMs > 0) slice.sleep(wakes, Math.min(sleepMs, standInMs));
+      rested = true;
+    } finally {
+      control.lastBeat();
+      slice.askToWakeBelow(0);
+      slice.setState(rested ? 'resting' : 'unavailable');
+      control.announce();
     }
-  }
-
-  /** Also keeps the beat. */
-  #isWanted(): boolean {
-    const monotonicMs = this.#control.clock.monotonicMs();
-    const demand = this.#control.demand();
-    if (demand !== this.#demand) this.#busyUntilMs = monotonicMs + idleAfterMs;
-    this.#demand = demand;
-    if (monotonicMs >= this.#nextBeatMs) {
-      this.#control.beat();
-      this.#nextBeatMs = monotonicMs + this.#ages.beatMs;
-    }
-    return monotonicMs < this.#busyUntilMs;
-  }
-
-  /** The last beat makes every reader check its cache, and so wake us, before it hands out another ID. */
-  #goIdle(): number {
-    this.#restarting = true;
-    this.#slice.askToWakeOnDemand();
-    this.#control.beat();
-    return this.#control.demand() === this.#demand ? longestSleepMs : 0;
   }
 
   /** Mints one lot, and says how long to sleep. */
-  #work(): number {
-    const { clock, timeline, settings } = this.#control;
-    const { ring } = this.#slice;
-    const ages = this.#ages;
-    const nowMs = clock.read(settings.clockToleranceMs);
+  round(): number {
+    const { clock, timeline, settings, grant } = this.#control;
+    const slice = this.#slice;
+    const { ring } = slice;
+    slice.countRound();
+    slice.askToWakeBelow(0);
+    const nowMs = this.#control.nowMs();
+    const untilBeatMs = this.#keepBeat(nowMs);
     const nowTick = timeline.tickAt(nowMs);
-    if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) {
-      // Readers find the fault in their own reading of the clock.
-      this.#control.beat();
-      return ages.beatMs;
-    }
+    // Readers find these faults in their own reading of the clock.
+    if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return untilBeatMs;
 
-    const keptFloor = timeline.bitsOf(timeline.tickAt(nowMs - ages.keptAgeMs));
-    if ((ring.seek(0n) ?? keptFloor) < keptFloor) {
-      ring.seek(keptFloor);
-      this.#restarting = true;
-    }
-    if (this.#restarting) this.#restartTick = timeline.tickAt(nowMs - ages.restartAgeMs);
-    this.#restarting = false;
-
-    const oldestTick = Math.max(this.#restartTick, timeline.tickAt(nowMs - ages.mintableAgeMs));
-    const borrowTick = Math.min(this.#control.borrowThroughTick(), timeline.tickAt(nowMs + settings.maxBorrowMs));
+    const ticks = tickWindowAt(this.#control, this.#ages, nowMs);
+    // If IDs went stale in the ring, readers have no use for the ticks that were missed meanwhile either.
+    const floor = this.#dropStale(nowMs) ? timeline.bitsOf(ticks.restart) : 0n;
     const room = ring.capacity - ring.size();
-    const nextTick = this.#slice.nextTick();
-    const minted = this.#minter.mint(oldestTick, Math.max(nowTick, borrowTick), Math.min(room, idsPerRound));
-    if (minted > 0 || this.#slice.nextTick() !== nextTick) this.#control.announce();
+    const minted = this.#prefetch(floor, ticks, Math.min(room, idsPerRound));
     if (minted === idsPerRound && minted < room) return 0;
 
-    const beatDueMs = Math.max(this.#nextBeatMs - clock.monotonicMs(), 0);
-    const size = ring.size();
-    const napMs = this.#napMs(nowMs);
-    if (minted < room && (size < this.#lowSize || napMs > 0)) {
-      if (!this.#control.isLeased(nowTick)) return beatDueMs;
-      return Math.min(Math.max(timeline.startOf(nowTick + 1) - nowMs, napMs), beatDueMs);
-    }
-    // Well stocked: missed ticks can be minted later, so sleep until readers have made room.
-    const wakeBelow = Math.ceil((minted === room ? ring.capacity : size) / 2);
-    this.#slice.askToWakeBelow(wakeBelow);
-    return ring.size() < wakeBelow ? 0 : beatDueMs;
+    if (nowMs - timeline.startOf(this.#control.lastExhaustedTick() + 1) > 2 * longestNapMs)
+      this.#belowCeilingMs = nowMs;
+    const { ms, wakeBelow } = sleepAfter({
+      stock: ring.size(),
+      full: minted === room,
+      idsPerTick: Math.ceil(grant.workerCount() / settings.slices) * runLengthOf(settings.geometry),
+      // A new lease wakes us.
+      untilNextTickMs: grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : untilBeatMs,
+      atCeilingMs: nowMs - this.#belowCeilingMs,
+    });
+    slice.askToWakeBelow(wakeBelow);
+    return ring.size() < wakeBelow ? 0 : Math.min(ms, untilBeatMs);
   }
 
-  /**
-   * At the ceiling, waking is most of the cost. Once readers have been there a while, several ticks are minted at
-   * each wake: the rate is the same, and a reader who arrives in between wakes us.
-   */
-  #napMs(nowMs: number): number {
-    const exhaustedUntilMs = this.#control.timeline.startOf(this.#control.lastExhaustedTick() + 1);
-    if (nowMs - exhaustedUntilMs > 2 * longestNapMs) this.#belowCeilingMs = nowMs;
-    return Math.min(Math.floor((nowMs - this.#belowCeilingMs) / 16), longestNapMs);
+  /** Says when the next beat is due. */
+  #keepBeat(nowMs: number): number {
+    const monotonicMs = this.#control.clock.monotonicMs();
+    if (monotonicMs >= this.#nextBeatMs) {
+      this.#control.beat(nowMs);
+      this.#nextBeatMs = monotonicMs + this.#ages.beatMs;
+    }
+    return this.#nextBeatMs - monotonicMs;
+  }
+
+  #dropStale(nowMs: number): boolean {
+    const { timeline } = this.#control;
+    const { ring } = this.#slice;
+    const keptFloor = timeline.bitsOf(timeline.tickAt(nowMs - this.#ages.keptAgeMs));
+    const stale = (ring.seek(0n) ?? keptFloor) < keptFloor;
+    if (stale) ring.seek(keptFloor);
+    return stale;
+  }
+
+  #prefetch(floor: bigint, ticks: TickWindow, most: number): number {
+    const slice = this.#slice;
+    let minted = 0;
+    const publish = (first: bigint, count: number) => {
+      slice.ring.push(first, count);
+      minted += count;
+    };
+    for (let more = true; more && minted < most; ) {
+      const first = this.#reserver.peek(floor, ticks);
+      if (first === undefined || this.#control.timeline.tickOf(first) > ticks.newest) break;
+      slice.setUnpublished(first);
+      more = this.#reserver.reserve(floor, ticks, most - minted, publish);
+    }
+    // Readers may have waited for what was announced here, even if it came to nothing.
+    if (slice.unpublished() === undefined) return 0;
+    slice.setUnpublished(undefined);
+    this.#control.announce();
+    return minted;
   }
 }

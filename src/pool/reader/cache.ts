@@ -1,50 +1,87 @@
-// Where one reader's IDs come out, in increasing order: from a small private cache, or straight from the rings.
+// Where one reader's IDs come out, in increasing order: from a private cache, or for large batches past it.
 import { DecimalReader } from '../../layout/decimal.js';
-import { Stopwatch } from '../../time.js';
+import type { TimeSource } from '../../sequence/clock.js';
+import { Alarm, Stopwatch } from '../../time.js';
+import { ageLimitsOf } from '../age-limits.js';
 import { gaveUp, poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';
-import { type LocalDispatcher, Merger, type Need } from './merger.js';
+import type { DispatcherLink } from './dispatcher-link.js';
+import { type ChooseEntry, Merger, type Need } from './merger.js';
+import { Spreader } from './spreader.js';
 
-/** Up to this many IDs at a time are spread as single ones are. */
+/** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
 const handful = 16;
-const largestRefill = 4096;
+/** Up to here, a second copy costs less than a claim of its own. */
+const largestCachedDraw = 4096;
+const cacheSize = 16_384;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
+/** Refills that come further apart than this start small again. */
+const burstGapMs = 4;
 
 const oneSync: Need = { blocking: true, backlog: 1 };
 const oneAsync: Need = { blocking: false, backlog: 1 };
+const timer = new Alarm();
 
 export class IdCache {
   readonly #control: Control;
+  readonly #dispatcher: DispatcherLink;
   readonly #merger: Merger;
+  readonly #spreader: Spreader;
+  readonly #time: TimeSource;
   readonly #beatWord: Int32Array;
-  readonly #cache = new BigUint64Array(largestRefill);
-  readonly #decimals = new DecimalReader(this.#cache);
+  readonly #trustMs: number;
+  readonly #ids = new BigUint64Array(cacheSize);
+  readonly #decimals = new DecimalReader(this.#ids);
   #position = 0;
   #end = 0;
-  /** The cache was fresh at this beat. */
+  /** `#end`, or 0 after a batch, so that the next single ID takes the slow way and is spread. */
+  #singlesEnd = 0;
+  #afterBatch = false;
+  /** The cache was fresh at this beat and this reading of the clock. */
   #beat = 0;
+  #checkedMs = Number.NaN;
+  /** `#beat` while a thread keeps the beat, and otherwise a value that it cannot have. */
+  #trustedBeat = -1;
+  #trustExpires = false;
+  #prefetched = false;
   #countedTo = 0;
-  #refillSize = 1;
+  #burstSize = 0;
+  #refilledMs = 0;
   #news = 0;
 
-  constructor(control: Control, dispatcher: LocalDispatcher | undefined) {
+  constructor(control: Control, dispatcher: DispatcherLink) {
     this.#control = control;
+    this.#dispatcher = dispatcher;
     this.#merger = new Merger(control, dispatcher);
+    this.#spreader = new Spreader(control);
+    this.#time = control.time;
     this.#beatWord = control.beatWord;
+    this.#trustMs = 2 * ageLimitsOf(control.settings).beatMs;
   }
 
   next(): bigint {
-    return this.#cache[this.#nextIndex()];
+    if (!this.hasSingle()) this.#stockSingleSync();
+    return this.#ids[this.#position++];
   }
 
   nextString(): string {
-    return this.#decimals.textAt(this.#nextIndex());
+    if (!this.hasSingle()) this.#stockSingleSync();
+    return this.#decimals.textAt(this.#position++);
+  }
+
+  /** Whether `takeSingle` may be called. */
+  hasSingle(): boolean {
+    return this.#position < this.#singlesEnd && this.#isChecked();
+  }
+
+  takeSingle(): bigint {
+    return this.#ids[this.#position++];
   }
 
   /** `next()` without the wait. */
   tryNext(): bigint | undefined {
-    return this.#stock(oneAsync) ? this.#cache[this.#position++] : undefined;
+    return this.#stockSingle(oneAsync) ? this.takeSingle() : undefined;
   }
 
   /** For calls that may need no IDs, and so would not find out by drawing. */
@@ -53,6 +90,7 @@ export class IdCache {
   }
 
   fillSync(target: BigUint64Array): void {
+    if (this.tryFill(target)) return;
     this.checkOpen();
     let stopwatch: Stopwatch | undefined;
     for (let filled = 0; filled < target.length; ) {
@@ -63,50 +101,81 @@ export class IdCache {
     }
   }
 
+  /** Fills all of a batch from the cache, or does nothing. */
+  tryFill(target: BigUint64Array): boolean {
+    const count = target.length;
+    if (count < 2 || this.#position + count > this.#end || !this.#isChecked()) return false;
+    this.#copyBatch(target, 0, count);
+    return true;
+  }
+
   /** Moves up to `wanted` IDs into `target`, and says how many. After none, call `wait`. */
   draw(target: BigUint64Array, offset: number, wanted: number, need: Need): number {
-    // Only a handful refills the cache. What a larger batch left there would be drawn singly without being spread.
-    const isHandful = offset === 0 && wanted <= handful;
-    if (isHandful) this.#refillSize = Math.max(this.#refillSize, wanted);
-    if (isHandful ? this.#stock(need) : this.#hasFreshCache()) {
-      const count = Math.min(wanted, this.#end - this.#position);
-      target.set(this.#cache.subarray(this.#position, this.#position + count), offset);
-      this.#position += count;
-      return count;
+    if (target.length === 1) {
+      if (!this.#stockSingle(need)) return 0;
+      target[0] = this.takeSingle();
+      return 1;
     }
-    if (isHandful) return 0;
-    this.#news = this.#control.news();
-    const count = this.#merger.claim(target, offset, Math.min(wanted, largestDraw), false, need);
-    if (count > 0) this.#control.count('issued', count);
+    if (!this.#hasFresh(need)) {
+      if (wanted > largestCachedDraw) return this.#claimPastCache(target, offset, wanted, need);
+      const spreads = offset === 0 && target.length <= handful;
+      if (!this.#refill(wanted, need, spreads ? this.#entryForHandful : undefined)) return 0;
+    }
+    const count = Math.min(wanted, this.#end - this.#position);
+    this.#copyBatch(target, offset, count);
     return count;
   }
 
-  /** Until there may be IDs, and for `limitMs` at most. */
-  wait(limitMs: number): Promise<void> {
+  /** Until there may be IDs, and for `limitMs` at most. Gives the time for which the wait was asked. */
+  async wait(limitMs: number): Promise<number> {
+    const waitMs = Math.ceil(Math.min(this.#merger.waitMs, limitMs));
     this.#control.count('waits', 1);
-    return this.#control.waitForNews(this.#news, Math.min(this.#merger.waitMs, limitMs));
+    await this.#control.waitForNews(this.#news, waitMs);
+    return waitMs;
+  }
+
+  /** A renewal that an async call should wait for before it draws. */
+  overdueRenewal(): Promise<void> | undefined {
+    return this.#isChecked() && !this.#merger.renewalOverdue ? undefined : this.#dispatcher.overdueRenewal();
   }
 
   timeout(): Error {
-    return gaveUp(this.#control, this.#merger.nowTick, this.#control.settings.timeoutMs);
+    return gaveUp(this.#control, this.#merger.awaitedTick, this.#control.settings.timeoutMs);
   }
 
   /** Adds the IDs that have left the cache to the pool's count, and says how many are still in it. */
   settle(): number {
-    if (this.#position > this.#countedTo) this.#control.count('issued', this.#position - this.#countedTo);
+    if (this.#position > this.#countedTo) this.#countIssued(this.#position - this.#countedTo, this.#prefetched);
     this.#countedTo = this.#position;
     return this.#end - this.#position;
   }
 
-  /** The hot path. A clock reading would cost several times the rest of it, and even an atomic load would double it. */
-  #nextIndex(): number {
-    if (this.#position >= this.#end || this.#beatWord[0] !== this.#beat) this.#stockSync();
-    return this.#position++;
+  /** The hot path. A clock reading costs several times the rest of it, and even an atomic load would double it. */
+  #isChecked(): boolean {
+    const beat = this.#beatWord[0];
+    return beat === this.#trustedBeat || (beat === this.#beat && this.#time.wallMs() === this.#checkedMs);
   }
 
-  #stockSync(): void {
+  #copyBatch(target: BigUint64Array, offset: number, count: number): void {
+    const ids = this.#ids;
+    const start = this.#position;
+    if (count <= 32) for (let index = 0; index < count; index++) target[offset + index] = ids[start + index];
+    else target.set(ids.subarray(start, start + count), offset);
+    this.#position = start + count;
+    this.#singlesEnd = 0;
+    this.#afterBatch = true;
+  }
+
+  #claimPastCache(target: BigUint64Array, offset: number, wanted: number, need: Need): number {
+    this.#afterBatch = true;
+    const count = this.#claim(target, offset, Math.min(wanted, largestDraw), need);
+    if (count > 0) this.#countIssued(count, this.#merger.prefetched);
+    return count;
+  }
+
+  #stockSingleSync(): void {
     let stopwatch: Stopwatch | undefined;
-    while (!this.#stock(oneSync)) stopwatch = this.#waitSync(stopwatch);
+    while (!this.#stockSingle(oneSync)) stopwatch = this.#waitSync(stopwatch);
   }
 
   #waitSync(stopwatch = new Stopwatch()): Stopwatch {
@@ -117,32 +186,82 @@ export class IdCache {
     return stopwatch;
   }
 
-  /** Makes sure that the cache has a fresh ID, unless the rings have none. */
-  #stock(need: Need): boolean {
-    if (this.#hasFreshCache()) return true;
-    this.settle();
-    this.#news = this.#control.news();
-    // The beat is read before the clock, so that a beat in between is not missed.
-    this.#beat = Atomics.load(this.#beatWord, 0);
-    const count = this.#merger.claim(this.#cache, 0, this.#refillSize, true, need);
-    if (count === 0) return false;
-    [this.#position, this.#countedTo, this.#end] = [0, 0, count];
-    this.#refillSize = Math.min(2 * this.#refillSize, largestRefill);
+  /** Makes sure that the cache starts with an ID that is fresh and spread, unless there is none to be had. */
+  #stockSingle(need: Need): boolean {
+    if (this.#hasFresh(need) && this.#afterBatch) {
+      const front = this.#ids[this.#position];
+      const entry = this.#entryForSingle(front);
+      if (entry > front) this.#discard(Number(entry - front));
+      if (entry > this.#merger.floor) this.#merger.floor = entry;
+      // If that skipped to the end of a run, the next has to be entered at random too.
+      if (entry > front && this.#position < this.#end) return this.#stockSingle(need);
+    }
+    if (this.#position === this.#end && !this.#refill(1, need, this.#entryForSingle)) return false;
+    this.#afterBatch = false;
+    this.#singlesEnd = this.#end;
     return true;
   }
 
-  #hasFreshCache(): boolean {
-    if (this.#position >= this.#end) return false;
+  readonly #entryForSingle: ChooseEntry = (front) =>
+    this.#spreader.entry(front, this.#merger.floor, this.#merger.nowTick, this.#afterBatch);
+
+  readonly #entryForHandful: ChooseEntry = (front) =>
+    this.#spreader.entry(front, this.#merger.floor, this.#merger.nowTick, false);
+
+  /** An eighth of the burst so far, so that when it ends little is left to go stale. */
+  #refill(wanted: number, need: Need, chooseEntry: ChooseEntry | undefined): boolean {
+    this.settle();
+    if (this.#merger.nowMs - this.#refilledMs > burstGapMs) this.#burstSize = 0;
+    const size = Math.min(Math.max(wanted, Math.ceil(this.#burstSize / 8)), cacheSize);
+    const count = this.#claim(this.#ids, 0, size, need, chooseEntry);
+    this.#refilledMs = this.#merger.nowMs;
+    this.#burstSize += count;
+    this.#prefetched = this.#merger.prefetched;
+    this.#position = this.#countedTo = this.#singlesEnd = 0;
+    this.#end = count;
+    return count > 0;
+  }
+
+  #claim(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
+    this.#news = this.#control.news();
+    return this.#merger.claim(target, offset, most, need, chooseEntry);
+  }
+
+  /** Looks at the clock if that is due, and empties the cache if it has gone stale. */
+  #hasFresh({ blocking }: Need): boolean {
+    if (this.#isChecked()) return this.#position < this.#end;
+    const control = this.#control;
+    // The beat is read before the clock, so that a beat in between is not missed.
     const beat = Atomics.load(this.#beatWord, 0);
-    if (beat === this.#beat) return true;
+    this.#merger.look(blocking);
+    this.#beat = beat;
+    this.#checkedMs = control.clock.wallMs;
+    this.#trustedBeat = ~beat;
+    if (this.#merger.nowMs - control.beatAtMs() <= this.#trustMs) this.#trustBeat();
     const left = this.settle();
-    if (this.#merger.isFresh(this.#cache[this.#position])) {
-      this.#beat = beat;
-      return true;
-    }
-    this.#control.count('discarded', left);
-    this.#end = this.#position;
-    this.#refillSize = 1;
-    return false;
+    if (left > 0 && control.timeline.tickOf(this.#ids[this.#position]) < this.#merger.freshTick) this.#discard(left);
+    return this.#position < this.#end;
+  }
+
+  /** Threads that are killed give no last beat, and their dispatcher may have been killed with them. */
+  #trustBeat(): void {
+    this.#trustedBeat = this.#beat;
+    if (this.#trustExpires) return;
+    this.#trustExpires = true;
+    void timer.sleep(Math.ceil(this.#trustMs)).then(() => {
+      this.#trustExpires = false;
+      this.#trustedBeat = ~this.#beat;
+    });
+  }
+
+  #discard(most: number): void {
+    const count = Math.min(this.settle(), most);
+    this.#control.count('discarded', count);
+    this.#position = this.#countedTo = this.#position + count;
+  }
+
+  #countIssued(count: number, prefetched: boolean): void {
+    this.#control.count('issued', count);
+    if (prefetched) this.#control.count('prefetched', count);
   }
 }

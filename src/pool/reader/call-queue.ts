@@ -2,7 +2,7 @@
 
 import { onAbort } from '../../abort.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
-import { keepAlive, Stopwatch } from '../../time.js';
+import { keepAlive, monotonicMs } from '../../time.js';
 import type { Settings } from '../memory/control.js';
 import { type IdCache, largestDraw } from './cache.js';
 import { turnOver } from './event-loop-share.js';
@@ -10,7 +10,7 @@ import { turnOver } from './event-loop-share.js';
 interface Call {
   readonly target: BigUint64Array;
   filled: number;
-  /** On the queue's stopwatch. Apart from the call being served, the queue is in the order of these. */
+  /** On the queue's count of time waited. Apart from the call being served, the queue is in the order of these. */
   deadlineMs: number;
   resolve(): void;
   reject(reason: unknown): void;
@@ -18,12 +18,16 @@ interface Call {
 
 /** At the ceiling, how long one call may keep the others waiting. */
 const longestShareMs = 4;
+const singlesBetweenLooks = 64;
 
 export class CallQueue {
   readonly #cache: IdCache;
   readonly #timeoutMs: number;
   readonly #ceilingPerMs: number;
-  readonly #stopwatch = new Stopwatch();
+  /** Only time spent asleep for want of IDs counts against a call: not time for which the thread was busy. */
+  #waitedMs = 0;
+  /** How many more single IDs may be served before the next look at the time. */
+  #freeSingles = 0;
   /** A set keeps its order and lets an aborted call leave from the middle. */
   readonly #calls = new Set<Call>();
   /** How many IDs those calls still want. */
@@ -36,21 +40,39 @@ export class CallQueue {
     this.#ceilingPerMs = (workerCount * runLengthOf(geometry)) / geometry.tickMs;
   }
 
-  /** One ID, if that needs no waiting and passes no other call. */
-  nextAtOnce(): bigint | undefined {
-    return this.#calls.size > 0 || turnOver() ? undefined : this.#cache.tryNext();
+  /** Whether the cache's next ID may be taken without more ado. */
+  mayTakeSingle(): boolean {
+    return --this.#freeSingles > 0 && this.#cache.hasSingle();
   }
 
-  async fill(target: BigUint64Array, signal: AbortSignal | undefined): Promise<void> {
-    signal?.throwIfAborted();
-    this.#cache.checkOpen();
-    const atOnce = this.#calls.size === 0 && !turnOver();
-    const filled =
-      atOnce && target.length > 0
-        ? this.#cache.draw(target, 0, target.length, { blocking: false, backlog: target.length })
-        : 0;
-    if (atOnce && filled === target.length) return;
+  /** One ID, if that needs no waiting and passes no other call. */
+  nextAtOnce(): bigint | undefined {
+    const atOnce = this.#mayDrawAtOnce();
+    this.#freeSingles = atOnce ? singlesBetweenLooks : 0;
+    return atOnce ? this.#cache.tryNext() : undefined;
+  }
 
+  /** Gives a promise only if the call has to wait. It may throw. */
+  fill(target: BigUint64Array, signal: AbortSignal | undefined): Promise<void> | undefined {
+    signal?.throwIfAborted();
+    const atOnce = this.#mayDrawAtOnce();
+    if (atOnce && this.#cache.tryFill(target)) return undefined;
+    this.#cache.checkOpen();
+    let filled = 0;
+    // Two draws, for a batch that starts with the last of the cache.
+    for (let draws = atOnce ? 2 : 0; draws > 0 && filled < target.length; draws--) {
+      const backlog = target.length - filled;
+      filled += this.#cache.draw(target, filled, backlog, { blocking: false, backlog });
+    }
+    return atOnce && filled === target.length ? undefined : this.#enqueue(target, filled, signal);
+  }
+
+  #mayDrawAtOnce(): boolean {
+    return this.#calls.size === 0 && !turnOver() && !this.#cache.overdueRenewal();
+  }
+
+  async #enqueue(target: BigUint64Array, filled: number, signal: AbortSignal | undefined): Promise<void> {
+    this.#freeSingles = 0;
     let stopListening = () => {};
     try {
       await new Promise<void>((resolve, reject) => {
@@ -75,6 +97,8 @@ export class CallQueue {
           // A new turn is good for one draw even if another reader's queue has used it up already.
           const turn = turnOver();
           if (turn) await turn;
+          const renewal = this.#cache.overdueRenewal();
+          if (renewal) await renewal;
           while (this.#calls.has(call) && !this.#draw(call, shareEnd)) await this.#wait(call);
         } while (this.#calls.has(call) && call.filled < shareEnd);
       } catch (error) {
@@ -111,18 +135,20 @@ export class CallQueue {
   }
 
   /** Fails the calls that have waited too long, and waits for IDs on behalf of the rest. */
-  #wait(served: Call): Promise<void> | undefined {
-    const nowMs = this.#stopwatch.elapsedMs();
+  async #wait(served: Call): Promise<void> {
     let deadlineMs = Number.POSITIVE_INFINITY;
     for (const call of this.#calls) {
-      if (call.deadlineMs <= nowMs) {
+      if (call.deadlineMs <= this.#waitedMs) {
         this.#fail(call, this.#cache.timeout());
       } else {
         deadlineMs = Math.min(deadlineMs, call.deadlineMs);
         if (call !== served) break;
       }
     }
-    return this.#calls.has(served) ? this.#cache.wait(deadlineMs - nowMs) : undefined;
+    if (!this.#calls.has(served)) return;
+    const startMs = monotonicMs();
+    const askedMs = await this.#cache.wait(deadlineMs - this.#waitedMs);
+    this.#waitedMs += Math.min(monotonicMs() - startMs, askedMs + 1);
   }
 
   #fail(call: Call, reason: unknown): void {
@@ -131,6 +157,6 @@ export class CallQueue {
   }
 
   #newDeadlineMs(): number {
-    return this.#stopwatch.elapsedMs() + this.#timeoutMs;
+    return this.#waitedMs + this.#timeoutMs;
   }
 }

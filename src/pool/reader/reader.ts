@@ -3,8 +3,9 @@ import { Readable } from 'node:stream';
 import { onAbort } from '../../abort.js';
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../../checks.js';
 import { messageOf } from '../../errors.js';
-import { encodeIds, type StreamFormat, streamFormats } from '../../layout/bytes.js';
+import { encodeIncreasingIds, type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { DecimalReader } from '../../layout/decimal.js';
+import { formatId, type IdFormat, idFormats } from '../../layout/text.js';
 import { type IdArray, unsignedView } from '../../sequence/options.js';
 import type { Settings } from '../memory/control.js';
 import type { IdCache } from './cache.js';
@@ -13,6 +14,11 @@ import { CallQueue } from './call-queue.js';
 export interface CallOptions {
   /** Rejects the call with the signal's reason. The IDs that it had drawn become gaps. */
   signal?: AbortSignal;
+}
+
+export interface TextOptions extends CallOptions {
+  /** Default: `'decimal'`. */
+  format?: IdFormat;
 }
 
 export interface BatchOptions extends CallOptions {
@@ -27,18 +33,18 @@ export interface StreamOptions extends BatchOptions {
 
 /** Hands out unique, increasing, fresh IDs. Its methods work detached. */
 export interface IdReader {
-  /** Blocks only while the rings are empty. */
+  /** Blocks only while there are none to be had. */
   next(): bigint;
   /** `next()` as decimal text. */
   nextString(): string;
-  /** Fills and returns the caller's array. Blocks only while the rings are empty. */
+  /** Fills and returns the caller's array. Blocks only while there are no IDs to be had. */
   fill<Ids extends IdArray>(array: Ids): Ids;
   /** One ID, without ever blocking the event loop. */
   nextAsync(options?: CallOptions): Promise<bigint>;
   /** Up to 250 million IDs, without ever blocking the event loop. */
   take(count: number, options?: CallOptions): Promise<BigUint64Array>;
-  /** Up to 5 million IDs as decimal text. */
-  takeStrings(count: number, options?: CallOptions): Promise<string[]>;
+  /** Up to 5 million IDs as text. */
+  takeStrings(count: number, options?: TextOptions): Promise<string[]>;
   /** Arrays of `size` IDs, each drawn only when it is asked for. The last may be shorter. */
   batches(size: number, options?: BatchOptions): AsyncIterableIterator<BigUint64Array>;
   /** IDs as bytes, drawn as fast as they are consumed. */
@@ -59,26 +65,26 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     return array;
   }
 
-  async function draw(count: number, signal: AbortSignal | undefined): Promise<BigUint64Array> {
-    const ids = allocate(count);
-    await queue.fill(ids, signal);
-    return ids;
-  }
-
   async function nextAsync(options?: CallOptions): Promise<bigint> {
     const signal = signalIn('nextAsync', options);
     signal?.throwIfAborted();
-    return queue.nextAtOnce() ?? (await draw(1, signal))[0];
+    if (queue.mayTakeSingle()) return cache.takeSingle();
+    return queue.nextAtOnce() ?? (await take(1, options))[0];
   }
 
   async function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
-    checkCount('take', count, largestTake);
-    return draw(count, signalIn('take', options));
+    checkCount('The count for take', count, largestTake);
+    const signal = signalIn('take', options);
+    const ids = allocate(count);
+    const filling = queue.fill(ids, signal);
+    if (filling) await filling;
+    return ids;
   }
 
-  async function takeStrings(count: number, options?: CallOptions): Promise<string[]> {
-    checkCount('takeStrings', count, largestStringTake);
-    const signal = signalIn('takeStrings', options);
+  async function takeStrings(count: number, options?: TextOptions): Promise<string[]> {
+    checkCount('The count for takeStrings', count, largestStringTake);
+    const signal = signalIn('takeStrings', options, ['format', 'signal']);
+    const format = options?.format === undefined ? 'decimal' : checkChoice('format', options.format, idFormats);
     const texts = new Array<string>(count);
     const scratch = new BigUint64Array(Math.min(count, stringsPerStep));
     const decimals = new DecimalReader(scratch);
@@ -86,7 +92,9 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     do {
       const ids = count - done < scratch.length ? scratch.subarray(0, count - done) : scratch;
       await queue.fill(ids, signal);
-      for (let index = 0; index < ids.length; index++) texts[done++] = decimals.textAt(index);
+      for (let index = 0; index < ids.length; index++) {
+        texts[done++] = format === 'decimal' ? decimals.textAt(index) : formatId(ids[index], format);
+      }
     } while (done < count);
     return texts;
   }
@@ -98,7 +106,7 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
   }
 
   async function* drawBatches(size: number, count: number, signal: AbortSignal | undefined) {
-    for (let left = count; left > 0; left -= size) yield await draw(Math.min(size, left), signal);
+    for (let left = count; left > 0; left -= size) yield await take(Math.min(size, left), { signal });
   }
 
   function stream(options: StreamOptions = {}): Readable {
@@ -116,14 +124,16 @@ function openStream(queue: CallQueue, count: number, format: StreamFormat, signa
   const destroyed = new AbortController();
   let left = count;
   const readable = new Readable({
-    read() {
+    async read() {
       if (left === 0) return void this.push(null);
       const ids = scratch.subarray(0, Math.min(left, scratch.length));
       left -= ids.length;
-      queue
-        .fill(ids, destroyed.signal)
-        .then(() => this.push(encodeIds(ids, format)))
-        .catch((error) => this.destroy(error));
+      try {
+        await queue.fill(ids, destroyed.signal);
+        this.push(encodeIncreasingIds(ids, format));
+      } catch (error) {
+        this.destroy(error as Error);
+      }
     },
     destroy(error, done) {
       destroyed.abort();
@@ -143,9 +153,9 @@ function signalIn(where: string, options: CallOptions | undefined, known = ['sig
   throw invalidOption(`signal must be an AbortSignal, such as an AbortController's signal, not ${show(signal)}.`);
 }
 
-function checkCount(where: string, count: unknown, most: number): void {
+function checkCount(name: string, count: unknown, most: number): void {
   const advice = typeof count === 'number' && count > most ? 'For more, use batches() or stream().' : '';
-  checkInteger(`The count for ${where}`, count, 0, most, advice);
+  checkInteger(name, count, 0, most, advice);
 }
 
 function countIn({ count }: BatchOptions): number {

@@ -1,0 +1,62 @@
+// What a reader can ask of its pool's dispatcher, and how that is done from another thread.
+import { identityKeysOf } from '../../lease/identity-key.js';
+import type { StoreAddress } from '../../lease/protocol.js';
+import { isRenewalOverdue, renewAt } from '../../lease/renewal.js';
+import type { Control } from '../memory/control.js';
+
+export interface DispatcherLink {
+  start(): void;
+  startThreads(): void;
+  /** Gets on with taking or renewing the lease. False if a blocking caller would stand in the way of that. */
+  tendLease(blocking: boolean): boolean;
+  /** A renewal that the caller has been holding up, and should now wait for. */
+  overdueRenewal(): Promise<void> | undefined;
+}
+
+/** Also true while there is no lease. */
+export function leaseIsOverdue(control: Control, nowMs: number): boolean {
+  return isRenewalOverdue(control.grant.boundMs(), control.frontMs(nowMs), control.settings.ttlMs);
+}
+
+/** The dispatcher's thread may be busy, blocked or gone, so this renews the lease itself where the store allows. */
+export class RemoteDispatcher implements DispatcherLink {
+  readonly #control: Control;
+  readonly #storeAddress: StoreAddress | undefined;
+  #nextTryMs = 0;
+
+  constructor(control: Control, storeAddress: StoreAddress | undefined) {
+    this.#control = control;
+    this.#storeAddress = storeAddress;
+  }
+
+  start(): void {}
+
+  startThreads(): void {
+    this.#control.askForThreads();
+  }
+
+  tendLease(): boolean {
+    const control = this.#control;
+    const { clock, grant, settings } = control;
+    const nowMs = control.nowMs();
+    if (!this.#storeAddress || clock.monotonicMs() < this.#nextTryMs) return true;
+    const held = leaseIsOverdue(control, nowMs) && grant.read();
+    if (!held) return true;
+    const identities = held.workerIds.map(identityKeysOf(settings.geometry, settings.fields));
+    const boundMs = renewAt(
+      this.#storeAddress,
+      { ...held, identities },
+      nowMs,
+      control.frontMs(nowMs) + settings.ttlMs,
+    );
+    if (boundMs === undefined) {
+      this.#nextTryMs = clock.monotonicMs() + Math.min(settings.ttlMs / 10, 500);
+    } else {
+      grant.extend(held.generation, boundMs, control.nowMs());
+      control.alertAll();
+    }
+    return true;
+  }
+
+  overdueRenewal(): undefined {}
+}

@@ -1,0 +1,50 @@
+// Keeps single IDs from crowding one `id % n`. Left alone, they would resume at sequence 0 after every lull, and at
+// the same value after every batch of the same size. Skipping a few IDs at those moments spreads them.
+import { higherId } from '../../sequence/identity-set.js';
+import { randomEntry, runLengthOf } from '../../sequence/sequencer.js';
+import type { Timeline } from '../../sequence/timeline.js';
+import type { Control } from '../memory/control.js';
+
+// Skipping any more often than this would eat into the ceiling.
+const shortestGapMs = 4;
+
+export class Spreader {
+  readonly #timeline: Timeline;
+  readonly #runLength: number;
+  readonly #sequenceMask: bigint;
+  /** If skipping spends the tick, that costs no more than a short wait. */
+  readonly #exhaustionIsCheap: boolean;
+  #singlesTick = Number.NEGATIVE_INFINITY;
+  #skippedAtTick = Number.NEGATIVE_INFINITY;
+
+  constructor({ timeline, settings }: Control) {
+    this.#timeline = timeline;
+    this.#runLength = runLengthOf(settings.geometry);
+    this.#sequenceMask = BigInt(this.#runLength - 1);
+    this.#exhaustionIsCheap = settings.onExhausted === 'wait' && timeline.tickMs <= shortestGapMs;
+  }
+
+  /**
+   * The ID with which to go on: `front`, or a later one. `floor` is just above the reader's last. If the answer is the
+   * start of another run, ask again there.
+   */
+  entry(front: bigint, floor: bigint, nowTick: number, afterBatch: boolean): bigint {
+    const { tickMs } = this.#timeline;
+    const tick = this.#timeline.tickOf(front);
+    // Singles that use up whole runs are spread already.
+    const rollsOver = tick === this.#singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
+    const due = afterBatch
+      ? (nowTick - this.#skippedAtTick) * tickMs >= shortestGapMs
+      : (tick - this.#singlesTick) * tickMs >= shortestGapMs && !rollsOver;
+    let entry = front;
+    if (due) {
+      // The current tick may be all that there is, so all readers together skip only the start of each run of it.
+      const mayWaste = tick < nowTick || (afterBatch && this.#exhaustionIsCheap);
+      entry = (mayWaste ? front : front & ~this.#sequenceMask) + BigInt(randomEntry(this.#runLength));
+      if (entry > (front | this.#sequenceMask)) return (front | this.#sequenceMask) + 1n;
+      this.#skippedAtTick = nowTick;
+    }
+    this.#singlesTick = tick;
+    return higherId(entry, front);
+  }
+}

@@ -1,0 +1,105 @@
+// Threads come with heavy load and go with it.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { layouts } from '../../dist/index.js';
+import { sleepAfter } from '../../dist/pool/producer/sleep.js';
+import { sleepSync } from '../../dist/time.js';
+import { eventually } from '../support/load.js';
+import { ownLease, startPool } from '../support/pools.js';
+import { runScript } from '../support/process.js';
+import { Runs } from '../support/runs.js';
+
+const running = (pool) => pool.stats().threads.map((thread) => thread.running);
+
+/** Draws without ever yielding, until nine tenths of 400,000 IDs in a row have come through the rings. */
+function drawUntilPrefetched(pool, runs) {
+  const ids = new BigUint64Array(1000);
+  for (const endMs = Date.now() + 30_000; Date.now() < endMs; ) {
+    const before = pool.stats().prefetched;
+    for (let batch = 0; batch < 400; batch++) runs.addAll(pool.fill(ids));
+    if (pool.stats().prefetched - before >= 360_000) return;
+  }
+  expect.fail('The rings never took over.');
+}
+
+test.each([
+  ['one ID every 10 ms', (pool) => pool.next(), 10],
+  ['10,000 IDs a second', (pool) => Array.from({ length: 100 }, pool.next), 10],
+  ['bursts with rests between them', (pool) => pool.fill(new BigUint64Array(100_000)), 250],
+])('%s starts no thread, and discards little', async (_, draw, pauseMs) => {
+  const { pool, threads } = await startPool();
+  for (const endMs = Date.now() + 1200; Date.now() < endMs; await sleep(pauseMs)) draw(pool);
+  const { issued, prefetched, discarded } = pool.stats();
+  expect([threads.size, prefetched, running(pool)]).toEqual([0, 0, [false, false]]);
+  expect(discarded).toBeLessThan(issued / 5);
+});
+
+test.each([undefined, 2])('threads follow the load of a caller that never yields (threads: %s)', async (count) => {
+  const { pool, threads, warnings } = await startPool({ threads: count });
+  const runs = new Runs();
+  for (let episode = 0; episode < 3; episode++) {
+    drawUntilPrefetched(pool, runs);
+    // Light load goes on meanwhile.
+    for (; running(pool).includes(true); sleepSync(10)) runs.add(pool.next());
+    sleepSync(120);
+    runs.add(pool.next());
+    const { discarded, prefetched } = pool.stats();
+    for (let call = 0; call < 20; call++, sleepSync(10)) runs.add(pool.next());
+    expect(pool.stats().prefetched).toBe(prefetched);
+    expect(pool.stats().discarded - discarded).toBeLessThan(20);
+  }
+  await sleep(20);
+  expect([threads.size, warnings]).toEqual([2, []]);
+});
+
+test('a low ceiling counts as heavy load too', async () => {
+  const { pool } = await startPool({ layout: layouts.safeInteger, workerIds: ownLease({ count: 1 }) });
+  for (const endMs = Date.now() + 30_000; pool.stats().prefetched === 0 && Date.now() < endMs; ) await pool.take(1000);
+  expect(pool.stats().prefetched).toBeGreaterThan(0);
+});
+
+test('threads that load started are retired after a long rest, and others take their place', async () => {
+  const { pool, threads, warnings } = await startPool();
+  const runs = new Runs();
+  drawUntilPrefetched(pool, runs);
+  await sleep(20);
+  expect(threads.size).toBe(2);
+  await eventually(() => threads.size === 0);
+  drawUntilPrefetched(pool, runs);
+  await sleep(20);
+  expect([threads.size, warnings]).toEqual([2, []]);
+  expect(pool.stats().threads.map(({ restarts }) => restarts)).toEqual([0, 0]);
+});
+
+test.each([
+  ['threads: 0, under heavy load,', '0', 5_000_000, 0],
+  ['a default pool, under light load,', 'undefined', 1, 2],
+])('%s never loads piscina', async (_, threads, count, listed) => {
+  const { stdout, stderr } = await runScript(`
+    import { createRequire } from 'node:module';
+    import { createPool } from 'flakepool';
+    const pool = await createPool({ workerIds: '60-61', threads: ${threads} });
+    await pool.take(${count});
+    const loaded = Object.keys(createRequire(import.meta.url).cache).filter((path) => path.includes('piscina'));
+    console.log(loaded.length, pool.stats().prefetched, pool.stats().threads.length);`);
+  expect([stdout, stderr]).toEqual([`0 0 ${listed}\n`, '']);
+});
+
+test('a process whose load has ended exits without close()', async () => {
+  const script = `import { createPool } from 'flakepool';
+    const pool = await createPool({ workerIds: '62-63' });
+    while (pool.stats().prefetched === 0) pool.fill(new BigUint64Array(100_000));`;
+  expect(await runScript(script)).toMatchObject({ code: 0, stderr: '' });
+});
+
+test.each([
+  ['a nearly empty ring is filled at the next tick', { stock: 100 }, { ms: 1, wakeBelow: 0 }],
+  ['a well stocked one waits until half has gone', { stock: 9000 }, { ms: Infinity, wakeBelow: 4500 }],
+  ['so does a full one, however small', { stock: 1, full: true }, { ms: Infinity, wakeBelow: 1 }],
+  ['at the ceiling, naps begin short', { atCeilingMs: 40 }, { ms: 2, wakeBelow: 0 }],
+  ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 4, wakeBelow: 0 }],
+  ['a long tick is slept through', { untilNextTickMs: 700, atCeilingMs: 900 }, { ms: 700, wakeBelow: 0 }],
+])("a thread's sleep: %s", (_, round, expected) => {
+  const usual = { stock: 0, full: false, idsPerTick: 4096, untilNextTickMs: 1, atCeilingMs: 0 };
+  expect(sleepAfter({ ...usual, ...round })).toEqual(expected);
+});
