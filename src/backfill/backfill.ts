@@ -1,6 +1,6 @@
 // IDs for rows that already exist, each carrying its row's own time.
 import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
-import { FlakepoolError } from '../errors.js';
+import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Time } from '../layout/time.js';
 import { exchange } from '../lease/driver.js';
@@ -65,7 +65,7 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
       .catch(() => emitWarning(warning));
   };
   const caution = kind.caution?.();
-  if (caution) warn(new FlakepoolError('ERR_INVALID_OPTION', caution));
+  if (caution) warn(invalidOption(caution));
   if (kind.name === 'memoryLease') warn(memoryForgets());
 
   const family = familyOf(layout);

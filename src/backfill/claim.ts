@@ -5,15 +5,16 @@
 // everyone else out of it for ever: no release goes below the bound that its holder found. No clock takes part in that.
 //
 // Like the holder, it does no I/O and never sleeps. It yields each request and each wait to a driver.
+import { invalidOption } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { greatestSkewMs, type Steps } from '../lease/holder.js';
 import { clockSkewed } from '../lease/holder-errors.js';
 import type { LeaseRecord, LeaseReply, LeaseRequest } from '../lease/protocol.js';
-import { refused, unreachable } from '../lease/store-errors.js';
+import { unreachable } from '../lease/store-errors.js';
 import type { WorkerIdSet } from '../lease/worker-ids.js';
 import type { TimeSource } from '../sequence/clock.js';
 import type { Timeline } from '../sequence/timeline.js';
-import { noneUnused, storeMayHaveForgotten } from './errors.js';
+import { keepsLosingWrites, keepsRefusing, noneUnused, storeMayHaveForgotten } from './errors.js';
 import type { Span } from './span.js';
 
 export interface ClaimSetup {
@@ -41,6 +42,8 @@ const widestSample = 8192;
 const shortestPauseMs = 10;
 const longestPauseMs = 500;
 
+const backoffMs = (attempt: number) => shortestPauseMs * 2 ** attempt;
+
 export class SpanClaim {
   readonly #setup: ClaimSetup;
   /** The latest record seen for each worker ID that is not yet won. */
@@ -49,6 +52,7 @@ export class SpanClaim {
   readonly #foundMs = new Map<number, number>();
   readonly #won: number[] = [];
   #quarantineEndMs: number | undefined;
+  #warnedOfLoss = false;
 
   constructor(setup: ClaimSetup) {
     this.#setup = setup;
@@ -60,14 +64,15 @@ export class SpanClaim {
       yield* this.#survey();
       for (let refusals = 0; this.#won.length < this.#setup.count; ) {
         if (yield* this.#take(this.#choose())) continue;
-        if (this.#backoffMs(refusals) >= patienceMs) throw this.#keepsRefusing();
-        yield { waitMs: this.#backoffMs(refusals++) };
+        if (backoffMs(refusals) >= patienceMs) throw keepsRefusing(this.#setup.storeName);
+        yield { waitMs: backoffMs(refusals++) };
       }
-      return this.#won.sort((a, b) => a - b);
     } catch (error) {
-      yield* this.#giveBack();
+      yield* this.#release([]);
       throw error;
     }
+    yield* this.#release(this.#won);
+    return this.#won.sort((a, b) => a - b);
   }
 
   *#survey(): Steps<void> {
@@ -122,12 +127,17 @@ export class SpanClaim {
     );
   }
 
-  /** Nothing was minted, so the span can go to another job. One try is enough: a failure only wastes a worker ID. */
-  *#giveBack(): Steps<void> {
-    const { owner, identityOf } = this.#setup;
-    if (this.#foundMs.size === 0) return;
-    const identities = [...this.#foundMs.keys()].map(identityOf);
-    yield { request: { op: 'release', identities, owner, boundsMs: [...this.#foundMs.values()] } };
+  /**
+   * Leaves no owner that could be taken for a crashed pool. Worker IDs that are not `kept` get their old bound back,
+   * for another job. One try is enough: uniqueness does not need it.
+   */
+  *#release(kept: readonly number[]): Steps<void> {
+    const { owner, span, identityOf } = this.#setup;
+    const asked = [...this.#foundMs];
+    if (asked.length === 0) return;
+    const identities = asked.map(([workerId]) => identityOf(workerId));
+    const boundsMs = asked.map(([workerId, foundMs]) => (kept.includes(workerId) ? span.toMs : foundMs));
+    yield { request: { op: 'release', identities, owner, boundsMs } };
   }
 
   /** Repeats the request until a store that is fit to take from answers it. */
@@ -137,6 +147,7 @@ export class SpanClaim {
     for (let attempt = 0; ; attempt++) {
       const outcome = yield { request };
       if (outcome && 'reply' in outcome) {
+        this.#warnOf(outcome.reply);
         if (!outcome.reply.quarantinedForMs) return outcome.reply;
         yield* this.#sitOut(outcome.reply.quarantinedForMs);
         endMs = time.monotonicMs() + patienceMs;
@@ -145,32 +156,26 @@ export class SpanClaim {
       } else if (time.monotonicMs() >= endMs) {
         throw unreachable(storeName, outcome?.error);
       } else {
-        yield { waitMs: Math.min(this.#backoffMs(attempt), longestPauseMs) };
+        yield { waitMs: Math.min(backoffMs(attempt), longestPauseMs) };
       }
     }
   }
 
+  #warnOf({ cautions = [], lossSign, quarantinedForMs }: LeaseReply): void {
+    const { storeName, warn } = this.#setup;
+    for (const caution of cautions) warn(invalidOption(caution));
+    if (this.#warnedOfLoss || !(lossSign || quarantinedForMs)) return;
+    this.#warnedOfLoss = true;
+    warn(storeMayHaveForgotten(storeName, lossSign, quarantinedForMs));
+  }
+
   /** Meanwhile the pools that are running write their records back. */
   *#sitOut(quarantinedForMs: number): Steps<void> {
-    const { time, storeName, warn } = this.#setup;
-    if (this.#quarantineEndMs === undefined) {
-      this.#quarantineEndMs = time.monotonicMs() + quarantinedForMs;
-      warn(storeMayHaveForgotten(storeName, quarantinedForMs));
-    } else if (time.monotonicMs() > this.#quarantineEndMs + patienceMs) {
-      throw refused(storeName, 'it has again shown signs of lost writes', 'Run the job once the store is steady.');
+    const { time, storeName } = this.#setup;
+    this.#quarantineEndMs ??= time.monotonicMs() + quarantinedForMs;
+    if (time.monotonicMs() > this.#quarantineEndMs + patienceMs) {
+      throw keepsLosingWrites(storeName);
     }
     yield { waitMs: Math.min(quarantinedForMs, longestPauseMs) };
-  }
-
-  #backoffMs(attempt: number): number {
-    return shortestPauseMs * 2 ** attempt;
-  }
-
-  #keepsRefusing(): FlakepoolError {
-    return refused(
-      this.#setup.storeName,
-      'it keeps refusing worker IDs that it shows as unused',
-      'Check that it reads from where it writes.',
-    );
   }
 }

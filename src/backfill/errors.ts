@@ -1,6 +1,7 @@
 // What a backfill tells the user about its worker IDs and their store.
 import { FlakepoolError } from '../errors.js';
 import type { LeaseRecord } from '../lease/protocol.js';
+import { refused } from '../lease/store-errors.js';
 import { describeWorkerIds } from '../lease/worker-ids.js';
 import { describeTime } from '../sequence/timeline.js';
 import type { ClaimSetup } from './claim.js';
@@ -28,13 +29,25 @@ export function noneUnused(
   return new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
 }
 
-export function storeMayHaveForgotten(storeName: string, forMs: number): FlakepoolError {
+/** `sign` follows the store's name: "has evicted keys". */
+export function storeMayHaveForgotten(storeName: string, sign: string | undefined, waitMs = 0): FlakepoolError {
+  const wait =
+    waitMs > 0 ? ` It first waits ${Math.ceil(waitMs / 1000)} s for running pools to write theirs back.` : '';
   return new FlakepoolError(
     'ERR_LEASE_STORE',
-    `${storeName} may have lost lease records, so the backfill waits ${Math.ceil(forMs / 1000)} s for running pools ` +
-      'to write theirs back. Those of finished jobs do not come back, and their IDs could be repeated: leave their ' +
-      'worker IDs out of among, or use a store that keeps every write.',
+    `${storeName} ${sign ? `${sign} and ` : ''}may have lost lease records. A backfill takes a worker ID without one ` +
+      `for unused, and could repeat its IDs.${wait} Keep among to worker IDs that nothing has used in this span, or ` +
+      'use a store that keeps every write.',
   );
+}
+
+export function keepsLosingWrites(storeName: string): FlakepoolError {
+  return refused(storeName, 'it has again shown signs of lost writes', 'Run the job once the store is steady.');
+}
+
+export function keepsRefusing(storeName: string): FlakepoolError {
+  const reason = 'it keeps refusing worker IDs that it shows as unused';
+  return refused(storeName, reason, 'Check that it reads from where it writes.');
 }
 
 export function memoryForgets(): FlakepoolError {

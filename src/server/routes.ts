@@ -25,7 +25,6 @@ export type Handler = (request: IncomingMessage, response: ServerResponse) => Pr
 type Route = (response: ServerResponse, query: string) => void | Promise<void>;
 
 const decodePrefix = '/decode/';
-const mostFormatted = 100_000_000;
 
 export function createHandler({ supply, layout, token, log }: RouteSettings): Handler {
   const isAuthorized = token === undefined ? () => true : bearerCheck(token);
@@ -124,5 +123,5 @@ function idsAskedFor(query: string): { count: number; body: IdBody } {
     return { count: checkInteger('count', asked, 1, limits.count, advice), body: jsonBody };
   }
   const body = bodyIn(checkChoice('format', format, streamFormats));
-  return { count: checkInteger('count', asked, 1, mostFormatted), body };
+  return { count: checkInteger('count', asked, 1, limits.formattedCount), body };
 }

@@ -1,11 +1,12 @@
 // Which worker IDs a backfill gets, and what it does when its store or its rivals are in the way.
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createGenerator, defineLayout, FlakepoolError, hostLease, memoryLease } from '../../dist/index.js';
+import { createGenerator, defineLayout, FlakepoolError, hostLease, memoryLease, redisLease } from '../../dist/index.js';
 import { defineLease } from '../../dist/lease/lease.js';
 import { recordAfter } from '../../dist/lease/protocol.js';
 import { coded, ownLease, startPool } from '../support/pools.js';
 import { runScript } from '../support/process.js';
-import { freshNamespace } from '../support/stores.js';
+import { hasRedis, startRedis } from '../support/servers.js';
+import { connect, freshNamespace, ownerUntil } from '../support/stores.js';
 import { day, fieldsOf, midnight, startBackfill, tenYears } from './support.js';
 
 const taken = (message?) => coded('ERR_WORKER_IDS_TAKEN', message);
@@ -99,7 +100,7 @@ describe('a store', () => {
       return reply;
     });
     const [workerId] = await workerIdsFor(lease);
-    expect([...records]).toEqual([[String(workerId), { owner: expect.any(String), boundMs: tenYears.to }]]);
+    expect([...records]).toEqual([[String(workerId), { owner: null, boundMs: tenYears.to }]]);
   });
 
   test('in which a rival wins part of the take gets the rest back, for the next job', async () => {
@@ -123,6 +124,21 @@ describe('a store', () => {
     const warnings = [];
     expect(await workerIdsFor(lease, { onWarning: (warning) => warnings.push(warning) })).toEqual([1]);
     expect(warnings).toEqual([coded('ERR_LEASE_STORE', /may have lost lease records/)]);
+  });
+
+  test.skipIf(!hasRedis)('such as Redis, once flushed, makes every later job warn', async () => {
+    const own = ownerUntil(onTestFinished);
+    const { client } = own(connect.ioredis(own(await startRedis()).url));
+    await client.flushall();
+    const warnings = [];
+    const onWarning = ({ message }) => warnings.push(message);
+    const lease = redisLease(client, { among: '0-1', ttlMs: 100 });
+    const workerIds = [await workerIdsFor(lease, { onWarning }), await workerIdsFor(lease, { onWarning })];
+    expect(workerIds.flat().sort()).toEqual([0, 1]);
+    expect(warnings).toEqual([
+      expect.stringMatching(/may have lost lease records.* first waits/),
+      expect.stringMatching(/^Redis has run FLUSHALL.* its IDs. Keep among/),
+    ]);
   });
 
   test('whose clock is far behind `to` is not given a bound in its future', async () => {

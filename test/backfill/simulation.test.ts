@@ -34,7 +34,8 @@ const mutants = {
     'records[index]?.owner === owner',
     'records[index]?.boundMs >= span.toMs',
   ],
-  'a failed job gives back more than it took': [claim, '[...this.#foundMs.values()]', 'identities.map(() => 0)'],
+  'a failed job gives back more than it took': [claim, 'span.toMs : foundMs', 'span.toMs : 0'],
+  'a job gives back the span that it won': [claim, 'this.#release(this.#won)', 'this.#release([])'],
   'rows move past `to`': ['backfill/minter.js', 'Math.min(timeMs + maxShiftMs, toMs)', 'timeMs + maxShiftMs'],
   "a crowded tick's counter starts anew": ['backfill/counters.js', 'used: this.number + 1', 'used: 0'],
 };
