@@ -3,7 +3,6 @@ import { createPool, hostLease } from 'flakepool';
 
 const pool = await createPool({ workerIds: hostLease({ count: 32 }) });
 const { layout, workerIds } = pool;
-const threads = pool.stats().threads.length;
 const ceiling = (workerIds.length * 2 ** layout.bits.sequence * 1000) / layout.tickMs;
 
 const batch = new BigUint64Array(65_536);
@@ -24,6 +23,12 @@ function check() {
   if (layout.decode(last).timestamp > Date.now()) throw new Error(`${last} is ahead of the clock.`);
 }
 
+// A pool starts its threads once it has been busy for a moment.
+const runningThreads = () => pool.stats().threads.filter(({ running }) => running).length;
+for (const endMs = Date.now() + 5000; runningThreads() < 2 && Date.now() < endMs; check()) pool.fill(batch);
+const threads = runningThreads();
+const before = pool.stats();
+
 // IDs that were minted before the stopwatch started do not count.
 const startMs = Date.now() + 1;
 const firstCounted = layout.minIdAt(startMs);
@@ -35,11 +40,14 @@ while (Date.now() < startMs + 1000) {
   if (Date.now() >= startMs + 400 * samples.length) samples.push(batch[count % 65_521]);
 }
 const rate = (count * 1000) / (Date.now() + 1 - startMs);
+const after = pool.stats();
+const throughRings = (after.prefetched - before.prefetched) / (after.issued - before.issued);
 await pool.close();
 
 const millions = (value) => `${(value / 1e6).toFixed(1)} million`;
 console.log(`${count.toLocaleString('en')} IDs from ${threads} threads and ${workerIds.length} worker IDs.`);
 console.log('Checked: none repeated, all increasing, none ahead of the clock.');
+console.log(`Rings    ${(100 * throughRings).toFixed(1)}% of the IDs were prefetched by the threads`);
 console.log(`Rate     ${millions(rate)} a second, checks included`);
 console.log(`Ceiling  ${millions(ceiling)} a second (${((100 * rate) / ceiling).toFixed(1)}% reached)\n`);
 for (const id of samples) {
