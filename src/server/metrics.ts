@@ -1,14 +1,17 @@
 // A pool's stats in Prometheus's text format.
-import type { PoolStats } from '../index.js';
+import type { SupplyStats } from './supply.js';
 
 export const metricsType = 'text/plain; version=0.0.4; charset=utf-8';
 
-export function metricsOf(stats: PoolStats): string {
+export function metricsOf(stats: SupplyStats): string {
   const { threads } = stats;
-  const workerCounts = threads.map(({ workerIds }) => workerIds.length);
+  // With no threads there is one sample without a label, so that a sum still counts the lease's worker IDs.
+  const workerCounts = threads.length > 0 ? threads.map(({ workerIds }) => workerIds.length) : stats.workerIdCount;
+  const running = threads.map((thread) => Number(thread.running));
   const restarts = threads.map((thread) => thread.restarts);
   return [
     metric('ids_issued_total', 'IDs handed out.', stats.issued),
+    metric('ids_prefetched_total', 'IDs handed out that a thread had minted ahead.', stats.prefetched),
     metric('ids_buffered', 'IDs minted and waiting.', stats.buffered),
     metric('ids_discarded_total', 'IDs minted and thrown away, mostly for their age.', stats.discarded),
     metric('exhausted_ticks_total', 'Ticks in which the sequence ran out.', stats.exhaustedTicks),
@@ -16,7 +19,8 @@ export function metricsOf(stats: PoolStats): string {
     metric('lead_seconds', 'How far the latest tick minted is ahead of the clock.', stats.leadMs / 1000),
     metric('clock_steps_total', 'Backward steps of the clock.', stats.clockSteps),
     metric('lease_end_timestamp_seconds', 'When the lease ends, or 0 without one.', (stats.leaseEndsAt ?? 0) / 1000),
-    metric('worker_ids', 'Worker IDs that a thread mints for.', workerCounts),
+    metric('worker_ids', 'Worker IDs leased, by their thread where there are threads.', workerCounts),
+    metric('thread_running', '1 while a thread is minting ahead, else 0.', running),
     metric('thread_restarts_total', 'Times that a thread was replaced.', restarts),
   ].join('');
 }

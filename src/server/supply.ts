@@ -7,6 +7,8 @@ const checkEveryMs = 100;
 // A lease that lapsed only because the process was frozen is back within this many checks.
 const toleratedChecks = 5;
 
+export type SupplyStats = PoolStats & { workerIdCount: number };
+
 export class Supply {
   #pool: IdPool | undefined;
   #announce = (_pool: IdPool) => {};
@@ -38,8 +40,9 @@ export class Supply {
     return this.#unlessOutage(async () => (await this.#opened).ready());
   }
 
-  async stats(): Promise<PoolStats> {
-    return (this.#pool ?? (await this.#unlessOutage(() => this.#opened))).stats();
+  async stats(): Promise<SupplyStats> {
+    const pool = this.#pool ?? (await this.#unlessOutage(() => this.#opened));
+    return { ...pool.stats(), workerIdCount: pool.workerIds.length };
   }
 
   async #unlessOutage<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -121,7 +121,7 @@ test('/metrics is Prometheus text that counts the IDs', async () => {
   const response = await service.get('/metrics');
   const text = await response.text();
   expect(response.headers.get('content-type')).toMatch(/^text\/plain; version=0\.0\.4/);
-  expect(text).toMatch(/^(# HELP (\w+) .+\n# TYPE \2 (counter|gauge)\n(\2(\{thread="\d"\})? [\d.]+\n)+){10}$/);
+  expect(text).toMatch(/^(# HELP (\w+) .+\n# TYPE \2 (counter|gauge)\n(\2(\{thread="\d"\})? [\d.]+\n)+){12}$/);
   expect(text).toContain(`counter\nflakepool_ids_issued_total ${before + 7}\n`);
   expect(text).toContain('flakepool_worker_ids{thread="1"} 1\n');
   const leaseLeft = Number(/^flakepool_lease_end_timestamp_seconds (.+)$/m.exec(text)[1]) - Date.now() / 1000;
