@@ -1,5 +1,4 @@
 // The token of one take: `host_pid_token`. A store compares it as text, and all the rest is for people and rivals.
-import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 
 /** What a pool tells its rivals through its token. */
@@ -23,8 +22,10 @@ export function newOwner(terms?: TakeTerms): string {
   const host = hostname()
     .toLowerCase()
     .replace(/[^a-z0-9]/g, '-');
+  // Loading it takes milliseconds, which only a program that leases should pay.
+  const random = process.getBuiltinModule('node:crypto').randomBytes(12).toString('hex');
   const told = terms ? terms.ttlMs.toString(16).padStart(8, '0') + terms.takenAtMs.toString(16) : '';
-  return `${host.slice(0, 63)}_${process.pid}_${randomBytes(12).toString('hex')}${told}`;
+  return `${host.slice(0, 63)}_${process.pid}_${random}${told}`;
 }
 
 /** `undefined` for a token that `newOwner` did not make. */
