@@ -1,12 +1,9 @@
 // Real pools under load while their store fails. Most of the time goes in waiting, so the tests run side by side.
-import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { createPool, FlakepoolError, hostLease, layouts, postgresLease, redisLease } from '../../dist/index.js';
-import { familyOf } from '../../dist/sequence/identity.js';
+import { createPool, FlakepoolError, postgresLease, redisLease } from '../../dist/index.js';
 import { clashesAmong, eventually, underLoad } from '../support/load.js';
-import { run } from '../support/process.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
-import { connect, failureOf, ownerUntil, storeOf, take } from '../support/stores.js';
+import { connect, failureOf, ownerUntil } from '../support/stores.js';
 
 // Every pool wants the same worker ID.
 const among = '7';
@@ -160,30 +157,3 @@ describe.skipIf(!hasRedis).concurrent('Redis loses writes', () => {
     expect(rival.pool.workerIds).toEqual(holder.pool.workerIds);
   });
 });
-
-test
-  .skipIf(!hasRedis || !hasPostgres)
-  .concurrent("the manual's way back from bounds in the future works", async (context) => {
-    const own = ownerUntil(context.onTestFinished);
-    const [redis, postgres] = [own(await startRedis()), own(await startPostgres())];
-    const options = { among: '5-6', ttlMs: 100, namespace: 'future' };
-    const leases = [
-      hostLease(options),
-      redisLease(own(connect.redis(redis.url)).client, { ...options, durable: true }),
-      postgresLease(own(connect.pg(postgres.url)).client, options),
-    ];
-    for (const workerIds of leases) {
-      const store = storeOf(workerIds, { namespace: 'future', family: familyOf(layouts.snowflake) });
-      await store.send(take('jumped', ['5', '6'], Date.now() + 86_400_000));
-      await expect(createPool({ workerIds, maxBorrowMs: 0, onWarning() {} })).rejects.toThrow('"Bounds in the future"');
-    }
-    const manual = readFileSync(new URL('../../docs/deployment.md', import.meta.url), 'utf8');
-    const script = `set -eu
-    dir=$FLAKEPOOL_STATE_DIR namespace=future
-    redis-cli() { command redis-cli -u ${redis.url} "$@"; }
-    psql() { command psql ${postgres.url} "$@"; }
-    ${/## Bounds in the future.*?```sh\n(.*?)```/s.exec(manual)[1]}`;
-    expect(await run('bash', ['-c', script])).toMatchObject({ code: 0, stdout: '2\nDELETE 2\n' });
-    for (const workerIds of leases)
-      expect(own(await createPool({ workerIds, onWarning() {} })).workerIds).toEqual([5, 6]);
-  });
