@@ -2,7 +2,7 @@
 // lease bounds years ahead in a real store, and a faked `setTimeout` would stop renewals.
 import { scheduler } from 'node:timers/promises';
 import { runInNewContext } from 'node:vm';
-import { MessageChannel, type MessagePort } from 'node:worker_threads';
+import type { MessagePort } from 'node:worker_threads';
 
 let realDateNow: (() => number) | undefined;
 
@@ -47,7 +47,7 @@ let holds = 0;
 
 /** Keeps the process alive until `work` settles, which a pending `Atomics.waitAsync` does not do. */
 export async function keepAlive<Result>(work: Promise<Result>): Promise<Result> {
-  anchor ??= new MessageChannel().port1;
+  anchor ??= new (process.getBuiltinModule('node:worker_threads').MessageChannel)().port1;
   if (holds++ === 0) anchor.ref();
   try {
     return await work;

@@ -36,6 +36,8 @@ const largestRing = 2 ** 24;
 // Larger rings measured no faster.
 const largestDefaultRing = 2 ** 18;
 const smallestDefaultRing = 2 ** 16;
+// Under a lower ceiling, plain stores keep up, and the address space that WebAssembly reserves would buy nothing.
+const lowestVectorCeilingPerMs = 2 ** 19;
 
 export function planPool(where: string, options: PoolOptions, known = poolOptionNames): PoolPlan {
   if (options === undefined) throw noWorkerIds();
@@ -60,6 +62,7 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
     slices,
     threadsStart: threads === undefined ? 'under load' : threads === 0 ? 'never' : 'with the pool',
     ringSize: checkInteger('ringSize', ringSize, 1, largestRing),
+    vectors: (lease.count * runLengthOf(layout)) / layout.tickMs >= lowestVectorCeilingPerMs,
     maxAgeMs: checkInteger('maxAgeMs', maxAgeMs, 10, longestMs),
   };
   return { layout, lease, settings, onWarning };

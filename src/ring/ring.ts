@@ -6,12 +6,15 @@
 // someone else had claimed, and the swap says so.
 //
 // The cursors have 64 bits because 32 wrap in seconds, and a reader paused for exactly one wrap would win its swap.
+import { allocateVectorMemory, type RunWriter, type VectorMemory, vectorWriterOf } from './vector-memory.js';
 import { writeRun } from './write-run.js';
 
 /** Survives structured cloning. */
 export interface RingMemory {
   readonly buffer: SharedArrayBuffer;
   readonly capacity: number;
+  /** The owner of `buffer`, where vector stores can reach it. */
+  readonly vectorMemory: VectorMemory | undefined;
 }
 
 // The writer's cursor and the readers' are two cache lines apart.
@@ -19,16 +22,21 @@ const WRITTEN = 0;
 const CLAIMED = 16;
 const DROPPED = 17;
 const headerBytes = 256;
+/** Below this many IDs, setting up a native copy costs more than it saves. */
+const shortestNativeCopy = 512;
 
-/** `firstCursor` lets a test start near the wrap. */
-export function allocateRing(capacity: number, firstCursor = 0n): RingMemory {
-  const slots = 2 ** Math.ceil(Math.log2(capacity));
-  const buffer = new SharedArrayBuffer(headerBytes + 8 * slots);
+/** `vectors` asks for the faster memory. `firstCursor` lets a test start near the wrap. */
+export function allocateRing(capacity: number, { vectors = false, firstCursor = 0n } = {}): RingMemory {
+  const bytes = headerBytes + 8 * slotsFor(capacity);
+  const vectorMemory = vectors ? allocateVectorMemory(bytes) : undefined;
+  const buffer = vectorMemory?.buffer ?? new SharedArrayBuffer(bytes);
   const header = new BigUint64Array(buffer, 0, headerBytes / 8);
   header[WRITTEN] = firstCursor;
   header[CLAIMED] = firstCursor;
-  return { buffer, capacity };
+  return { buffer, capacity, vectorMemory };
 }
+
+const slotsFor = (capacity: number) => 2 ** Math.ceil(Math.log2(capacity));
 
 export class Ring {
   readonly capacity: number;
@@ -37,11 +45,15 @@ export class Ring {
   readonly #header: BigUint64Array;
   readonly #ids: BigUint64Array;
   readonly #cursorMask: bigint;
+  readonly #vectorMemory: VectorMemory | undefined;
+  /** Made at the first push, as readers have no use for it. */
+  #write: RunWriter | undefined;
 
-  constructor({ buffer, capacity }: RingMemory) {
+  constructor({ buffer, capacity, vectorMemory }: RingMemory) {
+    this.#vectorMemory = vectorMemory;
     this.capacity = capacity;
     this.#header = new BigUint64Array(buffer, 0, headerBytes / 8);
-    this.#ids = new BigUint64Array(buffer, headerBytes);
+    this.#ids = new BigUint64Array(buffer, headerBytes, slotsFor(capacity));
     this.#cursorMask = BigInt(this.#ids.length - 1);
   }
 
@@ -60,8 +72,9 @@ export class Ring {
     const written = Atomics.load(this.#header, WRITTEN);
     const slot = this.#slotOf(written);
     const beforeWrap = Math.min(count, this.#ids.length - slot);
-    writeRun(this.#ids, slot, beforeWrap, first);
-    if (beforeWrap < count) writeRun(this.#ids, 0, count - beforeWrap, first + BigInt(beforeWrap));
+    this.#write ??= this.#chooseWriter();
+    this.#write(slot, beforeWrap, first);
+    if (beforeWrap < count) this.#write(0, count - beforeWrap, first + BigInt(beforeWrap));
     Atomics.store(this.#header, WRITTEN, written + BigInt(count));
   }
 
@@ -94,8 +107,8 @@ export class Ring {
     const count = this.#countBelow(slot, Math.min(this.#sizeFrom(start), most), limit);
     if (count === 0) return 0;
     const beforeWrap = Math.min(count, this.#ids.length - slot);
-    target.set(this.#ids.subarray(slot, slot + beforeWrap), offset);
-    if (beforeWrap < count) target.set(this.#ids.subarray(0, count - beforeWrap), offset + beforeWrap);
+    this.#copy(slot, beforeWrap, target, offset);
+    if (beforeWrap < count) this.#copy(0, count - beforeWrap, target, offset + beforeWrap);
 
     this.lastClaimed = this.#ids[(slot + count - 1) % this.#ids.length];
 
@@ -113,6 +126,21 @@ export class Ring {
     // The rest are someone else's IDs, and must not linger in the caller's array.
     target.fill(0n, offset + kept, offset + count);
     return kept;
+  }
+
+  #chooseWriter(): RunWriter {
+    const vectorWriter = this.#vectorMemory && vectorWriterOf(this.#vectorMemory, headerBytes);
+    return vectorWriter ?? ((slot, count, first) => writeRun(this.#ids, slot, count, first));
+  }
+
+  /** `set` copies out of shared memory a word at a time. `Buffer`'s `fill` with a pattern as long is one `memcpy`. */
+  #copy(slot: number, count: number, target: BigUint64Array, offset: number): void {
+    if (count < shortestNativeCopy) {
+      target.set(this.#ids.subarray(slot, slot + count), offset);
+    } else {
+      const source = new Uint8Array(this.#ids.buffer, headerBytes + 8 * slot, 8 * count);
+      Buffer.from(target.buffer, target.byteOffset + 8 * offset, 8 * count).fill(source);
+    }
   }
 
   #sizeFrom(claimed: bigint): number {

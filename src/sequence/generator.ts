@@ -14,7 +14,7 @@ import {
   unsignedView,
 } from './options.js';
 import { blankEntry, Roster } from './roster.js';
-import { noTick, randomEntry, runLengthOf, Sequencer } from './sequencer.js';
+import { randomEntry, runLengthOf, Sequencer } from './sequencer.js';
 import { describeTime, Timeline } from './timeline.js';
 
 export interface GeneratorOptions<Field extends string = string> extends MintOptions<Field> {
@@ -50,7 +50,7 @@ export function createGenerator<Field extends string>(options: GeneratorOptions<
 
   const identity = identitiesOf(layout, fields)(workerId);
   const entry = time === systemTime ? new Roster(familyOf(layout)).entry(identity) : blankEntry();
-  entry.generator ??= { clock: new Clock(time), sequencer: new Sequencer(layout, [identity], noTick) };
+  entry.generator ??= { clock: new Clock(time), sequencer: new Sequencer(layout, identity) };
   entry.usedByGenerator ||= entry.pools === 0;
   const { clock, sequencer } = entry.generator;
   const timeline = new Timeline(layout);

@@ -1,5 +1,5 @@
-// The one place that decides which ID comes next, for the pool's threads and the classic generator alike.
-// Its position (tick, identity, sequence) only moves forward, so it cannot repeat an ID whatever times it is given.
+// Decides which ID of the classic generator comes next. Its position (tick, sequence) only moves forward, so it
+// cannot repeat an ID whatever times it is given. Other releases use its members too, through the roster.
 import { type Geometry, lastValueOf, shiftOf } from '../layout/geometry.js';
 import { Timeline } from './timeline.js';
 
@@ -8,46 +8,36 @@ export const noTick = -1;
 
 export class Sequencer {
   /** The tick that `draw` mints. */
-  tick: number;
-  /** The last tick that a lease allows. */
-  boundTick = Number.POSITIVE_INFINITY;
+  tick = noTick;
   /** The difference between consecutive IDs of a run. */
   readonly step: bigint;
+  /** How many IDs one `draw` can give, after a `seek` that succeeded. */
+  leftInRun = 0;
   readonly #timeline: Timeline;
-  readonly #identities: readonly bigint[];
+  readonly #identity: bigint;
   readonly #runLength: number;
-  #identity: number;
-  #sequence = 0;
   #runBits = 0n;
 
-  /** `identities` are in ascending order. Nothing is minted at or below `spentTick`. */
-  constructor(geometry: Geometry, identities: readonly bigint[], spentTick: number) {
+  constructor(geometry: Geometry, identity: bigint) {
     this.#timeline = new Timeline(geometry);
-    this.#identities = identities;
+    this.#identity = identity;
     this.#runLength = runLengthOf(geometry);
     this.step = 1n << BigInt(shiftOf(geometry, 'sequence'));
-    this.tick = spentTick;
-    this.#identity = identities.length;
   }
 
   /** The lowest tick that may still be minted. */
   get nextTick(): number {
-    return this.#identity < this.#identities.length ? this.tick : this.tick + 1;
-  }
-
-  /** How many IDs one `draw` can give, after a `seek` that succeeded. */
-  get leftInRun(): number {
-    return this.#runLength - this.#sequence;
+    return this.leftInRun > 0 ? this.tick : this.tick + 1;
   }
 
   /** Moves to the first tick from `oldestTick` to `newestTick` that has IDs left, and says whether there is one. */
   seek(oldestTick: number, newestTick: number): boolean {
     const tick = Math.max(this.nextTick, oldestTick);
-    if (tick > this.boundTick) return false;
     if (tick > newestTick || tick > this.#timeline.lastTick) return false;
     if (tick !== this.tick) {
       this.tick = tick;
-      this.#enterRun(0);
+      this.leftInRun = this.#runLength;
+      this.#runBits = this.#timeline.bitsOf(tick) | this.#identity;
     }
     return true;
   }
@@ -56,23 +46,14 @@ export class Sequencer {
   spendThrough(tick: number): void {
     if (tick < this.tick) return;
     this.tick = tick;
-    this.#identity = this.#identities.length;
+    this.leftInRun = 0;
   }
 
   /** Spends `count` IDs, at most `leftInRun`, and gives the first. */
   draw(count: number): bigint {
-    const first = this.#runBits + BigInt(this.#sequence) * this.step;
-    this.#sequence += count;
-    if (this.#sequence === this.#runLength) this.#enterRun(this.#identity + 1);
+    const first = this.#runBits + BigInt(this.#runLength - this.leftInRun) * this.step;
+    this.leftInRun -= count;
     return first;
-  }
-
-  #enterRun(identity: number): void {
-    this.#identity = identity;
-    this.#sequence = 0;
-    if (identity < this.#identities.length) {
-      this.#runBits = this.#timeline.bitsOf(this.tick) | this.#identities[identity];
-    }
   }
 }
 
@@ -81,7 +62,7 @@ export function runLengthOf(geometry: Geometry): number {
   return lastValueOf(geometry, 'sequence') + 1;
 }
 
-// A pool has to mint the IDs that it skips, so a very wide sequence is entered near its start.
+// A pool's thread has to mint the IDs that it skips, so a very wide sequence is entered near its start.
 const furthestEntry = 16_384;
 
 /** Where to enter a run so that sparse IDs spread over `id % n`: in its first quarter, to leave most of it usable. */

@@ -120,10 +120,15 @@ test('nor do calls that queue behind busy turns of the event loop', async () => 
   await first;
 });
 
-test('threads start under a limit on address space', async () => {
-  const script = `${prelude} const pool = await createPool({ workerIds: [5, 6], threads: 2 });
-    while (pool.stats().prefetched === 0) await pool.take(100_000);
-    console.log('prefetched');`;
-  const limited = ['-c', 'ulimit -v 2000000 && exec "$@"', 'sh', process.execPath, '--input-type=module', '-e', script];
-  expect(await run('sh', limited)).toMatchObject({ code: 0, stdout: 'prefetched\n', stderr: '' });
+test.each([
+  ['a limit on address space', 'ulimit -v 2000000 && exec "$0" "$@"'],
+  ['no WebAssembly', 'exec "$0" --no-warnings --jitless "$@"'],
+])('with %s, threads start and fill large rings', async (_, command) => {
+  const script = `${prelude} import { Runs } from './test/support/runs.js';
+    const pool = await createPool({ workerIds: '256-511', threads: 2 });
+    const runs = new Runs();
+    while (pool.stats().prefetched < 600_000) runs.addAll(await pool.take(100_000));
+    console.log(runs.count === pool.stats().issued);`;
+  const { code, stdout } = await run('sh', ['-c', command, process.execPath, '--input-type=module', '-e', script]);
+  expect([code, stdout]).toEqual([0, 'true\n']);
 });

@@ -12,7 +12,7 @@ describe('on one thread', () => {
   test.each(nearWraps)('behaves as a plain queue with cursors from %s', (cursor) => {
     const random = seeded(Number(cursor % 1000n));
     for (const capacity of [1, 2, 7, 64, 100]) {
-      const ring = new Ring(allocateRing(capacity, cursor));
+      const ring = new Ring(allocateRing(capacity, { firstCursor: cursor, vectors: capacity > 7 }));
       const model = [];
       let dropped = 0;
       // The IDs cross a carry out of their low half, and its sign bit, on the way.
@@ -69,23 +69,28 @@ test.each([
   { capacity: 5, total: 20_000, cursor: 2n ** 64n - 3n },
   { capacity: 1000, total: 3_000_000, cursor: 2n ** 32n - 2000n },
   { capacity: 16_384, total: 20_000_000, cursor: 2n ** 64n - 50_000n },
-])('three threads share $total IDs exactly through a ring of $capacity', async ({ capacity, total, cursor }) => {
-  const first = 2n ** 61n - 1234n;
-  const shared = {
-    memory: allocateRing(capacity, cursor),
-    first,
-    total,
-    done: new Int32Array(new SharedArrayBuffer(8)),
-  };
-  const lists = await Promise.all(
-    ['writer', 'reader', 'reader', 'reader'].map(async (role, index) => {
-      const workerData = { ...shared, role, seed: capacity + index };
-      const [runs] = await once(new Worker(new URL('./ring-thread.js', import.meta.url), { workerData }), 'message');
-      return runs;
-    }),
-  );
-  const runs = lists.flat();
-  expect(repeatedId(runs)).toBeUndefined();
-  expect(runs.every(([from, to]) => from >= first && to < first + BigInt(total))).toBe(true);
-  expect(runs.reduce((sum, [from, to]) => sum + Number(to - from) + 1, 0)).toBe(total);
-});
+  { capacity: 20_000, total: 20_000_000, cursor: 2n ** 64n - 50_000n, vectors: true },
+])(
+  'three threads share $total IDs exactly through a ring of $capacity',
+  async ({ capacity, total, cursor, vectors }) => {
+    const first = 2n ** 61n - 1234n;
+    const shared = {
+      memory: allocateRing(capacity, { firstCursor: cursor, vectors }),
+      first,
+      total,
+      done: new Int32Array(new SharedArrayBuffer(8)),
+    };
+    expect(shared.memory.vectorMemory !== undefined).toBe(vectors === true);
+    const lists = await Promise.all(
+      ['writer', 'reader', 'reader', 'reader'].map(async (role, index) => {
+        const workerData = { ...shared, role, seed: capacity + index };
+        const [runs] = await once(new Worker(new URL('./ring-thread.js', import.meta.url), { workerData }), 'message');
+        return runs;
+      }),
+    );
+    const runs = lists.flat();
+    expect(repeatedId(runs)).toBeUndefined();
+    expect(runs.every(([from, to]) => from >= first && to < first + BigInt(total))).toBe(true);
+    expect(runs.reduce((sum, [from, to]) => sum + Number(to - from) + 1, 0)).toBe(total);
+  },
+);

@@ -1,20 +1,21 @@
 import { expect, test } from 'vitest';
-import { noTick, Sequencer } from '../../dist/sequence/sequencer.js';
+import { Sequencer } from '../../dist/sequence/sequencer.js';
 import { seeded } from '../support/random.js';
 
 // An ID reads as three hex digits: tick, worker, sequence.
 const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 4, worker: 4, sequence: 4 } };
-const open = (spentTick = noTick) => new Sequencer(geometry, [0x20n, 0x70n], spentTick);
+const open = () => new Sequencer(geometry, 0x20n);
 const drawRun = (sequencer, oldest, newest) => sequencer.seek(oldest, newest) && sequencer.draw(sequencer.leftInRun);
 
-test('spends each identity of a tick, then missed ticks, and stops at the newest', () => {
+test('spends a tick, then missed ticks, and stops at the newest', () => {
   const sequencer = open();
-  expect([1, 2, 3, 4, 5].map(() => drawRun(sequencer, 3, 4))).toEqual([0x320n, 0x370n, 0x420n, 0x470n, false]);
+  expect([1, 2, 3].map(() => drawRun(sequencer, 3, 4))).toEqual([0x320n, 0x420n, false]);
   expect(sequencer.nextTick).toBe(5);
 });
 
 test('starts above a spent tick, and leaves a tick that has grown too old', () => {
-  const sequencer = open(5);
+  const sequencer = open();
+  sequencer.spendThrough(5);
   expect([drawRun(sequencer, 0, 5), drawRun(sequencer, 0, 9), drawRun(sequencer, 8, 9)]).toEqual([
     false,
     0x620n,
@@ -22,11 +23,8 @@ test('starts above a spent tick, and leaves a tick that has grown too old', () =
   ]);
 });
 
-test('mints nothing past its bound or the end of the layout', () => {
+test('mints nothing past the end of the layout', () => {
   const sequencer = open();
-  sequencer.boundTick = 3;
-  expect([drawRun(sequencer, 3, 9), drawRun(sequencer, 4, 9)]).toEqual([0x320n, false]);
-  sequencer.boundTick = 99;
   expect([drawRun(sequencer, 15, 99), drawRun(sequencer, 16, 99)]).toEqual([0xf20n, false]);
 });
 

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
-export const cliPath = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const cliPath = fileURLToPath(new URL('../../dist/bundle/cli.js', import.meta.url));
 
 /** Starts a program. `done` resolves, never rejects, with its exit and all that it printed. */
 export function start(command, args, { input, env, ...options } = {}) {

@@ -21,6 +21,8 @@ export interface Settings extends Required<Omit<MintOptions, 'layout'>> {
   readonly slices: number;
   readonly threadsStart: 'never' | 'under load' | 'with the pool';
   readonly ringSize: number;
+  /** Whether the rings should be written with vector stores. */
+  readonly vectors: boolean;
   readonly maxAgeMs: number;
 }
 
@@ -67,8 +69,10 @@ const cellsOf = (buffer: SharedArrayBuffer, block: number, count = 8) =>
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
   const control = new SharedArrayBuffer((FIRST_SLICE_BLOCK + settings.slices) * blockBytes);
   cellsOf(control, READERS_BLOCK).fill(BigInt(noTick), BORROW_THROUGH_TICK, LAST_EXHAUSTED_TICK + 1);
-  const ringSize = settings.threadsStart === 'never' ? 1 : settings.ringSize;
-  const rings = Array.from({ length: settings.slices }, () => allocateRing(ringSize));
+  const { ringSize, vectors, threadsStart } = settings;
+  const rings = Array.from({ length: settings.slices }, () =>
+    threadsStart === 'never' ? allocateRing(1) : allocateRing(ringSize, { vectors }),
+  );
   const grant = allocateGrant(settings.workerCount);
   return { settings, control, grant, leaseError: allocateSharedError(), rings, clockScript };
 }

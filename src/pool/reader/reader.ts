@@ -1,5 +1,5 @@
 // The public ways to read IDs, and the checks on their arguments.
-import { Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
 import { onAbort } from '../../abort.js';
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../../checks.js';
 import { messageOf } from '../../errors.js';
@@ -123,7 +123,8 @@ function openStream(queue: CallQueue, count: number, format: StreamFormat, signa
   const scratch = new BigUint64Array(Math.min(count, idsPerChunk));
   const destroyed = new AbortController();
   let left = count;
-  const readable = new Readable({
+  // Not imported, so that a program that never streams does not load it.
+  const readable = new (process.getBuiltinModule('node:stream').Readable)({
     async read() {
       if (left === 0) return void this.push(null);
       const ids = scratch.subarray(0, Math.min(left, scratch.length));

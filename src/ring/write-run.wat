@@ -1,0 +1,26 @@
+;; Writes `count` consecutive 64-bit IDs from byte `at` on, two with each vector store.
+(module
+  (import "ring" "memory" (memory 1 65536 shared))
+  (func (export "writeRun") (param $at i32) (param $count i32) (param $first i64)
+    (local $pair v128)
+    (local.set $pair (i64x2.add (i64x2.splat (local.get $first)) (v128.const i64x2 0 1)))
+    (block $tail
+      (loop $eights
+        (br_if $tail (i32.lt_u (local.get $count) (i32.const 8)))
+        (v128.store (local.get $at) (local.get $pair))
+        (v128.store offset=16 (local.get $at) (i64x2.add (local.get $pair) (v128.const i64x2 2 2)))
+        (v128.store offset=32 (local.get $at) (i64x2.add (local.get $pair) (v128.const i64x2 4 4)))
+        (v128.store offset=48 (local.get $at) (i64x2.add (local.get $pair) (v128.const i64x2 6 6)))
+        (local.set $pair (i64x2.add (local.get $pair) (v128.const i64x2 8 8)))
+        (local.set $at (i32.add (local.get $at) (i32.const 64)))
+        (local.set $count (i32.sub (local.get $count) (i32.const 8)))
+        (br $eights)))
+    (local.set $first (i64x2.extract_lane 0 (local.get $pair)))
+    (block $done
+      (loop $ones
+        (br_if $done (i32.eqz (local.get $count)))
+        (i64.store (local.get $at) (local.get $first))
+        (local.set $first (i64.add (local.get $first) (i64.const 1)))
+        (local.set $at (i32.add (local.get $at) (i32.const 8)))
+        (local.set $count (i32.sub (local.get $count) (i32.const 1)))
+        (br $ones)))))
