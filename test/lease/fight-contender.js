@@ -28,6 +28,15 @@ const leases = {
     const { default: pg } = await import('pg');
     return flakepool.postgresLease(new pg.Pool({ connectionString: store.url, max: 2 }), lease);
   },
+  async mysql() {
+    const { default: mysql } = await import('mysql2');
+    return flakepool.mysqlLease(mysql.createPool({ uri: store.url, connectionLimit: 2 }), lease);
+  },
+  async mongo() {
+    const { MongoClient } = await import('mongodb');
+    return flakepool.mongoLease((await MongoClient.connect(store.url, { heartbeatFrequencyMS: 500 })).db(), lease);
+  },
+  kubernetes: () => flakepool.kubernetesLease({ ...lease, api: store.api }),
 };
 
 const threads = new Set();

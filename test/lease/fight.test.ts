@@ -1,4 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
+import { hasKubernetes, startKubernetes } from '../support/kubernetes.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { fight } from './fight.js';
 import { Arena } from './fight-arena.js';
@@ -48,6 +50,26 @@ for (const { kind, available, loops, start } of stores) {
       }
     });
   });
+}
+
+for (const { kind, available, start } of [
+  { kind: 'mysql', available: hasMariadb, start: startMariadb },
+  { kind: 'mongo', available: hasMongo, start: startMongo },
+  { kind: 'kubernetes', available: hasKubernetes, start: startKubernetes },
+]) {
+  test.skipIf(!available || !hasSignals)(
+    `five processes fight over three worker IDs in ${kind}, through SIGKILL, SIGSTOP and a crash of the store`,
+    async ({ onTestFinished }) => {
+      const server = await start();
+      onTestFinished(() => server.cleanup());
+      const bouts = 2;
+      const afterBout = (bout) => bout === 0 && server.restart();
+      const figures = await fight({ kind, url: server.url, api: server.api }, { seed: kind.length, bouts, afterBout });
+      expect(figures.recoveries).toBe(bouts);
+      expect(figures.handovers).toBeGreaterThanOrEqual(3 * bouts);
+    },
+    180_000,
+  );
 }
 
 test('the audit finds the duplicates of two processes that do not share a namespace', async () => {

@@ -1,0 +1,118 @@
+// The real adapter, one for each pool, on a `LeaseStore` whose every call may be lost, late or repeated. Its lists
+// may be stale, or show a write that never becomes durable.
+
+export const loadAdapter = async (dir) => (await import(new URL('lease/stores/custom-adapter.js', dir).href)).Adapter;
+
+const scope = { namespace: 'simulated', family: 'family', quarantineMs: 0 };
+
+export class AdaptedStore {
+  kind = 'adapted';
+  forgets = false;
+  /** The durable records, for the ledger. */
+  records = new Map();
+  #world;
+  #Adapter;
+  #adapters = new Map();
+  /** Each state of the entries, and when the next replaced it. */
+  #history = [{ entries: new Map(), untilMs: Number.POSITIVE_INFINITY }];
+  #undurable = [];
+
+  constructor(world, Adapter) {
+    this.#world = world;
+    this.#Adapter = Adapter;
+  }
+
+  send(request, onReply, pool) {
+    const { scheduler } = this.#world;
+    if (!this.#adapters.has(pool)) this.#adapters.set(pool, new this.#Adapter('the store', scope));
+    const steps = this.#adapters.get(pool).apply(request);
+    const sentAtMs = scheduler.nowMs;
+    const advance = (answer) => {
+      let step;
+      try {
+        step = steps.next(answer);
+      } catch (error) {
+        // The holder hears nothing, and asks again.
+        if (/^lost$|keeps refusing/.test(error.message)) return;
+        throw error;
+      }
+      if (!step.done) return this.#answer(step.value, advance);
+      this.#checkEvidence(request, step.value, sentAtMs);
+      onReply({ ...step.value, storeTimeMs: this.#world.agreedMs() });
+    };
+    advance();
+  }
+
+  #answer({ list, writes, waitMs }, advance) {
+    if (list)
+      return this.#call(
+        () => this.#list(),
+        advance,
+        () => {},
+      );
+    if (!writes) return this.#world.scheduler.after(waitMs, () => advance());
+    const outcomes = [];
+    let left = writes.length;
+    for (const [index, write] of writes.entries()) {
+      const settle = (outcome) => {
+        outcomes[index] = outcome;
+        if (--left === 0) advance(outcomes);
+      };
+      this.#call(
+        () => this.#compareAndSet(write),
+        settle,
+        () => settle(new Error('lost')),
+      );
+    }
+  }
+
+  /** Ends in one call of `onAnswer` or `onLoss`, however often `run` is run. */
+  #call(run, onAnswer, onLoss) {
+    const { scheduler, random, rates } = this.#world;
+    const delayMs = (lateRate) => (random.chance(lateRate) ? this.#world.anyDurationMs() : random.between(0, 5));
+    // A request is several calls, so each fails less often than a whole request would.
+    const [loss, lateness] = [rates.loss / 2, rates.lateness / 2];
+    if (random.chance(rates.repeat)) scheduler.after(delayMs(0.5), run);
+    if (random.chance(loss)) return scheduler.after(delayMs(lateness), onLoss);
+    scheduler.after(delayMs(lateness), () => {
+      const answer = run();
+      scheduler.after(delayMs(lateness), random.chance(loss) ? onLoss : () => onAnswer(answer));
+    });
+  }
+
+  #list() {
+    const { scheduler, random, rates } = this.#world;
+    const asOfMs = scheduler.nowMs - (random.chance(2 * rates.lateness) ? this.#world.anyDurationMs() : 0);
+    const { entries } = this.#history.find(({ untilMs }) => untilMs > asOfMs);
+    return new Map([...entries, ...(random.chance(3 * rates.loss) ? this.#undurable.slice(-2) : [])]);
+  }
+
+  #compareAndSet({ key, expected, value }) {
+    const { scheduler, random, rates, ledger, trace } = this.#world;
+    const state = this.#history.at(-1);
+    if (state.entries.get(key) !== expected) return false;
+    if (random.chance(rates.loss / 2)) {
+      this.#undurable.push([key, value]);
+      return new Error('lost');
+    }
+    state.untilMs = scheduler.nowMs;
+    this.#history.push({ entries: new Map(state.entries).set(key, value), untilMs: Number.POSITIVE_INFINITY });
+    trace?.(`entry ${key} becomes ${value}`);
+    if (key === 'layout') return true;
+    this.records.set(key, JSON.parse(value));
+    ledger.checkCovered(Number(key));
+    return true;
+  }
+
+  /** What a renewal says that it found, unless that is the holder's lease as acknowledged, must have been there. */
+  #checkEvidence({ identities, owner, runsUntilMs }, { before }, sentAtMs) {
+    for (const [index, record] of before?.entries() ?? []) {
+      if (record?.owner === owner && record.boundMs >= runsUntilMs) continue;
+      const wasThere = this.#history.some(({ entries, untilMs }) => {
+        const stored = JSON.parse(entries.get(identities[index]) ?? 'null');
+        return untilMs >= sentAtMs && stored?.owner === record?.owner && stored?.boundMs === record?.boundMs;
+      });
+      if (!wasThere) this.#world.ledger.violate('hearsay', `${owner} was told of ${JSON.stringify(record)}`);
+    }
+  }
+}
