@@ -20,16 +20,11 @@ test('on the adapter, 600 schedules repeat no tick, report no loss that was none
 
 test.for([
   ['a refused write counts as done', 'outcomes[index] !== true', "typeof outcomes[index] !== 'boolean'", 'duplicate'],
+  ["a list's word is taken for the asker's own record", 'found.text === held?.text', 'true', 'uncovered'],
   [
-    "a list's word is taken for the asker's own record",
-    'return !this.#acknowledged.has(found)',
-    'return false',
-    'uncovered',
-  ],
-  [
-    "a list's word is taken for what a renewal found",
-    ' || !items.every(({ answer }) => answer?.proven)',
-    '',
+    "a list's word is taken for a lost write",
+    'showsLostWrite(found?.record, owner, held.record.boundMs, true)',
+    'false',
     'hearsay',
   ],
   [

@@ -1,13 +1,16 @@
 // A process that takes every ID it can get and writes it down, until it is killed or asked to close.
 import { existsSync, openSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as flakepool from '../../dist/index.js';
-import { openPool } from '../../dist/pool/pool.js';
 import { sleepSync } from '../../dist/time.js';
 import { scriptedClock } from '../support/scripted-clock.js';
 import { layout, runLength, writeRuns } from './fight-log.js';
 
-const { store, lease, log, parent, blocking, offsetMs, borrows, killEveryMs } = JSON.parse(process.argv[2]);
+const { store, lease, log, parent, blocking, offsetMs, borrows, killEveryMs, dist, jumpEveryMs } = JSON.parse(
+  process.argv[2],
+);
+// `dist` is the URL of another release's built files.
+const load = (path) => import(new URL(path, dist ?? new URL('../../dist/', import.meta.url)));
+const [flakepool, { openPool }] = await Promise.all([load('index.js'), load('pool/pool.js')]);
 const passingCodes = [
   'ERR_WORKER_IDS_TAKEN',
   'ERR_LEASE_EXPIRED',
@@ -56,6 +59,14 @@ function killThreadIfDue() {
 
 const clock = scriptedClock();
 clock.step(offsetMs);
+if (jumpEveryMs) {
+  passingCodes.push('ERR_CLOCK_BACKWARDS');
+  const yearMs = 365 * 86_400_000;
+  setInterval(() => {
+    clock.step(yearMs);
+    setTimeout(clock.step, jumpEveryMs / 4, -yearMs);
+  }, jumpEveryMs);
+}
 const pool = openPool(
   {
     workerIds: await leases[store.kind](),

@@ -11,12 +11,19 @@ const processes = 5;
  */
 export async function fight(store, plan) {
   const { seed, bouts, count = 1, skewMs = 150, blocking, killsThreads, beforeBout, afterBout } = plan;
+  const { places = count === 1 ? 3 : 2, traits } = plan;
   const random = seeded(seed);
-  const arena = new Arena(store, count === 1 ? 3 : 2, count);
+  const arena = new Arena(store, places, count);
   const fill = () => {
     while (arena.contenders.length < processes) {
       const killEveryMs = killsThreads && random.chance(0.5) ? random.between(300, 1500) : 0;
-      arena.enter({ blocking, killEveryMs, offsetMs: random.between(-skewMs, skewMs), borrows: random.chance(0.5) });
+      arena.enter({
+        blocking,
+        killEveryMs,
+        offsetMs: random.between(-skewMs, skewMs),
+        borrows: random.chance(0.5),
+        ...traits?.(random),
+      });
     }
   };
   const otherThan = (spared, contenders) => random.pick(contenders.filter((contender) => contender !== spared));

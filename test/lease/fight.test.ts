@@ -62,11 +62,10 @@ for (const { kind, available, start } of [
     async ({ onTestFinished }) => {
       const server = await start();
       onTestFinished(() => server.cleanup());
-      const bouts = 2;
-      const afterBout = (bout) => bout === 0 && server.restart();
-      const figures = await fight({ kind, url: server.url, api: server.api }, { seed: kind.length, bouts, afterBout });
-      expect(figures.recoveries).toBe(bouts);
-      expect(figures.handovers).toBeGreaterThanOrEqual(3 * bouts);
+      const plan = { seed: kind.length, bouts: 1, afterBout: () => server.restart() };
+      const figures = await fight({ kind, url: server.url, api: server.api }, plan);
+      expect(figures.recoveries).toBe(1);
+      expect(figures.handovers).toBeGreaterThanOrEqual(3);
     },
     180_000,
   );

@@ -1,5 +1,6 @@
 // The real adapter, one for each pool, on a `LeaseStore` whose every call may be lost, late or repeated. Its lists
 // may be stale, or show a write that never becomes durable.
+import { showsLostWrite } from '../../dist/lease/lost-writes.js';
 
 export const loadAdapter = async (dir) => (await import(new URL('lease/stores/custom-adapter.js', dir).href)).Adapter;
 
@@ -16,6 +17,7 @@ export class AdaptedStore {
   /** Each state of the entries, and when the next replaced it. */
   #history = [{ entries: new Map(), untilMs: Number.POSITIVE_INFINITY }];
   #undurable = [];
+  #acknowledgedMs = new Map();
 
   constructor(world, Adapter) {
     this.#world = world;
@@ -104,15 +106,20 @@ export class AdaptedStore {
     return true;
   }
 
-  /** What a renewal says that it found, unless that is the holder's lease as acknowledged, must have been there. */
-  #checkEvidence({ identities, owner, runsUntilMs }, { before }, sentAtMs) {
-    for (const [index, record] of before?.entries() ?? []) {
-      if (record?.owner === owner && record.boundMs >= runsUntilMs) continue;
+  /** A record that would tell a holder of a lost write must really have been there. */
+  #checkEvidence({ op, identities, owner }, { before, records }, sentAtMs) {
+    for (const [index, identity] of identities.entries()) {
+      const heldUntilMs = this.#acknowledgedMs.get(`${owner} ${identity}`) ?? 0;
+      if (owner && records[index]?.owner === owner) {
+        this.#acknowledgedMs.set(`${owner} ${identity}`, Math.max(heldUntilMs, records[index].boundMs));
+      }
+      const record = (before ?? records)[index];
+      if (op === 'take' || !heldUntilMs || !showsLostWrite(record, owner, heldUntilMs, false)) continue;
       const wasThere = this.#history.some(({ entries, untilMs }) => {
-        const stored = JSON.parse(entries.get(identities[index]) ?? 'null');
+        const stored = JSON.parse(entries.get(identity) ?? 'null');
         return untilMs >= sentAtMs && stored?.owner === record?.owner && stored?.boundMs === record?.boundMs;
       });
-      if (!wasThere) this.#world.ledger.violate('hearsay', `${owner} was told of ${JSON.stringify(record)}`);
+      if (!wasThere) this.#world.ledger.violate('hearsay', `${owner}'s ${op} was told of ${JSON.stringify(record)}`);
     }
   }
 }

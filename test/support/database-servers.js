@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import mysql from 'mysql2/promise';
 import { findProgram, freePort, makeDir, ordinaryUser, Server } from './servers.js';
 
 /** Where .ci/run puts the programs that come from conda-forge. */
@@ -50,6 +51,14 @@ export async function startMariadb({ args = [] } = {}) {
     ready: /ready for connections/,
     crashSignal: 'SIGKILL',
   }).start();
+}
+
+/** Gives the URL of a new database on a server from `startMariadb`. */
+export async function newMysqlDatabase(server, name) {
+  const connection = await mysql.createConnection(server.url);
+  await connection.query('CREATE DATABASE ??', [name]);
+  await connection.end();
+  return new URL(name, server.url).href;
 }
 
 export async function startMongo({ args = [] } = {}) {

@@ -3,6 +3,7 @@
 //
 // A list may be stale, or show a write that is not durable yet, so it is only a guess at what to compare with. That a
 // lease is held, or that a write was lost, is believed only of a `compareAndSet` that gave true.
+import { showsLostWrite } from '../lost-writes.js';
 import { type LeaseRecord, type LeaseReply, type LeaseRequest, type LeaseScope, recordAfter } from '../protocol.js';
 import { type Entry, EntryFormat, headerKey, isIdentity } from './custom-entry.js';
 
@@ -19,13 +20,15 @@ export type WriteOutcome = boolean | Error;
 export type Answer = Entries | readonly WriteOutcome[] | undefined;
 export type Steps<Result> = Generator<Step, Result, Answer>;
 
+type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
+
 /** One identity of a request, until its answer is known. */
 interface Item {
   readonly identity: string;
   readonly index: number;
   /** Values that the store has refused to replace during this request. `undefined` stands for no entry. */
   readonly refuted: Set<string | undefined>;
-  answer?: { before?: LeaseRecord; after?: LeaseRecord; proven: boolean };
+  answer?: { before?: LeaseRecord; after?: LeaseRecord };
 }
 
 /** Before each list of a request, so that a stale one can catch up. Together they fit in the holder's patience. */
@@ -35,8 +38,8 @@ export class Adapter {
   readonly #format: EntryFormat;
   /** The latest guess for each identity. It spares a renewal, and a take that follows a read, their list. */
   readonly #known = new Map<string, Entry>();
-  /** The entries that this adapter wrote and the store acknowledged. */
-  readonly #acknowledged = new WeakSet<Entry>();
+  /** By owner and identity, the last take or renewal that the store acknowledged. */
+  readonly #held = new Map<string, Map<string, Entry>>();
   #hasHeader = false;
 
   constructor(storeName: string, scope: LeaseScope) {
@@ -48,8 +51,8 @@ export class Adapter {
   }
 
   *apply(request: LeaseRequest): Steps<LeaseReply> {
-    const { op, identities } = request;
-    if (op === 'read') {
+    const { identities } = request;
+    if (request.op === 'read') {
       if (identities.length > 0) yield* this.#list(identities);
       return { records: identities.map((identity) => this.#known.get(identity)?.record) };
     }
@@ -62,47 +65,55 @@ export class Adapter {
       if (!entries.has(headerKey)) yield* this.#writeHeader();
       if (this.#hasHeader) open = yield* this.#settle(request, open, true);
     }
+    if (request.op === 'release') this.#held.delete(request.owner);
     const records = items.map(({ answer }) => answer?.after);
-    if (op !== 'renew' || !items.every(({ answer }) => answer?.proven)) return { records };
-    return { records, before: items.map(({ answer }) => answer?.before) };
+    return request.op === 'renew' ? { records, before: items.map(({ answer }) => answer?.before) } : { records };
   }
 
   /** Tries one write for each item, and gives those that are still open. */
-  *#settle(request: LeaseRequest, items: readonly Item[], justListed: boolean): Steps<Item[]> {
+  *#settle(request: WriteRequest, items: readonly Item[], justListed: boolean): Steps<Item[]> {
     const attempts = items.flatMap((item) => {
       const found = this.#known.get(item.identity);
-      if (item.refuted.has(found?.text)) return [];
-      const after = recordAfter(found?.record, request, item.index);
-      const changes = after !== found?.record;
-      if (!changes && !justListed) return [];
-      if (after && (changes || (found && this.#needsProof(found, request)))) {
-        return { item, found, next: this.#format.write(after, found) };
-      }
-      item.answer = { before: after, after, proven: found !== undefined && this.#acknowledged.has(found) };
+      const before = found?.record;
+      const after = recordAfter(before, request, item.index);
+      if (item.refuted.has(found?.text) || (after === before && !justListed)) return [];
+      const record = after === before ? this.#proofOf(found, item.identity, request) : after;
+      if (record) return { item, found, next: this.#format.write(record, found), answer: { before, after } };
+      item.answer = { before, after };
       return [];
     });
     const outcomes = yield* this.#write(
       attempts.map(({ item, found, next }) => ({ key: item.identity, expected: found?.text, value: next.text })),
     );
-    for (const [index, { item, found, next }] of attempts.entries()) {
+    for (const [index, { item, found, next, answer }] of attempts.entries()) {
       if (outcomes[index] === false) item.refuted.add(found?.text);
       if (outcomes[index] !== true) continue;
+      item.answer = answer;
       this.#known.set(item.identity, next);
-      this.#acknowledged.add(next);
-      item.answer = { before: found?.record, after: next.record, proven: true };
+      if (next.record.owner === request.owner) this.#noteHeld(request.owner, item.identity, next);
     }
     throwFirstError(outcomes);
     return items.filter(({ answer }) => !answer);
   }
 
   /**
-   * Whether a record that the request leaves alone is written again, to learn that it is current and durable: the
-   * asker's own, which it will mint under, and another's that would end a lease that still runs.
+   * Where the request changes nothing, what to write all the same, to learn that the list is right. That is needed of
+   * a record that the asker would mint under, and of one that would tell it that a write was lost.
    */
-  #needsProof(found: Entry, request: LeaseRequest): boolean {
-    if (request.op !== 'take' && request.op !== 'renew') return false;
-    if (found.record.owner === request.owner) return !this.#acknowledged.has(found);
-    return request.op === 'renew' && request.runsUntilMs !== null;
+  #proofOf(found: Entry | undefined, identity: string, { op, owner }: WriteRequest): LeaseRecord | undefined {
+    const held = this.#held.get(owner)?.get(identity);
+    if (found?.record.owner === owner) return found.text === held?.text ? undefined : found.record;
+    if (op === 'take' || !held) return undefined;
+    if (!showsLostWrite(found?.record, owner, held.record.boundMs, true)) return undefined;
+    // Only creating an entry shows that there was none. A released one holds nobody up, and restores the bound.
+    return found?.record ?? { owner: null, boundMs: held.record.boundMs };
+  }
+
+  /** Acknowledgements may arrive out of order. */
+  #noteHeld(owner: string, identity: string, entry: Entry): void {
+    const held = this.#held.get(owner) ?? new Map<string, Entry>();
+    if ((held.get(identity)?.record.boundMs ?? 0) <= entry.record.boundMs) held.set(identity, entry);
+    this.#held.set(owner, held);
   }
 
   *#list(identities: readonly string[]): Steps<Entries> {

@@ -1,0 +1,33 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+
+/** One loopback address in front of a server. Setting `targetPort` moves new connections, and leaves the old alone. */
+export async function startRelay(targetPort) {
+  const sockets = new Set();
+  const server = createServer((client) => {
+    const target = connect(relay.targetPort, '127.0.0.1');
+    for (const [from, to] of [
+      [client, target],
+      [target, client],
+    ]) {
+      sockets.add(from);
+      from
+        .setNoDelay()
+        .on('error', () => to.destroy())
+        .pipe(to);
+    }
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const relay = {
+    targetPort,
+    port: server.address().port,
+    dropConnections() {
+      for (const socket of sockets) socket.destroy();
+    },
+    close() {
+      relay.dropConnections();
+      server.close();
+    },
+  };
+  return relay;
+}
