@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { openStore } from '../../dist/cli/stores/open-store.js';
+import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
 import { eventually } from '../support/load.js';
 import { root, runScript, start } from '../support/process.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
@@ -30,6 +31,9 @@ describe('URLs', () => {
     ['postgres://app:hunter2@x@127.0.0.1:1/shop', 'postgres://127.0.0.1:1/shop'],
     ['postgresql://127.0.0.1:1/shop?password=hunter2', 'postgresql://127.0.0.1:1/shop'],
     ['postgres://app:hunter2@/shop?host=/nowhere', 'postgres:///shop'],
+    ['mysql://app:hunter2@127.0.0.1:1/shop', 'mysql://127.0.0.1:1/shop'],
+    ['mariadb://app@127.0.0.1:1/shop?password=hunter2', 'mariadb://127.0.0.1:1/shop'],
+    ['mongodb://app:hunter2@127.0.0.1:1,127.0.0.1:2/shop?replicaSet=a', 'mongodb://127.0.0.1:1,127.0.0.1:2/shop'],
   ])('%s is described as %s, and connects to nothing before use', async (url, description) => {
     expect(own(await openStore(url, {})).description).toBe(description);
   });
@@ -37,7 +41,19 @@ describe('URLs', () => {
   test.each([
     '',
     'hunter2',
+    'oracle://app:hunter2@127.0.0.1',
     'mysql://app:hunter2@127.0.0.1',
+    'mysql://app:hunter2%@127.0.0.1:1/shop',
+    'mysql://app:hunter2/shop',
+    'mysql://app:1/hunter2@127.0.0.1:1/shop',
+    'mongodb://app:hunter2@127.0.0.1:1',
+    'mongodb://app:hunter2/shop',
+    'mongodb://app:hunter2,127.0.0.1/shop',
+    'mongodb://app:hunter2%@127.0.0.1:1/shop',
+    'mongodb://app:x@hunter2@127.0.0.1:1/shop',
+    'mongodb:///shop?tlsCertificateKeyFilePassword=hunter2',
+    'mongodb://app:hunter2@127.0.0.1:1/shop?nonsense=1',
+    'kubernetes://app:hunter2@127.0.0.1:1',
     'redis://',
     'redis://:hunter2@127.0.0.1:99999',
     'redis://:hunter2@127.0.0.1:1/zero',
@@ -57,13 +73,13 @@ describe('URLs', () => {
 test('a missing package is named', async () => {
   const { stdout } = await runScript(
     `import { openStore } from './dist/cli/stores/open-store.js';
-    for (const scheme of ['redis', 'postgres']) {
-      await openStore(scheme + '://127.0.0.1:1', {}).catch((error) => console.log(error.code, error.message));
+    for (const scheme of ['redis', 'postgres', 'mysql', 'mongodb']) {
+      await openStore(scheme + '://127.0.0.1:1/0', {}).catch((error) => console.log(error.code, error.message));
     }`,
     { cwd: installedWith() },
   );
   expect(stdout).toMatch(
-    /^ERR_LEASE_STORE .*ioredis or redis.*npm install ioredis\nERR_LEASE_STORE .*npm install pg\n$/,
+    /^ERR_LEASE_STORE .*ioredis or redis.*npm install ioredis\nERR_LEASE_STORE .*npm install pg\n.*npm install mysql2\n.*npm install mongodb\n$/,
   );
 });
 
@@ -71,6 +87,8 @@ for (const { peer, installed, startServer } of [
   { peer: 'ioredis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
   { peer: 'redis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
   { peer: 'pg', installed: hasPostgres, startServer: startPostgres },
+  { peer: 'mysql2', installed: hasMariadb, startServer: startMariadb },
+  { peer: 'mongodb', installed: hasMongo, startServer: startMongo },
 ]) {
   describe.skipIf(!installed)(`with only ${peer}`, () => {
     const cwd = installedWith(peer);
@@ -145,13 +163,24 @@ for (const { peer, installed, startServer } of [
       // Redis has only just started, so its answer is enough: the wait would be long.
       child.stderr.once('data', () => child.kill());
       const { stdout, stderr } = await done;
-      expect(stdout + stderr).toMatch(peer === 'pg' ? /^\d+\n$/ : /Redis has just started/);
+      expect(stdout + stderr).toMatch(peer.includes('redis') ? /Redis has just started/ : /^\d+\n$/);
     });
 
+    if (!peer.includes('redis')) {
+      test('serve holds a lease that leases shows', async () => {
+        const cli = (...args) =>
+          start(process.execPath, [join(cwd, 'dist/cli/main.js'), ...args, '--store', server.url]);
+        const serve = cli('serve', '--port', '0', '--worker-ids', '11');
+        own({ close: () => serve.child.kill('SIGKILL') });
+        await eventually(async () => (await cli('leases').done).stdout.includes(`${serve.child.pid}`));
+        serve.child.kill('SIGTERM');
+        expect(await serve.done).toMatchObject({ code: 0 });
+      });
+    }
+
     test('a wrong password is reported and not shown', async () => {
-      const { url, port } = server;
-      const watcher = watch(`${new URL(url).protocol}//app:hunter2@127.0.0.1:${port}`);
-      await watcher.says(/user and password/);
+      const watcher = watch(Object.assign(new URL(server.url), { username: 'app', password: 'hunter2' }).href);
+      await watcher.says(/user( and|,) password/);
       expect(await watcher.exitsQuietly()).not.toContain('hunter2');
     });
   });

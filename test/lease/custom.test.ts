@@ -128,7 +128,7 @@ describe('a pool fails with ERR_LEASE_STORE, naming the store, when', { concurre
     ['now hangs', { now: never }, /no answer/],
   ])('%s', async ([, methods, words]) => {
     const workerIds = customLease(mapStore(methods), { ttlMs: 1000 });
-    const error = await failureOf(createPool({ workerIds, threads: 0, timeoutMs: 3000, onWarning() {} }));
+    const error = await failureOf(createPool({ workerIds, timeoutMs: 3000, onWarning() {} }));
     expect(error).toMatchObject({ code: 'ERR_LEASE_STORE', message: expect.stringMatching(words) });
     expect(error.message).toContain('the test store');
     expect(printed(error)).not.toContain('hunter2');
@@ -149,16 +149,13 @@ test('timers run between the requests to a store that answers at once', async ()
 
 test('a start costs one list, and a renewal or release one write for each worker ID', async () => {
   const store = mapStore();
-  const start = async () =>
-    own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 600_000 }), threads: 0 }));
+  const start = async () => own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 600_000 }) }));
   await start();
   expect(store.calls).toEqual({ list: 2, compareAndSet: 5 });
   await (await start()).close();
   expect(store.calls).toEqual({ list: 3, compareAndSet: 13 });
 
-  const pool = own(
-    await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 300 }), threads: 0, onWarning() {} }),
-  );
+  const pool = own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 300 }), onWarning() {} }));
   await eventually(() => store.calls.compareAndSet >= 13 + 4 * 4);
   await pool.close();
   expect(store.calls.list).toBe(4);
@@ -191,7 +188,7 @@ describe('with answers that mislead', () => {
     const shown = [];
     const store = open({
       ...inner,
-      list: async (name) => [...(await inner.list(name)), ...shown],
+      list: async () => [...format1, ...shown],
       async compareAndSet(name, key, expected, value) {
         if (shown.length > 0) return inner.compareAndSet(name, key, expected, value);
         shown.push([key, value]);
@@ -199,9 +196,26 @@ describe('with answers that mislead', () => {
         throw new Error('no majority');
       },
     });
-    inner.list = async () => format1;
     await expect(store.send(take('a', ['1'], 100))).rejects.toThrow('no majority');
     await expect(store.send(take('a', ['1'], 100))).rejects.toThrow(/keeps refusing/);
+  });
+
+  test.each([
+    ['a lapsed renewal', renew('a', ['1'], 300, null)],
+    ['a release', release('a', ['1'], [150])],
+  ])('%s finds a record gone only if it is', async (_, request) => {
+    for (const isGone of [false, true]) {
+      const inner = mapStore();
+      let staleLists = 0;
+      const store = open({ ...inner, list: async (name) => (staleLists-- > 0 ? [] : inner.list(name)) });
+      await store.send(take('a', ['1'], 100));
+      // As after a renewal whose reply was lost.
+      await open(inner).send(renew('a', ['1'], 200));
+      if (isGone) inner.entriesOf(namespace).clear();
+      else staleLists = 2;
+      const { before, records } = await store.send(request);
+      expect((before ?? records)[0] === undefined).toBe(isGone);
+    }
   });
 
   test('lists that lag, and writes that are repeated, raise no warning of lost writes', async () => {
@@ -219,7 +233,7 @@ describe('with answers that mislead', () => {
         return false;
       },
     };
-    const load = own(underLoad({ workerIds: customLease(store, { among: '0', ttlMs: 600 }), threads: 0 }));
+    const load = own(underLoad({ workerIds: customLease(store, { among: '0', ttlMs: 600 }) }));
     await eventually(() => writes > 9);
     expect(load.warnings.map(({ code }) => code)).not.toContain('ERR_WRITES_LOST');
     await load.mintsAfter(Date.now());

@@ -1,10 +1,15 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import pg from 'pg';
+import postgres3 from 'postgres3';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { FlakepoolError } from '../../dist/errors.js';
+import { layouts } from '../../dist/index.js';
+import { planLease } from '../../dist/lease/lease.js';
 import { postgresLease } from '../../dist/lease/stores/postgres.js';
 import { runScript } from '../support/process.js';
+import { startRelay } from '../support/relay.js';
 import { hasPgbouncer, hasPostgres, startPgbouncer, startPostgres } from '../support/servers.js';
 import {
   connect,
@@ -42,6 +47,14 @@ test.each([
   const error = await failureOf((async () => postgresLease(pool))());
   expect(error).toMatchObject({ code: 'ERR_INVALID_OPTION', message: expect.stringContaining(words) });
   expect(printed(error)).not.toContain('hunter2');
+});
+
+test.each(['pg', 'postgres'])('clients of %s with one address are one place, which holds no password', (name) => {
+  const placeOf = (url) => planLease(postgresLease(own(connect[name](url)).client), layouts.snowflake).kind.place;
+  const place = placeOf('postgres://app:hunter2@127.0.0.1:1/a?password=hunter2');
+  expect(place).toBe(placeOf('postgres://app:other@127.0.0.1:1/a?password=other'));
+  expect(place).not.toBe(placeOf('postgres://app:hunter2@127.0.0.1:1/b?password=hunter2'));
+  expect(place).not.toContain('hunter2');
 });
 
 describe.skipIf(!hasPostgres)('on a server', () => {
@@ -227,6 +240,104 @@ describe.skipIf(!hasPostgres)('on a server', () => {
       console.log((await store.send(read('1'))).records);
       await Promise.all([victim.close(), killer.close()]);`);
     expect(result).toMatchObject({ code: 0, stdout: '[ undefined ]\n', stderr: '' });
+  });
+
+  test('looking makes no table, and needs only SELECT', async () => {
+    expect(await open().identities()).toEqual([]);
+    await expect(admin.query('TABLE flakepool_leases')).rejects.toThrow(/does not exist/);
+    await admin.query(`${format1} GRANT SELECT ON flakepool_leases, flakepool_namespaces TO app`);
+    const store = open(urlOf('app:hunter2'));
+    expect(await store.identities()).toEqual(['5', '6']);
+    expect(await recordsAfter(store, read('6'))).toEqual([held(null, 1_700_000_000_000)]);
+  });
+
+  test('a full server and a lock that is not let go each get their own advice', async () => {
+    await admin.query(`${format1} CREATE ROLE crowded LOGIN PASSWORD 'a' CONNECTION LIMIT 0`);
+    expect((await failureOf(open(urlOf('crowded:a')).send(read('5')))).wayOut).toMatch(/limit on connections/);
+    const blocker = await admin.connect();
+    await blocker.query('BEGIN; LOCK flakepool_leases');
+    const error = await failureOf(open().send(take('a', ['1'], 100)));
+    await blocker.query('COMMIT');
+    blocker.release();
+    expect(error.wayOut).toMatch(/Another transaction has locked/);
+  });
+
+  const sqlOf3 = (url, options) => {
+    const client = postgres3(url, options);
+    return { client, close: () => client.end({ timeout: 0 }) };
+  };
+
+  test('after a failover behind one address, each client leaves the standby, as the manual says', async () => {
+    const demoted = own(await startPostgres());
+    const relay = own(await startRelay(demoted.port));
+    const url = `postgres://postgres@127.0.0.1:${relay.port}/postgres`;
+    const settings = { target_session_attrs: 'read-write' };
+    const clients = [connect.pg(url), connect.postgres(url, settings), sqlOf3(url, settings)].map(own);
+    const stores = clients.map(({ client }) => openOn(client));
+    for (const store of [open(), ...stores]) await store.send(take('a', ['1'], 100));
+    await demoted.stop({ clean: true });
+    writeFileSync(join(demoted.dir, 'data/standby.signal'), '');
+    // A standby's log never says what `start` waits for.
+    void demoted.start().catch(() => {});
+    // The address lags, and leads to the standby for a while.
+    await vi.waitFor(async () => {
+      const error = await failureOf(stores[0].send(renew('a', ['1'], 200)));
+      expect(error.wayOut).toMatch(/failover.*primary/);
+    }, 20_000);
+    const early = stores.slice(1).map((store) => store.send(renew('a', ['1'], 200)).catch(() => {}));
+    const seen = relay.connections;
+    await vi.waitUntil(() => relay.connections >= seen + 2, 20_000);
+    relay.targetPort = server.port;
+    for (const store of stores) {
+      expect(await vi.waitFor(() => recordsAfter(store, renew('a', ['1'], 300)), 20_000)).toEqual([held('a', 300)]);
+    }
+    await Promise.all(early);
+  });
+
+  describe.each([
+    [4, connect.postgres],
+    [3, sqlOf3],
+  ])('through postgres.js %i', (_, connectTo) => {
+    const sqlAt = (url, options) => own(connectTo(url, options)).client;
+
+    test("a transaction's sql and a reserved one are refused", async () => {
+      const sql = sqlAt(server.url);
+      await expect(sql.begin((inner) => postgresLease(inner))).rejects.toThrow(/a transaction's will not do/);
+      const reserved = await sql.reserve();
+      expect(() => postgresLease(reserved)).toThrow(/a transaction's will not do/);
+      reserved.release();
+    });
+
+    test('a write inside a transaction that was begun by hand is no lease', async () => {
+      const sql = sqlAt(server.url, { max: 1 });
+      const store = openOn(sql);
+      await store.send(read('1'));
+      await sql`BEGIN`;
+      expect((await failureOf(store.send(take('a', ['1'], 100)))).wayOut).toMatch(/a client of its own/);
+      await sql`ROLLBACK`;
+      expect(await recordsAfter(store, read('1'))).toEqual([undefined]);
+    });
+
+    test('many make the tables without a notice, and share them with pg, through a crash', async () => {
+      const notices = [];
+      const sql = sqlAt(server.url, { onnotice: (notice) => notices.push(notice) });
+      await Promise.all(firstIdentities(8).map((rival) => openOn(sql).send(take('a', [rival], 100))));
+      expect(notices).toEqual([]);
+      await server.restart();
+      expect(await vi.waitFor(() => recordsAfter(open(), read('0', '7')), 20_000)).toEqual([
+        held('a', 100),
+        held('a', 100),
+      ]);
+    });
+
+    test('a failure leaves the connection fit for use, and shows no password', async () => {
+      const sql = sqlAt(urlOf('app:hunter2'), { max: 1 });
+      await expect(openOn(sql).send(read('1'))).rejects.toThrow(/permission denied.*Create the tables and grant/);
+      expect(await sql`SELECT 1 AS one`).toMatchObject([{ one: 1 }]);
+      const error = await failureOf(openOn(sqlAt(urlOf('app:hunter2-not'))).send(read('1')));
+      expect(error.message).toMatch(/password authentication failed.*Check the pool's/);
+      expect(printed(error)).not.toContain('hunter2');
+    });
   });
 
   test.skipIf(!hasPgbouncer)('a pooler that goes away is a passing failure', async () => {

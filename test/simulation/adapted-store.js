@@ -113,6 +113,8 @@ export class AdaptedStore {
       if (owner && records[index]?.owner === owner) {
         this.#acknowledgedMs.set(`${owner} ${identity}`, Math.max(heldUntilMs, records[index].boundMs));
       }
+      // Nobody listens to a renewal that ends after its release.
+      if (op === 'release') this.#acknowledgedMs.delete(`${owner} ${identity}`);
       const record = (before ?? records)[index];
       if (op === 'take' || !heldUntilMs || !showsLostWrite(record, owner, heldUntilMs, false)) continue;
       const wasThere = this.#history.some(({ entries, untilMs }) => {

@@ -5,6 +5,7 @@ import { connect, createServer } from 'node:net';
 export async function startRelay(targetPort) {
   const sockets = new Set();
   const server = createServer((client) => {
+    relay.connections++;
     const target = connect(relay.targetPort, '127.0.0.1');
     for (const [from, to] of [
       [client, target],
@@ -20,12 +21,10 @@ export async function startRelay(targetPort) {
   await once(server, 'listening');
   const relay = {
     targetPort,
+    connections: 0,
     port: server.address().port,
-    dropConnections() {
-      for (const socket of sockets) socket.destroy();
-    },
     close() {
-      relay.dropConnections();
+      for (const socket of sockets) socket.destroy();
       server.close();
     },
   };
