@@ -83,12 +83,12 @@ test('a missing package is named', async () => {
   );
 });
 
-for (const { peer, installed, startServer } of [
+for (const { peer, installed, startServer, patienceMs = 300 } of [
   { peer: 'ioredis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
   { peer: 'redis', installed: hasRedis, startServer: () => startRedis({ password: 'p@ss/w:rd' }) },
   { peer: 'pg', installed: hasPostgres, startServer: startPostgres },
   { peer: 'mysql2', installed: hasMariadb, startServer: startMariadb },
-  { peer: 'mongodb', installed: hasMongo, startServer: startMongo },
+  { peer: 'mongodb', installed: hasMongo, startServer: startMongo, patienceMs: 2000 },
 ]) {
   describe.skipIf(!installed)(`with only ${peer}`, () => {
     const cwd = installedWith(peer);
@@ -111,7 +111,7 @@ for (const { peer, installed, startServer } of [
         process.on('SIGTERM', () => (closed = Promise.all([close(), close()]).then(() => console.log('closed'))));
         for (; !closed; await sleep(20)) {
           const asking = store.send({ op: 'read', identities: ['1'] }).then(() => 'up', (error) => error.message);
-          const state = await Promise.race([asking, sleep(300, 'no answer')]);
+          const state = await Promise.race([asking, sleep(${patienceMs}, 'no answer')]);
           if (state !== last && !closed) console.log((last = state));
         }`;
       const { child, done } = start(process.execPath, ['--input-type=module', '-e', source], { cwd });

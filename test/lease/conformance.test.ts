@@ -235,6 +235,14 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
       expect(clashesAmong(...batches)).toEqual({ count: 150_000, repeats: 0, sharedRuns: 0 });
     });
 
+    test('all become ready when a hundred start at once', async () => {
+      const join = fleet({ count: 4 });
+      const pools = Array.from({ length: 100 }, () => join({ threads: 0 }));
+      await Promise.all(pools.map((pool) => pool.ready()));
+      expect(new Set(pools.flatMap((pool) => pool.workerIds)).size).toBe(400);
+      await Promise.all(pools.map((pool) => pool.close()));
+    });
+
     test('hand over on close, above the ticks that the last one borrowed', async () => {
       const join = fleet({ among: '7', ttlMs: 600_000 });
       const clock = scriptedClock();

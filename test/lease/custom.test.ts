@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { createPool, customLease, FlakepoolError } from '../../dist/index.js';
 import { eventually, underLoad } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';
@@ -94,7 +94,7 @@ describe('entries', () => {
   });
 });
 
-describe('a pool fails with ERR_LEASE_STORE, naming the store, when', { concurrent: true }, () => {
+describe('a pool fails with ERR_LEASE_STORE, naming the store, when', () => {
   const never = () => new Promise(() => {});
   const throwing = (thrown) => () => {
     throw thrown;
@@ -102,7 +102,7 @@ describe('a pool fails with ERR_LEASE_STORE, naming the store, when', { concurre
   function* endless() {
     for (let key = 0; ; key++) yield [`key${key}`, ''];
   }
-  test.for([
+  const cases = [
     ['list gives nothing', { list: async () => {} }, /list of .* gave undefined/],
     ['list gives an object', { list: async () => ({ 1: 'a' }) }, /an object/],
     ['list gives text', { list: async () => '' }, /a string/],
@@ -126,16 +126,24 @@ describe('a pool fails with ERR_LEASE_STORE, naming the store, when', { concurre
     ['now gives NaN', { now: async () => Number.NaN }, /gave NaN/],
     ['now gives seconds', { now: async () => Date.now() / 1000 }, /1970/],
     ['now hangs', { now: never }, /no answer/],
-  ])('%s', async ([, methods, words]) => {
-    const workerIds = customLease(mapStore(methods), { ttlMs: 1000 });
-    const error = await failureOf(createPool({ workerIds, timeoutMs: 3000, onWarning() {} }));
-    expect(error).toMatchObject({ code: 'ERR_LEASE_STORE', message: expect.stringMatching(words) });
-    expect(error.message).toContain('the test store');
-    expect(printed(error)).not.toContain('hunter2');
+  ];
+  // All at once, since a failure that may pass is waited out.
+  let failures;
+  beforeAll(() => {
+    const start = ([, methods]) =>
+      createPool({ workerIds: customLease(mapStore(methods), { ttlMs: 1000 }), onWarning() {} });
+    failures = cases.map((row) => start(row).catch((error) => error));
   });
 
   test('a call hangs that no holder is timing', async () => {
     await expect(open(mapStore({ list: never })).identities()).rejects.toThrow(/its list gave no answer/);
+  });
+
+  test.for(cases.map(([name, , words], index) => [name, words, index]))('%s', async ([, words, index]) => {
+    const error = await failures[index];
+    expect(error).toMatchObject({ code: 'ERR_LEASE_STORE', message: expect.stringMatching(words) });
+    expect(error.message).toContain('the test store');
+    expect(printed(error)).not.toContain('hunter2');
   });
 });
 

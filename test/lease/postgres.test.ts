@@ -271,7 +271,7 @@ describe.skipIf(!hasPostgres)('on a server', () => {
     const demoted = own(await startPostgres());
     const relay = own(await startRelay(demoted.port));
     const url = `postgres://postgres@127.0.0.1:${relay.port}/postgres`;
-    const settings = { target_session_attrs: 'read-write' };
+    const settings = { target_session_attrs: 'primary' };
     const clients = [connect.pg(url), connect.postgres(url, settings), sqlOf3(url, settings)].map(own);
     const stores = clients.map(({ client }) => openOn(client));
     for (const store of [open(), ...stores]) await store.send(take('a', ['1'], 100));

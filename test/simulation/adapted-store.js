@@ -18,6 +18,7 @@ export class AdaptedStore {
   #history = [{ entries: new Map(), untilMs: Number.POSITIVE_INFINITY }];
   #undurable = [];
   #acknowledgedMs = new Map();
+  #released = new Set();
 
   constructor(world, Adapter) {
     this.#world = world;
@@ -108,13 +109,14 @@ export class AdaptedStore {
 
   /** A record that would tell a holder of a lost write must really have been there. */
   #checkEvidence({ op, identities, owner }, { before, records }, sentAtMs) {
+    // Nobody listens to a renewal that ends after its release.
+    if (this.#released.has(owner)) return;
+    if (op === 'release') this.#released.add(owner);
     for (const [index, identity] of identities.entries()) {
       const heldUntilMs = this.#acknowledgedMs.get(`${owner} ${identity}`) ?? 0;
       if (owner && records[index]?.owner === owner) {
         this.#acknowledgedMs.set(`${owner} ${identity}`, Math.max(heldUntilMs, records[index].boundMs));
       }
-      // Nobody listens to a renewal that ends after its release.
-      if (op === 'release') this.#acknowledgedMs.delete(`${owner} ${identity}`);
       const record = (before ?? records)[index];
       if (op === 'take' || !heldUntilMs || !showsLostWrite(record, owner, heldUntilMs, false)) continue;
       const wasThere = this.#history.some(({ entries, untilMs }) => {

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { FlakepoolError } from '../../errors.js';
 import type { Lease, LeaseOptions } from '../lease.js';
 import { type Advice, withAdvice } from './advice.js';
@@ -50,6 +49,7 @@ function explain(error: unknown): Error {
 export function kubernetesStore(client: ApiClient): LeaseStore {
   const leases = `/apis/coordination.k8s.io/v1/namespaces/${client.namespace}/leases`;
   // Names and labels are short, and allow fewer characters than a namespace may have.
+  const { createHash } = process.getBuiltinModule('node:crypto');
   const digestOf = (namespace: string) => createHash('sha256').update(namespace).digest('hex').slice(0, 24);
   const prefixOf = (namespace: string) => `flakepool-${digestOf(namespace)}-`;
 

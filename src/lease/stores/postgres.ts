@@ -28,7 +28,7 @@ const advice: readonly Advice[] = [
   [
     /^25006/,
     'Unless a failover is under way, point the pool at a primary that takes writes. postgres.js leaves a standby ' +
-      "only with target_session_attrs: 'read-write'.",
+      "only with target_session_attrs: 'primary'.",
     'passing',
   ],
   [/^53100/, "Free some space on the server's disk.", 'passing'],
