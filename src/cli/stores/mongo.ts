@@ -48,6 +48,8 @@ export async function openMongo({ text, path }: StoreUrl, options: LeaseOptions)
     async close() {
       closed = true;
       await Promise.race([client.close(), sleep(farewellLimitMs)]);
+      // The driver's own close waits for the server to end its sessions, and has no public way to cut that short.
+      Object(client).topology?.close();
     },
   };
 }
