@@ -2,7 +2,7 @@
 // lease bounds years ahead in a real store, and a faked `setTimeout` would stop renewals.
 import { scheduler } from 'node:timers/promises';
 import { runInNewContext } from 'node:vm';
-import type { MessagePort } from 'node:worker_threads';
+import type { MessageChannel } from 'node:worker_threads';
 
 let realDateNow: (() => number) | undefined;
 
@@ -12,9 +12,12 @@ export function wallMs(): number {
   return realDateNow();
 }
 
+// Bun and Deno count each thread's uptime from its own start.
+const threadStartMs = process.versions.bun || process.versions.deno ? performance.timeOrigin : 0;
+
 /** Never steps, and reads the same on every thread of the process. */
 export function monotonicMs(): number {
-  return process.uptime() * 1000;
+  return threadStartMs + process.uptime() * 1000;
 }
 
 const neverNotified = new Int32Array(new SharedArrayBuffer(4));
@@ -42,17 +45,20 @@ export class Alarm {
   }
 }
 
-let anchor: MessagePort | undefined;
+// Both ports are kept, as Bun closes a channel that has lost one.
+let anchor: MessageChannel | undefined;
+const ignore = () => {};
 let holds = 0;
 
 /** Keeps the process alive until `work` settles, which a pending `Atomics.waitAsync` does not do. */
 export async function keepAlive<Result>(work: Promise<Result>): Promise<Result> {
-  anchor ??= new (process.getBuiltinModule('node:worker_threads').MessageChannel)().port1;
-  if (holds++ === 0) anchor.ref();
+  anchor ??= new (process.getBuiltinModule('node:worker_threads').MessageChannel)();
+  // Deno counts a port only while it has a listener.
+  if (holds++ === 0) anchor.port1.on('message', ignore).ref();
   try {
     return await work;
   } finally {
-    if (--holds === 0) anchor.unref();
+    if (--holds === 0) anchor.port1.off('message', ignore).unref();
   }
 }
 
