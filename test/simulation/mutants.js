@@ -59,6 +59,11 @@ export const mutants = {
     shows: 'uncovered',
   },
   'the first tick is ignored': { edits: [[reserver, 'grant.firstTick()', '0']] },
+  'a clock that has jumped is not checked': {
+    edits: [['lease/jump-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
+    shows: 'future',
+  },
+  'ID time stays ahead after a jump': { edits: [['lease/holder.js', 'clock.rewind(frontMs);', '']], shows: 'stall' },
   'a holder that lost its lease never takes another': {
     edits: [['lease/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
     shows: 'stall',

@@ -1,5 +1,8 @@
 // A lease store that answers by the real `recordAfter`, behind a network that loses, delays and repeats.
 
+// Beyond any skew that a pool accepts, with a lease and a tick on top.
+const furthestBoundMs = 60_000;
+
 export class Store {
   records = new Map();
   #world;
@@ -13,6 +16,7 @@ export class Store {
     this.#world = world;
     this.kind = kind;
     this.forgets = kind === 'forgetful';
+    this.checksClocks = kind !== 'host';
   }
 
   /** `onReply` is called any number of times. */
@@ -47,19 +51,24 @@ export class Store {
     return random.chance(lateRate) ? this.#world.anyDurationMs() : random.between(0, 10);
   }
 
-  #serve(request, respond, records = []) {
+  #serve(request, respond, records = [], before = []) {
     const { identities } = request;
+    const apply = (index) => {
+      before.push(this.records.get(identities[index]));
+      return this.#apply(request, index);
+    };
     if (this.kind !== 'host') {
       return respond({
-        records: identities.map((_, index) => this.#apply(request, index)),
+        records: identities.map((_, index) => apply(index)),
+        before,
         storeTimeMs: this.#world.agreedMs(),
         quarantinedForMs: this.#quarantinedForMs(),
       });
     }
-    if (records.length < identities.length) records.push(this.#apply(request, records.length));
-    if (records.length === identities.length) return respond({ records });
+    if (records.length < identities.length) records.push(apply(records.length));
+    if (records.length === identities.length) return respond({ records, before });
     const delayMs = request.op === 'read' ? 0 : this.#delayMs();
-    this.#world.scheduler.after(delayMs, () => this.#serve(request, respond, records));
+    this.#world.scheduler.after(delayMs, () => this.#serve(request, respond, records, before));
   }
 
   #apply(request, index) {
@@ -71,6 +80,9 @@ export class Store {
     trace?.(`${request.op} by ${request.owner} leaves worker ID ${identity} at ${JSON.stringify(after)}`);
     this.records.set(identity, after);
     ledger.checkCovered(Number(identity));
+    const aheadMs = after.boundMs - this.#world.agreedMs();
+    if (this.checksClocks && aheadMs > furthestBoundMs)
+      ledger.violate('future', `${request.owner} is ${aheadMs} ms ahead`);
     return after;
   }
 

@@ -12,6 +12,7 @@ const stormMs = 8000;
 const longestDurationMs = 4000;
 const longestTtlMs = 2000;
 const longestBorrowMs = 1500;
+const leapMs = 3_600_000;
 const noFaults = { loss: 0, repeat: 0, lateness: 0, nudge: 0, pausedClose: 0 };
 
 export class World {
@@ -65,8 +66,15 @@ export class World {
 
   readClock({ offsetMs }) {
     const readingMs = startMs + Math.floor(this.scheduler.nowMs) + offsetMs;
-    this.#highestReadingMs = Math.max(this.#highestReadingMs, readingMs);
+    // A store's clock keeps a leap from leaving any trace, so the calm need not wait for that time to come.
+    const isRefused = this.store.checksClocks && offsetMs - this.#agreedOffsetMs > leapMs / 2;
+    if (!isRefused) this.#highestReadingMs = Math.max(this.#highestReadingMs, readingMs);
     return readingMs;
+  }
+
+  hear(poolName, { code, message }) {
+    this.trace?.(`${poolName} warns: ${message}`);
+    if (code === 'ERR_WRITES_LOST' && !this.store.forgets) this.ledger.violate('alarm', `${poolName}: ${message}`);
   }
 
   /** From nothing to several leases. */
@@ -124,7 +132,7 @@ export class World {
   #clockFaults = {
     stepBack: ({ machine }) => this.#step(machine, -this.anyDurationMs()),
     stepForward: ({ machine }) => this.#step(machine, this.anyDurationMs()),
-    leap: ({ machine }) => this.#step(machine, this.random.pick([-3_600_000, -15_000, 15_000, 3_600_000])),
+    leap: ({ machine }) => this.#step(machine, this.random.pick([-leapMs, -15_000, 15_000, leapMs])),
     setRight: ({ machine }) => this.#step(machine, -machine.offsetMs),
   };
 
