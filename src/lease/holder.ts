@@ -134,8 +134,8 @@ export class Holder {
   }
 
   /** Takes the reply to `abandon`'s request, which is the last chance to learn that the store lost the lease. */
-  released({ records, mayBeStale }: LeaseReply): void {
-    if (!this.#ended || mayBeStale) return;
+  released({ records }: LeaseReply): void {
+    if (!this.#ended) return;
     const { take, heldUntilMs } = this.#ended;
     const recordOf = new Map([...take.foundMs.keys()].map((workerId, index) => [workerId, records[index]]));
     const found = take.won.map((workerId) => recordOf.get(workerId));

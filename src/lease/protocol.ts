@@ -39,8 +39,6 @@ export interface LeaseReply {
   readonly records: LeaseRecords;
   /** For a renewal: the records as the store found them, which shows a holder whether its writes were kept. */
   readonly before?: LeaseRecords;
-  /** Set if the records may come from a stale copy, and so prove no loss. */
-  readonly mayBeStale?: boolean;
   /** The store's own clock, where it has one. */
   readonly storeTimeMs?: number;
   /** For how much longer a store that may have lost writes refuses takes and the renewal of lapsed leases. */
