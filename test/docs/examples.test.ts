@@ -181,3 +181,11 @@ test('piscina-workers.js draws distinct IDs on its threads', async () => {
     stdout: '12 tasks drew 600000 IDs, of which 600000 are distinct.\n',
   });
 });
+
+test('tour.js mints on two threads, through the rings', async () => {
+  const { code, stdout, stderr } = await run(process.execPath, ['docs/examples/tour.js']);
+  expect([code, stderr]).toEqual([0, '']);
+  expect(stdout).toMatch(/^[1-9][\d,]+ IDs from 2 threads and 32 worker IDs.\nChecked: /);
+  // How many depends on how often a busy machine lets the threads run.
+  expect(Number(/^Rings +([\d.]+)%/m.exec(stdout)[1])).toBeGreaterThan(0);
+});

@@ -4,9 +4,31 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { hasMariadb, hasMongo, newMysqlDatabase, startMariadb, startMongo } from '../support/database-servers.js';
 import { root, run } from '../support/process.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { anchorsIn, blocksIn, linksIn, pages, textOf } from './pages.js';
+
+/** By the variable that a sample reads. `urlFor` gives the sample a database of its own. */
+const serverKinds = {
+  REDIS_URL: {
+    installed: hasRedis,
+    start: () => startRedis({ args: ['--databases', String(samples.length)] }),
+    urlFor: (server, index) => `${server.url}/${index}`,
+  },
+  DATABASE_URL: { installed: hasPostgres, start: () => startPostgres(), urlFor: newPostgresDatabase },
+  MYSQL_URL: {
+    installed: hasMariadb,
+    start: () => startMariadb(),
+    urlFor: (server, index) => newMysqlDatabase(server, `sample_${index}`),
+  },
+  MONGODB_URL: {
+    installed: hasMongo,
+    start: () => startMongo(),
+    urlFor: (server, index) => new URL(`sample_${index}`, server.url).href,
+  },
+};
+const variables = Object.keys(serverKinds);
 
 const fileNames = { js: 'sample.mjs', cjs: 'sample.cjs' };
 const samples = pages
@@ -15,11 +37,10 @@ const samples = pages
   .map((sample, index) => ({
     ...sample,
     index,
-    needsRedis: sample.code.includes('REDIS_URL'),
-    needsPostgres: sample.code.includes('DATABASE_URL'),
+    needs: variables.filter((variable) => sample.code.includes(variable)),
   }))
   // Last, because a lease waits out a Redis server that has only just started.
-  .sort((a, b) => Number(a.needsRedis) - Number(b.needsRedis));
+  .sort((a, b) => Number(a.needs.includes('REDIS_URL')) - Number(b.needs.includes('REDIS_URL')));
 
 // Samples find flakepool in the inner node_modules, and the checkout's other packages in the outer.
 const outer = mkdtempSync(join(tmpdir(), 'flakepool-samples-'));
@@ -30,10 +51,14 @@ beforeAll(async () => {
   mkdirSync(join(project, 'node_modules'), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(outer, 'node_modules'));
   symlinkSync(root, join(project, 'node_modules/flakepool'));
-  if (hasRedis && samples.some(({ needsRedis }) => needsRedis)) {
-    servers.redis = await startRedis({ args: ['--databases', String(samples.length)] });
-  }
-  if (hasPostgres && samples.some(({ needsPostgres }) => needsPostgres)) servers.postgres = await startPostgres();
+  const needed = variables.filter(
+    (name) => serverKinds[name].installed && samples.some(({ needs }) => needs.includes(name)),
+  );
+  await Promise.all(
+    needed.map(async (name) => {
+      servers[name] = await serverKinds[name].start();
+    }),
+  );
 });
 
 afterAll(async () => {
@@ -41,16 +66,17 @@ afterAll(async () => {
   rmSync(outer, { recursive: true, force: true });
 });
 
-async function newDatabase(name) {
-  const client = new pg.Client(servers.postgres.url);
+async function newPostgresDatabase(server, index) {
+  const name = `sample_${index}`;
+  const client = new pg.Client(server.url);
   await client.connect();
   await client.query(`create database ${name}`);
   await client.end();
-  return new URL(name, servers.postgres.url).href;
+  return new URL(name, server.url).href;
 }
 
 /** Gives what the sample claims and what it really gave, each as `line: value`. */
-async function runSample({ language, code, line: fenceLine, index, needsRedis, needsPostgres }) {
+async function runSample({ language, code, line: fenceLine, index, needs = [] }) {
   const claimed = [];
   const lines = code.split('\n').map((text, offset) => {
     const [, declaration = '', expression, value] =
@@ -64,9 +90,10 @@ async function runSample({ language, code, line: fenceLine, index, needsRedis, n
   const env = {
     CLAIMS_FILE: join(dir, 'claims.txt'),
     FLAKEPOOL_STATE_DIR: join(dir, 'state'),
-    REDIS_URL: needsRedis ? `${servers.redis.url}/${index}` : undefined,
-    DATABASE_URL: needsPostgres ? await newDatabase(`sample_${index}`) : undefined,
   };
+  for (const name of variables) {
+    env[name] = needs.includes(name) ? await serverKinds[name].urlFor(servers[name], index) : undefined;
+  }
   // Padded, so that a stack trace gives the page's line numbers.
   writeFileSync(join(dir, fileNames[language]), '\n'.repeat(fenceLine) + lines.join('\n'));
   writeFileSync(env.CLAIMS_FILE, '');
@@ -87,7 +114,7 @@ test('a false claim, and one that is never reached, are noticed', async () => {
 
 describe.concurrent('the sample at', () => {
   for (const sample of samples) {
-    const lacksServer = (sample.needsRedis && !hasRedis) || (sample.needsPostgres && !hasPostgres);
+    const lacksServer = sample.needs.some((name) => !serverKinds[name].installed);
     test.skipIf(lacksServer)(`${sample.page}:${sample.line}`, async () => {
       const { code, stdout, stderr, claimed, found } = await runSample(sample);
       expect(code, stderr + stdout.slice(-2000)).toBe(0);
