@@ -2,6 +2,7 @@
 // single piece, and the IDs of one that is read slowly are fresh.
 import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { answer, headersFor } from './answer.js';
 import { type IdBody, jsonBody, jsonOf } from './id-bodies.js';
 import type { Supply } from './supply.js';
@@ -10,7 +11,10 @@ const mostInShortAnswer = 64;
 // Pieces shrink as answers multiply, so that thousands of clients that do not read cannot hold a large one each.
 const idsInAllPieces = 2 ** 20;
 const smallestPiece = 2048;
+// Smaller buffers can be cut from memory that others use too.
+const smallestFreedBytes = 128 * 1024;
 
+let closedPort: MessagePort | undefined;
 let longAnswers = 0;
 let lastTurn = Promise.resolve();
 
@@ -49,8 +53,18 @@ async function sendPieces(response: ServerResponse, supply: Supply, count: numbe
     if (done === 0) writeHeadOf(response, count, body);
     done += ids.length;
     if (done === count) return void response.end(piece);
-    await new Promise((resolve) => response.write(piece, resolve));
+    const failure = await new Promise((resolve) => response.write(piece, resolve));
+    if (!failure && piece.length >= smallestFreedBytes) free(piece);
   }
+}
+
+/** Memory that is transferred through a closed port is freed at once. Collecting it would cost as much as sending it. */
+function free({ buffer }: Uint8Array): void {
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1;
+    closedPort.close();
+  }
+  closedPort.postMessage(undefined, [buffer as ArrayBuffer]);
 }
 
 export function writeHeadOf(response: ServerResponse, count: number, { type, bytesPerId }: IdBody): ServerResponse {
