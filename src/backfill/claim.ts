@@ -173,9 +173,7 @@ export class SpanClaim {
   *#sitOut(quarantinedForMs: number): Steps<void> {
     const { time, storeName } = this.#setup;
     this.#quarantineEndMs ??= time.monotonicMs() + quarantinedForMs;
-    if (time.monotonicMs() > this.#quarantineEndMs + patienceMs) {
-      throw keepsLosingWrites(storeName);
-    }
+    if (time.monotonicMs() > this.#quarantineEndMs + patienceMs) throw keepsLosingWrites(storeName);
     yield { waitMs: Math.min(quarantinedForMs, longestPauseMs) };
   }
 }
