@@ -64,6 +64,10 @@ export const mutants = {
     shows: 'future',
   },
   'ID time stays ahead after a jump': { edits: [['lease/holder.js', 'clock.rewind(frontMs);', '']], shows: 'stall' },
+  'any rival is taken for a lost write': {
+    edits: [['lease/lost-writes.js', ' && rivalTerms.takenAtMs <= heldUntilMs', '']],
+    shows: 'alarm',
+  },
   'a holder that lost its lease never takes another': {
     edits: [['lease/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
     shows: 'stall',

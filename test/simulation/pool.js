@@ -45,12 +45,14 @@ export class Pool {
       mint: code.mintOf(control),
       neighbours: noNeighbours,
       identityOf: String,
-      newOwner: () => `${name}-take${this.#takes++}`,
+      // As a real token, with a count for its random part.
+      newOwner: (terms) =>
+        code.newOwner(terms).replace(/^.*_[\da-f]{24}/, `${name}_0_${String(this.#takes++).padStart(24, '0')}`),
       random: random.fraction,
       report: (trouble) => {
         this.trouble = trouble;
       },
-      warn: (warning) => world.trace?.(`${name} warns: ${warning.message}`),
+      warn: (warning) => world.hear(name, warning),
     });
     this.#steps = this.#holder.run();
     scheduler.after(0, () => this.#advance(), this.dispatcher);
