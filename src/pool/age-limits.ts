@@ -27,7 +27,7 @@ export function ageLimitsOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): Age
     // Waiting loses nothing by starting at the present. The other policies keep some unused ticks for a burst, which
     // would otherwise be refused, or borrow, under light load.
     restartAgeMs: onExhausted === 'wait' ? 0 : maxAgeMs / 4,
-    lateMs: Math.min(maxAgeMs / 4, timeoutMs / 2, 20),
+    lateMs: Math.min(maxAgeMs / 4, timeoutMs / 8, 20),
   };
 }
 

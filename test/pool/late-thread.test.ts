@@ -2,21 +2,30 @@
 import { expect, test } from 'vitest';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
 import { Reserver } from '../../dist/pool/memory/reserver.js';
+import { Producer } from '../../dist/pool/producer/producer.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
 import { Merger } from '../../dist/pool/reader/merger.js';
 import { coded } from '../support/pools.js';
 
 const first = (100n << 8n) | (1n << 4n);
 
-function open(onExhausted) {
+function open(onExhausted, workerIds = [1], settings = {}) {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 40, worker: 4, sequence: 4 } };
   const limits = { ringSize: 64, maxAgeMs: 100, timeoutMs: 5000, ttlMs: 100, maxBorrowMs: 10, clockToleranceMs: 0 };
-  const time = { elapsedMs: 0, wallMs: () => 100, monotonicMs: () => time.elapsedMs };
+  const time = { elapsedMs: 0, nowMs: 100, wallMs: () => time.nowMs, monotonicMs: () => time.elapsedMs };
   const control = new Control(
-    allocatePool({ geometry, fields: {}, workerCount: 1, slices: 1, onExhausted, ...limits }),
+    allocatePool({
+      geometry,
+      fields: {},
+      workerCount: workerIds.length,
+      slices: workerIds.length,
+      onExhausted,
+      ...limits,
+      ...settings,
+    }),
     time,
   );
-  control.grant.open({ owner: 'us', workerIds: [1], firstTick: 100, boundMs: 200 });
+  control.grant.open({ owner: 'us', workerIds, firstTick: 100, boundMs: 900 });
   const [slice] = control.slices;
   slice.setState('running');
   const merger = new Merger(control, new RemoteDispatcher(control));
@@ -33,7 +42,7 @@ function open(onExhausted) {
       slice.setUnpublished(undefined);
     };
   };
-  return { control, slice, time, claim, reserveTick };
+  return { control, slice, time, merger, claim, reserveTick };
 }
 
 test('a reader waits for a running thread, reserves for itself once it is late, and waits again when it is back', () => {
@@ -65,4 +74,60 @@ test("nor do they keep 'borrow' from borrowing, and they are dropped when they c
   expect(claim(1)).toEqual([first + 256n]);
   publish();
   expect([claim(1), slice.ring.dropped()]).toEqual([[first + 257n], 16]);
+});
+
+test("a thread that is still starting is waited for too, and passing over its IDs does not make 'throw' throw", () => {
+  const { slice, time, claim, reserveTick } = open('throw', [1, 2]);
+  slice.setState('starting');
+  const publish = reserveTick();
+  expect(claim()).toEqual([]);
+  time.elapsedMs = 21;
+  expect(claim()[0]).toBe(first + 16n);
+  publish();
+  expect(claim()).toEqual([]);
+  time.nowMs++;
+  expect([...claim(), ...claim()]).toHaveLength(32);
+  expect(claim).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+});
+
+test('a reader that is paused while others move on does not find the sequence exhausted', () => {
+  const { control, slice, time, claim } = open('throw');
+  slice.setState('resting');
+  slice.ring.seek = () => {
+    delete slice.ring.seek;
+    time.nowMs = 160;
+    new Reserver(control, slice).reserve(0n, { oldest: 160, restart: 160, newest: 160 }, 1, () => {});
+  };
+  expect(claim(1)).toEqual([first + (60n << 8n) + 1n]);
+});
+
+test('at the ceiling, a thread that has died is given up within timeoutMs', () => {
+  const { time, merger, claim, reserveTick } = open('wait', [1], { timeoutMs: 20 });
+  reserveTick()();
+  claim();
+  for (; claim().length === 0; time.nowMs++) time.elapsedMs += merger.waitMs;
+  expect(time.elapsedMs).toBeLessThan(20);
+});
+
+test('a thread whose IDs went stale goes on from the present, not from the ticks that it missed', () => {
+  const { control, slice, time } = open('wait', [1], { ringSize: 16 });
+  const producer = new Producer(control, slice);
+  producer.round();
+  // Readers reserved these while the thread slept.
+  new Reserver(control, slice).reserve(0n, { oldest: 130, restart: 130, newest: 130 }, 1, () => {});
+  time.nowMs = 165;
+  producer.round();
+  expect(slice.ring.seek(0n) >> 8n).toBe(165n);
+});
+
+test('a thread naps once readers have been at the ceiling for a while', () => {
+  const { control, slice, time, claim } = open('wait');
+  const producer = new Producer(control, slice);
+  const sleeps = Array.from({ length: 80 }, () => {
+    const sleepMs = producer.round();
+    while (claim().length > 0);
+    time.nowMs++;
+    return sleepMs;
+  });
+  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 4]);
 });

@@ -155,6 +155,17 @@ describe('single IDs spread over id % 16', () => {
     expect(chiSquare(ids)).toBeLessThan(60);
   });
 
+  test.each(['wait', 'throw'])('at one a tick, under the shortest maxAgeMs and %s', async (onExhausted) => {
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool } = await startPool({ threads: 0, maxAgeMs: 10, onExhausted }, clock);
+    const ids = Array.from({ length: 3000 }, () => {
+      clock.step(1);
+      return pool.next();
+    });
+    expect(chiSquare(ids)).toBeLessThan(60);
+  });
+
   test('without skipping any while they use up every tick', async () => {
     const layout = defineLayout({ epoch: 0, tickMs: 10, bits: { timestamp: 40, sequence: 10 } });
     const clock = scriptedClock();

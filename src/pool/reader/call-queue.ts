@@ -58,12 +58,8 @@ export class CallQueue {
     const atOnce = this.#mayDrawAtOnce();
     if (atOnce && this.#cache.tryFill(target)) return undefined;
     this.#cache.checkOpen();
-    let filled = 0;
-    // Two draws, for a batch that starts with the last of the cache.
-    for (let draws = atOnce ? 2 : 0; draws > 0 && filled < target.length; draws--) {
-      const backlog = target.length - filled;
-      filled += this.#cache.draw(target, filled, backlog, { blocking: false, backlog });
-    }
+    const backlog = target.length;
+    const filled = atOnce && backlog > 0 ? this.#cache.draw(target, 0, backlog, { blocking: false, backlog }) : 0;
     return atOnce && filled === target.length ? undefined : this.#enqueue(target, filled, signal);
   }
 

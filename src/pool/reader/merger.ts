@@ -24,6 +24,8 @@ export type ChooseEntry = (front: bigint) => bigint;
 /** No wait for news is longer, so that a waiting reader notices its time limit, a dead thread and a due lease. */
 export const longestWaitMs = 25;
 
+const isLateWithIds = (source: SliceSource) => source.hasUnpublished && source.supplier === 'reader';
+
 export class Merger {
   /** Nothing below this is claimed. It is above every earlier claim. */
   floor = 0n;
@@ -42,6 +44,8 @@ export class Merger {
   readonly #ages: AgeLimits;
   readonly #sources: readonly SliceSource[];
   readonly #load: LoadMeter;
+  /** The last tick in which we went on without IDs that a late thread had reserved. */
+  #passedOverTick = Number.NaN;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.#control = control;
@@ -106,6 +110,7 @@ export class Merger {
       }
       const count = lowest.claim(target, offset, most, front, ticks);
       if (count === 0) continue;
+      if (this.#sources.some(isLateWithIds)) this.#passedOverTick = this.nowTick;
       this.floor = lowest.lastClaimed + 1n;
       this.prefetched = lowest.supplier === 'ring';
       return count;
@@ -140,8 +145,10 @@ export class Merger {
     const { timeline, settings } = control;
     const { onExhausted, ringSize, geometry } = settings;
     const idsPerTick = control.grant.workerCount() * runLengthOf(geometry);
-    // IDs that a late thread has reserved are not spent. They come, or the next tick does.
-    if (!this.#sources.some((source) => source.hasUnpublished)) {
+    // We may have been paused while other readers moved on.
+    if (timeline.tickAt(control.nowMs()) !== this.nowTick) return true;
+    // IDs that a thread has reserved are not spent by any call. They come, or the next tick does.
+    if (this.#passedOverTick !== this.nowTick && !this.#sources.some((source) => source.hasUnpublished)) {
       control.noteExhausted(this.nowTick);
       if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, geometry.tickMs, 'lease more worker IDs');
     }
@@ -156,7 +163,7 @@ export class Merger {
     if (dueMs <= 0 && nextTick <= timeline.lastTick) return true;
     lowest.slice.wakeIfLow();
     // A thread announces the tick, and at the ceiling it does better to bring several at once.
-    this.#wait(lowest.supplier === 'thread' || dueMs <= 0 ? longestWaitMs : dueMs);
+    this.#wait(lowest.supplier === 'thread' ? Math.max(dueMs, 0) + this.#ages.lateMs : Math.max(dueMs, 1));
     return false;
   }
 }

@@ -38,10 +38,10 @@ export class SliceSource {
     const published = slice.ring.seek(floor);
     if (published !== undefined) return published;
 
-    this.supplier = slice.state() === 'running' && this.#patienceMs() > 0 ? 'thread' : 'reader';
-    if (unpublished === undefined || timeline.tickOf(unpublished) < timeline.tickOf(floor)) return unreserved;
-    this.hasUnpublished = true;
-    return this.supplier === 'thread' ? unpublished : unreserved;
+    this.hasUnpublished = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(floor);
+    const atWork = this.hasUnpublished || slice.state() === 'running';
+    this.supplier = atWork && this.#patienceMs() > 0 ? 'thread' : 'reader';
+    return this.hasUnpublished && this.supplier === 'thread' ? unpublished : unreserved;
   }
 
   /** Wakes the thread, and says how long to wait for it. */

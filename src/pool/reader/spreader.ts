@@ -5,8 +5,7 @@ import { randomEntry, runLengthOf } from '../../sequence/sequencer.js';
 import type { Timeline } from '../../sequence/timeline.js';
 import type { Control } from '../memory/control.js';
 
-// Skipping any more often than this would eat into the ceiling.
-const shortestGapMs = 4;
+const longestCheapWaitMs = 4;
 
 export class Spreader {
   readonly #timeline: Timeline;
@@ -14,6 +13,8 @@ export class Spreader {
   readonly #sequenceMask: bigint;
   /** If skipping spends the tick, that costs no more than a short wait. */
   readonly #exhaustionIsCheap: boolean;
+  /** Skipping any more often would eat into the ceiling. A jump past stale IDs is never shorter. */
+  readonly #shortestGapMs: number;
   #singlesTick = Number.NEGATIVE_INFINITY;
   #skippedAtTick = Number.NEGATIVE_INFINITY;
 
@@ -21,7 +22,8 @@ export class Spreader {
     this.#timeline = timeline;
     this.#runLength = runLengthOf(settings.geometry);
     this.#sequenceMask = BigInt(this.#runLength - 1);
-    this.#exhaustionIsCheap = settings.onExhausted === 'wait' && timeline.tickMs <= shortestGapMs;
+    this.#shortestGapMs = Math.min(4, settings.maxAgeMs / 4);
+    this.#exhaustionIsCheap = settings.onExhausted === 'wait' && timeline.tickMs <= longestCheapWaitMs;
   }
 
   /**
@@ -34,8 +36,8 @@ export class Spreader {
     // Singles that use up whole runs are spread already.
     const rollsOver = tick === this.#singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
     const due = afterBatch
-      ? (nowTick - this.#skippedAtTick) * tickMs >= shortestGapMs
-      : (tick - this.#singlesTick) * tickMs >= shortestGapMs && !rollsOver;
+      ? (nowTick - this.#skippedAtTick) * tickMs >= this.#shortestGapMs
+      : (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs && !rollsOver;
     let entry = front;
     if (due) {
       // The current tick may be all that there is, so all readers together skip only the start of each run of it.
