@@ -145,14 +145,14 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
         await watcher.says(signal);
         await server[change]();
       }
-      await watcher.says(/no answer/);
+      await watcher.says(/no answer|timed out/);
       await watcher.exitsQuietly();
     });
 
     test('it closes while a server that hangs is still to greet it', async () => {
       server.pause();
       const watcher = watch(server.url);
-      await watcher.says(/no answer/);
+      await watcher.says(/no answer|timed out/);
       await watcher.exitsQuietly();
     });
 

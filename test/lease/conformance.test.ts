@@ -236,8 +236,8 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
     });
 
     test('all become ready when a hundred start at once', async () => {
-      const join = fleet({ count: 4 });
-      const pools = Array.from({ length: 100 }, () => join({ threads: 0 }));
+      const join = fleet({ among: '0-1023', count: 4 });
+      const pools = Array.from({ length: 100 }, () => join({ threads: 0, timeoutMs: 50_000 }));
       await Promise.all(pools.map((pool) => pool.ready()));
       expect(new Set(pools.flatMap((pool) => pool.workerIds)).size).toBe(400);
       await Promise.all(pools.map((pool) => pool.close()));

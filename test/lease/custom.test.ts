@@ -159,14 +159,14 @@ test('a start costs one list, and a renewal or release one write for each worker
   const store = mapStore();
   const start = async () => own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 600_000 }) }));
   await start();
-  expect(store.calls).toEqual({ list: 2, compareAndSet: 5 });
+  expect(store.calls).toEqual({ list: 1, compareAndSet: 5 });
   await (await start()).close();
-  expect(store.calls).toEqual({ list: 3, compareAndSet: 13 });
+  expect(store.calls).toEqual({ list: 2, compareAndSet: 13 });
 
   const pool = own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 300 }), onWarning() {} }));
   await eventually(() => store.calls.compareAndSet >= 13 + 4 * 4);
   await pool.close();
-  expect(store.calls.list).toBe(4);
+  expect(store.calls.list).toBe(3);
 });
 
 describe('with answers that mislead', () => {
@@ -198,7 +198,7 @@ describe('with answers that mislead', () => {
       ...inner,
       list: async () => [...format1, ...shown],
       async compareAndSet(name, key, expected, value) {
-        if (shown.length > 0) return inner.compareAndSet(name, key, expected, value);
+        if (key !== '1' || shown.length > 0) return inner.compareAndSet(name, key, expected, value);
         shown.push([key, value]);
         inner.entriesOf(name).set(key, format1[1][1]);
         throw new Error('no majority');

@@ -103,7 +103,12 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
   test.each(['list', 'create', 'patch'])('the Role cannot do without %s', async (verb) => {
     const verbs = ['list', 'create', 'patch'].filter((other) => other !== verb);
     const store = open(await cluster.install(`without-${verb}`, manifest.replace(/verbs: .*/, `verbs: [${verbs}]`)));
-    const error = await failureOf(store.send(take('a', ['1'], 100)).then(() => store.send(renew('a', ['1'], 200))));
+    const error = await failureOf(
+      store
+        .send(read('1'))
+        .then(() => store.send(take('a', ['1'], 100)))
+        .then(() => store.send(renew('a', ['1'], 200))),
+    );
     expect(error).toMatchObject({
       message: expect.stringContaining(`cannot ${verb}`),
       wayOut: expect.stringMatching(/list, create and patch/),

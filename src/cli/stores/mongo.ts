@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../errors.js';
 import type { LeaseOptions } from '../../lease/lease.js';
-import type { LeaseStore } from '../../lease/stores/custom-calls.js';
+import type { SelectiveStore } from '../../lease/stores/custom-calls.js';
 import { leaseOnMongo, mongoStore } from '../../lease/stores/mongo.js';
 import {
   badUrl,
@@ -37,7 +37,7 @@ export async function openMongo({ text, path }: StoreUrl, options: LeaseOptions)
   let closed = false;
   // The driver connects by itself only once, so a server that is down at first would never be reached.
   const connected = async () => void (closed || (await client.connect()));
-  const patientStore: LeaseStore = {
+  const patientStore: SelectiveStore = {
     name: store.name,
     list: (...args) => connected().then(() => store.list(...args)),
     compareAndSet: (...args) => connected().then(() => store.compareAndSet(...args)),

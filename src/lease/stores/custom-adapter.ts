@@ -13,8 +13,12 @@ export interface Write {
   readonly value: string;
 }
 
-/** A driver answers `list` with the entries, and `writes` with the outcome of each. It may give up at any step. */
-export type Step = { readonly list: true } | { readonly writes: readonly Write[] } | { readonly waitMs: number };
+/**
+ * A driver answers `list` with the entries, of which it may leave out all but those named, and `writes` with the outcome
+ * of each. It may give up at any step.
+ */
+export type Step =
+  { readonly list: readonly string[] | 'all' } | { readonly writes: readonly Write[] } | { readonly waitMs: number };
 export type Entries = ReadonlyMap<string, string>;
 export type WriteOutcome = boolean | Error;
 export type Answer = Entries | readonly WriteOutcome[] | undefined;
@@ -47,7 +51,7 @@ export class Adapter {
   }
 
   *identities(): Steps<string[]> {
-    return [...(yield* this.#list([])).keys()].filter(isIdentity);
+    return [...(yield* this.#list('all')).keys()].filter(isIdentity);
   }
 
   *apply(request: LeaseRequest): Steps<LeaseReply> {
@@ -57,6 +61,7 @@ export class Adapter {
       return { records: identities.map((identity) => this.#known.get(identity)?.record) };
     }
     const items = identities.map((identity, index): Item => ({ identity, index, refuted: new Set() }));
+    if (!this.#hasHeader) yield* this.#writeHeader();
     let open = this.#hasHeader ? yield* this.#settle(request, items, false) : items;
     for (let lists = 0; open.length > 0; lists++) {
       if (lists === waitsMs.length) throw disagreement(this.#hasHeader ? open[0].identity : headerKey);
@@ -116,14 +121,14 @@ export class Adapter {
     this.#held.set(owner, held);
   }
 
-  *#list(identities: readonly string[]): Steps<Entries> {
-    const entries = (yield { list: true }) as Entries;
+  *#list(identities: readonly string[] | 'all'): Steps<Entries> {
+    const entries = (yield { list: identities === 'all' ? identities : [headerKey, ...identities] }) as Entries;
     const header = entries.get(headerKey);
     if (header !== undefined) {
       this.#format.checkHeader(header);
       this.#hasHeader = true;
     }
-    for (const identity of identities) {
+    for (const identity of identities === 'all' ? [] : identities) {
       const text = entries.get(identity);
       if (text === undefined) this.#known.delete(identity);
       else if (text !== this.#known.get(identity)?.text) this.#known.set(identity, this.#format.read(identity, text));

@@ -17,6 +17,11 @@ export interface LeaseStore {
   now?(): Promise<number>;
 }
 
+/** The stores of this package can list a few keys alone, which keeps a fleet that starts at once cheap for them. */
+export interface SelectiveStore extends LeaseStore {
+  list(namespace: string, keys?: readonly string[]): ReturnType<LeaseStore['list']>;
+}
+
 /** Turns what a store threw into what the holder is told. */
 export type Explain = (error: unknown) => Error;
 
@@ -44,17 +49,17 @@ export function checkStoreShape(where: string, store: unknown): asserts store is
 
 export class CheckedStore {
   readonly name: string;
-  readonly #store: LeaseStore;
+  readonly #store: SelectiveStore;
   readonly #explain: Explain;
 
-  constructor(store: LeaseStore, explain: Explain = (error) => new Error(reasonOf(error))) {
+  constructor(store: SelectiveStore, explain: Explain = (error) => new Error(reasonOf(error))) {
     this.name = store.name;
     this.#store = store;
     this.#explain = explain;
   }
 
-  async list(namespace: string): Promise<Map<string, string>> {
-    const listed = await this.#call('list', () => this.#store.list(namespace));
+  async list(namespace: string, ...only: [keys?: readonly string[]]): Promise<Map<string, string>> {
+    const listed = await this.#call('list', () => this.#store.list(namespace, ...only));
     const entries = new Map<string, string>();
     let problem: string | undefined;
     // An iterable is the store's code too: it may throw, or never end.

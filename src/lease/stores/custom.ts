@@ -2,12 +2,14 @@ import { Alarm, nextTurn } from '../../time.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
 import { Adapter, type Answer, type Step, type Steps, type Write, type WriteOutcome } from './custom-adapter.js';
-import { CheckedStore, checkStoreShape, type Explain, type LeaseStore } from './custom-calls.js';
+import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type SelectiveStore } from './custom-calls.js';
 
 /** A lease function that is built on the adapter. */
 interface AdaptedKind {
   readonly name: string;
-  readonly store: LeaseStore;
+  readonly store: SelectiveStore;
+  /** Default: true. A user's `list` is given the namespace and nothing else. */
+  readonly selective?: boolean;
   readonly place: unknown;
   readonly explain?: Explain;
   readonly extraOptions?: readonly string[];
@@ -15,18 +17,19 @@ interface AdaptedKind {
 
 /** Fewer than the ten connections that most clients' pools have, which the application needs too. */
 const mostWritesAtOnce = 8;
+const mostKeysSelected = 100;
 
 /** Keeps apart the pools that share the entries of `store`. */
 export function customLease(store: LeaseStore, options: LeaseOptions = {}): Lease {
   checkStoreShape('customLease', store);
   // Its name is all that a store shows of where it is, and a module that is loaded again makes a new object.
-  return adaptedLease({ name: 'customLease', store, place: store.name }, options);
+  return adaptedLease({ name: 'customLease', store, place: store.name, selective: false }, options);
 }
 
-export function adaptedLease({ store, explain, ...kind }: AdaptedKind, options: LeaseOptions): Lease {
+export function adaptedLease({ store, explain, selective = true, ...kind }: AdaptedKind, options: LeaseOptions): Lease {
   const checked = new CheckedStore(store, explain);
   return defineLease(
-    { ...kind, defaultTtlMs: networkTtlMs, open: (scope) => new AdaptedStore(checked, scope) },
+    { ...kind, defaultTtlMs: networkTtlMs, open: (scope) => new AdaptedStore(checked, scope, selective) },
     options,
   );
 }
@@ -37,12 +40,14 @@ class AdaptedStore implements RecordStore {
   readonly #store: CheckedStore;
   readonly #adapter: Adapter;
   readonly #namespace: string;
+  readonly #selective: boolean;
 
-  constructor(store: CheckedStore, scope: LeaseScope) {
+  constructor(store: CheckedStore, scope: LeaseScope, selective: boolean) {
     this.name = store.name;
     this.#store = store;
     this.#adapter = new Adapter(store.name, scope);
     this.#namespace = escapeNamespace(scope.namespace);
+    this.#selective = selective;
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
@@ -64,10 +69,15 @@ class AdaptedStore implements RecordStore {
   }
 
   async #answer(step: Step): Promise<Answer> {
-    if ('list' in step) return this.#store.list(this.#namespace);
+    if ('list' in step) return this.#list(step.list);
     if ('writes' in step) return this.#writeAll(step.writes);
     await new Alarm().sleep(step.waitMs);
     return undefined;
+  }
+
+  #list(keys: readonly string[] | 'all'): Promise<Answer> {
+    const selects = this.#selective && keys !== 'all' && keys.length <= mostKeysSelected;
+    return selects ? this.#store.list(this.#namespace, keys) : this.#store.list(this.#namespace);
   }
 
   /** After one write has failed, no other is begun. */

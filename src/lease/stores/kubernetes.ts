@@ -2,7 +2,7 @@ import { FlakepoolError } from '../../errors.js';
 import type { Lease, LeaseOptions } from '../lease.js';
 import { type Advice, withAdvice } from './advice.js';
 import { adaptedLease } from './custom.js';
-import type { LeaseStore } from './custom-calls.js';
+import { callLimitMs, type SelectiveStore } from './custom-calls.js';
 import { ApiClient, type ApiResponse, type KubernetesApi } from './kubernetes-api.js';
 
 export interface KubernetesLeaseOptions extends LeaseOptions {
@@ -12,6 +12,7 @@ export interface KubernetesLeaseOptions extends LeaseOptions {
 
 const name = 'Kubernetes';
 const namespaceLabel = 'flakepool/namespace';
+const keyLabel = 'flakepool/key';
 const valueAnnotation = 'flakepool/value';
 
 const advice: readonly Advice[] = [
@@ -40,13 +41,14 @@ export function kubernetesLease(options: KubernetesLeaseOptions = {}): Lease {
 }
 
 function explain(error: unknown): Error {
+  if (Object(error).name === 'AbortError') return new Error(`no answer within ${callLimitMs} ms`);
   return error instanceof FlakepoolError
     ? new FlakepoolError('ERR_LEASE_STORE', error.message)
     : withAdvice(name, advice, error);
 }
 
 /** One object for each entry. None has an owner reference, so the garbage collector leaves them alone. */
-export function kubernetesStore(client: ApiClient): LeaseStore {
+export function kubernetesStore(client: ApiClient): SelectiveStore {
   const leases = `/apis/coordination.k8s.io/v1/namespaces/${client.namespace}/leases`;
   // Names and labels are short, and allow fewer characters than a namespace may have.
   const { createHash } = process.getBuiltinModule('node:crypto');
@@ -55,11 +57,9 @@ export function kubernetesStore(client: ApiClient): LeaseStore {
 
   return {
     name,
-    async list(namespace) {
-      const response = await client.request(
-        'GET',
-        `${leases}?labelSelector=${namespaceLabel}%3D${digestOf(namespace)}`,
-      );
+    async list(namespace, keys) {
+      const selector = `${namespaceLabel}=${digestOf(namespace)}${keys ? `,${keyLabel} in (${keys})` : ''}`;
+      const response = await client.request('GET', `${leases}?labelSelector=${encodeURIComponent(selector)}`);
       const { items } = bodyOf(response, 'LeaseList') as { items: { metadata: ObjectMeta }[] };
       const prefix = prefixOf(namespace);
       return items
@@ -75,7 +75,7 @@ export function kubernetesStore(client: ApiClient): LeaseStore {
             kind: 'Lease',
             metadata: {
               name: objectName,
-              labels: { [namespaceLabel]: digestOf(namespace) },
+              labels: { [namespaceLabel]: digestOf(namespace), [keyLabel]: key },
               annotations: { [namespaceLabel]: namespace, [valueAnnotation]: value },
             },
           })

@@ -2,7 +2,7 @@ import type { Lease, LeaseOptions } from '../lease.js';
 import { wrongClient } from '../store-errors.js';
 import { type Advice, withAdvice } from './advice.js';
 import { adaptedLease } from './custom.js';
-import { callLimitMs, type LeaseStore } from './custom-calls.js';
+import { callLimitMs, type SelectiveStore } from './custom-calls.js';
 import { placeOf } from './place.js';
 
 /** A `Db` of the `mongodb` driver. Only what is used is named, so the package need not be installed. */
@@ -51,7 +51,7 @@ export function mongoLease(db: MongoDb, options: LeaseOptions = {}): Lease {
   return leaseOnMongo(db, mongoStore(db), options);
 }
 
-export function leaseOnMongo(db: MongoDb, store: LeaseStore, options: LeaseOptions): Lease {
+export function leaseOnMongo(db: MongoDb, store: SelectiveStore, options: LeaseOptions): Lease {
   const { srvHost, hosts } = Object(Object(db).client?.options);
   const address = srvHost ?? hosts?.join();
   return adaptedLease(
@@ -66,13 +66,14 @@ export function leaseOnMongo(db: MongoDb, store: LeaseStore, options: LeaseOptio
 }
 
 /** An entry's `_id` is `NAMESPACE/KEY`, so the index that every collection has is the only one needed. */
-export function mongoStore(db: MongoDb): Required<LeaseStore> {
+export function mongoStore(db: MongoDb): Required<SelectiveStore> {
   const entries = db.collection('flakepool_entries') as Collection;
   return {
     name,
-    async list(namespace) {
+    async list(namespace, keys) {
       // No namespace holds a slash, and 0 is the character after it.
-      const filter = { _id: { $gte: `${namespace}/`, $lt: `${namespace}0` } };
+      const all = { $gte: `${namespace}/`, $lt: `${namespace}0` };
+      const filter = { _id: keys ? { $in: keys.map((key) => `${namespace}/${key}`) } : all };
       const found = await entries.find(filter, { ...reading, ...exactly, readConcern: { level: 'local' } }).toArray();
       return found.map(({ _id, value }) => [_id.slice(namespace.length + 1), value]);
     },

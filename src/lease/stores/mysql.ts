@@ -3,7 +3,7 @@ import type { Lease, LeaseOptions } from '../lease.js';
 import { wrongClient } from '../store-errors.js';
 import { type Advice, withAdvice } from './advice.js';
 import { adaptedLease } from './custom.js';
-import { callLimitMs, type LeaseStore } from './custom-calls.js';
+import { callLimitMs, type SelectiveStore } from './custom-calls.js';
 import { placeOf } from './place.js';
 
 interface MysqlConnection {
@@ -61,7 +61,7 @@ export function mysqlLease(pool: MysqlPool, options: LeaseOptions = {}): Lease {
   );
 }
 
-export function mysqlStore(pool: MysqlPromisePool, database: string): LeaseStore {
+export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveStore {
   // Named in full: a USE that the application ran on one connection would lead to a second table.
   const table = `\`${database.replaceAll('`', '``')}\`.flakepool_entries`;
   // Binary columns, since most collations ignore case and trailing spaces.
@@ -72,8 +72,12 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): LeaseStore
 
   return {
     name,
-    async list(namespace) {
-      const rows = await run(`SELECT name, value FROM ${table} WHERE namespace = ${hex(namespace)}`, noTable);
+    async list(namespace, keys) {
+      const selected = keys ? ` AND name IN (${keys.map(hex)})` : '';
+      const rows = await run(
+        `SELECT name, value FROM ${table} WHERE namespace = ${hex(namespace)}${selected}`,
+        noTable,
+      );
       return rows === noTable ? [] : (rows as [string, string][]);
     },
     async compareAndSet(namespace, key, expected, value) {
