@@ -7,9 +7,9 @@
 // Like the holder, it does no I/O and never sleeps. It yields each request and each wait to a driver.
 import { invalidOption } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
-import { greatestSkewMs, type Steps } from '../lease/holder.js';
+import type { Steps } from '../lease/holder.js';
 import { clockSkewed } from '../lease/holder-errors.js';
-import type { LeaseRecord, LeaseReply, LeaseRequest } from '../lease/protocol.js';
+import { greatestSkewMs, type LeaseRecord, type LeaseReply, type LeaseRequest } from '../lease/protocol.js';
 import { unreachable } from '../lease/store-errors.js';
 import type { WorkerIdSet } from '../lease/worker-ids.js';
 import type { TimeSource } from '../sequence/clock.js';

@@ -33,13 +33,17 @@ export function leaseLapsed(forMs: number): FlakepoolError {
   );
 }
 
-export function leaseLost(workerIds: readonly number[], whileRunning: boolean): FlakepoolError {
-  const advice = whileRunning
-    ? "It had not run out by this machine's clock: check that the clocks agree, and that the store keeps its writes."
-    : 'If this process often pauses past its lease, raise ttlMs.';
+const adviceOnLoss = {
+  lapsed: 'If this process often pauses past its lease, raise ttlMs.',
+  forgotten: 'The store had forgotten it.',
+  unknown:
+    "It had not run out by this machine's clock: check that the clocks agree, and that the store keeps its writes.",
+};
+
+export function leaseLost(workerIds: readonly number[], cause: keyof typeof adviceOnLoss): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_EXPIRED',
-    `The lease on worker IDs ${describeWorkerIds(workerIds)} was lost, so the pool is taking worker IDs anew. ${advice}`,
+    `The lease on worker IDs ${describeWorkerIds(workerIds)} was lost, so the pool is taking worker IDs anew. ${adviceOnLoss[cause]}`,
   );
 }
 

@@ -2,18 +2,16 @@
 //
 // It does no I/O and never sleeps. It yields each request and each wait to a driver, so the same code runs on an
 // event loop, inside a blocking call, and in the simulation.
-import { invalidOption } from '../checks.js';
-import { FlakepoolError } from '../errors.js';
+import type { FlakepoolError } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
-import { clockSkewed, leaseLapsed, leaseLost, quarantined, type Trouble, writesLost } from './holder-errors.js';
-import { JumpWatch, smallestJumpMs } from './jump-watch.js';
+import { leaseLapsed, leaseLost, type Trouble, writesLost } from './holder-errors.js';
 import { showsLostWrite } from './lost-writes.js';
 import type { TakeTerms } from './owner.js';
 import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
 import { renewalDueInMs } from './renewal.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
-import { unreachable } from './store-errors.js';
+import { longestPauseMs, StoreContact } from './store-contact.js';
 
 /**
  * What the driver does next. A wait may be cut short, and one that `retries` comes before another try at what has
@@ -47,7 +45,7 @@ export interface Mint {
   highestTick(): number;
 }
 
-interface HolderSetup extends Terms {
+export interface HolderSetup extends Terms {
   /** What to take instead of `count` when fewer than half of the worker IDs are free. Default: `count`. */
   readonly crowdedCount?: number;
   readonly clock: Clock;
@@ -82,30 +80,23 @@ interface Take {
   forgottenBoundMs?: number;
 }
 
-export const greatestSkewMs = 10_000;
 const firstSample = 32;
 const widestSample = 8192;
 /** Were half of all taken, a first sample would be this free about once in ten million times. */
 const clearlyRoomyShare = 0.93;
-const shortestPauseMs = 10;
-const longestPauseMs = 1000;
-/** While the clock is wrong, how often in each pause to see whether it has been set back. */
-const looksPerPause = 10;
 /** Monotonic time stops while a machine sleeps, and readers in other threads cannot wake the holder afterwards. */
 const longestIdleMs = 2500;
 
 export class Holder {
   readonly #setup: HolderSetup;
-  readonly #jumps: JumpWatch;
+  readonly #contact: StoreContact;
   #take: Take | undefined;
   /** What `abandon` last ended, if that was minting. */
   #ended: { readonly take: Take; readonly heldUntilMs: number } | undefined;
-  /** How many requests in a row have failed. */
-  #failures = 0;
 
   constructor(setup: HolderSetup) {
     this.#setup = setup;
-    this.#jumps = new JumpWatch(setup.clock);
+    this.#contact = new StoreContact(setup);
   }
 
   /** Never returns: the driver stops it by calling `abandon` and resuming it no more. */
@@ -149,15 +140,15 @@ export class Holder {
     let sampleSize = Math.max(firstSample, 2 * count);
     for (let round = 0; ; round++) {
       const candidates = yield* this.#survey(sampleSize);
-      const nowMs = this.#nowMs();
-      if (this.#jumps.isAhead(nowMs)) continue;
+      const nowMs = this.#contact.nowMs();
+      if (this.#contact.hasJumped(nowMs)) continue;
       // A take in parts keeps to the time that its token states.
       const nowTick = timeline.tickAt(this.#take?.takenAtMs ?? nowMs);
       const free = candidates.filter(({ record }) => !record || timeline.tickAt(record.boundMs) < nowTick);
       const hasRoom = free.length >= Math.max(count, candidates.length / 2);
       const wanted = this.#take?.wanted ?? (hasRoom ? count : crowdedCount);
       const needed = wanted - (this.#take?.won.length ?? 0);
-      const mayBeCrowded = crowdedCount < count && free.length < candidates.length * clearlyRoomyShare;
+      const mayBeCrowded = !this.#take && crowdedCount < count && free.length < candidates.length * clearlyRoomyShare;
       if ((free.length < needed || mayBeCrowded) && sampleSize < Math.min(among.size, widestSample)) {
         sampleSize = widestSample;
         continue;
@@ -179,7 +170,7 @@ export class Holder {
         const taken = candidates.filter((candidate) => !freeSet.has(candidate));
         report(shortage.assess(free.length, taken, nowMs, clock.monotonicMs()));
       }
-      yield* this.#pause(this.#backoffMs(round) * (0.5 + random() / 2));
+      yield* this.#contact.pause(this.#contact.backoffMs(round) * (0.5 + random() / 2));
     }
   }
 
@@ -189,52 +180,14 @@ export class Holder {
     for (;;) {
       // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
       const workerIds = among.sample(size, random).filter((workerId) => !this.#take?.foundMs.has(workerId));
-      const reply = yield* this.#readAndCheckClock(workerIds.map(identityOf));
+      const reply = yield* this.#contact.readAndCheckClock(workerIds.map(identityOf));
       if (!reply.quarantinedForMs) {
         return workerIds
           .map((workerId, index) => ({ workerId, record: reply.records[index] }))
           .filter(({ workerId }) => !neighbours.uses(workerId));
       }
-      yield* this.#sitOut(reply);
+      yield* this.#contact.sitOut(reply);
     }
-  }
-
-  /** Returns once this machine's clock agrees with the store's, if that has one. */
-  *#readAndCheckClock(identities: readonly string[]): Steps<LeaseReply> {
-    const { clock, report, storeName } = this.#setup;
-    for (;;) {
-      const [askedAtMs, askedAtMonotonicMs] = [this.#wallMs(), clock.monotonicMs()];
-      const reply = yield* this.#ask({ op: 'read', identities });
-      if (!reply) continue;
-      const { storeTimeMs } = reply;
-      if (storeTimeMs === undefined) {
-        this.#jumps.acceptAll();
-        return reply;
-      }
-      const answeredAtMs = this.#wallMs();
-      // A clock that jumped during the request would agree with any time in between.
-      if (answeredAtMs - askedAtMs > clock.monotonicMs() - askedAtMonotonicMs + smallestJumpMs) continue;
-      // The store read its clock at some moment between the request and the reply.
-      const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
-      if (storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs) {
-        this.#acceptClock(answeredAtMs);
-        return reply;
-      }
-      report({ error: clockSkewed(storeName, storeTimeMs, answeredAtMs, greatestSkewMs), outlook: 'lasting' });
-      for (let look = 0; look < looksPerPause && this.#wallMs() >= answeredAtMs; look++) {
-        yield* this.#pause(longestPauseMs / looksPerPause);
-      }
-    }
-  }
-
-  /** ID time never goes back by itself, so after a jump that was set right it is still ahead. */
-  #acceptClock(wallMs: number): void {
-    const { clock, mint } = this.#setup;
-    this.#jumps.accept(wallMs);
-    if (!this.#jumps.isAhead(this.#nowMs())) return;
-    const frontMs = mint.frontMs(wallMs);
-    clock.rewind(frontMs);
-    this.#jumps.accept(frontMs);
   }
 
   *#claim(chosen: Candidate[], wanted: number, nowMs: number): Steps<Take> {
@@ -263,7 +216,7 @@ export class Holder {
       boundMs: nowMs + ttlMs,
     };
     let reply: LeaseReply | undefined;
-    while (!reply) reply = yield* this.#ask(request);
+    while (!reply) reply = yield* this.#contact.ask(request);
     reply.records.forEach((record, index) => {
       const { workerId } = chosen[index];
       if (record?.owner === take.owner) {
@@ -281,7 +234,7 @@ export class Holder {
     const { timeline, mint, report } = this.#setup;
     const aboveFound = won.map((workerId) => timeline.tickAt(foundMs.get(workerId) ?? 0) + 1);
     // No later than the bound, in case the clock has jumped since.
-    const firstTick = Math.max(timeline.tickAt(Math.min(this.#nowMs(), boundMs)), ...aboveFound);
+    const firstTick = Math.max(timeline.tickAt(Math.min(this.#contact.nowMs(), boundMs)), ...aboveFound);
     mint.open({ owner, workerIds: won.sort((a, b) => a - b), firstTick, boundMs });
     report(undefined);
   }
@@ -296,9 +249,9 @@ export class Holder {
     for (;;) {
       const lapseMs = mint.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
-      const nowMs = this.#nowMs();
-      if (this.#jumps.isAhead(nowMs)) {
-        yield* this.#readAndCheckClock(identities);
+      const nowMs = this.#contact.nowMs();
+      if (this.#contact.hasJumped(nowMs)) {
+        yield* this.#contact.readAndCheckClock(identities);
         report(undefined);
         continue;
       }
@@ -308,13 +261,13 @@ export class Holder {
         yield { waitMs: Math.min(dueMs, lookEveryMs) };
         continue;
       }
-      const reply = yield* this.#ask(renewal(owner, identities, heldUntilMs, nowMs, frontMs + ttlMs));
+      const reply = yield* this.#contact.ask(renewal(owner, identities, heldUntilMs, nowMs, frontMs + ttlMs));
       if (!reply) continue;
-      const answeredAtMs = this.#nowMs();
+      const answeredAtMs = this.#contact.nowMs();
       const ran = nowMs <= heldUntilMs;
       if (reply.before) this.#checkWritesKept(take, reply.before, heldUntilMs, ran);
       // It would look like a lapse that lasts until the wrong time.
-      if (this.#jumps.isAhead(answeredAtMs)) continue;
+      if (this.#contact.hasJumped(answeredAtMs)) continue;
 
       const lapsed = answeredAtMs > mint.boundMs();
       const boundMs = acknowledgedBound(reply, owner);
@@ -323,10 +276,11 @@ export class Holder {
         (record) => record?.owner && record.owner !== owner && record.boundMs > nowMs,
       );
       if (reply.quarantinedForMs && !hasRival && (boundMs === undefined || boundMs <= mint.boundMs() || lapsed)) {
-        yield* this.#sitOut(reply);
+        yield* this.#contact.sitOut(reply);
       } else if (boundMs === undefined) {
         const lost = won.filter((_, index) => reply.records[index]?.owner !== owner);
-        return warn(leaseLost(lost, !lapsed));
+        const cause = take.forgottenBoundMs === heldUntilMs ? 'forgotten' : lapsed ? 'lapsed' : 'unknown';
+        return warn(leaseLost(lost, cause));
       } else {
         mint.extend(boundMs);
         report(undefined);
@@ -348,46 +302,5 @@ export class Holder {
   *#giveBack(): Steps<void> {
     const request = this.abandon();
     if (request) yield { request };
-  }
-
-  /** After a failure it reports it, pauses and gives nothing. */
-  *#ask(request: LeaseRequest): Steps<LeaseReply | undefined> {
-    const { storeName, report, warn } = this.#setup;
-    const outcome = yield { request };
-    if (outcome && 'reply' in outcome) {
-      this.#failures = 0;
-      for (const caution of outcome.reply.cautions ?? []) warn(invalidOption(caution));
-      return outcome.reply;
-    }
-    const error = outcome?.error;
-    const isLasting = error instanceof FlakepoolError;
-    report(isLasting ? { error, outlook: 'lasting' } : { error: unreachable(storeName, error), outlook: 'passing' });
-    yield* this.#pause(this.#backoffMs(this.#failures++));
-    return undefined;
-  }
-
-  *#sitOut({ quarantinedForMs = 0, lossSign }: LeaseReply): Steps<void> {
-    this.#setup.report({ error: quarantined(this.#setup.storeName, quarantinedForMs, lossSign), outlook: 'waiting' });
-    yield* this.#pause(Math.min(quarantinedForMs, longestPauseMs));
-  }
-
-  *#pause(ms: number): Steps<void> {
-    const { clock } = this.#setup;
-    const endMs = clock.monotonicMs() + ms;
-    for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs, retries: true };
-  }
-
-  #backoffMs(attempt: number): number {
-    return Math.min(shortestPauseMs * 2 ** attempt, this.#setup.ttlMs / 20 + shortestPauseMs, longestPauseMs);
-  }
-
-  #nowMs(): number {
-    return this.#setup.clock.read(this.#setup.clockToleranceMs);
-  }
-
-  /** The clock's own reading, which ID time leads while a step is ridden out. */
-  #wallMs(): number {
-    this.#nowMs();
-    return this.#setup.clock.wallMs;
   }
 }

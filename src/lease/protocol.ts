@@ -7,6 +7,9 @@
 /** The version of the stored records. A store refuses any other. */
 export const recordFormat = 1;
 
+/** How far a taker's clock may be from its store's. */
+export const greatestSkewMs = 10_000;
+
 /** How a store that keeps text writes the owner of a released identity. */
 export const noOwner = 'free';
 
@@ -72,7 +75,7 @@ export interface RecordStore {
   readonly name: string;
   send(request: LeaseRequest): Promise<LeaseReply>;
   /** Every identity that has a record in the namespace, in any order. It writes nothing. */
-  identities?(): Promise<readonly string[]>;
+  identities(): Promise<readonly string[]>;
   /** Offered by stores that need no event loop. */
   sendSync?(request: LeaseRequest): LeaseReply;
   /** Offered by a host store, so that another thread can open it too. */

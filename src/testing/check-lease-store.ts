@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
-import { greatestSkewMs } from '../lease/holder.js';
+import { greatestSkewMs } from '../lease/protocol.js';
 import { reasonOf } from '../lease/store-errors.js';
 import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/stores/custom-calls.js';
 import { Alarm, keepAlive, Stopwatch, wallMs } from '../time.js';

@@ -120,6 +120,7 @@ describe.skipIf(!hasRedis).each(['ioredis', 'redis'])('through %s', (name) => {
     expect(place).not.toContain('PASSWORD');
     expect(placeOf(server.url)).toBe(place);
     expect(placeOf(`${server.url}/1`)).not.toBe(place);
+    expect(place).toContain(`"127.0.0.1",${server.port}`);
   });
 
   test.each([

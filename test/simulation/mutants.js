@@ -63,7 +63,10 @@ export const mutants = {
     edits: [['lease/jump-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
     shows: 'future',
   },
-  'ID time stays ahead after a jump': { edits: [['lease/holder.js', 'clock.rewind(frontMs);', '']], shows: 'stall' },
+  'ID time stays ahead after a jump': {
+    edits: [['lease/store-contact.js', 'clock.rewind(frontMs);', '']],
+    shows: 'stall',
+  },
   'any rival is taken for a lost write': {
     edits: [['lease/lost-writes.js', ' && rivalTerms.takenAtMs <= heldUntilMs', '']],
     shows: 'alarm',
