@@ -96,7 +96,7 @@ for (const { name, installed, open } of stores) {
       store = await open(ownForAll);
     });
 
-    const ttlMs = 3000;
+    const ttlMs = 6000;
     /** The holder's clock stands still, so it renews only when `renew` moves that on. */
     async function setUp({ onTestFinished }) {
       const own = ownerUntil(onTestFinished);
@@ -113,9 +113,11 @@ for (const { name, installed, open } of stores) {
       clock.freeze();
       const holder = await join(clock);
       /** Resolves once the holder has renewed, or given up its worker IDs. */
-      async function renew(afterMs = ttlMs / 2) {
+      async function renew(afterMs = ttlMs / 2 + 1) {
         const { leaseEndsAt } = holder.pool.stats();
         clock.step(afterMs);
+        // It wakes the holder, and fails if a rival has the worker IDs.
+        holder.pool.ready().catch(() => {});
         await eventually(() => holder.pool.stats().leaseEndsAt !== leaseEndsAt);
       }
       return { namespace, holder, clock, join, renew };
@@ -161,7 +163,7 @@ for (const { name, installed, open } of stores) {
     });
 
     test.concurrent.for([
-      ["a rival's fast clock", ttlMs / 2],
+      ["a rival's fast clock", ttlMs / 2 + 1],
       ['a pause in which a rival took over', ttlMs + 100],
     ])('%s is not', async ([, idleMs], context) => {
       const { holder, clock, join, renew } = await setUp(context);
@@ -177,7 +179,7 @@ for (const { name, installed, open } of stores) {
 
     test.concurrent('nor is a pause alone', async (context) => {
       const { holder, renew } = await setUp(context);
-      await renew(2 * ttlMs);
+      await renew(ttlMs + 100);
       await holder.pool.close();
       expect(holder.losses()).toEqual([]);
     });

@@ -182,10 +182,13 @@ describe.skipIf(!hasRedis)('the command line', () => {
   test('takes --durable and --ttl-ms, and works without INFO', async () => {
     const server = own(await startRedis({ durable: true }));
     await server.cli(...acl, '-info');
-    const args = ['generate', '-n', '1', '--store', `${withLogin(server.url)}/1`, '--ttl-ms', '100'];
+    const args = ['generate', '-n', '1', '--store', `${withLogin(server.url)}/1`];
     const oneId = { code: 0, stdout: expect.stringMatching(/^\d+\n$/) };
     expect(await runCli([...args, '--durable', '--threads', '0'])).toMatchObject({ ...oneId, stderr: '' });
-    expect(await runCli(args)).toMatchObject({ ...oneId, stderr: expect.stringMatching(/no INFO.* for [34] s more/) });
+    expect(await runCli([...args, '--ttl-ms', '100'])).toMatchObject({
+      ...oneId,
+      stderr: expect.stringMatching(/no INFO.* for [34] s more/),
+    });
   });
 
   test.each([
