@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { cliPath, run, runCli } from '../support/process.js';
+import { feedForever, folderWith } from './files.js';
 
 const [a, b] = ['175928847299117063', '1152921504606846975'];
 const decode = ['decode', '--layout', 'discord'];
@@ -80,25 +81,20 @@ describe('what is no ID', () => {
 });
 
 describe('streaming', () => {
-  function feedForever(chunk) {
+  function fedForever(chunk) {
     const child = spawn(process.execPath, [cliPath, 'decode']);
-    child.stdin.on('error', () => {});
-    new Readable({
-      read() {
-        this.push(chunk);
-      },
-    }).pipe(child.stdin);
+    feedForever(child, chunk);
     return child;
   }
 
   test('an endless line is refused', async () => {
-    const child = feedForever('1'.repeat(1000));
+    const child = fedForever('1'.repeat(1000));
     const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(/line 1: .*longer than 65536/)]);
   });
 
   test('endless input is answered as it comes, and ends quietly when the reader leaves', async () => {
-    const child = feedForever(`${a}\n`.repeat(1000));
+    const child = fedForever(`${a}\n`.repeat(1000));
     await once(child.stdout, 'data');
     child.stdout.destroy();
     const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
@@ -120,4 +116,61 @@ test('each row has its own time, within a second and across seconds', async () =
   const { stdout } = await runCli(['decode', '--json', '--layout', 'unix', ...times.map((ms) => `${ms * 2 ** 22}`)]);
   const rows = stdout.trimEnd().split('\n');
   expect(rows.map((row) => JSON.parse(row).time)).toEqual(times.map((ms) => new Date(ms).toISOString()));
+});
+
+test.each([
+  ['0123-4567-89ABC --layout tsid --format base32', { id: '38390726480144748', time: '2020-04-15T22:31:02.458Z' }],
+  [
+    '180363646902239241 --epoch 2016-09-20T00:00:00+08:00 --bits timestamp=29,worker=21,sequence=13 --tick-ms 1000',
+    { time: '2017-01-19T04:15:46.000Z', worker: 4, sequence: 9 },
+  ],
+  // Version 2 of Sonyflake, one day after its epoch.
+  [`${8_640_000n << 24n} --layout sonyflake --epoch 2025-01-01`, { time: '2025-01-02T00:00:00.000Z' }],
+])('decode %s', async (args, row) => {
+  const { code, stdout, stderr } = await runCli(['decode', '--json', ...args.split(' ')]);
+  expect([code, stderr, JSON.parse(stdout)]).toMatchObject([0, '', row]);
+});
+
+test('a file is read with --input, and a bare name gets that advice', async () => {
+  const cwd = folderWith({ 'rows.csv': `n,id\nx,${a}\ny,${b}\n` });
+  const wrong = await runCli([...decode, 'rows.csv'], { cwd });
+  expect(wrong).toMatchObject({ code: 2, stderr: expect.stringContaining('put --input before it') });
+  const right = await runCli([...decode, '--input', 'rows.csv', '--column', 'id'], { cwd });
+  expect(right).toMatchObject({ code: 0, stdout: table, stderr: '' });
+});
+
+test.each([
+  ['links', `https://x.com/me/status/${a}?s=20\nhttps://discord.com/channels/1/2/${b}/\n`, /is a link.*: (sed .*)/],
+  ['prefixes', `ID_${a}\nID_${b}\n`, /"ID_" before its digits.*: (sed .*)/],
+  ['a JSON array', `["${a}", ${b}]`, /JSON array.*(grep .*)\./],
+  ['gzip', gzipSync(`${a}\n${b}\n`), /^flakepool: .*compressed.*(zcat)\.\n$/],
+])('the advice on %s works', async (_, input, advice) => {
+  const { code, stderr } = await runCli(decode, { input });
+  expect([code, stderr]).toEqual([1, expect.stringMatching(advice)]);
+  const script = `${advice.exec(stderr)[1]} | "${process.execPath}" "${cliPath}" ${decode.join(' ')}`;
+  expect(await run('sh', ['-c', script], { input })).toMatchObject({ code: 0, stdout: table, stderr: '' });
+});
+
+describe.each(['decode', 'verify'])('%s warns once, and exits 0,', (command) => {
+  const twenty = (idOf) => Array.from({ length: 20 }, (_, index) => idOf(BigInt(index))).join('\n');
+  test.each([
+    [
+      'after a spreadsheet',
+      twenty((step) => 1050118621191000000n + step * 10_000n),
+      /Every ID ends in 0000, as after a spreadsheet/,
+    ],
+    ['after JSON.parse', twenty((step) => Number(1050118621198921729n + step * 4097n)), /Every ID is rounded/],
+    ['of a counter', twenty((step) => 25712847277n + step), /25712847277 .*probably a plain counter/],
+    ['of another layout', '7204436857747984384', /2065-.* future\. --layout unix gives 2024-06-06T10:59:58Z\./],
+  ])('%s', async (_, input, warning) => {
+    const { code, stdout, stderr } = await runCli([command], { input });
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/T\d\d:/)]);
+    expect(stderr).toMatch(/^flakepool: warning: .*\n$/);
+    expect(stderr).toMatch(warning);
+  });
+});
+
+test('one round ID among sound ones is no cause for a warning', async () => {
+  const input = '1050118621191000000\n1050118621198921728\n1050118621191010000\n';
+  expect(await runCli(['decode'], { input })).toMatchObject({ code: 0, stderr: '' });
 });

@@ -2,7 +2,6 @@ import { setImmediate } from 'node:timers/promises';
 import { orAbort } from '../../abort.js';
 import { invalidOption } from '../../checks.js';
 import { type FlagValues, headerLineFlag, parseFlags } from '../flags.js';
-import type { Rows } from '../io/csv.js';
 import { type Input, openInput } from '../io/input.js';
 import type { Output } from '../io/output.js';
 import { withOutput } from '../io/output-file.js';
@@ -11,7 +10,7 @@ import { TextReader } from '../io/text.js';
 import { layoutOf, timeArgument } from '../layout-flags.js';
 import { poolFlags, poolHelp, tell } from '../pool-flags.js';
 import { backfillMinter, type Minter, maxShiftMs, poolMinter } from '../stamping/minters.js';
-import { findSlots, type Slot, type SlotOptions, type Slots } from '../stamping/slots.js';
+import { findSlots, type SlotOptions, type Slots, withIds } from '../stamping/slots.js';
 import { type TimeRules, timeReader } from '../stamping/times.js';
 
 export const help = `Usage: flakepool stamp [FILE] [options]
@@ -99,7 +98,7 @@ function scanTimes(input: Input, options: SlotOptions, rules: TimeRules, signal:
     let earliest = Number.POSITIVE_INFINITY;
     let latest = Number.NEGATIVE_INFINITY;
     for await (const { rows } of (await findSlots(reader, options)).batches) {
-      signal.throwIfAborted();
+      await setImmediate(undefined, { signal });
       for (const ms of rows.map(timeOf)) {
         earliest = Math.min(earliest, ms);
         latest = Math.max(latest, ms);
@@ -155,16 +154,4 @@ function writeStamped({ input, reader, slots, minter, output, signal }: Job): Pr
     }
     await orAbort(output.finish(), signal);
   });
-}
-
-function withIds({ text, rows }: Rows<Slot>, before: string, ids: string[]): string {
-  if (ids.length !== rows.length) throw new Error('The input changed while it was read. Run the command again.');
-  let stamped = '';
-  let from = 0;
-  for (let index = 0; index < rows.length; index++) {
-    const { start, after } = rows[index];
-    stamped += text.slice(from, start) + before + ids[index] + after;
-    from = start;
-  }
-  return stamped + text.slice(from);
 }

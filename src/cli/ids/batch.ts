@@ -12,8 +12,8 @@ export interface Problem {
   message: string;
 }
 
-// As many last digits as fit 31 bits. The digits before them then fit a double exactly.
-const tailDigits: Record<IdFormat, number> = { decimal: 9, hex: 7, base32: 6, base62: 5 };
+// An ID is read as three groups of digits, each within 31 bits. Only a decimal group has eight.
+const groupDigits: Record<IdFormat, number> = { decimal: 8, hex: 7, base32: 6, base62: 5 };
 const wordRange = 2 ** 32;
 
 export class IdBatch {
@@ -25,11 +25,11 @@ export class IdBatch {
   problems: Problem[] = [];
   readonly #layout: Layout;
   readonly #format: IdFormat;
-  readonly #digitValues = new Int8Array(128).fill(-1);
+  readonly #digitValues = new Int8Array(256).fill(-1);
   readonly #base: number;
   readonly #width: number;
-  readonly #tailDigits: number;
-  readonly #tailRange: number;
+  readonly #groupDigits: number;
+  readonly #groupRange: number;
   /** An ID whose high word is below this is sure to decode. */
   readonly #highLimit: number;
 
@@ -40,8 +40,8 @@ export class IdBatch {
     for (let value = 0; value < digits.length; value++) this.#digitValues[digits.charCodeAt(value)] = value;
     this.#base = digits.length;
     this.#width = width;
-    this.#tailDigits = tailDigits[format];
-    this.#tailRange = digits.length ** tailDigits[format];
+    this.#groupDigits = groupDigits[format];
+    this.#groupRange = digits.length ** groupDigits[format];
     const bits = widthOf(layout.bits);
     this.#highLimit = layout.isId((1n << BigInt(bits)) - 1n) ? Math.floor(2 ** (bits - 32)) : 0;
   }
@@ -51,31 +51,32 @@ export class IdBatch {
     this.problems = [];
   }
 
-  /** Adds an ID if a stretch of text is nothing but its digits, as `generate` writes them. */
-  addPlain(text: string, start: number, end: number, line: number): boolean {
+  /** Adds an ID if a stretch of bytes is nothing but its digits, as `generate` writes them. */
+  addPlain(bytes: DataView, start: number, end: number, line: number): boolean {
     if (end === start || end - start > this.#width) return false;
-    const values = this.#digitValues;
-    const base = this.#base;
-    let head = 0;
-    let tail = 0;
-    let wrong = 0;
-    let at = start;
-    for (const tailStart = end - this.#tailDigits; at < tailStart; at++) {
-      const code = text.charCodeAt(at);
-      const value = values[code & 127];
-      wrong |= value | (127 - code);
-      head = head * base + value;
-    }
-    for (; at < end; at++) {
-      const code = text.charCodeAt(at);
-      const value = values[code & 127];
-      wrong |= value | (127 - code);
-      tail = (Math.imul(tail, base) + value) | 0;
-    }
+    const tailStart = Math.max(start, end - this.#groupDigits);
+    const middleStart = Math.max(start, tailStart - this.#groupDigits);
+    const top = this.#group(bytes, start, middleStart);
+    const middle = this.#group(bytes, middleStart, tailStart);
+    const tail = this.#group(bytes, tailStart, end);
+    if ((top | middle | tail) < 0) return false;
+    const range = this.#groupRange;
     // The low word is exact. The double is off by a few thousand at most, which rounding to a high word removes.
-    const low = (Math.imul(head, this.#tailRange) + tail) >>> 0;
-    const high = Math.floor((head * this.#tailRange + tail - low) / wordRange + 0.5);
-    return wrong >= 0 && this.addWords(high, low, line);
+    const low = (Math.imul(Math.imul(top, range) + middle, range) + tail) >>> 0;
+    const high = Math.floor(((top * range + middle) * range + tail - low) / wordRange + 0.5);
+    return this.addWords(high, low, line);
+  }
+
+  /** The value of a group of digits, or a negative number if one is no digit. */
+  #group(bytes: DataView, start: number, end: number): number {
+    if (end - start === 8) return eightDecimals(bytes.getInt32(start, true), bytes.getInt32(start + 4, true));
+    let value = 0;
+    for (let at = start; at < end; at++) {
+      const digit = this.#digitValues[bytes.getUint8(at)];
+      if (digit < 0) return -1;
+      value = (Math.imul(value, this.#base) + digit) | 0;
+    }
+    return value;
   }
 
   /** Adds an ID if it is sure to fit the layout. */
@@ -117,6 +118,20 @@ export class IdBatch {
     this.lines = new Float64Array(this.ids.length);
     this.lines.set(lines);
   }
+}
+
+/** Reads the ASCII digits in two little-endian words, four at a time. It gives -1 if one is no digit. */
+function eightDecimals(first: number, second: number): number {
+  const upper = first ^ 0x30303030;
+  const lower = second ^ 0x30303030;
+  // Adding 0x76 sets the top bit of a byte that is above 9.
+  if ((upper | (upper + 0x76767676) | lower | (lower + 0x76767676)) & 0x80808080) return -1;
+  return fourDecimals(upper) * 10_000 + fourDecimals(lower);
+}
+
+function fourDecimals(digits: number): number {
+  const pairs = (Math.imul(digits, 10) + (digits >>> 8)) & 0x00ff00ff;
+  return (pairs & 0xff) * 100 + (pairs >>> 16);
 }
 
 export function parses(cell: string, format: IdFormat): boolean {

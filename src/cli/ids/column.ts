@@ -25,16 +25,11 @@ export async function* readColumn(
   for await (const { rows } of readRows(reader, table.separator)) {
     for (const row of rows) {
       const { line, fields } = row;
-      if (line <= lastSkipped) continue;
+      if (line <= lastSkipped || (fields.length === 1 && holdsNoData(table.cell(row, 0)))) continue;
       // A separator too many moves every later field, so that another number could pass for the ID.
-      if (index > 0 && hasExtraFields(row, width)) {
-        batch.refuse(line, wrongWidth(row, width));
-      } else if (index >= fields.length || !batch.addPlain(fields[index], 0, fields[index].length, line)) {
-        if (fields.length === 1 && holdsNoData(table.cell(row, 0))) continue;
-        const cell = table.cell(row, index);
-        if (index >= fields.length) batch.refuse(line, wrongWidth(row, width));
-        else if (!batch.addPlain(cell, 0, cell.length, line)) batch.add(cell, line);
-      }
+      const misplaced = index >= fields.length || (index > 0 && hasExtraFields(row, width));
+      if (misplaced) batch.refuse(line, wrongWidth(row, width));
+      else batch.add(table.cell(row, index), line);
     }
     yield;
   }

@@ -3,7 +3,7 @@ import type { IdFormat } from '../../layout/index.js';
 import { alphabets } from '../../layout/text.js';
 import { cellOf, couldBeHeader, holdsNoData, namesIdColumn } from '../io/cells.js';
 import { InputError } from '../io/input.js';
-import { lineTooLong, type TextReader } from '../io/text.js';
+import type { TextReader } from '../io/text.js';
 import { hasSeveralColumns, type IdBatch, parses } from './batch.js';
 
 const longestLine = 65_536;
@@ -20,23 +20,28 @@ export interface Cell {
 export async function* readList(reader: TextReader, format: IdFormat, batch: IdBatch, headerLine?: number) {
   const lastSkipped = headerLine ?? (await findHeader(reader, format));
   do {
-    const text = reader.terminated;
-    let { line } = reader;
-    let start = 0;
-    for (let end = text.indexOf('\n'); end >= 0; start = end + 1, end = text.indexOf('\n', start), line++) {
-      const last = end > start && text.charCodeAt(end - 1) === carriageReturn ? end - 1 : end;
-      if (line <= lastSkipped || batch.addPlain(text, start, last, line)) continue;
-      if (last - start > longestLine) {
-        yield;
-        throw lineTooLong(line, longestLine, lineAdvice);
-      }
-      const cell = cellOf(reader.readable(text.slice(start, last)));
-      if (!holdsNoData(cell) && !batch.addPlain(cell, 0, cell.length, line)) batch.add(cell, line);
-    }
-    reader.drop(start, line);
+    addLines(reader, batch, lastSkipped);
     yield;
     reader.limitLine(longestLine, lineAdvice);
   } while (await reader.more());
+}
+
+/** Takes the reader's whole lines, up to one that is too long. */
+function addLines(reader: TextReader, batch: IdBatch, lastSkipped: number): void {
+  const text = reader.terminated;
+  // Bytes are quicker to read than a string. Of a wider character, only its low byte would be left.
+  const bytes = Buffer.from(text.replace(/[\u0100-\uffff]/g, '?'), 'latin1');
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  let { line } = reader;
+  let start = 0;
+  for (let end = text.indexOf('\n'); end >= 0; start = end + 1, end = text.indexOf('\n', start), line++) {
+    const last = end > start && bytes[end - 1] === carriageReturn ? end - 1 : end;
+    if (line <= lastSkipped || batch.addPlain(view, start, last, line)) continue;
+    if (last - start > longestLine) break;
+    const cell = cellOf(reader.readable(text.slice(start, last)));
+    if (!holdsNoData(cell)) batch.add(cell, line);
+  }
+  reader.drop(start, line);
 }
 
 async function findHeader(reader: TextReader, format: IdFormat): Promise<number> {

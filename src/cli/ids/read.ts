@@ -95,8 +95,7 @@ async function* readKey(reader: TextReader, key: string, batch: IdBatch) {
   for await (const { rows } of readJsonLines(reader)) {
     for (const { line, source } of rows) {
       try {
-        const text = textAt(source, objectOf(source), key);
-        if (!batch.addPlain(text, 0, text.length, line)) batch.add(cellOf(text), line);
+        batch.add(cellOf(textAt(source, objectOf(source), key)), line);
       } catch (error) {
         batch.refuse(line, error);
       }

@@ -48,29 +48,35 @@ export function separatorOf(outline: string[]): string {
 }
 
 /** Parses the whole rows at the start of `text`, and stops before one whose quotes are wrong. */
-export function parseRows(text: string, separator: string, firstLine: number, most = 0) {
+export function parseRows(text: string, separator: string, firstLine: number) {
+  // Unlike `Papa.parse`, this leaves an unfinished last row alone.
+  const parser = new Papa.Parser({ delimiter: separator, newline: '\n', fastMode: false });
+  // The quotes of an unfinished line may yet turn out right.
+  const wholeLines = text.slice(0, text.lastIndexOf('\n') + 1);
+  const { data, errors, meta }: Papa.ParseResult<string[]> = parser.parse(wholeLines, 0, true);
+  const sound = errors[0]?.row ?? data.length;
+  const spansLines = countLines(text, meta.cursor) > data.length;
   const rows: CsvRow[] = [];
-  const hasQuotes = text.includes('"');
   let start = 0;
   let line = firstLine;
-  let misquoted = false;
-  // Unlike `Papa.parse`, this leaves an unfinished last row alone.
-  const parser = new Papa.Parser({
-    delimiter: separator,
-    newline: '\n',
-    fastMode: false,
-    step({ data, errors, meta }: Papa.ParseStepResult<string[][]>) {
-      misquoted = errors.length > 0;
-      if (misquoted) return parser.abort();
-      const end = meta.cursor;
-      if (!isBlank(text, start, end)) rows.push({ start, line, fields: data[0] });
-      line += hasQuotes ? countLines(text, start, end) : 1;
-      start = end;
-      if (rows.length === most && most > 0) parser.abort();
-    },
-  });
-  parser.parse(text, 0, true);
-  return { rows, end: start, nextLine: line, misquoted };
+  for (let index = 0; index < sound; index++) {
+    const fields = data[index];
+    const lines = spansLines ? 1 + lineBreaksIn(fields) : 1;
+    let end = start;
+    for (let count = 0; count < lines; count++) end = text.indexOf('\n', end) + 1;
+    if (!isBlank(text, start, end)) rows.push({ start, line, fields });
+    start = end;
+    line += lines;
+  }
+  // The parser's closures can outlive it, and would keep every field from dying young.
+  data.length = 0;
+  return { rows, end: start, nextLine: line, misquoted: errors.length > 0 };
+}
+
+export function lineBreaksIn(fields: string[]): number {
+  let count = 0;
+  for (const field of fields) count += countLines(field, field.length);
+  return count;
 }
 
 function isBlank(text: string, start: number, end: number): boolean {
@@ -79,9 +85,9 @@ function isBlank(text: string, start: number, end: number): boolean {
   return !isLetterOrDigit && first !== 0x22 && blankRow.test(text.slice(start, end));
 }
 
-function countLines(text: string, start: number, end: number): number {
+function countLines(text: string, end: number): number {
   let lines = 0;
-  for (let at = start; at < end; at = text.indexOf('\n', at) + 1) lines++;
+  for (let at = text.indexOf('\n'); at >= 0 && at < end; at = text.indexOf('\n', at + 1)) lines++;
   return lines;
 }
 

@@ -1,4 +1,4 @@
-import { createReadStream, fstatSync, statSync } from 'node:fs';
+import { closeSync, createReadStream, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
@@ -10,8 +10,11 @@ export interface Input {
   readonly isTerminal: boolean;
   /** In bytes. Only a regular file has one, and only such a file can be read twice. */
   readonly size?: number;
+  /** Reading a regular file gives the event loop no turn. */
   read(): AsyncIterable<Buffer>;
 }
+
+const chunkBytes = 65_536;
 
 /** What is wrong with an input's content. Unlike wrong usage, it exits 1. */
 export class InputError extends Error {}
@@ -22,16 +25,37 @@ export function atLine(line: number, problem: unknown): InputError {
 
 export function openInput(path: string | undefined): Input {
   if (path === undefined || path === '-') {
-    // Node would read a directory as an empty file.
-    if (fstatSync(0, { bigint: true }).isDirectory())
-      throw invalidOption('Standard input is a directory. Give a file.');
     const name = 'standard input';
-    return { name, isTerminal: isatty(0), read: () => chunksOf(name, process.stdin) };
+    const stats = fstatSync(0, { bigint: true });
+    // Node would read a directory as an empty file.
+    if (stats.isDirectory()) throw invalidOption('Standard input is a directory. Give a file.');
+    const read = () => chunksOf(name, stats.isFile() ? readBlocking(0, Number.POSITIVE_INFINITY) : process.stdin);
+    return { name, isTerminal: isatty(0), read };
   }
   const size = sizeOf(path);
-  // Stopping at the size keeps two readings alike, and ends `stamp rows.csv >> rows.csv`.
-  const end = size ? size - 1 : undefined;
-  return { name: path, isTerminal: false, size, read: () => chunksOf(path, createReadStream(path, { end })) };
+  const read = () => chunksOf(path, size === undefined ? createReadStream(path) : readFile(path, size));
+  return { name: path, isTerminal: false, size, read };
+}
+
+/** Stopping at the size keeps two readings alike, and ends `stamp rows.csv >> rows.csv`. */
+function* readFile(path: string, size: number): Generator<Buffer> {
+  const fd = openSync(path, 'r');
+  try {
+    yield* readBlocking(fd, size);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** For a regular file, which cannot stall. Handing each read to a thread would cost more than the read. */
+function* readBlocking(fd: number, most: number): Generator<Buffer> {
+  for (let left = most; left > 0; ) {
+    const chunk = Buffer.allocUnsafe(Math.min(left, chunkBytes));
+    const length = readSync(fd, chunk);
+    if (length === 0) return;
+    left -= length;
+    yield chunk.subarray(0, length);
+  }
 }
 
 function sizeOf(path: string): number | undefined {
@@ -45,7 +69,7 @@ function sizeOf(path: string): number | undefined {
   throw invalidOption(`${path} is a directory. Give a file.`);
 }
 
-async function* chunksOf(name: string, stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* chunksOf(name: string, stream: AsyncIterable<Buffer> | Iterable<Buffer>): AsyncGenerator<Buffer> {
   try {
     yield* stream;
   } catch (error) {

@@ -2,7 +2,7 @@
 // asks for --header-line: a title or a row of data that is taken for the header would go unnoticed.
 import { invalidOption, show } from '../../checks.js';
 import { cellOf, holdsNoData, indexesOfName } from './cells.js';
-import { type CsvRow, outlineOf, parseRows, refuseBrokenRow, sampleRows, separatorOf } from './csv.js';
+import { type CsvRow, lineBreaksIn, outlineOf, parseRows, refuseBrokenRow, sampleRows, separatorOf } from './csv.js';
 import { atLine } from './input.js';
 import type { TextReader } from './text.js';
 
@@ -33,16 +33,16 @@ export class Table {
     const inHeader = separatorOf(outline.slice(0, 1));
     const inRows = separatorOf(outline);
     this.separator = headerLine && !outline[0]?.includes(inRows) ? inHeader : inRows;
-    const { rows, end, nextLine, misquoted } = parseRows(fromHeader, this.separator, headerLine || 1, sampleRows);
+    const { rows, end, nextLine, misquoted } = parseRows(fromHeader, this.separator, headerLine || 1);
     const offset = lines.length - fromHeader.length;
     // With rows to go by, the error is left to the reading, which gives the rows before it first.
     if (rows.length < 2) refuseBrokenRow(reader, reader.text.slice(offset + end), nextLine, misquoted);
     if (headerLine && rows[0]?.line !== headerLine) {
       throw invalidOption(`--header-line is ${headerLine}, and the input has no row on that line. Lines count from 1.`);
     }
-    this.sample = rows.map((row) => ({ ...row, start: row.start + offset }));
-    this.#width = commonest(rows.map(({ fields }) => fields.length));
-    this.#filledWidth = commonest(rows.map(filledWidthOf));
+    this.sample = rows.slice(0, sampleRows).map((row) => ({ ...row, start: row.start + offset }));
+    this.#width = commonest(this.sample.map(({ fields }) => fields.length));
+    this.#filledWidth = commonest(this.sample.map(filledWidthOf));
   }
 
   /** A field without its padding, or '' if the row is too short for it. */
@@ -94,7 +94,7 @@ export class Table {
       rows.findIndex((row) => this.#isFull(row)),
     );
     const [row = sample[0], next, ...later] = rows.slice(first);
-    const blankAfter = (above: CsvRow, below: CsvRow) => below.line > above.line + 1 + lineBreaksIn(above);
+    const blankAfter = (above: CsvRow, below: CsvRow) => below.line > above.line + 1 + lineBreaksIn(above.fields);
     const orLine = (other: CsvRow) =>
       atLine(
         row.line,
@@ -144,10 +144,6 @@ function withoutLines(text: string, count: number): string {
   let start = 0;
   for (let line = 0; line < count && start < text.length; line++) start = text.indexOf('\n', start) + 1;
   return text.slice(start);
-}
-
-function lineBreaksIn({ fields }: CsvRow): number {
-  return fields.join('').split('\n').length - 1;
 }
 
 /** Of equally common numbers, the highest. */

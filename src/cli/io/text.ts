@@ -68,7 +68,8 @@ export class TextReader {
 
   /** Stops a line that does not end. */
   limitLine(longest: number, advice: string): void {
-    if (this.text.length > longest) throw lineTooLong(this.line, longest, advice);
+    if (this.text.length <= longest) return;
+    throw atLine(this.line, `This line is longer than ${longest} characters, so reading stopped. ${advice}`);
   }
 
   /** A piece of `text` as a person would read it. */
@@ -119,10 +120,6 @@ export class TextReader {
     const units = bytes.subarray(0, whole);
     return (this.#encoding === 'utf-16be' ? Buffer.from(units).swap16() : units).toString('utf16le');
   }
-}
-
-export function lineTooLong(line: number, longest: number, advice: string): InputError {
-  return atLine(line, `This line is longer than ${longest} characters, so reading stopped. ${advice}`);
 }
 
 /** Without a byte-order mark, UTF-16 shows by the zero byte in its first character. */

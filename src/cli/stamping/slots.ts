@@ -39,6 +39,18 @@ export async function findSlots(reader: TextReader, options: SlotOptions): Promi
   return { opening: reader.mark, before, batches: jsonBatches(reader, options) };
 }
 
+export function withIds({ text, rows }: Rows<Slot>, before: string, ids: string[]): string {
+  if (ids.length !== rows.length) throw new Error('The input changed while it was read. Run the command again.');
+  let stamped = '';
+  let from = 0;
+  for (let index = 0; index < rows.length; index++) {
+    const { start, after } = rows[index];
+    stamped += text.slice(from, start) + before + ids[index] + after;
+    from = start;
+  }
+  return stamped + text.slice(from);
+}
+
 async function* jsonBatches(reader: TextReader, { column, timeColumn }: SlotOptions): AsyncGenerator<Rows<Slot>> {
   for await (const { text, rows } of readJsonLines(reader)) {
     const slots = rows.map(({ start, line, source }) => {
