@@ -92,6 +92,7 @@ const networkStores = [
   {
     name: 'MariaDB',
     installed: hasMariadb,
+    mostWritten: 1024,
     async open(own) {
       const { client } = own(connect.mysql2(own(await startMariadb()).url));
       return (options) => mysqlLease(client, options);

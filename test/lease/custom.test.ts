@@ -1,4 +1,4 @@
-import { afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { createPool, customLease, FlakepoolError } from '../../dist/index.js';
 import { eventually, underLoad } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';
@@ -156,12 +156,14 @@ test('timers run between the requests to a store that answers at once', async ()
 });
 
 test('a start costs one list, and a renewal or release one write for each worker ID', async () => {
-  const store = mapStore();
+  const now = vi.fn(async () => Date.now());
+  const store = mapStore({ now });
   const start = async () => own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 600_000 }) }));
   await start();
   expect(store.calls).toEqual({ list: 1, compareAndSet: 5 });
   await (await start()).close();
   expect(store.calls).toEqual({ list: 2, compareAndSet: 13 });
+  expect(now).toHaveBeenCalledTimes(2 * 2);
 
   const pool = own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 300 }), onWarning() {} }));
   await eventually(() => store.calls.compareAndSet >= 13 + 4 * 4);
