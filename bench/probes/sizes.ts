@@ -8,7 +8,7 @@ async function measure({ sizes, workerIds, plan }: { sizes: readonly number[]; w
   await using pool = await createPool({ workerIds: hostLease({ count: workerIds }) });
   const runners = [];
   for (const size of sizes) {
-    const source = { ...batches(pool.fill, size), ceiling: ceilingOf(workerIds) };
+    const source = { ...batches(pool.fill, size), ceiling: ceilingOf(workerIds), stats: pool.stats };
     runners.push({ ...(await startRunner(source, plan)), turns: [] as Turn[] });
   }
   for (let round = 0; round < plan.turns; round++) {

@@ -11,7 +11,7 @@ async function measure({ call, secondMs }: { call: 'next' | 'fill' | 'none'; sec
   const trail = new Trail();
   trail.note(pool.next());
   const startMs = performance.now() - beganMs;
-  const stats = (): { issued: number; discarded: number; prefetched?: number } => pool.stats();
+  const { stats } = pool;
   const ids = new BigUint64Array(4096);
 
   function drawFor(durationMs: number): void {
@@ -28,7 +28,7 @@ async function measure({ call, secondMs }: { call: 'next' | 'fill' | 'none'; sec
     const before = stats();
     drawFor(secondMs / 5);
     const after = stats();
-    return ((after.prefetched ?? 0) - (before.prefetched ?? 0)) / (after.issued - before.issued);
+    return (after.prefetched - before.prefetched) / (after.issued - before.issued);
   }
 
   const firstShare = surge();

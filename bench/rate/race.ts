@@ -40,7 +40,8 @@ const entrantFile = fileURLToPath(new URL('entrant.js', import.meta.url));
 export async function race(lab: Lab, entrants: readonly Entrant[]): Promise<Result[]> {
   const [turns, turnMs] =
     entrants.length === 1 ? [1, lab.scaled(800)] : [lab.scaled(7), Math.min(lab.scaled(400), 100)];
-  const plan: Plan = { warmUpMs: Math.min(lab.scaled(2400), 600), leadInMs: turnMs / 4, turnMs, turns };
+  const warmUpMs = Math.min(lab.scaled(2400), 600);
+  const plan: Plan = { warmUpMs, longestWakingMs: warmUpMs, leadInMs: turnMs / 4, turnMs, turns };
   const running = [];
   for (const each of entrants) running.push({ ...(await start(lab, each, plan)), turns: [] as Turn[] });
   for (let round = 0; round < turns; round++) {

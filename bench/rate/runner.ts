@@ -11,6 +11,7 @@ import type { Opened } from './source.js';
 export interface Plan {
   /** Long enough for the compiler, and for a pool's threads to start. */
   warmUpMs: number;
+  longestWakingMs: number;
   leadInMs: number;
   turnMs: number;
   turns: number;
@@ -36,7 +37,7 @@ export function rateOf(turn: { drawn: number; elapsedMs: number; spanMs: number;
   return (1000 * drawn) / Math.max(elapsedMs, paysForSpan ? spanMs : 0);
 }
 
-export async function startRunner(source: Opened, { warmUpMs, leadInMs, turnMs, turns }: Plan) {
+export async function startRunner(source: Opened, { warmUpMs, longestWakingMs, leadInMs, turnMs, turns }: Plan) {
   const { batch, ceiling, stats } = source;
   const stampAt = (index: number) => (ceiling ? timestampOf(BigInt(batch.at(index) ?? 0)) : 0);
 
@@ -65,6 +66,8 @@ export async function startRunner(source: Opened, { warmUpMs, leadInMs, turnMs, 
     }
 
     async function beforeAll(): Promise<void> {
+      // A pool's threads rest between its turns.
+      if (stats) await drawFor(longestWakingMs, () => stats().threads.every(({ running }) => running));
       await drawFor(leadInMs);
       // A reader that is slower than the ceiling may never catch up, hence the limit.
       if (ceiling) await drawFor(leadInMs, hasCaughtUp);
@@ -86,8 +89,7 @@ export async function startRunner(source: Opened, { warmUpMs, leadInMs, turnMs, 
     const bench = new Bench({ throws: true, warmup: false, time: turnMs, iterations: 1 });
     await bench.add('draw', draw, { beforeAll, afterAll, async: true }).run();
     const after = stats?.();
-    const viaRings =
-      before && after && ((after.prefetched ?? 0) - (before.prefetched ?? 0)) / (after.issued - before.issued);
+    const viaRings = before && after && (after.prefetched - before.prefetched) / (after.issued - before.issued);
     return { rate: rateOf(turn), cpu, viaRings: viaRings ?? null };
   }
 

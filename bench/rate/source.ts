@@ -1,5 +1,6 @@
 // A source of IDs as the timing loop sees it. Whatever is compared is built by the same function here, so that both
 // sides are consumed in the same way.
+import type { PoolStats } from 'flakepool';
 
 export interface Source {
   /** `draw` overwrites all of it. */
@@ -16,7 +17,7 @@ export interface Opened extends Source {
   /** For what mints and is not flakepool: its faults are reported, and do not fail the run. */
   isPeer?: boolean;
   /** For a pool. */
-  stats?(): { issued: number; prefetched?: number };
+  stats?(): PoolStats;
 }
 
 export const perBatch = 4096;

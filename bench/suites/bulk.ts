@@ -29,6 +29,7 @@ async function fillWithoutCeiling(lab: Lab) {
   return [
     ratioGoal('`fill`, 1,024 worker IDs / `set` between private arrays', ours, privateCopy, 0.5),
     ratioGoal('the same / `set` out of shared memory', ours, sharedCopy, 1 / 3),
+    goal('the same: IDs that came by ring', ours.viaRings, '≥', 0.9, percent),
   ];
 }
 

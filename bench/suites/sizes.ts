@@ -10,7 +10,13 @@ const sizes = [1, 4, 16, 17, 64, 100, 256, 1000, 4096, 16_384, 65_536, 1_048_576
 const noise = 0.15;
 
 async function sweep(lab: Lab) {
-  const plan = { warmUpMs: lab.scaled(150), leadInMs: lab.scaled(15), turnMs: lab.scaled(60), turns: lab.scaled(9) };
+  const plan = {
+    warmUpMs: lab.scaled(150),
+    longestWakingMs: lab.scaled(600),
+    leadInMs: lab.scaled(15),
+    turnMs: lab.scaled(60),
+    turns: lab.scaled(9),
+  };
   const results = await lab.probe(probe, { sizes, workerIds: 1024, plan });
   return results.map((result, index) => {
     const size = sizes[index];
