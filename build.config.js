@@ -71,7 +71,9 @@ async function bundle(modules, input, ...outputs) {
  */
 async function bundleAll(compiled) {
   const modules = new Map(compiled);
-  const [thread] = await bundle(modules, 'pool/producer/producer-thread.js', { entryFileNames: '[name]-[hash].js' });
+  // CommonJS, since piscina calls require(), and Node 20 aborts if a thread is stopped while that loads an ES module.
+  const threadOutput = { entryFileNames: '[name]-[hash].cjs', format: 'cjs' };
+  const [thread] = await bundle(modules, 'pool/producer/producer-thread.js', threadOutput);
   const finder = 'pool/dispatcher/thread-files.js';
   const [before, after] = modules.get(finder).split('../producer/producer-thread.js');
   if (after === undefined) throw new Error(`${finder} no longer names the thread's file.`);

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { root, run } from '../support/process.js';
 
-export const staleFile = 'dist/pool/removed-long-ago.js';
+export const staleFile = 'dist/bundle/removed-long-ago.js';
 
 /**
  * Packs the package and installs it, with no network, in a copy of consumer/ outside the checkout. Packing always
@@ -42,8 +42,10 @@ export async function packAndInstall() {
 
   cpSync(join(root, 'test/package/consumer'), app, { recursive: true });
   writeFileSync(join(app, 'package.json'), '{ "private": true }');
-  // npm keeps this only if the package depends on it, and has nowhere to get any other dependency.
-  cpSync(join(root, 'node_modules/piscina'), join(app, 'node_modules/piscina'), { recursive: true });
+  // npm keeps these only if the package depends on them, and has nowhere to get any other dependency.
+  for (const name of ['piscina', 'papaparse']) {
+    cpSync(join(root, 'node_modules', name), join(app, 'node_modules', name), { recursive: true });
+  }
   await npm(app, 'install', '--no-audit', '--no-fund', '--omit=optional', tarball);
   for (const name of ['@types', 'vitest'])
     symlinkSync(join(root, 'node_modules', name), join(app, 'node_modules', name));

@@ -1,8 +1,19 @@
-import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { root, run } from '../support/process.js';
+import { assertThreadsServed, assertWarnedOnce, resultOf, settingsFor } from './bundling.js';
 import { packAndInstall, staleFile } from './install.js';
 
 let installed: Awaited<ReturnType<typeof packAndInstall>>;
@@ -41,7 +52,9 @@ test('the pack holds the build, the manual and nothing stale', () => {
   const always = ['LICENSE', 'README.md', 'package.json'];
   expect(readdirSync(home).filter((name) => !always.includes(name))).toEqual(['dist', 'docs']);
   expect(existsSync(join(home, staleFile))).toBe(false);
-  expect(statSync(join(installed.dir, 'source/dist/cli/main.js')).mode & 0o111).toBe(0o111);
+  const scripts = readdirSync(join(home, 'dist'), { recursive: true }).filter((path) => /\.c?js$/.test(path));
+  expect(scripts.filter((path) => !/^(bundle|cjs)\/[^/]+$/.test(path))).toEqual([]);
+  expect(statSync(join(installed.dir, 'source/dist/bundle/cli.js')).mode & 0o111).toBe(0o111);
 });
 
 test.each([
@@ -67,6 +80,58 @@ describe('loading', () => {
     })`;
     expect((await node('-e', compare)).stdout).toBe('true true\n');
     expect((await node('--no-experimental-require-module', '-e', compare)).stdout).toBe('false true\n');
+  });
+
+  test.each([[[]], [['--no-experimental-require-module']]])(
+    'the entries share their objects, with %j',
+    async (flags) => {
+      const compare = `const [main, layout] = [require('flakepool'), require('flakepool/layout')];
+      require('flakepool/testing').checkLeaseStore({}).catch((error) => {
+        console.log(main.layouts === layout.layouts, main.FlakepoolError === layout.FlakepoolError);
+        console.log(error instanceof main.FlakepoolError);
+      })`;
+      expect((await node(...flags, '-e', compare)).stdout).toBe('true true\ntrue\n');
+    },
+  );
+
+  test('a stack trace names functions, and points at a short line', async () => {
+    const { stderr } = await node('-e', "require('flakepool').createGenerator({ workerId: -1 })");
+    const [, file, line] = stderr.match(/at (?:Module\.)?createGenerator \((file:.*):(\d+):\d+\)/);
+    expect(stderr).toContain('at checkInteger (');
+    expect(readFileSync(new URL(file), 'utf8').split('\n')[line - 1].length).toBeLessThan(160);
+  });
+
+  /** The URL of each module that a program imports. */
+  async function loadedBy(...args) {
+    const { code, stderr, scratch } = await node('--import', './list-loaded.mjs', ...args);
+    expect(code, stderr).toBe(0);
+    return [...new Set(readFileSync(join(scratch, 'loaded'), 'utf8').split('\n'))];
+  }
+
+  test('a first ID takes three files, and imports no slow built-in', async () => {
+    const program = "import { getPool, hostLease } from 'flakepool'; getPool({ workerIds: hostLease() }).next()";
+    const loaded = await loadedBy('--input-type=module', '-e', program);
+    expect(loaded.filter((url) => url.includes('node_modules'))).toHaveLength(3);
+    expect(loaded.filter((url) => /^node:(crypto|fs|https?|stream|worker_threads)\b/.test(url))).toEqual([]);
+  });
+
+  test('only a command that reads CSV loads its parser', async () => {
+    const cli = 'node_modules/flakepool/dist/bundle/cli.js';
+    writeFileSync(join(installed.app, 'rows.csv'), 'name\nAda\n');
+    expect(`${await loadedBy(cli, 'stamp', 'rows.csv')}`).toContain('papaparse');
+    expect(`${await loadedBy(cli, 'generate', '-n', '1')}`).not.toContain('papaparse');
+    expect(`${await loadedBy(cli, 'decode', '2000000000000000000')}`).not.toContain('papaparse');
+  });
+
+  // Node 20 can abort if a thread is stopped in the middle of that, which a close() at the wrong moment would do.
+  test("a thread's file is no ES module for require() to load", async () => {
+    const dir = join(installed.app, 'node_modules/flakepool/dist/bundle');
+    const file = join(
+      dir,
+      readdirSync(dir).find((name) => name.startsWith('producer-thread')),
+    );
+    const result = await node('--no-experimental-require-module', '-p', `typeof require(${JSON.stringify(file)})`);
+    expect(result.stdout).toBe('function\n');
   });
 
   test('npx flakepool', async () => {
@@ -115,29 +180,59 @@ function boundsIn(dir) {
   return texts.flatMap((text) => text.match(/(?<![\da-z])\d{13}(?![\da-z])/g) ?? []).map(Number);
 }
 
-describe.each([
-  ['import.mjs', 'esm'],
-  ['import.mjs', 'cjs'],
-  ['require.cjs', 'cjs'],
-  ['require.cjs', 'esm'],
-])('%s bundled by esbuild as %s', (entry, format) => {
-  async function bundle(external) {
-    const outfile = join(installed.app, 'out', format === 'esm' ? 'app.mjs' : 'app.cjs');
-    const entryPoints = [join(installed.app, entry)];
-    await build({ entryPoints, outfile, format, external, bundle: true, platform: 'node', logLevel: 'silent' });
-    return node(outfile);
+describe('esbuild', () => {
+  /** The bundle lies outside the project, where no node_modules can be found. */
+  async function bundle(options, format) {
+    const outfile = join(mkdtempSync(join(installed.dir, 'out-')), format === 'esm' ? 'app.mjs' : 'app.cjs');
+    const settings = { bundle: true, minify: true, platform: 'node', logLevel: 'silent' };
+    const { warnings } = await build({ ...settings, ...options, absWorkingDir: installed.app, format, outfile });
+    expect(warnings).toEqual([]);
+    return outfile;
   }
 
-  // esbuild cannot turn a require() of any external package into an import.
-  if (entry === 'import.mjs' || format === 'cjs') {
-    test('works with flakepool external', async () => expectExercised(await bundle(['flakepool'])));
-  }
-
-  test('says how to mend it with flakepool inside, and takes no lease', async () => {
-    const result = await bundle([]);
-    expect(result.code).toBe(1);
-    expect(result.stderr).toContain("code: 'ERR_THREAD_START'");
-    expect(result.stderr).toMatch(/FlakepoolError: .*--external:flakepool/m);
-    expect(existsSync(result.stateDir)).toBe(false);
+  test.each([
+    ['app.mjs', 'esm'],
+    ['app.mjs', 'cjs'],
+    ['app.cjs', 'cjs'],
+    ['app.cjs', 'esm'],
+  ])('with no settings, %s as %s mints, and under load warns once', async (entry, format) => {
+    assertWarnedOnce(resultOf(await node(await bundle({ entryPoints: [entry] }, format))));
   });
+
+  test.each(['', ' --format=esm --outfile=out/app.mjs'])(
+    "the manual's command%s brings the threads back",
+    async (more) => {
+      const command = settingsFor('esbuild')
+        .trim()
+        .replace('npx esbuild', `"${tool('esbuild')}"`);
+      expect(await inApp('sh', ['-c', command + more])).toMatchObject({ code: 0 });
+      assertThreadsServed(resultOf(await node(more ? 'out/app.mjs' : 'out/app.cjs')));
+    },
+  );
+
+  async function bundleWithThreads(threads) {
+    const contents = `import { getPool, hostLease } from 'flakepool';
+      await getPool({ workerIds: hostLease(), threads: ${threads} }).take(16_000_000);`;
+    return node(await bundle({ stdin: { contents, resolveDir: installed.app } }, 'esm'));
+  }
+
+  test('with threads: 0 a bundle is silent under load', async () => {
+    expect(await bundleWithThreads(0)).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  test('with threads: 1 a bundle says how to mend it, and takes no lease', async () => {
+    const { code, stderr, stateDir } = await bundleWithThreads(1);
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/^\w+(?: \[FlakepoolError\])?: The pool's threads cannot be loaded.*--external:flakepool/m);
+    expect(existsSync(stateDir)).toBe(false);
+  });
+});
+
+test("a pool does not run another release's thread", async () => {
+  const other = join(mkdtempSync(join(installed.dir, 'other-')), 'app');
+  cpSync(installed.app, other, { recursive: true });
+  const dir = join(other, 'node_modules/flakepool/dist/bundle');
+  const name = readdirSync(dir).find((name) => /^producer-thread-[\w-]{8}\.cjs$/.test(name));
+  renameSync(join(dir, name), join(dir, 'producer-thread-00000000.cjs'));
+  assertWarnedOnce(resultOf(await node(join(other, 'app.mjs'))));
 });

@@ -21,6 +21,9 @@ export interface Thread {
 
 // Tasks are not pinned to threads, so each slice has a piscina of one thread to itself.
 export function launchThread({ Piscina, filename }: ThreadFiles, task: ProducerTask): Thread {
+  // Node 20 aborts if a thread is stopped while require() loads an ES module, as the unbundled file is. With this flag
+  // piscina falls back on import().
+  const execArgv = filename.endsWith('.cjs') ? [] : ['--no-experimental-require-module'];
   const piscina = new Piscina({
     filename,
     // A thread that piscina adds later gets its task only through our event loop, which a blocking caller holds up.
@@ -30,9 +33,9 @@ export function launchThread({ Piscina, filename }: ThreadFiles, task: ProducerT
     concurrentTasksPerWorker: 1_000_000,
     atomics: 'disabled',
     recordTiming: false,
-    // The application's flags and preloads can only slow a thread down or break it.
-    execArgv: [],
-    env: { NODE_NO_WARNINGS: '1' },
+    // The application's flags and preloads can only slow a thread down or break it. But under Yarn Plug'n'Play they
+    // hold the loader that reads packages out of their archives.
+    ...(process.versions.pnp ? {} : { execArgv, env: { NODE_NO_WARNINGS: '1' } }),
     // V8 otherwise reserves so much room for code that the process aborts under a limit on address space.
     resourceLimits: { maxYoungGenerationSizeMb: 2, codeRangeSizeMb: 16 },
   });

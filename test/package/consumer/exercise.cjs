@@ -4,7 +4,7 @@ module.exports = async function exercise({ createGenerator, createPool, getPool,
   const ids = [named.next()];
   await named.close();
 
-  const pool = await createPool({ workerIds: hostLease({ count: 2, among: '0-511' }) });
+  const pool = await createPool({ workerIds: hostLease({ count: 2, among: '0-511' }), threads: 2 });
   ids.push(pool.next(), await pool.nextAsync(), attachPool(pool.share()).next());
   // More than a tick's worth, so that the calls have to wait.
   const batches = [await pool.take(50_000), pool.fill(new BigUint64Array(20_000)), pool.fill(new BigInt64Array(10))];

@@ -9,11 +9,11 @@ test('under fake timers that were there before the package', async () => {
 test('values belong to the realm of the test', async () => {
   const { createPool, FlakepoolError } = require('flakepool');
   const { layouts } = require('flakepool/layout');
-  const pool = await createPool({ workerIds: [7], layout: layouts.discord, fields: { process: 3 } });
+  const pool = await createPool({ workerIds: [7], threads: 1, layout: layouts.discord, fields: { process: 3 } });
   const ids = await pool.take(2);
   expect(ids).toBeInstanceOf(BigUint64Array);
   expect(pool.layout.decode(ids[0])).toMatchObject({ worker: 7, process: 3 });
-  expect(pool.stats().threads).toStrictEqual([{ workerIds: [7], restarts: 0 }]);
+  expect(pool.stats().threads).toStrictEqual([{ workerIds: [7], restarts: 0, running: expect.any(Boolean) }]);
   // structuredClone gives values of Node's own realm.
   const foreign = structuredClone(new BigUint64Array(1));
   expect(foreign).not.toBeInstanceOf(BigUint64Array);

@@ -1,5 +1,6 @@
 import { createPool, FlakepoolError, hostLease, type IdPool } from 'flakepool';
 import { defineLayout } from 'flakepool/layout';
+import { checkLeaseStore, type LeaseStore } from 'flakepool/testing';
 
 const layout = defineLayout({ epoch: 0, bits: { timestamp: 41, region: 3, worker: 7, sequence: 12 } });
 
@@ -18,3 +19,5 @@ export async function use(): Promise<[bigint, number, BigInt64Array, IdPool]> {
 }
 
 export const isClosed = (error: unknown) => error instanceof FlakepoolError && error.code === 'ERR_CLOSED';
+
+export const check = (store: LeaseStore): Promise<void> => checkLeaseStore(store);

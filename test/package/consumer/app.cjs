@@ -1,0 +1,1 @@
+require('./surge.cjs')(require('flakepool')).then((result) => console.log(JSON.stringify(result)));
