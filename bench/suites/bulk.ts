@@ -25,11 +25,12 @@ const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: 
 
 async function fillWithoutCeiling(lab: Lab) {
   const copies = [false, true].map((isShared) => entrant('copy', { isShared }));
-  const [ours, privateCopy, sharedCopy] = await race(lab, [fill(1024), ...copies]);
+  const [{ viaRings, ...rates }, privateCopy, sharedCopy] = await race(lab, [fill(1024), ...copies]);
+  const ours = { ...rates, viaRings: null };
   return [
     ratioGoal('`fill`, 1,024 worker IDs / `set` between private arrays', ours, privateCopy, 0.5),
     ratioGoal('the same / `set` out of shared memory', ours, sharedCopy, 1 / 3),
-    goal('the same: IDs that came by ring', ours.viaRings, '≥', 0.9, percent),
+    goal('the same: IDs that came by ring', viaRings, '≥', 0.9, percent),
   ];
 }
 

@@ -70,8 +70,7 @@ function check(name, packages, body) {
   test(name, { skip: names.length > 0 && !names.includes(name) }, async (t) => {
     const cwd = newProject();
     await succeed(cwd, `npm install --no-audit --no-fund "${tarball}" ${packages.join(' ')}`);
-    const { version } = JSON.parse(fs.readFileSync(join(cwd, 'node_modules', packages[0], 'package.json'), 'utf8'));
-    t.diagnostic(`${packages[0]} ${version}`);
+    t.diagnostic((await succeed(cwd, 'npm ls')).split('\n').slice(1).join(' '));
     await body(cwd, t);
   });
 }
@@ -120,34 +119,49 @@ async function askNext(cwd, ...args) {
   assert.fail(`Next.js gave no answer. ${(await done).stderr}`);
 }
 
-check('next', ['next', 'react', 'react-dom'], async (cwd, t) => {
-  write(
-    cwd,
-    'app/surge/route.js',
-    `import { getPool, hostLease } from 'flakepool';
+function writeRoute(cwd) {
+  const route = `import { getPool, hostLease } from 'flakepool';
     import surge from '../../surge.cjs';
-    export const GET = async () => Response.json(await surge({ getPool, hostLease }));`,
-  );
+    export const GET = async () => Response.json(await surge({ getPool, hostLease }));`;
+  write(cwd, 'app/surge/route.js', route);
   write(cwd, 'manual.mjs', settingsFor('Next.js'));
+}
+
+async function buildNext(cwd, config, bundler) {
+  write(cwd, 'next.config.mjs', `import manual from './manual.mjs';\nexport default ${config};`);
+  await build(cwd, `npx next build ${bundler}`);
+}
+
+const askStandalone = (cwd) => deployed(cwd, '.next/standalone', (there) => askNext(there, 'server.js'));
+
+check('next', ['next', 'react', 'react-dom'], async (cwd, t) => {
+  writeRoute(cwd);
   const inPlace = () => askNext(cwd, 'node_modules/next/dist/bin/next', 'start', '--hostname', '127.0.0.1');
-  const standalone = () => deployed(cwd, '.next/standalone', (there) => askNext(there, 'server.js'));
   // In place, the bundle may find the installed package by itself.
   const assertEither = (result) => (result.prefetched > 0 ? assertThreadsServed : assertWarnedOnce)(result);
   const cases = [
     ['{}', inPlace, assertEither],
-    ["{ output: 'standalone' }", standalone, assertWarnedOnce],
+    ["{ output: 'standalone' }", askStandalone, assertWarnedOnce],
     ['manual', inPlace, assertThreadsServed],
-    ["{ ...manual, output: 'standalone' }", standalone, assertThreadsServed],
+    ["{ ...manual, output: 'standalone' }", askStandalone, assertThreadsServed],
   ];
   for (const bundler of ['--turbopack', '--webpack']) {
     for (const [config, ask, assertResult] of cases) {
       await t.test(`${bundler} with ${config}`, async () => {
-        write(cwd, 'next.config.mjs', `import manual from './manual.mjs';\nexport default ${config};`);
-        await build(cwd, `npx next build ${bundler}`);
-        assertResult(await ask());
+        await buildNext(cwd, config, bundler);
+        assertResult(await ask(cwd));
       });
     }
   }
+});
+
+check('next-pnpm', ['pnpm@10'], async (tools) => {
+  const cwd = newProject();
+  const pnpm = `"${join(tools, 'node_modules/.bin/pnpm')}" --store-dir "${join(dir, 'pnpm')}"`;
+  await succeed(cwd, `${pnpm} add "${tarball}" next react react-dom`);
+  writeRoute(cwd);
+  await buildNext(cwd, "{ ...manual, output: 'standalone' }", '--turbopack');
+  assertThreadsServed(await askStandalone(cwd));
 });
 
 check('yarn', ['@yarnpkg/cli-dist'], async (tools) => {
