@@ -79,7 +79,7 @@ describe.each(Object.keys(encodings))('%s gives the same IDs and lines wherever 
   });
 });
 
-describe.each(['id', '2'])('--column %s reads a table', (column) => {
+describe.each(['id', '2', undefined])('--column %s reads a table', (column) => {
   test.each([
     ['with a quoted line break', `at,id,text\n2018-10-10 20:19:24,${a},"one\ntwo, three"\n2018-10-10,${b},plain\n`],
     ['with a title and decimal commas', `Orders, October\r\n\r\nWho;ID;Total\r\nA;${a};1,50\r\n\r\nB;${b};2,00\r\n`],
@@ -120,6 +120,7 @@ test.each([
   [{ column: 'id' }, `{"id":${a}}\n{"id":null}\n{"id":${b}}`, /^2: "id" is null/],
   [{ column: 'id' }, `{"id":${a}}\n{"id":1.05e18}\n{"id":${b}}`, /^2: .*scientific/],
   [{ column: 'id' }, `{"id":${a}}\n{"id":${b}}\n{"id":10501`, /^3: .*not JSON/],
+  [{}, `// exported today\n{"id":${a}}\n{"id":${b}}`, /^1: .*not JSON/],
   [{}, `${a}\n1,050,118,621,198,920,000\n${b}`, /^2: .*in groups/],
   [{}, `${a}\n${formatId(a, 'base62')}\n${b}`, /^2: .*add --format base62/],
   [{ format: 'uint64le' }, Buffer.from(BigUint64Array.of(a, b, a).buffer).subarray(0, 21), /^3: .*after 5 of/],
@@ -132,8 +133,8 @@ test.each([
   [{ format: 'uint64le' }, gzipSync(BigUint64Array.from(many)), /compressed with gzip/],
   [{}, Buffer.from(BigUint64Array.of(a + 7n, a + 8n).buffer), /binary.*--format uint64le/],
   [{ column: 'id' }, 'PK\x03\x04\x14\x00', /spreadsheet/],
-  [{}, `n,id\nx,${a}\n`, /several columns.*--column/],
-  [{}, `{"id":"${a}"}\n`, /JSON Lines.*--column/],
+  [{}, `n,key\nx,${a}\n`, /several columns.*--column/],
+  [{}, `{"key":"${a}"}\n`, /JSON Lines.*--column/],
   [{ column: 'id' }, `[{"id":"${a}"}]`, /JSON array of objects/],
   [{ column: 'id' }, `{\n  "id": "${a}"\n}\n`, /spans several lines/],
   [{ column: 'key' }, `n,id\nx,${a}\n`, /"key" is not a column: line 1 has "n", "id"/],

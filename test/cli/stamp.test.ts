@@ -34,9 +34,14 @@ test('JSON Lines from a pipe get a string as their first key', async () => {
   expect(stdout).toMatch(/^\{"id":"(\d{19})","n":12345678901234567890\}\n\{"id":"(?!\1)\d{19}"\}\n$/);
 });
 
-test('a header below a title is named', async () => {
-  const { code, stderr } = await stamp('-', { input: 'Orders\n\nwho;total\nA;1\n' });
-  expect([code, stderr]).toEqual([0, expect.stringContaining('line 3 is the header')]);
+test.each([
+  ['Orders\n\nwho;total\nA;1\n', 'Line 3 was taken for the header'],
+  ['who,weight,note\n,kg,\nA,1,x\nB,2,y\n', 'Line 2 got an ID'],
+  ['who,weight\nA,1\nB,2\nTotal,3\n\n', 'Line 4 got an ID, but it looks like a total'],
+  ['', 'no rows'],
+])('%j is stamped with a warning', async (input, warning) => {
+  const { code, stderr } = await stamp('-', { input });
+  expect([code, stderr]).toEqual([0, expect.stringMatching(`^flakepool: warning: .*${warning}.*\n$`)]);
 });
 
 test('a file larger than the heap is stamped', async () => {

@@ -28,10 +28,10 @@ duplicates  0
   });
 });
 
-test('IDs out of order pass, and an empty input does', async () => {
+test('IDs out of order pass, and an empty input does with a warning', async () => {
   const result = await runCli(['verify'], { input: `${b}\n${d}\n${a}\n` });
   expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(/from .*20.000Z[^$]*no, first at line 3/) });
-  expect(await runCli(['verify'])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^IDs +0\n/) });
+  expect(await runCli(['verify'])).toMatchObject({ code: 0, stderr: expect.stringContaining('holds no IDs') });
 });
 
 test('duplicates are found across files, with their lines', async () => {
@@ -76,7 +76,7 @@ test.each([
   ['missing.txt', /Cannot read missing.txt: no such file/],
   ['rows.csv', /rows.csv: The input has several columns/],
 ])('%s among the files gives its name and no verdict', async (name, message) => {
-  const cwd = folderWith({ 'ids.txt': `${a}\n`, 'rows.csv': `n,id\nx,${b}\n` });
+  const cwd = folderWith({ 'ids.txt': `${a}\n`, 'rows.csv': `n,key\nx,${b}\n` });
   const result = await runCli(['verify', 'ids.txt', name], { cwd });
   expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(message) });
 });

@@ -20,7 +20,7 @@ ${readHelp}
 
 Examples:
   flakepool decode 175928847299117063 --layout discord
-  flakepool decode --input orders.csv --column id --json
+  flakepool decode --input orders.csv --column order_id --json
 `;
 
 const flags = { ...readFlags, input: { type: 'string' }, json: { type: 'boolean' } } as const;

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { orAbort } from '../../abort.js';
 import { invalidOption } from '../../checks.js';
 import { type FlagValues, headerLineFlag, parseFlags } from '../flags.js';
+import { defaultColumn } from '../io/cells.js';
 import { type Input, openInput } from '../io/input.js';
 import type { Output } from '../io/output.js';
 import { withOutput } from '../io/output-file.js';
@@ -20,7 +21,7 @@ stays as it was. With no FILE, reads standard input.
 
 Options:
   -o, --output FILE    write to FILE, which appears only once it is whole
-  --column NAME        the new column's name (default id)
+  --column NAME        the new column's name (default ${defaultColumn})
   --header-line N      the line of the header, if it is not found; 0 for none
   --time-column NAME   backfill: give each ID the time that its row has in this column
   --from TIME          the earliest time of a row; a pipe needs this and --to
@@ -52,7 +53,7 @@ const failureMark = '"flakepool stamp failed here, so this output is incomplete\
 
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags('stamp', args, flags, 1);
-  const { column = 'id', 'time-column': timeColumn } = values;
+  const { column = defaultColumn, 'time-column': timeColumn } = values;
   const options = { column, timeColumn, headerLine: headerLineFlag(values['header-line']) };
   const input = openInput(positionals[0]);
   const rules = timeRulesOf(values, input);
@@ -62,9 +63,9 @@ export async function run(args: string[]): Promise<number> {
     const span = rules && (input.size === undefined ? rules : await scanTimes(input, options, rules, signal));
     await reading(input, async (reader) => {
       const slots = await orAbort(findSlots(reader, options), signal);
-      if (slots.note) tell(slots.note);
       const minter = await openMinter(values, span, signal);
       await writeStamped({ input, reader, slots, minter, output, signal }).finally(minter.close);
+      for (const doubt of slots.doubts) tell(`warning: ${doubt}`);
     });
   });
   return 0;
@@ -93,6 +94,7 @@ function reading<Result>(input: Input, work: (reader: TextReader) => Promise<Res
 
 /** Checks every row, so that a bad one spends no worker ID, and fills in the ends of the span that were not given. */
 function scanTimes(input: Input, options: SlotOptions, rules: TimeRules, signal: AbortSignal): Promise<TimeRules> {
+  if (process.stderr.isTTY) tell(`checking the times in ${input.name}`);
   return reading(input, async (reader) => {
     const timeOf = timeReader(rules);
     let earliest = Number.POSITIVE_INFINITY;
@@ -130,10 +132,11 @@ interface Job {
 function writeStamped({ input, reader, slots, minter, output, signal }: Job): Promise<void> {
   const batches = slots.batches[Symbol.asyncIterator]();
   let { opening } = slots;
+  let done = 0;
   let writing: Promise<void> | undefined;
   return withProgress(output, async (progress) => {
     try {
-      for (let done = 0; ; opening = '') {
+      for (; ; opening = '') {
         // Signals and network leases need the event loop, and input that is waiting may give it no turn.
         await setImmediate();
         const next = await orAbort(batches.next(), signal);
@@ -148,6 +151,7 @@ function writeStamped({ input, reader, slots, minter, output, signal }: Job): Pr
         progress?.update(done, input.size ? reader.bytesRead / input.size : undefined);
       }
       if (writing) await orAbort(writing, signal);
+      if (done === 0) slots.doubts.push('The input has no rows.');
     } catch (error) {
       await writing?.then(() => output.write(reader.bytesOf(failureMark))).catch(() => {});
       throw error;

@@ -22,7 +22,7 @@ ${readHelp}
 
 Examples:
   flakepool verify ids.txt
-  flakepool verify part-*.csv --column id
+  flakepool verify part-*.csv --column order_id
 `;
 
 const flags = { ...readFlags, json: { type: 'boolean' } } as const;
@@ -46,6 +46,7 @@ export async function run(args: string[]): Promise<number> {
     if (!(error instanceof ReaderGone)) throw error;
   }
   check.survey.warn();
+  if (passed && check.survey.count === 0) await complain(['warning: The input holds no IDs.']);
   return passed ? 0 : 1;
 }
 

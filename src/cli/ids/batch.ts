@@ -154,7 +154,7 @@ function mistakeIn(cell: string, format: IdFormat): string | undefined {
   if (/^(?:https?:\/\/|www\.)/i.test(cell)) {
     return `${shown} is a link. If it ends in an ID, keep only that: sed -E 's,/?([?#].*)?$,,; s,.*/,,'`;
   }
-  if (/^[[{]/.test(cell)) return `${shown} is JSON. Give JSON Lines, and name the ID's key with --column.`;
+  if (/^[[{]/.test(cell)) return `${shown} is JSON. Give either JSON Lines throughout, or one plain ID a line.`;
   if (hasSeveralColumns(cell)) return `${shown} has several columns. Choose one with --column NAME or --column N.`;
   if (/^\d{1,3}(?:\D\d{3}){2,}$/.test(cell)) {
     return `${shown} has its digits in groups, as a spreadsheet shows a number, so its last ones may be lost. Go back to the source, and import the column as text.`;

@@ -1,7 +1,8 @@
 // Reads the IDs in a column of CSV.
 import type { IdFormat } from '../../layout/index.js';
-import { holdsNoData } from '../io/cells.js';
+import { defaultColumn, holdsNoData } from '../io/cells.js';
 import { readRows } from '../io/csv.js';
+import { InputError } from '../io/input.js';
 import { hasExtraFields, Table, wrongWidth } from '../io/table.js';
 import type { TextReader } from '../io/text.js';
 import type { IdBatch } from './batch.js';
@@ -10,14 +11,19 @@ import { headerLineOf } from './list.js';
 /** Fills `batch` with each chunk's IDs. */
 export async function* readColumn(
   reader: TextReader,
-  column: string,
+  column: string | undefined,
   format: IdFormat,
   batch: IdBatch,
   headerLine?: number,
 ) {
   const table = await Table.open(reader, headerLine);
   if (table.sample.length === 0) return;
-  const { header, index } = findColumn(table, column, format, headerLine);
+  if (column === undefined && !table.sample.some((row) => table.columnsNamed(row, defaultColumn).length > 0)) {
+    throw new InputError(
+      `The input has several columns, and none is named "${defaultColumn}". Choose one with --column NAME or --column N.`,
+    );
+  }
+  const { header, index } = findColumn(table, column ?? defaultColumn, format, headerLine);
   const width = (header ?? table.sample[0]).fields.length;
   const lastSkipped = header?.line ?? 0;
   if (header) reader.drop(header.start, header.line);

@@ -2,7 +2,6 @@
 import type { IdFormat } from '../../layout/index.js';
 import { alphabets } from '../../layout/text.js';
 import { cellOf, couldBeHeader, holdsNoData, namesIdColumn } from '../io/cells.js';
-import { InputError } from '../io/input.js';
 import type { TextReader } from '../io/text.js';
 import { hasSeveralColumns, type IdBatch, parses } from './batch.js';
 
@@ -16,18 +15,17 @@ export interface Cell {
   cell: string;
 }
 
-/** Fills `batch` with each chunk's IDs. Lines up to `headerLine` are left out, and it is found if it is not given. */
-export async function* readList(reader: TextReader, format: IdFormat, batch: IdBatch, headerLine?: number) {
-  const lastSkipped = headerLine ?? (await findHeader(reader, format));
+/** Fills `batch` with each chunk's IDs, from the line after `headerLine`. */
+export async function* readList(reader: TextReader, batch: IdBatch, headerLine: number) {
   do {
-    addLines(reader, batch, lastSkipped);
+    addLines(reader, batch, headerLine);
     yield;
     reader.limitLine(longestLine, lineAdvice);
   } while (await reader.more());
 }
 
 /** Takes the reader's whole lines, up to one that is too long. */
-function addLines(reader: TextReader, batch: IdBatch, lastSkipped: number): void {
+function addLines(reader: TextReader, batch: IdBatch, headerLine: number): void {
   const text = reader.terminated;
   // Bytes are quicker to read than a string. Of a wider character, only its low byte would be left.
   const bytes = Buffer.from(text.replace(/[\u0100-\uffff]/g, '?'), 'latin1');
@@ -36,7 +34,7 @@ function addLines(reader: TextReader, batch: IdBatch, lastSkipped: number): void
   let start = 0;
   for (let end = text.indexOf('\n'); end >= 0; start = end + 1, end = text.indexOf('\n', start), line++) {
     const last = end > start && bytes[end - 1] === carriageReturn ? end - 1 : end;
-    if (line <= lastSkipped || batch.addPlain(view, start, last, line)) continue;
+    if (line <= headerLine || batch.addPlain(view, start, last, line)) continue;
     if (last - start > longestLine) break;
     const cell = cellOf(reader.readable(text.slice(start, last)));
     if (!holdsNoData(cell)) batch.add(cell, line);
@@ -44,25 +42,23 @@ function addLines(reader: TextReader, batch: IdBatch, lastSkipped: number): void
   reader.drop(start, line);
 }
 
-async function findHeader(reader: TextReader, format: IdFormat): Promise<number> {
-  function leadingCells(lines: string): Cell[] {
-    const cells = lines
-      .split('\n', 1000)
-      .map((text, index) => ({ line: index + 1, cell: cellOf(reader.readable(text)) }));
+/** Reads ahead to the first ID, for the lines that say what kind of text this is. */
+export async function leadingCells(reader: TextReader, format: IdFormat): Promise<Cell[]> {
+  function cellsOf(lines: string): Cell[] {
+    const cells = lines.split('\n', 1000).map((text, at) => ({ line: at + 1, cell: cellOf(reader.readable(text)) }));
     return cells.filter(({ cell }) => !holdsNoData(cell)).slice(0, mostLeadingLines);
   }
-  const hasId = (cells: Cell[]) => cells.some(({ cell }) => isSurelyId(cell, format));
-  const cells = leadingCells(
-    await reader.peek((lines) => {
-      const cells = leadingCells(lines);
-      return hasId(cells) || cells.length === mostLeadingLines || reader.text.length > longestLine;
-    }),
-  );
+  const isEnough = (cells: Cell[]) => cells.length === mostLeadingLines || hasId(cells, format);
+  return cellsOf(await reader.peek((lines) => isEnough(cellsOf(lines)) || reader.text.length > longestLine));
+}
+
+export function isTable(cells: Cell[], format: IdFormat): boolean {
   const wide = cells.filter(({ cell }) => hasSeveralColumns(cell));
-  if (!hasId(cells) && 2 * wide.length > cells.length) {
-    throw new InputError('The input has several columns. Choose one with --column NAME or --column N.');
-  }
-  return headerLineOf(cells, format);
+  return wide.length > 0 && !hasId(cells, format) && (wide[0] === cells[0] || 2 * wide.length > cells.length);
+}
+
+function hasId(cells: Cell[], format: IdFormat): boolean {
+  return cells.some(({ cell }) => isSurelyId(cell, format));
 }
 
 /** Many words are valid in base32 and base62, "id" among them, but a name is seldom as wide as an ID. */

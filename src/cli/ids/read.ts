@@ -3,13 +3,13 @@ import { checkChoice, invalidOption } from '../../checks.js';
 import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import type { Layout } from '../../layout/index.js';
 import { type FlagValues, headerLineFlag } from '../flags.js';
-import { cellOf } from '../io/cells.js';
+import { cellOf, defaultColumn } from '../io/cells.js';
 import { type Input, InputError, refuseContainer } from '../io/input.js';
-import { isJsonLines, objectOf, readJsonLines, textAt } from '../io/json-lines.js';
+import { isJsonLines, type JsonObject, keyOf, objectOf, readJsonLines, textAt } from '../io/json-lines.js';
 import { TextReader } from '../io/text.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
 import { IdBatch } from './batch.js';
-import { readList } from './list.js';
+import { headerLineOf, isTable, leadingCells, readList } from './list.js';
 
 export const readFlags = {
   column: { type: 'string' },
@@ -18,7 +18,7 @@ export const readFlags = {
   ...layoutFlags,
 } as const;
 
-export const readHelp = `  --column NAME|N      read a column of CSV, or a key of JSON Lines
+export const readHelp = `  --column NAME|N      read a column of CSV, or a key of JSON Lines (default ${defaultColumn})
   --header-line N      the line of the header, if it is not found; 0 for none
   --format FORMAT      decimal (default), hex, base32, base62, uint64le or uint64be
 ${layoutHelp}`;
@@ -68,19 +68,19 @@ export class IdSource {
   async *#fill(input: Input): AsyncGenerator<void> {
     const format = this.#format;
     const column = this.#column;
+    const headerLine = this.#headerLine;
     const batch = this.#batch;
     if (isPacked(format)) return yield* readPacked(input.read(), format === 'uint64le', batch);
     const reader = new TextReader(input.read());
     try {
-      if (await isJsonLines(reader)) {
-        if (column === undefined) throw new InputError("The input is JSON Lines. Name the ID's key with --column.");
-        yield* readKey(reader, column, batch);
-      } else if (column === undefined) {
-        // Whoever types wants each answer at once, and types no header.
-        yield* readList(reader, format, batch, this.#headerLine ?? (input.isTerminal ? 0 : undefined));
-      } else {
-        yield* (await import('./column.js')).readColumn(reader, column, format, batch, this.#headerLine);
+      // Whoever types wants each answer at once, and types no header.
+      if (input.isTerminal && column === undefined) return yield* readList(reader, batch, 0);
+      if (await isJsonLines(reader)) return yield* readKey(reader, column, batch);
+      if (column === undefined) {
+        const cells = await leadingCells(reader, format);
+        if (!isTable(cells, format)) return yield* readList(reader, batch, headerLine ?? headerLineOf(cells, format));
       }
+      yield* (await import('./column.js')).readColumn(reader, column, format, batch, headerLine);
     } finally {
       reader.close();
     }
@@ -91,14 +91,22 @@ function isPacked(format: StreamFormat): format is 'uint64le' | 'uint64be' {
   return format === 'uint64le' || format === 'uint64be';
 }
 
-async function* readKey(reader: TextReader, key: string, batch: IdBatch) {
+async function* readKey(reader: TextReader, given: string | undefined, batch: IdBatch) {
+  let key = given;
   for await (const { rows } of readJsonLines(reader)) {
     for (const { line, source } of rows) {
+      let object: JsonObject | undefined;
       try {
-        batch.add(cellOf(textAt(source, objectOf(source), key)), line);
+        object = objectOf(source);
+        key ??= keyOf(object, defaultColumn) && defaultColumn;
+        if (key) batch.add(cellOf(textAt(source, object, key)), line);
       } catch (error) {
         batch.refuse(line, error);
       }
+      if (object && !key)
+        throw new InputError(
+          `The input is JSON Lines with no key "${defaultColumn}". Name the ID's key with --column.`,
+        );
     }
     yield;
   }

@@ -1,4 +1,8 @@
 // Cells as spreadsheets, shells and database clients save them.
+
+/** The column that `stamp` adds, and that the other commands read, unless --column names another. */
+export const defaultColumn = 'id';
+
 const digitsOnly = /^\d+$/;
 // White space (a byte-order mark included), zero-width characters, the borders of empty columns and DOS's end mark.
 const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;

@@ -12,17 +12,20 @@ export interface JsonLine {
   source: string;
 }
 
-type JsonObject = Record<string, unknown>;
+export type JsonObject = Record<string, unknown>;
 
 const blankLine = /^(?:\s|\cZ)*$/;
+// Comments and Markdown's fence are no JSON, but must not make what follows pass for CSV.
+const leadingRemarks = /^\s*(?:(?:#|\/\/|```).*[\r\n]\s*)*/;
 const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 const oneObjectALine = 'Give JSON Lines, with one whole object on each line.';
 
 /** Whether the input starts as JSON Lines do. It refuses JSON of another shape. */
 export async function isJsonLines(reader: TextReader): Promise<boolean> {
+  const startOf = () => reader.text.replace(leadingRemarks, '');
   // An array may be one endless line, so this cannot wait for a whole one.
-  await reader.peek((lines) => /\S/.test(lines) || /\S\s*\S/.test(reader.text));
-  const start = reader.text.trimStart();
+  await reader.peek(() => /^(?:[^#`/[{]|[[{]\s*\S\S)/.test(startOf()));
+  const start = startOf();
   if (/^\[\s*\{/.test(start)) throw new InputError(`The input is a JSON array of objects. ${oneObjectALine}`);
   if (/^\[\s*(?:"|\d[^\]]|$)/.test(start)) {
     throw new InputError("The input is a JSON array. For a list of decimal IDs, pipe it through grep -oE '[0-9]+'.");

@@ -121,6 +121,12 @@ export class Table {
     return row;
   }
 
+  /** Whether a row lacks the numbers and dates that all the rows after it have, as a row of units does. */
+  differsFromLater(row: CsvRow): boolean {
+    const later = this.sample.filter(({ line }) => line > row.line);
+    return later.length > 1 && !this.#hasValues(row) && later.every((below) => this.#hasValues(below));
+  }
+
   #hasValues(row: CsvRow): boolean {
     return this.cells(row).some((cell) => value.test(cell));
   }

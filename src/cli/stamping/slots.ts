@@ -28,15 +28,15 @@ export interface Slots {
   opening: string;
   /** What goes before each ID. */
   before: string;
-  /** A choice that the user should be able to check. */
-  note?: string;
+  /** What the user should check. It is complete once the batches have been read. */
+  doubts: string[];
   batches: AsyncIterable<Rows<Slot>>;
 }
 
 export async function findSlots(reader: TextReader, options: SlotOptions): Promise<Slots> {
   if (!(await isJsonLines(reader))) return csvSlots(reader, await Table.open(reader, options.headerLine), options);
   const before = reader.raw(`${JSON.stringify(options.column)}:"`);
-  return { opening: reader.mark, before, batches: jsonBatches(reader, options) };
+  return { opening: reader.mark, before, doubts: [], batches: jsonBatches(reader, options) };
 }
 
 export function withIds({ text, rows }: Rows<Slot>, before: string, ids: string[]): string {
@@ -69,25 +69,33 @@ async function* jsonBatches(reader: TextReader, { column, timeColumn }: SlotOpti
   }
 }
 
+const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
 const otherName = 'Give the new one another name with --column.';
 
 function csvSlots(reader: TextReader, table: Table, options: SlotOptions): Slots {
   const { separator, sample } = table;
   const { header, timeIndex } = sample.length > 0 ? findColumns(table, options) : {};
   const model = header ?? sample[0];
-  const batches = csvBatches(reader, table, { model, header, timeIndex });
-  if (!header) return { opening: reader.mark, before: '', batches };
+  const doubts: string[] = [];
+  const batches = csvBatches(reader, table, { model, header, timeIndex, doubts });
+  if (!header) return { opening: reader.mark, before: '', doubts, batches };
 
   const [taken] = table.columnsNamed(header, options.column);
   if (taken !== undefined) {
     throw invalidOption(`The input already has a column ${show(table.cell(header, taken))}. ${otherName}`);
   }
   const name = fieldOf(options.column, reader);
-  const guessed = options.headerLine === undefined && header !== sample[0];
+  if (options.headerLine === undefined && header !== sample[0]) {
+    doubts.push(`Line ${header.line} was taken for the header. The lines above it are unchanged.`);
+  }
+  const first = sample[sample.indexOf(header) + 1];
+  if (first && table.differsFromLater(first)) {
+    doubts.push(`Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`);
+  }
   return {
     opening: reader.mark + reader.drop(header.start, header.line) + name + separator,
     before: '',
-    note: guessed ? `line ${header.line} is the header, and the lines above it stay as they are` : undefined,
+    doubts,
     batches,
   };
 }
@@ -112,7 +120,7 @@ function fieldOf(name: string, reader: TextReader): string {
 async function* csvBatches(
   reader: TextReader,
   table: Table,
-  { model, header, timeIndex }: { model: CsvRow | undefined; header?: CsvRow; timeIndex?: number },
+  { model, header, timeIndex, doubts }: { model?: CsvRow; header?: CsvRow; timeIndex?: number; doubts: string[] },
 ): AsyncGenerator<Rows<Slot>> {
   const after = table.separator;
   const width = model?.fields.length ?? 0;
@@ -121,6 +129,7 @@ async function* csvBatches(
   // In a table of one column, a value may well equal its name.
   const names = header && width > 1 ? table.cells(header) : [];
   const secondName = header?.fields[1]?.trimEnd();
+  let last: CsvRow | undefined;
   for await (const { text, rows } of readRows(reader, table.separator)) {
     const slots: Slot[] = [];
     for (const row of rows) {
@@ -132,6 +141,10 @@ async function* csvBatches(
       }
       slots.push({ start, line, after, time: timeIndex === undefined ? '' : table.cell(row, timeIndex) });
     }
+    last = rows.at(-1) ?? last;
     yield { text, rows: slots };
+  }
+  if (last && last.line > headerLine && total.test(table.cells(last).find(Boolean) ?? '')) {
+    doubts.push(`Line ${last.line} got an ID, but it looks like a total.`);
   }
 }
