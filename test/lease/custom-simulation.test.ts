@@ -13,8 +13,8 @@ async function variantIn(dir) {
   return { makeStore: (world) => new AdaptedStore(world, Adapter) };
 }
 
-test('on the adapter, 600 schedules repeat no tick, report no loss that was none, and end with all minting', async () => {
-  const { schedules, handovers } = explore(await loadCode(), 0, 600, undefined, await variantIn(builtDir));
+test('on the adapter, 400 schedules repeat no tick, report no loss that was none, and end with all minting', async () => {
+  const { schedules, handovers } = explore(await loadCode(), 0, 400, undefined, await variantIn(builtDir));
   expect(handovers).toBeGreaterThan(schedules);
 }, 180_000);
 

@@ -87,7 +87,7 @@ export class AdaptedStore {
     const { scheduler, random, rates } = this.#world;
     const asOfMs = scheduler.nowMs - (random.chance(2 * rates.lateness) ? this.#world.anyDurationMs() : 0);
     const { entries } = this.#history.find(({ untilMs }) => untilMs > asOfMs);
-    return new Map([...entries, ...(random.chance(3 * rates.loss) ? this.#undurable.slice(-2) : [])]);
+    return new Map([...entries, ...(rates.loss > 0 && random.chance(0.7) ? this.#undurable.slice(-3) : [])]);
   }
 
   #compareAndSet({ key, expected, value }) {
