@@ -115,6 +115,7 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
           if (state !== last && !closed) console.log((last = state));
         }`;
       const { child, done } = start(process.execPath, ['--input-type=module', '-e', source], { cwd });
+      own({ close: () => child.kill('SIGKILL') });
       let output = '';
       child.stdout.on('data', (text) => {
         output += text;

@@ -72,7 +72,7 @@ export class Adapter {
     }
     if (request.op === 'release') this.#held.delete(request.owner);
     const records = items.map(({ answer }) => answer?.after);
-    return request.op === 'renew' ? { records, before: items.map(({ answer }) => answer?.before) } : { records };
+    return request.op === 'take' ? { records } : { records, before: items.map(({ answer }) => answer?.before) };
   }
 
   /** Tries one write for each item, and gives those that are still open. */

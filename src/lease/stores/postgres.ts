@@ -60,7 +60,7 @@ class PostgresStore implements RecordStore {
     const schema = (await this.#findSchema()) ?? (await this.#createTables());
     const read = stateSql(schema, this.#scope, request.identities);
     const transactions = request.op === 'read' ? [read] : [writeSql(schema, this.#scope, request), read];
-    if (request.op === 'renew') transactions.unshift(read);
+    if (request.op === 'renew' || request.op === 'release') transactions.unshift(read);
     const [after, before] = (await this.#run(transactions)).map((json): StoredState => JSON.parse(json)).reverse();
     const recordsIn = (state: StoredState) => {
       const records = this.#checkedRecords(schema, state);
