@@ -26,7 +26,7 @@ export function testBackfillOn(makeLease) {
 
     const untilNow = { from: day(2).from, to: Date.now() };
     await backfillOf(untilNow, [reused]);
-    const pool = await createPool({ workerIds: makeLease({ namespace, among: [reused] }) });
+    const pool = await createPool({ workerIds: makeLease({ namespace, among: [reused] }), onWarning() {} });
     const firstLiveMs = fieldsOf(await pool.nextAsync().finally(pool.close)).timestamp;
     expect(firstLiveMs).toBeGreaterThan(untilNow.to);
     // The pool's release has lowered its bound, but not into what was minted.
