@@ -10,8 +10,9 @@ const leastPlausibleMs = 1e11;
 const mostPlausibleMs = 1e14;
 
 // `Date.parse` alone guesses at other spellings, and takes a time with no zone as local.
-const isoTime =
-  /^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
+const isoTime = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
+// The calendar repeats after 400 years.
+const cycleMs = 146_097 * 86_400_000;
 
 export function isoOf(ms: number): string {
   return new Date(ms).toISOString();
@@ -54,26 +55,35 @@ export function parseTime(
   if (!match) {
     throw invalidOption(`${name} ${show(text)} is not an ISO 8601 time. Write it like "2024-01-01T00:00:00Z".`);
   }
-  const [, year, month, day, hour, minute = '0', second = '0', fraction = '', zone] = match;
-  if (!zone && (zoneless === 'refuse' || (zoneless === 'date alone' && hour))) {
+  const fraction = match[1] ?? '';
+  const zone = match[2];
+  const hasClock = text.length > 'YYYY-MM-DD'.length;
+  if (!zone && (zoneless === 'refuse' || (zoneless === 'date alone' && hasClock))) {
     throw invalidOption(`${name} ${show(text)} has no time zone, so it would differ between machines. ${advice}`);
   }
-  const ms =
-    dayMsOf(+year, +month, +day) +
-    clockMsOf(+(hour ?? 0), +minute, +second) +
-    +fraction.padEnd(3, '0').slice(0, 3) -
-    offsetMsOf(zone ?? 'Z');
+  const dayMs = dayMsOf(digitsAt(text, 0, 4), digitsAt(text, 5, 2), digitsAt(text, 8, 2));
+  const seconds = text[16] === ':' ? digitsAt(text, 17, 2) : 0;
+  const clockMs = hasClock ? clockMsOf(digitsAt(text, 11, 2), digitsAt(text, 14, 2), seconds) : 0;
+  const ms = dayMs + clockMs + digitsAt(fraction, 0, 3) - offsetMsOf(zone ?? 'Z');
   if (Number.isNaN(ms)) {
     throw invalidOption(`${name} ${show(text)} is no real time. Check its month, day, hour and offset.`);
   }
   return ms;
 }
 
+/** Digits past the text's end count as zeros. A backfill reads millions of times, and `Number` is slow on a slice. */
+function digitsAt(text: string, start: number, count: number): number {
+  let value = 0;
+  for (let at = start; at < start + count; at++)
+    value = 10 * value + (at < text.length ? text.charCodeAt(at) - 0x30 : 0);
+  return value;
+}
+
 function dayMsOf(year: number, month: number, day: number): number {
-  const date = new Date(0);
-  const ms = date.setUTCFullYear(year, month - 1, day);
-  // A Date turns 30 February into a day in March.
-  return date.getUTCMonth() === month - 1 ? ms : Number.NaN;
+  // `Date.UTC` takes a year below 100 for one after 1900, and turns 30 February into a day in March.
+  const ms = Date.UTC(year + 400, month - 1, day);
+  const isReal = month >= 1 && month <= 12 && day >= 1 && (day <= 28 || ms < Date.UTC(year + 400, month, 1));
+  return isReal ? ms - cycleMs : Number.NaN;
 }
 
 function clockMsOf(hours: number, minutes: number, seconds: number): number {
@@ -82,6 +92,6 @@ function clockMsOf(hours: number, minutes: number, seconds: number): number {
 
 function offsetMsOf(zone: string): number {
   if (zone[0] !== '+' && zone[0] !== '-') return 0;
-  const ms = clockMsOf(Number(zone.slice(1, 3)), zone.length > 3 ? Number(zone.slice(-2)) : 0, 0);
+  const ms = clockMsOf(digitsAt(zone, 1, 2), digitsAt(zone, zone[3] === ':' ? 4 : 3, 2), 0);
   return zone[0] === '-' ? -ms : ms;
 }

@@ -95,6 +95,14 @@ describe.each(['id', '2', undefined])('--column %s reads a table', (column) => {
   });
 });
 
+test('packed IDs that pass for UTF-16 get the advice to name their format', async () => {
+  const packed = encodeIds(
+    BigUint64Array.from({ length: 20 }, (_, index) => ((a >> 22n) << 22n) + BigInt(0x2000 + index)),
+    'uint64le',
+  );
+  expect(await read(packed)).toMatchObject({ ids: [], problems: [expect.stringContaining('--format uint64le')] });
+});
+
 test('a name in the exact case wins, and a number needs no header', async () => {
   expect((await read(`ID,id\n${a},${b}\n`, { column: 'id' })).ids).toEqual([b]);
   expect((await read(`x,${a},\ny,${b},z\n`, { column: '2' })).ids).toEqual([a, b]);
@@ -139,6 +147,7 @@ test.each([
   [{ column: 'id' }, `{\n  "id": "${a}"\n}\n`, /spans several lines/],
   [{ column: 'key' }, `n,id\nx,${a}\n`, /"key" is not a column: line 1 has "n", "id"/],
   [{ column: '3' }, `n,id\nx,${a}\n`, /from 1 to 2/],
+  [{ column: 'id' }, `${a},x\nid,n\n${b},y\n`, /line 1: .*header is below it.*--header-line 2/],
   [{ column: 'id' }, `id,id\n${a},${b}\n`, /columns 1 and 2/],
   [{ column: 'id' }, `id,n\n${a},"x\n${b},y\n`, /line 2: .*never closed/],
   [{}, `${a}\n${'1'.repeat(70_000)}\n${b}\n`, /line 2: .*longer than 65536/],

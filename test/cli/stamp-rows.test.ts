@@ -58,6 +58,11 @@ test('bytes that are no text are kept', async () => {
   expect(await stamp(Buffer.from('a\n\ud800\n', 'utf16le'))).toEqual(Buffer.from('id,a\n@1,\ud800\n', 'utf16le'));
 });
 
+test('a row of megabytes, nearly all quotes, is within the limit', async () => {
+  const field = `"${'""'.repeat(3_000_000)}"`;
+  expect(String(await stamp(`a,b\n1,${field}\n2,x\n`)) === `id,a,b\n@1,1,${field}\n@2,2,x\n`).toBe(true);
+});
+
 test("the column's name stays one name", async () => {
   const column = 'clé, "new"';
   expect(parse(await stamp('a,b\n1,2\n', { column }))[0]).toEqual([column, 'a', 'b']);

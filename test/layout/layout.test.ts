@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { lastTickOf, lastValueOf, shiftOf } from '../../dist/layout/geometry.js';
 import { defineLayout, layouts } from '../../dist/layout/index.js';
 import { checkLayout } from '../../dist/layout/layout.js';
+import { checkTime } from '../../dist/layout/time.js';
 import { runScript } from '../support/process.js';
 import { seeded } from '../support/random.js';
 import { expectRefusal, randomId, randomLayoutOptions } from './samples.js';
@@ -153,6 +154,17 @@ describe('a layout', () => {
     expect(defineLayout({ epoch: time, bits }).epoch).toBe(epoch);
     expect(custom.minIdAt(time)).toBe(0n);
   });
+});
+
+test('a time is read as Date reads it, on every kind of day', () => {
+  const random = seeded(7);
+  for (let round = 0; round < 5000; round++) {
+    const wall = new Date(random.between(Date.parse('0001-01-01'), Date.parse('9999-12-30'))).toISOString();
+    const text = wall.slice(0, random.pick([16, 19, 21, 23])) + random.pick(['Z', '+05:45', '-11:00']);
+    expect(checkTime('time', text), text).toBe(Date.parse(text));
+  }
+  expect(checkTime('time', '2000-02-29')).toBe(Date.parse('2000-02-29'));
+  expectRefusal(() => checkTime('time', '1900-02-29'), 'ERR_INVALID_OPTION', 'no real time');
 });
 
 describe('refusals', () => {

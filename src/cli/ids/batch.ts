@@ -154,6 +154,10 @@ function mistakeIn(cell: string, format: IdFormat): string | undefined {
   if (/^(?:https?:\/\/|www\.)/i.test(cell)) {
     return `${shown} is a link. If it ends in an ID, keep only that: sed -E 's,/?([?#].*)?$,,; s,.*/,,'`;
   }
+  // Packed IDs that start with a zero byte pass for UTF-16.
+  if (/[\u0100-\uffff]{3}/.test(cell) && cell.length > 40) {
+    return 'This is no text of an ID. IDs of 8 bytes each need --format uint64le or uint64be.';
+  }
   if (/^[[{]/.test(cell)) return `${shown} is JSON. Give either JSON Lines throughout, or one plain ID a line.`;
   if (hasSeveralColumns(cell)) return `${shown} has several columns. Choose one with --column NAME or --column N.`;
   if (/^\d{1,3}(?:\D\d{3}){2,}$/.test(cell)) {

@@ -3,7 +3,8 @@
 /** The column that `stamp` adds, and that the other commands read, unless --column names another. */
 export const defaultColumn = 'id';
 
-const digitsOnly = /^\d+$/;
+// Most cells, and there is nothing to take from them.
+const bare = /^\w(?:.*\w)?$/;
 // White space (a byte-order mark included), zero-width characters, the borders of empty columns and DOS's end mark.
 const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
 // Spreadsheets keep digits as text with ="…" or a leading apostrophe.
@@ -17,7 +18,7 @@ const idColumnName = /(?:\b|_)(?:ids?|IDS?|key|KEY)(?:\b|_)|(?:Id|ID|Key)s?\b/;
 
 /** A line or an argument without its padding and quotes. */
 export function cellOf(line: string): string {
-  if (digitsOnly.test(line)) return line;
+  if (bare.test(line)) return line;
   let cell = trim(line);
   // CSV quotes a formula's quotes again.
   if (/^"=""[^"]*"""$/.test(cell)) cell = cell.slice(4, -3);

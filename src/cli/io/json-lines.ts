@@ -16,7 +16,7 @@ export type JsonObject = Record<string, unknown>;
 
 const blankLine = /^(?:\s|\cZ)*$/;
 // Comments and Markdown's fence are no JSON, but must not make what follows pass for CSV.
-const leadingRemarks = /^\s*(?:(?:#|\/\/|```).*[\r\n]\s*)*/;
+const leadingRemarks = /^\s*(?:(?:#|\/\/|```).*[\r\n]\s*){0,100}/;
 const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 const oneObjectALine = 'Give JSON Lines, with one whole object on each line.';
 
@@ -24,7 +24,7 @@ const oneObjectALine = 'Give JSON Lines, with one whole object on each line.';
 export async function isJsonLines(reader: TextReader): Promise<boolean> {
   const startOf = () => reader.text.replace(leadingRemarks, '');
   // An array may be one endless line, so this cannot wait for a whole one.
-  await reader.peek(() => /^(?:[^#`/[{]|[[{]\s*\S\S)/.test(startOf()));
+  await reader.peek(() => reader.text.length > 65_536 || /^(?:[^#`/[{]|[[{]\s*\S\S)/.test(startOf()));
   const start = startOf();
   if (/^\[\s*\{/.test(start)) throw new InputError(`The input is a JSON array of objects. ${oneObjectALine}`);
   if (/^\[\s*(?:"|\d[^\]]|$)/.test(start)) {

@@ -37,6 +37,7 @@ export class Table {
     const offset = lines.length - fromHeader.length;
     // With rows to go by, the error is left to the reading, which gives the rows before it first.
     if (rows.length < 2) refuseBrokenRow(reader, reader.text.slice(offset + end), nextLine, misquoted);
+    if (rows.length === 0 && !reader.ended) throw atLine(nextLine, 'There is still no row. Remove the blank lines.');
     if (headerLine && rows[0]?.line !== headerLine) {
       throw invalidOption(`--header-line is ${headerLine}, and the input has no row on that line. Lines count from 1.`);
     }
@@ -79,9 +80,18 @@ export class Table {
       );
     }
     const indexes = this.columnsNamed(header, name);
-    if (indexes.length === 1) return { header, index: indexes[0] };
-    const numbers = indexes.map((index) => index + 1).join(' and ');
-    throw invalidOption(`${flag} ${show(name)} is the name of columns ${numbers}. Give the number of one.`);
+    if (indexes.length > 1) {
+      const numbers = indexes.map((index) => index + 1).join(' and ');
+      throw invalidOption(`${flag} ${show(name)} is the name of columns ${numbers}. Give the number of one.`);
+    }
+    const [index] = indexes;
+    const above = this.sample.slice(0, this.sample.indexOf(header));
+    const data = above.find((row) => this.#isFull(row) && /^\w*\d/.test(this.cell(row, index)));
+    if (!data) return { header, index };
+    throw atLine(
+      data.line,
+      `This looks like data, but the header is below it, as after sorting. Move the header to the top, or add --header-line ${header.line} to pass over all above it.`,
+    );
   }
 
   /** The header, where no column's name shows it. It is undefined only by --header-line 0. */
