@@ -132,3 +132,14 @@ test.each([
   const { code, stdout } = await run('sh', ['-c', command, process.execPath, '--input-type=module', '-e', script]);
   expect([code, stdout]).toEqual([0, 'true\n']);
 });
+
+test.each(['nextAsync', 'take'])('a rare %s in a busy loop of next() still lets timers run', async (method) => {
+  const { pool } = await startPool({ threads: 0 });
+  let turns = 0;
+  for (let round = 0; round < 20; round++) {
+    for (const endMs = Date.now() + 3; Date.now() < endMs; ) pool.next();
+    setImmediate(() => turns++);
+    await (method === 'take' ? pool.take(2) : pool.nextAsync());
+  }
+  expect(turns).toBeGreaterThanOrEqual(8);
+});

@@ -1,10 +1,11 @@
 // Where one reader's IDs come out, in increasing order: from a private cache, or for large batches past it.
-import { DecimalReader } from '../../layout/decimal.js';
+
 import type { TimeSource } from '../../sequence/clock.js';
 import { Alarm, Stopwatch } from '../../time.js';
 import { ageLimitsOf } from '../age-limits.js';
 import { gaveUp, poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';
+import { DecimalWriter, wordsOf } from './decimal.js';
 import type { DispatcherLink } from './dispatcher-link.js';
 import { type ChooseEntry, Merger, type Need } from './merger.js';
 import { Spreader } from './spreader.js';
@@ -24,6 +25,8 @@ const oneAsync: Need = { blocking: false, backlog: 1 };
 const timer = new Alarm();
 
 export class IdCache {
+  /** How many more async calls may be served without a thought for the event loop. None once time has moved on. */
+  quickCalls = 0;
   readonly #control: Control;
   readonly #dispatcher: DispatcherLink;
   readonly #merger: Merger;
@@ -32,7 +35,8 @@ export class IdCache {
   readonly #beatWord: Int32Array;
   readonly #trustMs: number;
   readonly #ids = new BigUint64Array(cacheSize);
-  readonly #decimals = new DecimalReader(this.#ids);
+  readonly #words = wordsOf(this.#ids);
+  readonly #decimals = new DecimalWriter();
   #position = 0;
   #end = 0;
   /** `#end`, or 0 after a batch, so that the next single ID takes the slow way and is spread. */
@@ -67,7 +71,7 @@ export class IdCache {
 
   nextString(): string {
     if (!this.hasSingle()) this.#stockSingleSync();
-    return this.#decimals.textAt(this.#position++);
+    return this.#decimals.textAt(this.#ids, this.#words, this.#position++, this.#end);
   }
 
   /** Whether `takeSingle` may be called. */
@@ -90,7 +94,11 @@ export class IdCache {
   }
 
   fillSync(target: BigUint64Array): void {
-    if (this.tryFill(target)) return;
+    if (this.hasBatch(target.length)) this.#copyBatch(target, 0, target.length);
+    else this.#drawAllSync(target);
+  }
+
+  #drawAllSync(target: BigUint64Array): void {
     this.checkOpen();
     let stopwatch: Stopwatch | undefined;
     for (let filled = 0; filled < target.length; ) {
@@ -101,12 +109,14 @@ export class IdCache {
     }
   }
 
-  /** Fills all of a batch from the cache, or does nothing. */
-  tryFill(target: BigUint64Array): boolean {
-    const count = target.length;
-    if (count < 2 || this.#position + count > this.#end || !this.#isChecked()) return false;
-    this.#copyBatch(target, 0, count);
-    return true;
+  /** Whether the cache holds a whole batch of this size. */
+  hasBatch(count: number): boolean {
+    return count > 1 && this.#position + count <= this.#end && this.#isChecked();
+  }
+
+  takeBatch(count: number): BigUint64Array {
+    const start = this.#advanceBatch(count);
+    return this.#ids.slice(start, start + count);
   }
 
   /** Moves up to `wanted` IDs into `target`, and says how many. After none, call `wait`. */
@@ -158,12 +168,17 @@ export class IdCache {
 
   #copyBatch(target: BigUint64Array, offset: number, count: number): void {
     const ids = this.#ids;
-    const start = this.#position;
+    const start = this.#advanceBatch(count);
     if (count <= 32) for (let index = 0; index < count; index++) target[offset + index] = ids[start + index];
     else target.set(ids.subarray(start, start + count), offset);
-    this.#position = start + count;
+  }
+
+  /** Gives the batch's place in the cache. */
+  #advanceBatch(count: number): number {
+    this.#position += count;
     this.#singlesEnd = 0;
     this.#afterBatch = true;
+    return this.#position - count;
   }
 
   #claimPastCache(target: BigUint64Array, offset: number, wanted: number, need: Need): number {
@@ -231,6 +246,7 @@ export class IdCache {
   #hasFresh({ blocking }: Need): boolean {
     if (this.#isChecked()) return this.#position < this.#end;
     const control = this.#control;
+    this.quickCalls = 0;
     // The beat is read before the clock, so that a beat in between is not missed.
     const beat = Atomics.load(this.#beatWord, 0);
     this.#merger.look(blocking);

@@ -18,7 +18,8 @@ interface Call {
 
 /** At the ceiling, how long one call may keep the others waiting. */
 const longestShareMs = 4;
-const singlesBetweenLooks = 64;
+/** A look at the time costs as much as a small call, so this many go by between two. */
+const quickCallsPerLook = 64;
 
 export class CallQueue {
   readonly #cache: IdCache;
@@ -26,8 +27,6 @@ export class CallQueue {
   readonly #ceilingPerMs: number;
   /** Only time spent asleep for want of IDs counts against a call: not time for which the thread was busy. */
   #waitedMs = 0;
-  /** How many more single IDs may be served before the next look at the time. */
-  #freeSingles = 0;
   /** A set keeps its order and lets an aborted call leave from the middle. */
   readonly #calls = new Set<Call>();
   /** How many IDs those calls still want. */
@@ -40,23 +39,20 @@ export class CallQueue {
     this.#ceilingPerMs = (workerCount * runLengthOf(geometry)) / geometry.tickMs;
   }
 
-  /** Whether the cache's next ID may be taken without more ado. */
-  mayTakeSingle(): boolean {
-    return --this.#freeSingles > 0 && this.#cache.hasSingle();
+  /** Whether a call that the cache can serve whole may be served without more ado. */
+  isQuick(): boolean {
+    return --this.#cache.quickCalls > 0;
   }
 
   /** One ID, if that needs no waiting and passes no other call. */
   nextAtOnce(): bigint | undefined {
-    const atOnce = this.#mayDrawAtOnce();
-    this.#freeSingles = atOnce ? singlesBetweenLooks : 0;
-    return atOnce ? this.#cache.tryNext() : undefined;
+    return this.#mayDrawAtOnce() ? this.#cache.tryNext() : undefined;
   }
 
   /** Gives a promise only if the call has to wait. It may throw. */
   fill(target: BigUint64Array, signal: AbortSignal | undefined): Promise<void> | undefined {
     signal?.throwIfAborted();
     const atOnce = this.#mayDrawAtOnce();
-    if (atOnce && this.#cache.tryFill(target)) return undefined;
     this.#cache.checkOpen();
     const backlog = target.length;
     const filled = atOnce && backlog > 0 ? this.#cache.draw(target, 0, backlog, { blocking: false, backlog }) : 0;
@@ -64,11 +60,13 @@ export class CallQueue {
   }
 
   #mayDrawAtOnce(): boolean {
-    return this.#calls.size === 0 && !turnOver() && !this.#cache.overdueRenewal();
+    const atOnce = this.#calls.size === 0 && !turnOver() && !this.#cache.overdueRenewal();
+    this.#cache.quickCalls = atOnce ? quickCallsPerLook : 0;
+    return atOnce;
   }
 
   async #enqueue(target: BigUint64Array, filled: number, signal: AbortSignal | undefined): Promise<void> {
-    this.#freeSingles = 0;
+    this.#cache.quickCalls = 0;
     let stopListening = () => {};
     try {
       await new Promise<void>((resolve, reject) => {

@@ -4,12 +4,12 @@ import { onAbort } from '../../abort.js';
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../../checks.js';
 import { messageOf } from '../../errors.js';
 import { encodeIncreasingIds, type StreamFormat, streamFormats } from '../../layout/bytes.js';
-import { DecimalReader } from '../../layout/decimal.js';
 import { formatId, type IdFormat, idFormats } from '../../layout/text.js';
 import { type IdArray, unsignedView } from '../../sequence/options.js';
 import type { Settings } from '../memory/control.js';
 import type { IdCache } from './cache.js';
 import { CallQueue } from './call-queue.js';
+import { DecimalWriter, wordsOf } from './decimal.js';
 
 export interface CallOptions {
   /** Rejects the call with the signal's reason. The IDs that it had drawn become gaps. */
@@ -57,6 +57,8 @@ const stringsPerStep = 4096;
 const smallestUnzeroed = 1024;
 const idsPerChunk = 4096;
 
+const decimals = new DecimalWriter();
+
 export function createReader(cache: IdCache, settings: Settings): IdReader {
   const queue = new CallQueue(cache, settings);
 
@@ -65,14 +67,23 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     return array;
   }
 
-  async function nextAsync(options?: CallOptions): Promise<bigint> {
-    const signal = signalIn('nextAsync', options);
-    signal?.throwIfAborted();
-    if (queue.mayTakeSingle()) return cache.takeSingle();
-    return queue.nextAtOnce() ?? (await take(1, options))[0];
+  // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
+  function nextAsync(options?: CallOptions): Promise<bigint> {
+    const quick = options === undefined && queue.isQuick() && cache.hasSingle();
+    return quick ? Promise.resolve(cache.takeSingle()) : nextInTurn(options);
   }
 
-  async function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
+  function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
+    const quick = options === undefined && Number.isInteger(count) && queue.isQuick() && cache.hasBatch(count);
+    return quick ? Promise.resolve(cache.takeBatch(count)) : takeInTurn(count, options);
+  }
+
+  async function nextInTurn(options: CallOptions | undefined): Promise<bigint> {
+    signalIn('nextAsync', options)?.throwIfAborted();
+    return queue.nextAtOnce() ?? (await takeInTurn(1, options))[0];
+  }
+
+  async function takeInTurn(count: number, options: CallOptions | undefined): Promise<BigUint64Array> {
     checkCount('The count for take', count, largestTake);
     const signal = signalIn('take', options);
     const ids = allocate(count);
@@ -86,15 +97,12 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     const signal = signalIn('takeStrings', options, ['format', 'signal']);
     const format = options?.format === undefined ? 'decimal' : checkChoice('format', options.format, idFormats);
     const texts = new Array<string>(count);
-    const scratch = new BigUint64Array(Math.min(count, stringsPerStep));
-    const decimals = new DecimalReader(scratch);
     let done = 0;
     do {
-      const ids = count - done < scratch.length ? scratch.subarray(0, count - done) : scratch;
+      const ids = allocate(Math.min(count - done, stringsPerStep));
       await queue.fill(ids, signal);
-      for (let index = 0; index < ids.length; index++) {
-        texts[done++] = format === 'decimal' ? decimals.textAt(index) : formatId(ids[index], format);
-      }
+      writeTexts(ids, format, texts, done);
+      done += ids.length;
     } while (done < count);
     return texts;
   }
@@ -117,6 +125,15 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
 
   const next = () => cache.next();
   return { next, nextString: () => cache.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
+}
+
+/** Apart from `takeStrings`, as V8 compiles a loop in an async function less well. */
+function writeTexts(ids: BigUint64Array, format: IdFormat, texts: string[], offset: number): void {
+  const words = wordsOf(ids);
+  for (let index = 0; index < ids.length; index++) {
+    texts[offset + index] =
+      format === 'decimal' ? decimals.textAt(ids, words, index, ids.length) : formatId(ids[index], format);
+  }
 }
 
 function openStream(queue: CallQueue, count: number, format: StreamFormat, signal: AbortSignal | undefined): Readable {

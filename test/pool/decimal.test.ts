@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DecimalReader } from '../../dist/layout/decimal.js';
+import { DecimalWriter, wordsOf } from '../../dist/pool/reader/decimal.js';
 import { seeded } from '../support/random.js';
 
 test('gives what toString gives, across every kind of carry and jump', () => {
@@ -8,9 +8,11 @@ test('gives what toString gives, across every kind of carry and jump', () => {
   const ids = new BigUint64Array(100_000);
   for (let index = 0, id = 0n; index < ids.length; index++) {
     if (index % 500 === 0) id = random.pick(edges) + BigInt(random.between(-12_000, 100));
-    id += random.chance(0.01) ? random.pick([2n ** 32n, 2n ** 32n - 3n, 9999n, -7n]) : BigInt(random.between(1, 40));
+    id += random.chance(0.01)
+      ? random.pick([2n ** 32n, 2n ** 32n - 3n, 9999n, -7n])
+      : BigInt(random.between(1, random.pick([1, 1, 40, 400])));
     ids[index] = id;
   }
-  const reader = new DecimalReader(ids);
-  expect(ids.find((id, index) => reader.textAt(index) !== id.toString())).toBeUndefined();
+  const [writer, words] = [new DecimalWriter(), wordsOf(ids)];
+  expect(ids.find((id, index) => writer.textAt(ids, words, index, ids.length) !== id.toString())).toBeUndefined();
 });
