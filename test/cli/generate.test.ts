@@ -106,7 +106,7 @@ test.each([
   ['-n 1 --layout twitter --field datacenter=32', '0 to 31'],
   ['-n 1 --field region=1', 'no field to set'],
   ['-n 1 --layout sonyflake', 'sequence'],
-  ['-n 1 --store mysql://127.0.0.1', 'redis://'],
+  ['-n 1 --store ftp://127.0.0.1', 'redis://'],
   ['-n 1 --on-exhausted never', 'wait, borrow, throw'],
 ])('%s is wrong usage', async (args, cause) => {
   const { code, stdout, stderr } = await generate(args);
@@ -175,7 +175,7 @@ describe.skipIf(!linux)('-o', () => {
 
   test.each([
     ['a failed write', `ulimit -f 100; ${command} -n 1e6 -o ids.txt`, 1],
-    ['wrong usage', `${command} -n 1 --threads 0 -o ids.txt`, 2],
+    ['wrong usage', `${command} -n 1 --threads 99 -o ids.txt`, 2],
     ['a missing directory', `${command} -n 1 -o missing/ids.txt`, 1],
   ])('changes nothing after %s', async (_, script, code) => {
     const { cwd, contents } = withOldFile();
