@@ -6,25 +6,18 @@ const { layout, workerIds } = pool;
 const ceiling = (workerIds.length * 2 ** layout.bits.sequence * 1000) / layout.tickMs;
 
 const batch = new BigUint64Array(65_536);
-const batchHalves = new Int32Array(batch.buffer);
+const halves = new Int32Array(batch.buffer);
 const samples = [];
 let last = 0n;
 let count = 0;
 
 /** IDs that only increase cannot repeat. Most follow their neighbour by one, which their 32-bit halves show cheaply. */
-function increases(ids, halves) {
-  for (let at = 2, low = halves[0], high = halves[1]; at < halves.length; at += 2) {
-    low = (low + 1) | 0;
-    if (halves[at] === low && halves[at + 1] === high && low !== 0) continue;
-    if (ids[at >> 1] <= ids[(at >> 1) - 1]) return false;
-    low = halves[at];
-    high = halves[at + 1];
-  }
-  return true;
-}
-
 function check() {
-  const increasing = batch[0] > last && increases(batch, batchHalves);
+  let increasing = batch[0] > last;
+  for (let at = 2; at < halves.length; at += 2) {
+    const follows = halves[at] === halves[at - 2] + 1 && halves[at] !== 0 && halves[at + 1] === halves[at - 1];
+    if (!follows) increasing &&= batch[at / 2] > batch[at / 2 - 1];
+  }
   last = batch[batch.length - 1];
   if (!increasing) throw new Error(`The IDs up to ${last} do not increase.`);
   if (layout.decode(last).timestamp > Date.now()) throw new Error(`${last} is ahead of the clock.`);
