@@ -92,7 +92,7 @@ export class Holder {
   readonly #contact: StoreContact;
   #take: Take | undefined;
   /** What `abandon` last ended, if that was minting. */
-  #ended: { readonly take: Take; readonly heldUntilMs: number } | undefined;
+  #ended: { readonly take: Take; readonly heldUntilMs: number; readonly boundsMs: readonly number[] } | undefined;
 
   constructor(setup: HolderSetup) {
     this.#setup = setup;
@@ -115,22 +115,24 @@ export class Holder {
     if (!take) return undefined;
     this.#take = undefined;
     const heldUntilMs = mint.boundMs();
-    this.#ended = Number.isFinite(heldUntilMs) ? { take, heldUntilMs } : undefined;
     mint.seal();
     const lastTick = mint.highestTick();
     const workerIds = [...take.foundMs.keys()];
     for (const workerId of workerIds) if (!take.lost.has(workerId)) neighbours.leave(workerId, lastTick);
     const boundsMs = [...take.foundMs.values()].map((foundMs) => Math.max(foundMs, timeline.startOf(lastTick)));
+    this.#ended = Number.isFinite(heldUntilMs) ? { take, heldUntilMs, boundsMs } : undefined;
     return { op: 'release', identities: workerIds.map(identityOf), owner: take.owner, boundsMs };
   }
 
   /** Takes the reply to `abandon`'s request, which is the last chance to learn that the store lost the lease. */
-  released({ records }: LeaseReply): void {
-    if (!this.#ended) return;
-    const { take, heldUntilMs } = this.#ended;
-    const recordOf = new Map([...take.foundMs.keys()].map((workerId, index) => [workerId, records[index]]));
+  released({ before }: LeaseReply): void {
+    if (!this.#ended || !before) return;
+    const { take, heldUntilMs, boundsMs } = this.#ended;
+    // A client that reconnects may send the release again, which then finds its own work.
+    if (before.some((record, index) => record?.owner === null && record.boundMs === boundsMs[index])) return;
+    const recordOf = new Map([...take.foundMs.keys()].map((workerId, index) => [workerId, before[index]]));
     const found = take.won.map((workerId) => recordOf.get(workerId));
-    this.#checkWritesKept(take, found, heldUntilMs, false);
+    this.#checkWritesKept(take, found, heldUntilMs, this.#contact.nowMs() <= heldUntilMs);
   }
 
   *#acquire(): Steps<Take> {

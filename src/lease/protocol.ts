@@ -40,7 +40,7 @@ export type LeaseRequest = { readonly identities: readonly string[] } & (
 export interface LeaseReply {
   /** The records as they stand after the request. */
   readonly records: LeaseRecords;
-  /** For a renewal: the records as the store found them, which shows a holder whether its writes were kept. */
+  /** The records as the store found them. A holder needs them of a renewal or release, to see that writes were kept. */
   readonly before?: LeaseRecords;
   /** The store's own clock, where it has one. */
   readonly storeTimeMs?: number;

@@ -3,7 +3,7 @@ import { cpSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { hostLease, postgresLease, redisLease } from '../../dist/index.js';
+import { createPool, hostLease, postgresLease, redisLease } from '../../dist/index.js';
 import { showsLostWrite } from '../../dist/lease/lost-writes.js';
 import { newOwner } from '../../dist/lease/owner.js';
 import { openPool } from '../../dist/pool/pool.js';
@@ -11,6 +11,7 @@ import { eventually } from '../support/load.js';
 import { scriptedClock } from '../support/scripted-clock.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { connect, freshNamespace, held, ownerUntil } from '../support/stores.js';
+import { wrapStore } from '../support/wrapped-store.js';
 
 const rival = (takenAtMs) => newOwner({ takenAtMs, ttlMs: 100 });
 
@@ -162,6 +163,25 @@ for (const { name, installed, open } of stores) {
       await eventually(() => holder.losses().length === 1);
     });
 
+    test.concurrent('and one whose rival has come and gone before the release', async (context) => {
+      const { namespace, holder, clock, join } = await setUp(context);
+      await store.erase(namespace);
+      const { pool } = await join(clock);
+      pool.next();
+      await pool.close();
+      await holder.pool.close();
+      await eventually(() => holder.losses().length === 1);
+    });
+
+    test.concurrent('and an older copy that only the release meets', async (context) => {
+      const { namespace, holder, renew } = await setUp(context);
+      const restore = await store.dump(namespace);
+      await renew();
+      await restore();
+      await holder.pool.close();
+      await eventually(() => holder.losses().length === 1);
+    });
+
     test.concurrent.for([
       ["a rival's fast clock", ttlMs / 2 + 1],
       ['a pause in which a rival took over', ttlMs + 100],
@@ -185,3 +205,35 @@ for (const { name, installed, open } of stores) {
     });
   });
 }
+
+describe('an ordinary close is no loss', () => {
+  test.skipIf(!hasPostgres)('when a rival takes over before PostgreSQL answers', async ({ onTestFinished }) => {
+    const own = ownerUntil(onTestFinished);
+    const { url } = own(await startPostgres());
+    const { client } = own(connect.pg(url));
+    const [query, warnings] = [client.query.bind(client), []];
+    const leaseOn = (database) => postgresLease(database, { among: '5' });
+    const pool = own(await createPool({ workerIds: leaseOn(client), onWarning: (warning) => warnings.push(warning) }));
+    // The release and the read that follows it are two transactions.
+    client.query = async ({ text, ...settings }) => {
+      const lastAt = text.lastIndexOf('BEGIN;');
+      const results = await query({ text: text.slice(0, lastAt), ...settings });
+      await createPool({ workerIds: leaseOn(own(connect.pg(url)).client) }).then(own);
+      return [...results, ...(await query({ text: text.slice(lastAt), ...settings }))];
+    };
+    await pool.close();
+    expect(warnings).toEqual([]);
+  });
+
+  test('when the release is applied twice, as by a client that sends it again', async () => {
+    const warnings = [];
+    const workerIds = wrapStore(hostLease({ namespace: freshNamespace() }), async (request, send) => {
+      if (request.op === 'release') await send(request);
+      return send(request);
+    });
+    const pool = await createPool({ workerIds, onWarning: (warning) => warnings.push(warning) });
+    pool.next();
+    await pool.close();
+    expect(warnings).toEqual([]);
+  });
+});

@@ -130,6 +130,20 @@ describe.skipIf(!hasRedis).concurrent('signs of loss', () => {
     await eventually(async () => (await waitOf(store)) === 0);
   });
 
+  test('without INFO, taking over a lease that was never given back is one, and clearing it is not', async (context) => {
+    const { own, server } = await setUp(context);
+    await addBlindUser(server);
+    const client = views['no INFO'](server.url);
+    own({ close: () => client.disconnect() });
+    const store = storeOf(redisLease(client), { namespace: 'blind', quarantineMs: 100 });
+    await eventually(async () => (await store.send(read('1'))).quarantinedForMs === 0);
+    const nowMs = Date.now();
+    const { records } = await store.send(take('crashed', ['1', '2'], nowMs + 600_000));
+    const takeOver = (identity, boundMs) => store.send({ ...take('b', [identity], boundMs), found: [records[0]] });
+    expect(await takeOver('1', nowMs)).toMatchObject({ records: [{ owner: 'b' }], quarantinedForMs: 0 });
+    expect(await takeOver('2', nowMs + 600_001)).toMatchObject({ records: [records[1]], quarantinedForMs: 100 });
+  });
+
   test("a sign from before the server's clock stepped back is waited out once", async (context) => {
     const { server, open, waitOf } = await setUp(context);
     const store = open('stepped');

@@ -141,7 +141,7 @@ export class HostStore implements RecordStore {
       throw Object.assign(new Error('other processes kept its records busy'), { code: 'EBUSY' });
     }
     if (records.some((record, index) => record !== before[index])) this.#namespace.touch(nowMs);
-    return op === 'renew' ? { records, before } : { records };
+    return { records, before };
   }
 
   *#filesOf(identities: readonly string[]): Steps<Map<string, string[]>> {

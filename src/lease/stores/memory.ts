@@ -47,7 +47,7 @@ function openMemoryStore(scope: LeaseScope): RecordStore {
       if (record) stored.set(identity, record);
       return record;
     });
-    return request.op === 'renew' ? { records, before } : { records };
+    return { records, before };
   };
   return {
     name: "this thread's memory",

@@ -124,7 +124,8 @@ if not newSign and waitMs() == 0 then
       newSign = 'forgot'
     elseif op == 'take' and givenInfo ~= '' and record.text == record.detail and record.holder ~= '${noOwner}' then
       -- Without INFO, a lease whose renewals were lost looks the same as one whose holder crashed.
-      if record.heldMs > (lostAtMs or 0) then newSign = 'abandoned' end
+      -- A take that lowers the bound is an operator's, and no wait would outlast a bound in the future.
+      if record.heldMs > (lostAtMs or 0) and record.heldMs < tonumber(boundMs) then newSign = 'abandoned' end
     end
   end
 end
@@ -148,7 +149,6 @@ for i, record in ipairs(records) do
   if op == 'take' then
     if trusted and (record.text or '') == record.detail then text = boundMs .. ':' .. owner end
   elseif op == 'renew' then
-    before[i] = record.text or ''
     local raises = record.holder == owner and record.heldMs < tonumber(boundMs)
     if (raises and (trusted or running)) or (not record.text and running) then text = boundMs .. ':' .. owner end
   elseif op == 'release' and record.holder == owner then
@@ -158,7 +158,7 @@ for i, record in ipairs(records) do
     redis.call('HSET', key, record.identity, text)
     if op ~= 'release' then leased = record.identity end
   end
-  after[i] = text or record.text or ''
+  before[i], after[i] = record.text or '', text or record.text or ''
 end
 if leased and leased ~= latest then redis.call('HSET', key, 'latest', leased) end
 
@@ -167,8 +167,8 @@ return { 'ok', after, before, string.format('%.0f', nowMs), string.format('%.0f'
 
 /**
  * After `scriptArguments` comes a pair for each identity: itself, and the record found (take) or its new bound
- * (release). The reply is a refusal and its details, or 'ok' and then: the records ('' for none), the same before a
- * renewal, the time, the quarantine left, the last sign of loss, and the record that `latest` named.
+ * (release). The reply is a refusal and its details, or 'ok' and then: the records ('' for none), the same before the
+ * request, the time, the quarantine left, the last sign of loss, and the record that `latest` named.
  */
 export const leaseScript = `
 local key = KEYS[1]

@@ -70,7 +70,7 @@ class RedisStore implements RecordStore {
     if ('boundMs' in request) this.#compareTtls(request.owner, parseRecord(neighbour), storeTimeMs);
     return {
       records: textsIn(after).map(parseRecord),
-      before: request.op === 'renew' ? textsIn(before).map(parseRecord) : undefined,
+      before: textsIn(before).map(parseRecord),
       storeTimeMs,
       quarantinedForMs: Number(wait),
       lossSign: Object.hasOwn(lossSigns, sign) ? lossSigns[sign] : undefined,
