@@ -12,11 +12,11 @@ import { ownerUntil } from '../support/stores.js';
 const manifestOf = (dir) => JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8'));
 const { dependencies, peerDependencies } = manifestOf(root);
 
-describe.concurrent.for([
+describe.concurrent.each([
   ['ioredis', hasRedis],
   ['redis', hasRedis],
   ['pg', hasPostgres],
-])('the lowest %s', ([peer, installed]) => {
+])('the lowest %s', (peer, installed) => {
   const lowest = join(root, 'node_modules', `${peer}-lowest`);
 
   test('is the one that is tested', () => {

@@ -75,8 +75,19 @@ describe.skipIf(!hasRedis).each(['ioredis', 'redis'])('through %s', (name) => {
     await expectAllRequestsWork(clientAt(url));
     const namespace = freshNamespace();
     const error = await failureOf(start(redisLease(clientAt(`${url}/1`), { namespace, durable: true })));
-    expect(error).toMatchObject({ code: 'ERR_LEASE_STORE', message: expect.stringMatching(/user (needs .*)?SELECT/) });
+    const message = expect.stringMatching(/user SELECT, but first stop any pools of earlier releases/);
+    expect(error).toMatchObject({ code: 'ERR_LEASE_STORE', message });
     expect(await databasesWith(namespace)).toEqual([]);
+  });
+
+  test('once that user is allowed SELECT, the same client leases on the database of its URL', async () => {
+    const [user, namespace] = [freshNamespace(), freshNamespace()];
+    await server.cli(...acl.with(2, user), '-select');
+    const lease = redisLease(clientAt(`${withLogin(server.url, user)}/1`), { namespace, durable: true });
+    await failureOf(start(lease));
+    await server.cli('acl', 'setuser', user, '+select');
+    await eventually(() => start(lease).catch(() => false));
+    expect(await databasesWith(namespace)).toEqual([1]);
   });
 
   test('a database that does not exist is refused', async () => {
@@ -173,7 +184,8 @@ test.skipIf(!hasRedis)("the manual's ACL is enough on a cluster", async () => {
   await Promise.all([once(ioredis, 'ready'), redis.connect()]);
   for (const client of [ioredis, redis]) {
     await expectAllRequestsWork(client);
-    const { warnings } = await start(redisLease(client, { durable: true }));
+    // Another node may answer for the settings after the take, and the warning then comes with a renewal.
+    const { warnings } = await start(redisLease(client, { durable: true, ttlMs: 900 }));
     await eventually(() => warnings.some((message) => message.includes('appendonly no')));
   }
 });

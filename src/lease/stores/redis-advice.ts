@@ -9,7 +9,11 @@ export const storeName = 'Redis';
 
 type Advice = readonly (readonly [RegExp, wayOut: string])[];
 
+const allowSelect =
+  'Allow the user SELECT, but first stop any pools of earlier releases: without it they can lease in database 0.';
+
 const lastingFailures: Advice = [
+  [/NOPERM.*'select'/, allowSelect],
   [
     /^(WRONGPASS|NOAUTH|DENIED)|unauthenticated|invalid password|called without any password/,
     "Check the client's user and password.",
@@ -57,7 +61,7 @@ export function explainRefusal([status, detail, value]: string[], key: string, s
       return refused(
         storeName,
         `database ${detail} cannot be selected (${reasonOf(value)})`,
-        /out of range|cluster mode/.test(value) ? 'Choose another database number.' : 'Allow the user SELECT.',
+        /out of range|cluster mode/.test(value) ? 'Choose another database number.' : allowSelect,
       );
     case 'elsewhere':
       return refused(

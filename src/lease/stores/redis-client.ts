@@ -119,6 +119,9 @@ export class RedisConnection {
 
   /** The database that the client was on when it was first passed in. */
   async database(): Promise<Database> {
+    const { configuredDatabase } = this.#dialect;
+    // A command that is queued while the client connects runs on database 0 if the server refuses its SELECT.
+    const doubtsZero = this.#dialect.isDown() && Boolean(configuredDatabase);
     this.#database ??= this.send('CLIENT', 'INFO')
       .catch((error) => {
         if (!this.#dialect.isDown()) return '';
@@ -127,7 +130,8 @@ export class RedisConnection {
       })
       .then((reply) => {
         const index = /\bdb=(\d+)/.exec(String(reply))?.[1];
-        return { index: index ? Number(index) : this.#dialect.configuredDatabase, isGuess: !index };
+        const isGuess = !index || (index === '0' && doubtsZero);
+        return { index: isGuess ? configuredDatabase : Number(index), isGuess };
       });
     return this.#database;
   }
