@@ -80,8 +80,10 @@ async function bundleAll(compiled) {
   modules.set(finder, `${before}../${thread[0]}${after}`);
 
   const entries = { index: 'index.js', layout: 'layout/index.js', testing: 'testing/index.js' };
+  // What two entries share goes in a file of its own, so that they have the same layouts and the same error class.
   const shared = {
-    chunkFileNames: ({ moduleIds }) => `shared-${moduleIds.includes('errors.js') ? 'layout' : 'lease'}.js`,
+    manualChunks: { layout: ['layout/index.js'] },
+    chunkFileNames: ({ name }) => `shared-${name === 'layout' ? name : 'lease'}.js`,
   };
   const library = await bundle(modules, entries, shared, { ...shared, dir: 'cjs', format: 'cjs' });
   const commandLine = await bundle(modules, { cli: 'cli/main.js' }, { chunkFileNames: 'cli-[name].js' });
