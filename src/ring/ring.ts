@@ -22,8 +22,8 @@ const WRITTEN = 0;
 const CLAIMED = 16;
 const DROPPED = 17;
 const headerBytes = 256;
-/** Below this many IDs, setting up a native copy costs more than it saves. */
-const shortestNativeCopy = 512;
+/** Below this many IDs, setting up a native copy costs more than it saves. Deno's is not native at all. */
+const shortestNativeCopy = process.versions.deno ? Number.POSITIVE_INFINITY : 512;
 
 /** `vectors` asks for the faster memory. `firstCursor` lets a test start near the wrap. */
 export function allocateRing(capacity: number, { vectors = false, firstCursor = 0n } = {}): RingMemory {
