@@ -75,6 +75,7 @@ test.each([
   [1, '«id,»country,2019\n«@1,»FR,5\n', /line 1: .*--header-line 1/],
   [2, 'Orders, October\n«id,»who,total\n«@1,»A,1\n«@2,»B,2\n', /line 1: This line or line 2/],
   [3, 'Orders\n\n«id,»name\n«@1,»Al\n«@2,»Bo\n', /line 1: This line or line 3/],
+  [2, 'People,\n«id,»name,note\n«@1,»Al,\n«@2,»Bo,\n', /line 1: This line or line 2/],
   [1, '«id,»a,b,\n«@1,»x,y,z\n«@2,»u,v,w\n', /line 2: This line or line 1/],
   [2, '"Orders" of today\n«id,»a,b\n«@1,»1,2\n', /line 1: .*after a closing quote/],
 ])('a doubtful header is asked about, and --header-line %i settles it (%#)', async (headerLine, pattern, message) => {

@@ -94,7 +94,6 @@ test.each([1, 2, 3])('the log agrees with a Map on random IDs, lines and files, 
   for (const file of ['a', 'b', 'b']) {
     let line = 0;
     for (let batches = 0; batches < 6; batches++) {
-      // IDs that share one word, so that comparing only that word would show.
       const pick = () => (BigInt(random.between(0, 300)) << 32n) + BigInt(random.between(0, 10 ** (seed + 2)));
       const ids = Array.from({ length: random.between(0, 28_000) }, pick);
       const gaps = random.chance(0.2);
@@ -113,6 +112,14 @@ test.each([1, 2, 3])('the log agrees with a Map on random IDs, lines and files, 
     different: repeated.length,
     listed: repeated.slice(0, 1000).map(([id, all]) => ({ id, times: all.length, places: all.slice(0, 10) })),
   });
+});
+
+test.each([0n, 32n])('IDs that differ in only one word, at bit %s, are no duplicates', (shift) => {
+  const lines = Array.from({ length: 100 }, (_, index) => index + 1);
+  const ids = lines.map((line) => BigInt(100 - line) << shift);
+  const log = new IdLog();
+  log.add(batchOf(ids, lines), 'f');
+  expect(log.duplicates().repeats).toBe(0);
 });
 
 test('a repeat among IDs in order is found, at the edge of a batch too, and the limit is stated', () => {

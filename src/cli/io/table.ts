@@ -99,36 +99,32 @@ export class Table {
     const { sample } = this;
     if (this.#headerLine !== undefined) return this.#headerLine > 0 ? sample[0] : undefined;
     const rows = sample.filter((row) => !this.#isRemark(row));
-    const first = Math.max(
-      0,
-      rows.findIndex((row) => this.#isFull(row)),
-    );
-    const [row = sample[0], next, ...later] = rows.slice(first);
-    const blankAfter = (above: CsvRow, below: CsvRow) => below.line > above.line + 1 + lineBreaksIn(above.fields);
-    const orLine = (other: CsvRow) =>
-      atLine(
-        row.line,
-        `This line or line ${other.line} could be the header, since one may be a title or a row of data. Give the header's line with --header-line N.`,
-      );
+    const first = rows.findIndex((row) => this.#isFull(row));
+    const [row = sample[0], next, ...later] = rows.slice(Math.max(0, first));
+    const title = rows[first - 1];
 
     if (this.#hasValues(row)) {
-      if (first > 0) throw orLine(rows[first - 1]);
+      if (title) throw eitherLine(row, title);
       throw atLine(
         row.line,
-        `This line has numbers or dates, so it may be data. Add --header-line 0 if the file has no header, or --header-line ${row.line} if this is it.`,
+        `This line has numbers or dates, so it may be data or a title. Give the header's line: --header-line ${row.line} if this is it, or --header-line 0 if there is none.`,
       );
     }
-    if (next && later.length > 0 && !this.#hasValues(next) && this.#isFull(next)) {
-      const setApart = blankAfter(row, next) && !blankAfter(next, later[0]);
-      const namesValues = next.fields.some(
-        (_, index) => this.cell(next, index) !== '' && later.every((below) => value.test(this.cell(below, index))),
-      );
+    // Two rows of names: the first may be a title that is as wide as the table.
+    if (next && !this.#hasValues(next) && this.#isFull(next)) {
+      const setApart = blankBetween(row, next) && !(later[0] && blankBetween(next, later[0]));
+      const namesValues = this.#namesValues(next, later);
       if (setApart && namesValues) return next;
-      if (setApart || namesValues) throw orLine(next);
+      if (setApart || namesValues || filledWidthOf(next) > filledWidthOf(row)) throw eitherLine(row, next);
     }
-    if (first > 0 && !blankAfter(rows[first - 1], row) && !(next && this.#hasValues(next)))
-      throw orLine(rows[first - 1]);
+    if (title && !blankBetween(title, row) && !(next && this.#hasValues(next))) throw eitherLine(row, title);
     return row;
+  }
+
+  /** Whether a row has a word above a column of numbers or dates. */
+  #namesValues(row: CsvRow, later: CsvRow[]): boolean {
+    const holdsValues = (index: number) => later.every((below) => value.test(this.cell(below, index)));
+    return later.length > 0 && this.cells(row).some((cell, index) => cell !== '' && holdsValues(index));
   }
 
   /** Whether a row lacks the numbers and dates that all the rows after it have, as a row of units does. */
@@ -154,6 +150,17 @@ export class Table {
   #isFull(row: CsvRow): boolean {
     return filledWidthOf(row) >= this.#filledWidth;
   }
+}
+
+function blankBetween(above: CsvRow, below: CsvRow): boolean {
+  return below.line > above.line + 1 + lineBreaksIn(above.fields);
+}
+
+function eitherLine(row: CsvRow, other: CsvRow): Error {
+  return atLine(
+    row.line,
+    `This line or line ${other.line} could be the header, since one may be a title or a row of data. Give the header's line with --header-line N.`,
+  );
 }
 
 function withoutLines(text: string, count: number): string {
