@@ -1,5 +1,6 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { createPool, customLease, FlakepoolError } from '../../dist/index.js';
+import { createBackfill, createPool, customLease, FlakepoolError } from '../../dist/index.js';
 import { eventually, underLoad } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';
 import { runScript } from '../support/process.js';
@@ -163,12 +164,35 @@ test('a start costs one list, and a renewal or release one write for each worker
   expect(store.calls).toEqual({ list: 1, compareAndSet: 5 });
   await (await start()).close();
   expect(store.calls).toEqual({ list: 2, compareAndSet: 13 });
-  expect(now).toHaveBeenCalledTimes(2 * 2);
+  expect(now).toHaveBeenCalledTimes(2);
 
   const pool = own(await createPool({ workerIds: customLease(store, { count: 4, ttlMs: 300 }), onWarning() {} }));
   await eventually(() => store.calls.compareAndSet >= 13 + 4 * 4);
   await pool.close();
   expect(store.calls.list).toBe(3);
+});
+
+test("a store whose client joins the caller's transaction is called outside it, so a rollback undoes no lease", async () => {
+  const transaction = new AsyncLocalStorage();
+  const committed = mapStore();
+  const current = () => transaction.getStore() ?? committed;
+  const workerIds = customLease(
+    {
+      name: 'the ORM',
+      list: (name) => current().list(name),
+      compareAndSet: (...args) => current().compareAndSet(...args),
+    },
+    { among: '0' },
+  );
+  const backfill = () => createBackfill({ workerIds, from: '2020-01-01T00:00Z', to: '2020-01-02T00:00Z' });
+  await transaction.run(mapStore(), backfill);
+  await expect(backfill()).rejects.toMatchObject({ code: 'ERR_WORKER_IDS_TAKEN' });
+});
+
+test("a write that the store acknowledged counts, though the store's clock then fails", async () => {
+  const store = open(mapStore({ now: () => Promise.reject(new Error('no clock')) }));
+  await store.send(take('a', ['1'], 100));
+  expect(await recordsAfter(store, renew('a', ['1'], 200))).toEqual([held('a', 200)]);
 });
 
 describe('with answers that mislead', () => {

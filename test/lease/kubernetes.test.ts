@@ -4,16 +4,28 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { createPool, kubernetesLease } from '../../dist/index.js';
+import { createPool, kubernetesLease, layouts } from '../../dist/index.js';
 import { kubernetesStore } from '../../dist/lease/stores/kubernetes.js';
 import { ApiClient } from '../../dist/lease/stores/kubernetes-api.js';
+import { familyOf } from '../../dist/sequence/identity.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { blocksIn, textOf } from '../docs/pages.js';
 import { hasKubernetes, manifest, startKubernetes } from '../support/kubernetes.js';
 import { eventually } from '../support/load.js';
 import { cliPath, root, run, runCli, runScript, start } from '../support/process.js';
 import { freePort } from '../support/servers.js';
-import { failureOf, held, ownerUntil, printed, read, recordsAfter, renew, storeOf, take } from '../support/stores.js';
+import {
+  failureOf,
+  held,
+  ownerUntil,
+  printed,
+  read,
+  recordsAfter,
+  release,
+  renew,
+  storeOf,
+  take,
+} from '../support/stores.js';
 import { expectWarningOfLoss } from './lost-writes-checks.js';
 
 const own = ownerUntil(afterEach);
@@ -60,6 +72,17 @@ describe('api', () => {
     );
     expect(error.message).toMatch(message);
     expect(printed(error)).not.toContain('hunter2');
+  });
+
+  test('a server that is slow to finish its responses still gives its time', async () => {
+    const slow = createServer((_, response) => {
+      response.flushHeaders();
+      setTimeout(() => response.end('{"kind":"LeaseList","items":[]}'), 1100);
+    });
+    await once(own(slow.listen(0, '127.0.0.1')), 'listening');
+    const beforeMs = Date.now();
+    const { storeTimeMs } = await open({ ...api, url: `http://127.0.0.1:${slow.address().port}` }).send(read());
+    expect(storeTimeMs).toBeGreaterThan(beforeMs);
   });
 });
 
@@ -167,13 +190,28 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
 
   test('a pod without its account is told so, and a URL gets nothing from the pod', async () => {
     const { stdout } = await runScript(
-      `import { kubernetesLease, listLeases } from 'flakepool';
+      `import { kubernetesLease } from 'flakepool';
+      import { ApiClient } from './dist/lease/stores/kubernetes-api.js';
       const api = { url: '${cluster.url}', namespace: 'ids', ca: ${JSON.stringify(cluster.ca)} };
-      await listLeases(kubernetesLease({ api })).catch((error) => console.log(error.message));
+      const awake = setInterval(() => {}, 1000);
+      console.log((await new ApiClient(api).request('GET', '${leasesOf('ids')}')).body.message);
+      clearInterval(awake);
       try { kubernetesLease() } catch (error) { console.log(error.message) }`,
       podWith({ token: cluster.api.token }),
     );
     expect(stdout).toMatch(/system:anonymous.*\n.*automountServiceAccountToken/);
+  });
+
+  test('leases clear frees a bound in the future, under the Role', async () => {
+    const api = await cluster.install('clearing');
+    const store = storeOf(kubernetesLease({ api }), { namespace: 'orders', family: familyOf(layouts.snowflake) });
+    await store.send(take('a', ['7'], 100));
+    await store.send(release('a', ['7'], [Date.now() + 86_400_000]));
+    const pod = podWith({ namespace: 'clearing', token: api.token });
+    const cli = (...args) => runCli([...args, '--store', 'kubernetes:', '--namespace', 'orders'], pod);
+    expect(await cli('leases')).toMatchObject({ code: 0, stdout: expect.stringMatching(/\b7\b.*future/) });
+    expect(await cli('leases', 'clear', '7', '--yes')).toMatchObject({ code: 0 });
+    expect(await cli('generate', '-n', '1', '--worker-ids', '7')).toMatchObject({ code: 0 });
   });
 
   test("the manifest's three pods serve different worker IDs, and their records outlive them", async () => {

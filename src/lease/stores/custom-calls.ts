@@ -1,4 +1,5 @@
 // Calls to a `LeaseStore`, with nothing about the answers taken on trust.
+import { outsideRequest } from '../../async-context.js';
 import { invalidOption, show, typeTag } from '../../checks.js';
 import { FlakepoolError } from '../../errors.js';
 import { Alarm, nextTurn, Stopwatch } from '../../time.js';
@@ -94,7 +95,8 @@ export class CheckedStore {
   async #call(method: string, call: () => unknown): Promise<unknown> {
     const alarm = new Alarm();
     try {
-      const answered = Promise.resolve(call()).then((answer) => ({ answer }));
+      // An ORM that finds the caller's transaction by its async context would write a lease that can be rolled back.
+      const answered = outsideRequest(async () => ({ answer: await call() }));
       // A stopwatch, so that a blocked event loop is not blamed on the store.
       for (const stopwatch = new Stopwatch(); stopwatch.elapsedMs() < callLimitMs; ) {
         const result = await Promise.race([answered, alarm.sleep(pollMs)]);

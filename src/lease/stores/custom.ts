@@ -52,7 +52,7 @@ class AdaptedStore implements RecordStore {
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
     const reply = await this.#drive(this.#adapter.apply(request));
-    return request.op === 'release' ? reply : { ...reply, storeTimeMs: await this.#store.now() };
+    return request.op === 'read' ? { ...reply, storeTimeMs: await this.#store.now() } : reply;
   }
 
   identities(): Promise<string[]> {

@@ -25,7 +25,6 @@ export interface ApiResponse {
 
 const accountDir = '/var/run/secrets/kubernetes.io/serviceaccount';
 const longestResponseBytes = 256 * 2 ** 20;
-const clockReuseMs = 1000;
 
 export class ApiClient {
   readonly url: string;
@@ -45,10 +44,10 @@ export class ApiClient {
     this.#ca = () => (ca === undefined ? fromPod('ca.crt') : Buffer.from(ca));
   }
 
-  /** The server's clock, to a second, if a response has just shown it. */
-  recentTimeMs(): number | undefined {
+  /** The server's clock, to a second, if a response has shown it within `withinMs`. */
+  timeMs(withinMs = Number.POSITIVE_INFINITY): number | undefined {
     const ageMs = monotonicMs() - (this.#clock?.readAtMs ?? 0);
-    return this.#clock && ageMs < clockReuseMs ? this.#clock.serverMs + ageMs : undefined;
+    return this.#clock && ageMs < withinMs ? this.#clock.serverMs + ageMs : undefined;
   }
 
   /** Follows no redirect, so the token goes nowhere else. */

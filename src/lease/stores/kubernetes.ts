@@ -14,6 +14,7 @@ const name = 'Kubernetes';
 const namespaceLabel = 'flakepool/namespace';
 const keyLabel = 'flakepool/key';
 const valueAnnotation = 'flakepool/value';
+const clockReuseMs = 1000;
 
 const advice: readonly Advice[] = [
   [/^401 /, 'Check the token. If it rotates, give api.token a function that reads it.', 'passing'],
@@ -88,8 +89,8 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
       return Object(bodyOf(response, 'Lease')).metadata?.annotations?.[valueAnnotation] === value;
     },
     async now() {
-      if (client.recentTimeMs() === undefined) await client.request('GET', `${leases}?limit=1`);
-      const nowMs = client.recentTimeMs();
+      if (client.timeMs(clockReuseMs) === undefined) await client.request('GET', `${leases}?limit=1`);
+      const nowMs = client.timeMs();
       if (nowMs === undefined) throw new Error('its response has no Date header');
       return nowMs;
     },
