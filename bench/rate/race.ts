@@ -41,7 +41,7 @@ export async function race(lab: Lab, entrants: readonly Entrant[]): Promise<Resu
   const [turns, turnMs] =
     entrants.length === 1 ? [1, lab.scaled(800)] : [lab.scaled(7), Math.min(lab.scaled(400), 100)];
   const warmUpMs = Math.min(lab.scaled(2400), 600);
-  const plan: Plan = { warmUpMs, longestWakingMs: warmUpMs, leadInMs: turnMs / 4, turnMs, turns };
+  const plan: Plan = { warmUpMs, longestWakingMs: warmUpMs, leadInMs: Math.min(turnMs / 4, 100), turnMs, turns };
   const running = [];
   for (const each of entrants) running.push({ ...(await start(lab, each, plan)), turns: [] as Turn[] });
   for (let round = 0; round < turns; round++) {

@@ -9,7 +9,7 @@ import { Log } from './log.js';
 import type { Opened } from './source.js';
 
 export interface Plan {
-  /** Long enough for the compiler, and for a pool's threads to start. */
+  /** Long enough for a pool's threads to start. What has none needs half, for the compiler. */
   warmUpMs: number;
   longestWakingMs: number;
   leadInMs: number;
@@ -51,7 +51,7 @@ export async function startRunner(source: Opened, { warmUpMs, longestWakingMs, l
     }
   }
 
-  await drawFor(0.8 * warmUpMs);
+  await drawFor((stats ? 0.8 : 0.3) * warmUpMs);
   // A baseline has a log too, so that it pays the same.
   const log = new Log(batch, (await drawFor(0.2 * warmUpMs)) * turnMs * turns);
 
