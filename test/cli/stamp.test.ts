@@ -4,9 +4,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { layouts } from '../../dist/layout/index.js';
 import { cliPath, run, runCli } from '../support/process.js';
+import { hasPostgres, startPostgres } from '../support/servers.js';
 import { feedForever, folderWith } from './files.js';
 
 const stamp = (args, options?) => runCli(['stamp', ...args.split(' ')], options);
@@ -165,6 +166,20 @@ same,2016-01-02 04:04:05+01
     expect(await stamp(`empty.csv ${args}`, { cwd })).toMatchObject({ code: 0, stdout: 'id,name,created_at\n' });
     expect((await stamp(`good.csv ${args}`, { cwd })).code).toBe(0);
     expect((await stamp(`good.csv ${args}`, { cwd })).stderr).toContain('ERR_WORKER_IDS_TAKEN');
+  });
+
+  test.skipIf(!hasPostgres)('takes its worker ID from --store, so that two hosts repeat no ID', async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.stop());
+    const cwd = folderWith({ 'old.csv': legacy });
+    const onNewHost = () =>
+      stamp('old.csv --time-column created_at --among 1000-1001', {
+        cwd,
+        env: { FLAKEPOOL_STORE: server.url, FLAKEPOOL_STATE_DIR: folderWith() },
+      });
+    const results = await Promise.all([onNewHost(), onNewHost()]);
+    expect(new Set(results.flatMap(({ stdout }) => idsIn(stdout))).size).toBe(8);
+    expect(await onNewHost()).toMatchObject({ code: 1, stderr: expect.stringContaining('ERR_WORKER_IDS_TAKEN') });
   });
 
   test('is what --utc needs', async () => {
