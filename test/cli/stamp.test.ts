@@ -170,7 +170,7 @@ same,2016-01-02 04:04:05+01
 
   test.skipIf(!hasPostgres)('takes its worker ID from --store, so that two hosts repeat no ID', async () => {
     const server = await startPostgres();
-    onTestFinished(() => server.stop());
+    onTestFinished(() => server.cleanup());
     const cwd = folderWith({ 'old.csv': legacy });
     const onNewHost = () =>
       stamp('old.csv --time-column created_at --among 1000-1001', {
