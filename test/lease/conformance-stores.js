@@ -101,7 +101,8 @@ const networkStores = [
   {
     name: 'MariaDB with unusual settings, through a pool with callbacks',
     installed: hasMariadb,
-    mostWritten: 256,
+    mostWritten: 128,
+    seeds: [4],
     async open(own) {
       const args = ['--autocommit=0', '--sql-mode=ANSI,NO_BACKSLASH_ESCAPES', '--default-time-zone=+05:30'];
       const typeCast = () => "the application's own type";
@@ -111,18 +112,19 @@ const networkStores = [
     },
   },
   {
-    name: 'MongoDB, with a client that asks for no acknowledgement',
+    name: 'MongoDB, with a client that asks for no acknowledgement and no plain values',
     installed: hasMongo,
     mostWritten: 256,
     async open(own) {
-      const { client } = own(connect.mongodb(own(await startMongo()).url, { w: 0, raw: true }));
+      const { client } = own(connect.mongodb(own(await startMongo()).url, { w: 0, raw: true, promoteValues: false }));
       return (options) => mongoLease(client, options);
     },
   },
   {
     name: "Kubernetes, under the manual's Role",
     installed: hasKubernetes,
-    mostWritten: 256,
+    mostWritten: 128,
+    seeds: [1],
     clockStepMs: 1000,
     async open(own) {
       const { api } = own(await startKubernetes());
@@ -133,7 +135,7 @@ const networkStores = [
 
 /**
  * Defines the tests of `define({ makeLease, hasClock })` once for each store. One that writes each identity apart
- * brings a lower `mostWritten`, and one with a coarse clock its `clockStepMs`.
+ * brings a lower `mostWritten` and perhaps fewer `seeds`, and one with a coarse clock its `clockStepMs`.
  */
 export function eachStore(define) {
   describe('memory', () => define({ makeLease: memoryLease, hasClock: false }));

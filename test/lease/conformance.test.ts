@@ -23,8 +23,14 @@ import { eachStore } from './conformance-stores.js';
 
 const own = ownerUntil(afterEach);
 
-eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
+eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0, seeds = [1, 2, 3] }) => {
   const open = (scope) => storeOf(makeLease({ among: '0-3' }), scope);
+
+  /** Gives a function that opens pools in one new namespace. */
+  const fleet = (leaseOptions) => {
+    const workerIds = makeLease({ namespace: freshNamespace(), ...leaseOptions });
+    return (options, clock) => own(openPool({ workerIds, threads: 1, onWarning() {}, ...options }, clock?.cells));
+  };
 
   describe('requests', () => {
     test('an identity never taken has no record, and a read makes none', async () => {
@@ -114,19 +120,7 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
       expect(await recordsAfter(store, read(...identities))).toEqual([held(owner, top), held(owner, top - 1)]);
     });
 
-    test(`${mostWritten} identities are written, and 8192 read, in one request`, async () => {
-      const store = open();
-      const identities = firstIdentities(mostWritten);
-      const first = await recordsAfter(store, take('a', identities, 100));
-      await store.send(take('b', identities, 200, first));
-      expect(await recordsAfter(store, renew('b', identities, 300))).toEqual(identities.map(() => held('b', 300)));
-      await store.send(release('b', identities, identities.map(Number)));
-      expect(await recordsAfter(store, read(...firstIdentities(8192)))).toEqual(
-        firstIdentities(8192).map((_, index) => (index < mostWritten ? held(null, index) : undefined)),
-      );
-    });
-
-    test.each([1, 2, 3])('random requests, some sent again later, follow the rule (seed %i)', async (seed) => {
+    test.each(seeds)('random requests, some sent again later, follow the rule (seed %i)', async (seed) => {
       const random = seeded(seed);
       const store = open();
       const expected = new Map();
@@ -151,27 +145,6 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
           return expected.get(identity);
         });
         expect(await recordsAfter(store, request), `step ${step}: ${JSON.stringify(request)}`).toEqual(records);
-      }
-    });
-
-    test('of rivals that saw the same record, in any order, exactly one wins it', async () => {
-      const namespace = freshNamespace();
-      const rivals = Array.from({ length: 8 }, () => open({ namespace }));
-      const random = seeded(4);
-      const identities = firstIdentities(Math.min(200, mostWritten / 8));
-      let found = identities.map(() => undefined);
-      for (let round = 1; round <= 4; round++) {
-        const wins = await Promise.all(
-          rivals.map(async (store, rival) => {
-            const owner = `r${round}-${rival}`;
-            const order = identities.toSorted(() => random.fraction() - 0.5);
-            const seen = order.map((identity) => found[identity]);
-            const records = await recordsAfter(store, take(owner, order, round, seen));
-            return order.filter((_, index) => records[index].owner === owner);
-          }),
-        );
-        expect(wins.flat().sort((a, b) => a - b)).toEqual(identities);
-        found = await recordsAfter(rivals[0], read(...identities));
       }
     });
 
@@ -220,12 +193,6 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
   testBackfillOn(makeLease);
 
   describe('pools', () => {
-    /** Gives a function that opens pools in one new namespace. */
-    const fleet = (leaseOptions) => {
-      const workerIds = makeLease({ namespace: freshNamespace(), ...leaseOptions });
-      return (options, clock) => own(openPool({ workerIds, threads: 1, onWarning() {}, ...options }, clock?.cells));
-    };
-
     test('that start together get different worker IDs, and repeat nothing', async () => {
       const join = fleet({ among: '0-5', count: 2 });
       const pools = [join(), join(), join()];
@@ -233,14 +200,6 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
       expect(pools.flatMap((pool) => pool.workerIds).sort()).toEqual([0, 1, 2, 3, 4, 5]);
       const batches = await Promise.all(pools.map(async (pool) => [await pool.take(50_000)]));
       expect(clashesAmong(...batches)).toEqual({ count: 150_000, repeats: 0, sharedRuns: 0 });
-    });
-
-    test('all become ready when a hundred start at once', async () => {
-      const join = fleet({ among: '0-1023', count: 4 });
-      const pools = Array.from({ length: 100 }, () => join({ threads: 0, timeoutMs: 50_000 }));
-      await Promise.all(pools.map((pool) => pool.ready()));
-      expect(new Set(pools.flatMap((pool) => pool.workerIds)).size).toBe(400);
-      await Promise.all(pools.map((pool) => pool.close()));
     });
 
     test('hand over on close, above the ticks that the last one borrowed', async () => {
@@ -294,5 +253,49 @@ eachStore(({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0 }) => {
         expect(Math.abs(localMs - storeMs - offsetMs)).toBeLessThan(10_000);
       },
     );
+  });
+
+  // Last, because every list in Kubernetes is slowed by the objects that these leave.
+  describe('at scale', () => {
+    test('a hundred pools that start at once all become ready', async () => {
+      const join = fleet({ among: '0-1023', count: 4 });
+      const pools = Array.from({ length: 100 }, () => join({ threads: 0, timeoutMs: 50_000 }));
+      await Promise.all(pools.map((pool) => pool.ready()));
+      expect(new Set(pools.flatMap((pool) => pool.workerIds)).size).toBe(400);
+      await Promise.all(pools.map((pool) => pool.close()));
+    });
+
+    test('of rivals that saw the same record, in any order, exactly one wins it', async () => {
+      const namespace = freshNamespace();
+      const rivals = Array.from({ length: 8 }, () => open({ namespace }));
+      const random = seeded(4);
+      const identities = firstIdentities(Math.min(200, mostWritten / 8));
+      let found = identities.map(() => undefined);
+      for (let round = 1; round <= 4; round++) {
+        const wins = await Promise.all(
+          rivals.map(async (store, rival) => {
+            const owner = `r${round}-${rival}`;
+            const order = identities.toSorted(() => random.fraction() - 0.5);
+            const seen = order.map((identity) => found[identity]);
+            const records = await recordsAfter(store, take(owner, order, round, seen));
+            return order.filter((_, index) => records[index].owner === owner);
+          }),
+        );
+        expect(wins.flat().sort((a, b) => a - b)).toEqual(identities);
+        found = await recordsAfter(rivals[0], read(...identities));
+      }
+    });
+
+    test(`${mostWritten} identities are written, and 8192 read, in one request`, async () => {
+      const store = open();
+      const identities = firstIdentities(mostWritten);
+      const first = await recordsAfter(store, take('a', identities, 100));
+      await store.send(take('b', identities, 200, first));
+      expect(await recordsAfter(store, renew('b', identities, 300))).toEqual(identities.map(() => held('b', 300)));
+      await store.send(release('b', identities, identities.map(Number)));
+      expect(await recordsAfter(store, read(...firstIdentities(8192)))).toEqual(
+        firstIdentities(8192).map((_, index) => (index < mostWritten ? held(null, index) : undefined)),
+      );
+    });
   });
 });

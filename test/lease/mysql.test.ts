@@ -1,5 +1,6 @@
 import mysql from 'mysql2';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { openStore } from '../../dist/cli/stores/open-store.js';
 import { FlakepoolError, layouts, mysqlLease } from '../../dist/index.js';
 import { planLease } from '../../dist/lease/lease.js';
 import { mysqlStore } from '../../dist/lease/stores/mysql.js';
@@ -113,6 +114,21 @@ describe.skipIf(!hasMariadb)('on a server', () => {
     await open(pool).send(take('a', ['1'], 100));
     expect((await pool.query('SELECT @@in_transaction AS open'))[0]).toEqual([{ open: 0 }]);
     expect((await admin.query('SELECT name FROM ??.flakepool_entries', [name]))[0]).toHaveLength(2);
+  });
+
+  test('a small pool that will not wait for a connection is told to', async () => {
+    const request = take('a', firstIdentities(4), 100);
+    const through = (waitForConnections) => open(poolOn(server.url, { connectionLimit: 2, waitForConnections }));
+    expect((await failureOf(through(false).send(request))).wayOut).toMatch(/waitForConnections: true/);
+    expect(await recordsAfter(through(true), request)).toEqual(Array(4).fill(held('a', 100)));
+  });
+
+  test("a URL that asks for TLS in another client's words is refused, and with ssl={} sends nothing in the clear", async () => {
+    for (const query of ['ssl-mode=REQUIRED', 'sslmode=require', 'sslaccept=strict', 'useSSL=true']) {
+      await expect(openStore(`${server.url}?${query}`, {})).rejects.toThrow(/without TLS.*ssl=\{\}/);
+    }
+    const { lease } = own(await openStore(`${server.url}?ssl={}`, {}));
+    await expect(storeOf(lease).send(read('1'))).rejects.toThrow(/secure connection|certificate/);
   });
 
   test('an acknowledged write survives a crash', async () => {

@@ -1,5 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { invalidOption } from '../../checks.js';
 import type { LeaseOptions } from '../../lease/lease.js';
 import { mysqlLease } from '../../lease/stores/mysql.js';
 import {
@@ -20,6 +21,12 @@ interface Address {
 export async function openMysql({ text: uri, host, path }: StoreUrl, options: LeaseOptions): Promise<Connection> {
   if (!host || !URL.canParse(uri)) throw badUrl();
   if (path.length < 2) throw needsDatabase('mysql://user:password@host:3306/database');
+  if ([...new URL(uri).searchParams.keys()].some((key) => key !== 'ssl' && /ssl|tls/i.test(key))) {
+    throw invalidOption(
+      'The store URL has a TLS setting that mysql2 ignores, so it would connect without TLS. Write ssl={} in its ' +
+        'place for TLS, or leave it out for none.',
+    );
+  }
   const mysql = (await ifInstalled('mysql2', () => import('mysql2')))?.default;
   if (!mysql) throw missingPackage('MySQL', 'mysql2', 'mysql2');
   // The sockets are made here, because the pool leaves them open until the server closes them.

@@ -33,7 +33,7 @@ const advice: readonly Advice[] = [
 ];
 
 // Whatever the client's defaults: a write counts once a failover cannot undo it, and text is compared exactly.
-const plain = { raw: false, maxTimeMS: callLimitMs };
+const plain = { raw: false, promoteValues: true, maxTimeMS: callLimitMs };
 const exactly = { collation: { locale: 'simple' } };
 const reading = { ...plain, readPreference: 'primary' };
 const writing = { ...plain, writeConcern: { w: 'majority', journal: true, wtimeoutMS: callLimitMs / 2 } };

@@ -27,6 +27,7 @@ const advice: readonly Advice[] = [
   [/^ER_(TABLE|COLUMN)ACCESS_DENIED/, `Create the table and grant SELECT, INSERT and UPDATE on it, ${seeManual}.`],
   [/^ER_(BAD_FIELD|DATA_TOO_LONG|NO_DEFAULT)/, `Check that flakepool_entries is ${seeManual}.`],
   [/Pool is closed/, 'Close the ID pool before ending the mysql2 pool.'],
+  [/No connections available/, 'Give the lease a pool with waitForConnections: true.', 'passing'],
   [/read.only/i, 'Unless a failover is under way, point the pool at a primary that takes writes.', 'passing'],
   [/^ER_(CON_COUNT|TOO_MANY_USER_CONN|USER_LIMIT)/, "Raise the server's limit, or lower connectionLimit.", 'passing'],
   [/^ER_(RECORD_FILE|DISK)_FULL/, "Free some space on the server's disk.", 'passing'],
