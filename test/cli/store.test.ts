@@ -9,7 +9,6 @@ import { root, runScript, start } from '../support/process.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { failureOf, ownerUntil, printed } from '../support/stores.js';
 
-const own = ownerUntil(afterEach);
 const ownForAll = ownerUntil(afterAll);
 
 /** A copy of the built package that can find only these packages. */
@@ -24,6 +23,7 @@ function installedWith(...packages) {
 }
 
 describe('URLs', () => {
+  const own = ownerUntil(afterEach);
   test.each([
     ['redis://:hunter2@127.0.0.1:1/3', 'redis://127.0.0.1:1/3'],
     ['rediss://app:hunter2@127.0.0.1:1', 'rediss://127.0.0.1:1'],
@@ -90,13 +90,21 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
   { peer: 'mysql2', installed: hasMariadb, startServer: startMariadb },
   { peer: 'mongodb', installed: hasMongo, startServer: startMongo, patienceMs: 2000 },
 ]) {
-  describe.skipIf(!installed)(`with only ${peer}`, () => {
+  // Each peer has its own server and mostly waits, so the peers run at once, and the tests of each in turn.
+  describe.skipIf(!installed)(`with only ${peer}`, { concurrent: true }, () => {
+    const inTurn = { concurrent: false };
+    const own = ownerUntil(afterEach);
     const cwd = installedWith(peer);
     let server;
     beforeAll(async () => {
       server = ownForAll(await startServer());
     });
-    afterEach(() => server.restart());
+    afterEach(async () => {
+      // Redis must seem to have only just started.
+      if (peer.includes('redis')) await server.stop();
+      server.resume();
+      await server.start();
+    });
 
     /** A process that prints `up` or the failure whenever that changes, and closes the store on SIGTERM. */
     function watch(url) {
@@ -134,7 +142,7 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
       };
     }
 
-    test('it waits for the server, comes back after a crash, and closes though the server hangs', async () => {
+    test('it waits for the server, comes back after a crash, and closes though the server hangs', inTurn, async () => {
       await server.stop();
       const watcher = watch(server.url);
       for (const [signal, change] of [
@@ -150,14 +158,14 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
       await watcher.exitsQuietly();
     });
 
-    test('it closes while a server that hangs is still to greet it', async () => {
+    test('it closes while a server that hangs is still to greet it', inTurn, async () => {
       server.pause();
       const watcher = watch(server.url);
       await watcher.says(/no answer|timed out/);
       await watcher.exitsQuietly();
     });
 
-    test('the command line reaches the store while its output is a pipe', async () => {
+    test('the command line reaches the store while its output is a pipe', inTurn, async () => {
       const { url } = server;
       const cli = [join(cwd, 'dist/cli/main.js'), 'generate', '-n', '1', '--worker-ids', '9', '--store', url];
       const { child, done } = start(process.execPath, cli);
@@ -168,7 +176,7 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
     });
 
     if (!peer.includes('redis')) {
-      test('serve holds a lease that leases shows', async () => {
+      test('serve holds a lease that leases shows', inTurn, async () => {
         const cli = (...args) =>
           start(process.execPath, [join(cwd, 'dist/cli/main.js'), ...args, '--store', server.url]);
         const serve = cli('serve', '--port', '0', '--worker-ids', '11');
@@ -179,7 +187,7 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
       });
     }
 
-    test('a wrong password is reported and not shown', async () => {
+    test('a wrong password is reported and not shown', inTurn, async () => {
       const watcher = watch(Object.assign(new URL(server.url), { username: 'app', password: 'hunter2' }).href);
       await watcher.says(/user( and|,) password/);
       expect(await watcher.exitsQuietly()).not.toContain('hunter2');
