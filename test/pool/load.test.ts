@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
 import { sleepAfter } from '../../dist/pool/producer/sleep.js';
+import { RefillSize } from '../../dist/pool/reader/refill-size.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
 import { ownLease, startPool } from '../support/pools.js';
@@ -102,4 +103,24 @@ test.each([
 ])("a thread's sleep: %s", (_, round, expected) => {
   const usual = { stock: 0, full: false, idsPerTick: 4096, untilNextTickMs: 1, atCeilingMs: 0 };
   expect(sleepAfter({ ...usual, ...round })).toEqual(expected);
+});
+
+test.each([
+  ['2 a second', 500, 1, 1],
+  ['100 a second', 10, 1, 3],
+  ['a burst every half second', 500, 8000, 1000],
+])('a cache for %s is refilled with a fitting number', (_, gapMs, count, largest) => {
+  const sizes = new RefillSize(37.5);
+  let [cached, most] = [0, 0];
+  for (let nowMs = 1000; nowMs < 5000; nowMs += gapMs) {
+    if (gapMs > 100) cached = 0;
+    for (let drawn = 0; drawn < count; drawn++, cached--) {
+      if (cached > 0) continue;
+      cached = Math.max(sizes.at(nowMs), 1);
+      sizes.noteRefill(cached);
+      most = Math.max(most, cached);
+    }
+  }
+  expect(most).toBeLessThanOrEqual(largest);
+  expect(most).toBeGreaterThan(0.8 * largest);
 });

@@ -2,12 +2,13 @@
 
 import type { TimeSource } from '../../sequence/clock.js';
 import { Alarm, Stopwatch } from '../../time.js';
-import { ageLimitsOf } from '../age-limits.js';
+import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { gaveUp, poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { DecimalWriter, wordsOf } from './decimal.js';
 import type { DispatcherLink } from './dispatcher-link.js';
 import { type ChooseEntry, Merger, type Need } from './merger.js';
+import { RefillSize } from './refill-size.js';
 import { Spreader } from './spreader.js';
 
 /** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
@@ -17,23 +18,22 @@ const largestCachedDraw = 4096;
 const cacheSize = 16_384;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
-/** Refills that come further apart than this start small again. */
-const burstGapMs = 4;
+/** However long IDs stay fresh, a reader does its chores this often. */
+const longestCheckedMs = 100;
 
 const oneSync: Need = { blocking: true, backlog: 1 };
 const oneAsync: Need = { blocking: false, backlog: 1 };
 const timer = new Alarm();
 
 export class IdCache {
-  /** How many more async calls may be served without a thought for the event loop. None once time has moved on. */
-  quickCalls = 0;
   readonly #control: Control;
   readonly #dispatcher: DispatcherLink;
   readonly #merger: Merger;
   readonly #spreader: Spreader;
   readonly #time: TimeSource;
   readonly #beatWord: Int32Array;
-  readonly #trustMs: number;
+  readonly #ages: AgeLimits;
+  readonly #refillSize: RefillSize;
   readonly #ids = new BigUint64Array(cacheSize);
   readonly #words = wordsOf(this.#ids);
   readonly #decimals = new DecimalWriter();
@@ -42,17 +42,17 @@ export class IdCache {
   /** `#end`, or 0 after a batch, so that the next single ID takes the slow way and is spread. */
   #singlesEnd = 0;
   #afterBatch = false;
-  /** The cache was fresh at this beat and this reading of the clock. */
+  /** The cache was fresh at this beat and this reading of the clock, and stays so for `#freshForMs`. */
   #beat = 0;
-  #checkedMs = Number.NaN;
+  #checkedMs = 0;
+  #freshForMs = 0;
   /** `#beat` while a thread keeps the beat, and otherwise a value that it cannot have. */
   #trustedBeat = -1;
   #trustExpires = false;
   #prefetched = false;
   #countedTo = 0;
-  #burstSize = 0;
-  #refilledMs = 0;
   #news = 0;
+  #quickCalls = 0;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.#control = control;
@@ -61,7 +61,8 @@ export class IdCache {
     this.#spreader = new Spreader(control);
     this.#time = control.time;
     this.#beatWord = control.beatWord;
-    this.#trustMs = 2 * ageLimitsOf(control.settings).beatMs;
+    this.#ages = ageLimitsOf(control.settings);
+    this.#refillSize = new RefillSize(3 * this.#ages.beatMs);
   }
 
   next(): bigint {
@@ -81,6 +82,16 @@ export class IdCache {
 
   takeSingle(): bigint {
     return this.#ids[this.#position++];
+  }
+
+  /** Whether an async call may be served without a thought for the event loop, as long as the cache can serve it. */
+  isQuick(): boolean {
+    return --this.#quickCalls > 0;
+  }
+
+  /** Holds until the next check. A slow caller has a small cache, and so is allowed none. */
+  allowQuickCalls(most: number): void {
+    this.#quickCalls = Math.min(most, this.#end >> 6);
   }
 
   /** `next()` without the wait. */
@@ -163,7 +174,9 @@ export class IdCache {
   /** The hot path. A clock reading costs several times the rest of it, and even an atomic load would double it. */
   #isChecked(): boolean {
     const beat = this.#beatWord[0];
-    return beat === this.#trustedBeat || (beat === this.#beat && this.#time.wallMs() === this.#checkedMs);
+    if (beat === this.#trustedBeat) return true;
+    const sinceMs = this.#time.wallMs() - this.#checkedMs;
+    return beat === this.#beat && sinceMs >= 0 && sinceMs < this.#freshForMs;
   }
 
   #copyBatch(target: BigUint64Array, offset: number, count: number): void {
@@ -223,18 +236,15 @@ export class IdCache {
   readonly #entryForHandful: ChooseEntry = (front) =>
     this.#spreader.entry(front, this.#merger.floor, this.#merger.nowTick, false);
 
-  /** An eighth of the burst so far, so that when it ends little is left to go stale. */
   #refill(wanted: number, need: Need, chooseEntry: ChooseEntry | undefined): boolean {
-    this.settle();
-    if (this.#merger.nowMs - this.#refilledMs > burstGapMs) this.#burstSize = 0;
-    const size = Math.min(Math.max(wanted, Math.ceil(this.#burstSize / 8)), cacheSize);
+    this.#check(need);
+    const size = Math.min(Math.max(wanted, this.#refillSize.at(this.#merger.nowMs)), cacheSize);
     const count = this.#claim(this.#ids, 0, size, need, chooseEntry);
-    this.#refilledMs = this.#merger.nowMs;
-    this.#burstSize += count;
+    this.#refillSize.noteRefill(count);
     this.#prefetched = this.#merger.prefetched;
     this.#position = this.#countedTo = this.#singlesEnd = 0;
     this.#end = count;
-    return count > 0;
+    return count > 0 && this.#keepIfFresh();
   }
 
   #claim(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
@@ -242,21 +252,37 @@ export class IdCache {
     return this.#merger.claim(target, offset, most, need, chooseEntry);
   }
 
-  /** Looks at the clock if that is due, and empties the cache if it has gone stale. */
-  #hasFresh({ blocking }: Need): boolean {
-    if (this.#isChecked()) return this.#position < this.#end;
+  #hasFresh(need: Need): boolean {
+    if (this.#position === this.#end) return false;
+    if (this.#isChecked()) return true;
+    this.#check(need);
+    return this.#keepIfFresh();
+  }
+
+  /** Looks at the beat and the clock. */
+  #check({ blocking }: Need): void {
     const control = this.#control;
-    this.quickCalls = 0;
+    this.settle();
+    this.#quickCalls = this.#freshForMs = 0;
     // The beat is read before the clock, so that a beat in between is not missed.
-    const beat = Atomics.load(this.#beatWord, 0);
+    this.#beat = Atomics.load(this.#beatWord, 0);
+    this.#trustedBeat = ~this.#beat;
     this.#merger.look(blocking);
-    this.#beat = beat;
-    this.#checkedMs = control.clock.wallMs;
-    this.#trustedBeat = ~beat;
-    if (this.#merger.nowMs - control.beatAtMs() <= this.#trustMs) this.#trustBeat();
-    const left = this.settle();
-    if (left > 0 && control.timeline.tickOf(this.#ids[this.#position]) < this.#merger.freshTick) this.#discard(left);
-    return this.#position < this.#end;
+    if (this.#merger.nowMs - control.beatAtMs() <= 2 * this.#ages.beatMs) this.#trustBeat();
+  }
+
+  /** After `#check`, for a cache that has IDs. They share one tick. */
+  #keepIfFresh(): boolean {
+    const { timeline, clock } = this.#control;
+    const tick = timeline.tickOf(this.#ids[this.#position]);
+    if (tick < this.#merger.freshTick) {
+      this.#discard(this.#end - this.#position);
+      return false;
+    }
+    const staleAtMs = timeline.startOf(tick + 1) + this.#ages.readableAgeMs + this.#ages.beatMs;
+    this.#checkedMs = clock.wallMs;
+    this.#freshForMs = Math.min(staleAtMs - this.#merger.nowMs, longestCheckedMs);
+    return true;
   }
 
   /** Threads that are killed give no last beat, and their dispatcher may have been killed with them. */
@@ -264,7 +290,7 @@ export class IdCache {
     this.#trustedBeat = this.#beat;
     if (this.#trustExpires) return;
     this.#trustExpires = true;
-    void timer.sleep(Math.ceil(this.#trustMs)).then(() => {
+    void timer.sleep(Math.ceil(2 * this.#ages.beatMs)).then(() => {
       this.#trustExpires = false;
       this.#trustedBeat = ~this.#beat;
     });

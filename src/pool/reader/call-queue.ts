@@ -39,11 +39,6 @@ export class CallQueue {
     this.#ceilingPerMs = (workerCount * runLengthOf(geometry)) / geometry.tickMs;
   }
 
-  /** Whether a call that the cache can serve whole may be served without more ado. */
-  isQuick(): boolean {
-    return --this.#cache.quickCalls > 0;
-  }
-
   /** One ID, if that needs no waiting and passes no other call. */
   nextAtOnce(): bigint | undefined {
     return this.#mayDrawAtOnce() ? this.#cache.tryNext() : undefined;
@@ -61,12 +56,12 @@ export class CallQueue {
 
   #mayDrawAtOnce(): boolean {
     const atOnce = this.#calls.size === 0 && !turnOver() && !this.#cache.overdueRenewal();
-    this.#cache.quickCalls = atOnce ? quickCallsPerLook : 0;
+    this.#cache.allowQuickCalls(atOnce ? quickCallsPerLook : 0);
     return atOnce;
   }
 
   async #enqueue(target: BigUint64Array, filled: number, signal: AbortSignal | undefined): Promise<void> {
-    this.#cache.quickCalls = 0;
+    this.#cache.allowQuickCalls(0);
     let stopListening = () => {};
     try {
       await new Promise<void>((resolve, reject) => {

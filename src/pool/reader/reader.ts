@@ -69,12 +69,12 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
 
   // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
   function nextAsync(options?: CallOptions): Promise<bigint> {
-    const quick = options === undefined && queue.isQuick() && cache.hasSingle();
+    const quick = options === undefined && cache.isQuick() && cache.hasSingle();
     return quick ? Promise.resolve(cache.takeSingle()) : nextInTurn(options);
   }
 
   function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
-    const quick = options === undefined && Number.isInteger(count) && queue.isQuick() && cache.hasBatch(count);
+    const quick = options === undefined && Number.isInteger(count) && cache.isQuick() && cache.hasBatch(count);
     return quick ? Promise.resolve(cache.takeBatch(count)) : takeInTurn(count, options);
   }
 

@@ -1,0 +1,34 @@
+// How many IDs a reader's cache takes at a time: enough to make claims rare, and so few that little goes stale.
+
+/** Refills that come further apart than this belong to different bursts. */
+const burstGapMs = 4;
+const largestSteadySize = 32;
+
+export class RefillSize {
+  readonly #lastsMs: number;
+  #burstStartMs = 0;
+  #burstSize = 0;
+  #refilledMs = 0;
+  #steadySize = 1;
+
+  /** `lastsMs` is how long cached IDs are sure to stay fresh. */
+  constructor(lastsMs: number) {
+    this.#lastsMs = lastsMs;
+  }
+
+  /** An eighth of the burst so far or, for a trickle, what will be drawn while it stays fresh. */
+  at(nowMs: number): number {
+    if (nowMs - this.#refilledMs > burstGapMs) {
+      const idsPerMs = this.#burstSize / (nowMs - this.#burstStartMs);
+      this.#steadySize = Math.min(Math.floor(idsPerMs * this.#lastsMs), largestSteadySize);
+      this.#burstStartMs = nowMs;
+      this.#burstSize = 0;
+    }
+    this.#refilledMs = nowMs;
+    return Math.max(this.#steadySize, Math.ceil(this.#burstSize / 8));
+  }
+
+  noteRefill(count: number): void {
+    this.#burstSize += count;
+  }
+}
