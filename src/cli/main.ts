@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { invalidOption, show } from '../checks.js';
 import { FlakepoolError, messageOf } from '../errors.js';
+import { InputError } from './io/input.js';
 import { ReaderGone, standardOutput } from './io/output.js';
 
 /** What a command's module exports. `run` resolves with the exit code; ERR_INVALID_OPTION means wrong usage. */
@@ -67,7 +68,7 @@ async function main(args: string[]): Promise<number> {
 function report(error: unknown): number {
   // As after `| head`: the reader has all that it wants.
   if (error instanceof ReaderGone) return 0;
-  const code = error instanceof FlakepoolError ? error.code : undefined;
+  const code = error instanceof FlakepoolError || error instanceof InputError ? error.code : undefined;
   const wrongUsage = code === 'ERR_INVALID_OPTION';
   const message = messageOf(error).replace(/\s*\n\s*/g, ' ');
   process.stderr.write(`flakepool: ${message}${code && !wrongUsage ? ` (${code})` : ''}\n`);

@@ -140,10 +140,10 @@ test('a file is read with --input, and a bare name gets that advice', async () =
 });
 
 test.each([
-  ['links', `https://x.com/me/status/${a}?s=20\nhttps://discord.com/channels/1/2/${b}/\n`, /is a link.*: (sed .*)/],
-  ['prefixes', `ID_${a}\nID_${b}\n`, /"ID_" before its digits.*: (sed .*)/],
+  ['links', `https://x.com/me/status/${a}?s=20\nhttps://discord.com/channels/1/2/${b}/\n`, /is a link.*(sed .*')/],
+  ['prefixes', `ID_${a}\nID_${b}\n`, /"ID_" before its digits.*(sed .*')/],
   ['a JSON array', `["${a}", ${b}]`, /JSON array.*(grep .*)\./],
-  ['gzip', gzipSync(`${a}\n${b}\n`), /^flakepool: .*compressed.*(zcat)\.\n$/],
+  ['gzip', gzipSync(`${a}\n${b}\n`), /^flakepool: .*compressed.*(zcat)\. \(ERR_INVALID_INPUT\)\n$/],
 ])('the advice on %s works', async (_, input, advice) => {
   const { code, stderr } = await runCli(decode, { input });
   expect([code, stderr]).toEqual([1, expect.stringMatching(advice)]);

@@ -103,6 +103,10 @@ test('packed IDs that pass for UTF-16 get the advice to name their format', asyn
   expect(await read(packed)).toMatchObject({ ids: [], problems: [expect.stringContaining('--format uint64le')] });
 });
 
+test('a year in a title is not taken for an ID above the header', async () => {
+  expect(await read(`Orders,2018\nwho,id,n\nA,${a},1\nB,${b},2\n`)).toMatchObject({ ids: [a, b], problems: [] });
+});
+
 test('a name in the exact case wins, and a number needs no header', async () => {
   expect((await read(`ID,id\n${a},${b}\n`, { column: 'id' })).ids).toEqual([b]);
   expect((await read(`x,${a},\ny,${b},z\n`, { column: '2' })).ids).toEqual([a, b]);
@@ -118,6 +122,16 @@ test('a list may have a title above its header, and --header-line settles any ot
   expect(await read(`Export of 2018-10-10\n\nTweet ID\n${a}\n`)).toMatchObject({ ids: [a], problems: [] });
   expect((await read(`Export\nNummer\n${a}\n`)).problems).toEqual([expect.stringMatching(/^2: "Nummer"/)]);
   expect(await read(`Export\nNummer\n${a}\n`, { 'header-line': '2' })).toMatchObject({ ids: [a], problems: [] });
+});
+
+test.each([
+  [`ID_1\nID_1\nID_2\n${a}\n`, [2, 3]],
+  ['ID_abc\nID_abc\nID_def\n', [2, 3]],
+  [`id\nNULL\nid\n${a}\n`, [2, 3]],
+  ['Invalid key\nerror: no such id\n', [2]],
+])('the bad lines of %j do not pass for a title and a header', async (list, lines) => {
+  const problems = lines.map((line) => expect.stringMatching(`^${line}: .* \\(ERR_INVALID_ID\\)$`));
+  expect((await read(list)).problems).toEqual(problems);
 });
 
 test.each([
@@ -148,6 +162,8 @@ test.each([
   [{ column: 'key' }, `n,id\nx,${a}\n`, /"key" is not a column: line 1 has "n", "id"/],
   [{ column: '3' }, `n,id\nx,${a}\n`, /from 1 to 2/],
   [{ column: 'id' }, `${a},x\nid,n\n${b},y\n`, /line 1: .*header is below it.*--header-line 2/],
+  [{}, `${a},x,\nid,n,note\n${a},y,1\n${b},z,2\n`, /line 1: .*header is below it/],
+  [{ column: 'id' }, `${a}\nid,n\n${a},y\n`, /line 1: .*header is below it/],
   [{ column: 'id' }, `id,id\n${a},${b}\n`, /columns 1 and 2/],
   [{ column: 'id' }, `id,n\n${a},"x\n${b},y\n`, /line 2: .*never closed/],
   [{}, `${a}\n${'1'.repeat(70_000)}\n${b}\n`, /line 2: .*longer than 65536/],

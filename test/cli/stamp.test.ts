@@ -81,6 +81,7 @@ describe('a failure leaves nothing that looks whole', () => {
   test.each([
     ['an unclosed quote', 'a,b\n1,2\n3,"x\n', '4,5\n', /line 3: .*longer than 8388608.*unclosed/],
     ['an endless row', '', 'a,', /line 1: .*longer than 8388608/],
+    ['blank lines', '', '\n', /line \d{5,6}: There is still no row/],
     ['an endless object', '{"a":1}\n{"a":"', 'x', /line 2: .*longer than 8388608/],
   ])('after %s in endless input', async (_, first, piece, message) => {
     const cwd = folderWith();
@@ -88,6 +89,7 @@ describe('a failure leaves nothing that looks whole', () => {
     feedForever(child, piece.repeat(10_000), first);
     const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
     expect([code, stderr, readdirSync(cwd)]).toEqual([1, expect.stringMatching(message), []]);
+    expect(stderr).toMatch(/ \(ERR_INVALID_INPUT\)\n$/);
   });
 
   test('and does not wait for the rest of a pipe', async () => {
@@ -134,6 +136,13 @@ same,2016-01-02 04:04:05+01
     const args = 'old.csv --time-column day --utc --bits timestamp=32,worker=8,sequence=2 --tick-ms 1000';
     expect((await stamp(args, { cwd })).stderr).toMatch(/line 10: .*--lease-count.*ERR_SEQUENCE_EXHAUSTED/);
     expect(new Set(idsIn((await stamp(`${args} --lease-count 2`, { cwd })).stdout)).size).toBe(9);
+  });
+
+  test('names --to when that is what leaves them no room', async () => {
+    const cwd = folderWith({ 'old.csv': `day\n${'2020-01-01\n'.repeat(4097)}` });
+    const args = 'old.csv --time-column day --utc --to 2020-01-01';
+    expect((await stamp(args, { cwd })).stderr).toMatch(/line 4098: .*set --to a second after/);
+    expect(new Set(idsIn((await stamp(`${args}T00:00:01Z`, { cwd })).stdout)).size).toBe(4097);
   });
 
   test('needs the span of a pipe, and holds its rows to it', async () => {

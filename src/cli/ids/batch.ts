@@ -101,7 +101,7 @@ export class IdBatch {
   }
 
   refuse(line: number, problem: unknown): void {
-    this.problems.push({ line, message: messageOf(problem) });
+    this.problems.push({ line, message: `${messageOf(problem)} (ERR_INVALID_ID)` });
   }
 
   #append(line: number): number {
@@ -152,7 +152,7 @@ export function hasSeveralColumns(cell: string): boolean {
 function mistakeIn(cell: string, format: IdFormat): string | undefined {
   const shown = show(cell);
   if (/^(?:https?:\/\/|www\.)/i.test(cell)) {
-    return `${shown} is a link. If it ends in an ID, keep only that: sed -E 's,/?([?#].*)?$,,; s,.*/,,'`;
+    return `${shown} is a link. If it ends in an ID, pipe it through sed -E 's,/?([?#].*)?$,,; s,.*/,,' to keep only that.`;
   }
   // Packed IDs that start with a zero byte pass for UTF-16.
   if (/[\u0100-\uffff]{3}/.test(cell) && cell.length > 40) {
@@ -169,5 +169,7 @@ function mistakeIn(cell: string, format: IdFormat): string | undefined {
   }
   if (format !== 'decimal') return undefined;
   const prefix = /^([\p{L}#]\D*)\d{6,20}$/u.exec(cell)?.[1];
-  return prefix && `${shown} has ${show(prefix)} before its digits. Take that away: sed 's/^[^0-9]*//'`;
+  return (
+    prefix && `${shown} has ${show(prefix)} before its digits. Pipe it through sed 's/^[^0-9]*//' to take that away.`
+  );
 }

@@ -1,7 +1,7 @@
 // Reads text with one ID a line.
 import type { IdFormat } from '../../layout/index.js';
 import { alphabets } from '../../layout/text.js';
-import { cellOf, couldBeHeader, holdsNoData, namesIdColumn } from '../io/cells.js';
+import { cellOf, couldBeHeader, holdsNoData, isMissingValue, namesIdColumn } from '../io/cells.js';
 import type { TextReader } from '../io/text.js';
 import { hasSeveralColumns, type IdBatch, parses } from './batch.js';
 
@@ -68,12 +68,17 @@ function isSurelyId(cell: string, format: IdFormat): boolean {
 
 /** The line of a column's header, or 0. Any word may be the first line. Below a title, it must name an ID column. */
 export function headerLineOf(cells: Cell[], format: IdFormat): number {
-  const firstId = cells.findIndex(({ cell }) => isSurelyId(cell, format));
-  const leading = firstId < 0 ? cells : cells.slice(0, firstId);
-  // A line with a long number may be a damaged ID, which must be reported.
-  const damaged = leading.findIndex(({ cell }) => /\d{11}/.test(cell));
-  const words = (damaged < 0 ? leading : leading.slice(0, damaged)).filter(({ cell }) => couldBeHeader(cell));
-  const named = words.findLast(({ cell }) => namesIdColumn(cell));
+  // A missing or damaged ID is data too, and must be reported.
+  const firstData = cells.findIndex(
+    ({ cell }) => isSurelyId(cell, format) || isMissingValue(cell) || /\d{11}/.test(cell),
+  );
+  // All above the header is passed over, so it needs data below it, and "ID_12" is no name.
+  const named = cells
+    .slice(0, Math.max(0, firstData))
+    .findLast(({ cell }) => couldBeHeader(cell) && namesIdColumn(cell) && !/\d/.test(cell));
+  if (named) return named.line;
+  const [first] = cells;
+  if (!first || firstData === 0 || !couldBeHeader(first.cell)) return 0;
   // A lone word is an empty export only if it names an ID column. Otherwise it was meant as an ID.
-  return named?.line ?? (cells.length > 1 && words[0] === cells[0] ? cells[0].line : 0);
+  return cells.length > 1 || namesIdColumn(first.cell) ? first.line : 0;
 }

@@ -40,7 +40,11 @@ export function holdsNoData(cell: string): boolean {
 }
 
 export function couldBeHeader(cell: string): boolean {
-  return columnName.test(cell) && !missingValue.test(cell);
+  return columnName.test(cell) && !isMissingValue(cell);
+}
+
+export function isMissingValue(cell: string): boolean {
+  return missingValue.test(cell);
 }
 
 export function namesIdColumn(cell: string): boolean {

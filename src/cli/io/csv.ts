@@ -19,15 +19,18 @@ export interface Rows<Row> {
 // Where two fit equally well, the earlier is the separator: commas are the likeliest to be part of the data.
 const separators = ['\t', ';', '|', ','];
 export const sampleRows = 40;
+/** How many the search for those rows passes over. */
+const mostBlankRows = 65_536;
 // Starts at a field's start under any separator, and may be cut short.
 const quotedField = /(?<=^|[\t;|,\n])"[^"]*(?:"(?=")"[^"]*)*(?:"|$)/g;
 const blankRow = /^(?:[\s;|,]|\cZ)*$/;
 const quoteAdvice = 'Close the quote, and write a quote inside a field as "".';
 
 /** The first rows as lines with nothing in quotes, which can be had before the separator is known. */
-export function outlineOf(lines: string): string[] {
+export function outlineOf(lines: string): { outline: string[]; isEnough: boolean } {
   const rows = lines.replace(quotedField, 'q').split('\n').slice(0, -1);
-  return rows.filter((row) => !blankRow.test(row)).slice(0, sampleRows);
+  const outline = rows.filter((row) => !blankRow.test(row)).slice(0, sampleRows);
+  return { outline, isEnough: outline.length === sampleRows || rows.length - outline.length > mostBlankRows };
 }
 
 /** The separator that gives the longest run of rows of one width. With none, the table has one column. */

@@ -17,7 +17,9 @@ export interface Input {
 const chunkBytes = 65_536;
 
 /** What is wrong with an input's content. Unlike wrong usage, it exits 1. */
-export class InputError extends Error {}
+export class InputError extends Error {
+  readonly code = 'ERR_INVALID_INPUT';
+}
 
 export function atLine(line: number, problem: unknown): InputError {
   return new InputError(`line ${line}: ${messageOf(problem)}`);

@@ -8,6 +8,8 @@ import type { TextReader } from './text.js';
 
 // A number, a date or a time: what data has and a header lacks.
 const value = /^[-+$€£]?\d[\d\s.,:/+TZ%-]*$/;
+// In any of the text forms. A title may well hold a shorter number.
+const likelyId = /^(?=.*\d)[\da-z]{11,20}$/i;
 
 export class Table {
   readonly separator: string;
@@ -22,14 +24,14 @@ export class Table {
   /** Reads ahead, and leaves all the text in the reader. `headerLine` is 0 for a file with no header. */
   static async open(reader: TextReader, headerLine: number | undefined): Promise<Table> {
     const above = Math.max(0, (headerLine ?? 0) - 1);
-    const lines = await reader.peek((text) => outlineOf(withoutLines(text, above)).length >= sampleRows);
+    const lines = await reader.peek((text) => outlineOf(withoutLines(text, above)).isEnough);
     return new Table(reader, lines, withoutLines(lines, above), headerLine);
   }
 
   private constructor(reader: TextReader, lines: string, fromHeader: string, headerLine: number | undefined) {
     this.#reader = reader;
     this.#headerLine = headerLine;
-    const outline = outlineOf(fromHeader);
+    const { outline } = outlineOf(fromHeader);
     const inHeader = separatorOf(outline.slice(0, 1));
     const inRows = separatorOf(outline);
     this.separator = headerLine && !outline[0]?.includes(inRows) ? inHeader : inRows;
@@ -86,7 +88,7 @@ export class Table {
     }
     const [index] = indexes;
     const above = this.sample.slice(0, this.sample.indexOf(header));
-    const data = above.find((row) => this.#isFull(row) && /^\w*\d/.test(this.cell(row, index)));
+    const data = above.find((row) => (this.#isFull(row) ? /^\w*\d/ : likelyId).test(this.cell(row, index)));
     if (!data) return { header, index };
     throw atLine(
       data.line,

@@ -7,7 +7,7 @@ import { fieldsOf, openLease, openPool, type poolFlags, tell, workerIdChoiceOf }
 import type { Slot } from './slots.js';
 import { type TimeRules, timeReader } from './times.js';
 
-type PoolFlagValues = FlagValues<typeof poolFlags>;
+type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
 
 export interface Minter {
   idsFor(slots: Slot[]): Promise<string[]>;
@@ -42,7 +42,8 @@ export async function backfillMinter(
       return at(ms).toString();
     } catch (error) {
       if (!(error instanceof FlakepoolError && error.code === 'ERR_SEQUENCE_EXHAUSTED')) throw error;
-      const problem = `Too many rows have a time near ${slot.time}. Take more worker IDs with --lease-count.`;
+      const room = values.to !== undefined && ms + maxShiftMs > to ? ', or set --to a second after the latest row' : '';
+      const problem = `Too many rows have a time near ${slot.time}. Take more worker IDs with --lease-count${room}.`;
       throw new FlakepoolError(error.code, `line ${slot.line}: ${problem}`, { cause: error });
     }
   }

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { invalidOption, show } from '../../checks.js';
 import { type CsvRow, type Rows, readRows } from '../io/csv.js';
-import { atLine } from '../io/input.js';
+import { atLine, InputError } from '../io/input.js';
 import { isJsonLines, keyOf, objectOf, readJsonLines, textAt } from '../io/json-lines.js';
 import { filledWidthOf, hasExtraFields, Table, wrongWidth } from '../io/table.js';
 import type { TextReader } from '../io/text.js';
@@ -40,7 +40,7 @@ export async function findSlots(reader: TextReader, options: SlotOptions): Promi
 }
 
 export function withIds({ text, rows }: Rows<Slot>, before: string, ids: string[]): string {
-  if (ids.length !== rows.length) throw new Error('The input changed while it was read. Run the command again.');
+  if (ids.length !== rows.length) throw new InputError('The input changed while it was read. Run the command again.');
   let stamped = '';
   let from = 0;
   for (let index = 0; index < rows.length; index++) {
