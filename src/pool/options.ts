@@ -34,7 +34,7 @@ export interface PoolPlan {
 const mostThreads = 64;
 const largestRing = 2 ** 24;
 // Larger rings measured no faster.
-const largestDefaultRing = 2 ** 18;
+const largestDefaultRing = 2 ** 19;
 const smallestDefaultRing = 2 ** 16;
 // Under a lower ceiling, plain stores keep up, and the address space that WebAssembly reserves would buy nothing.
 const lowestVectorCeilingPerMs = 2 ** 19;

@@ -125,7 +125,8 @@ describe.concurrent('the sample at', () => {
 
 test.each(pages)('%s names no block so that it escapes being run', (page) => {
   const escapes = blocksIn(textOf(page)).filter(({ language }) => ['javascript', 'mjs', 'node'].includes(language));
-  expect(escapes).toEqual([]);
+  // Bundlers' settings are no programs. test/package/bundlers.js builds with them.
+  expect(escapes.filter(({ code }) => page !== 'docs/bundlers.md' || !code.startsWith('export default'))).toEqual([]);
 });
 
 test.each(pages)('the links of %s lead somewhere', (page) => {

@@ -95,7 +95,7 @@ test('a process whose load has ended exits without close()', async () => {
 
 test.each([
   ['a nearly empty ring is filled at the next tick', { stock: 100 }, { ms: 1, wakeBelow: 0 }],
-  ['a well stocked one waits until half has gone', { stock: 9000 }, { ms: Infinity, wakeBelow: 4500 }],
+  ['a well stocked one waits until a quarter has gone', { stock: 9000 }, { ms: Infinity, wakeBelow: 6751 }],
   ['so does a full one, however small', { stock: 1, full: true }, { ms: Infinity, wakeBelow: 1 }],
   ['at the ceiling, naps begin short', { atCeilingMs: 40 }, { ms: 2, wakeBelow: 0 }],
   ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 4, wakeBelow: 0 }],

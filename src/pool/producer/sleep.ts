@@ -23,6 +23,6 @@ export function sleepAfter({ stock, full, idsPerTick, untilNextTickMs, atCeiling
   // At the ceiling, waking is most of the cost. Minting several ticks at each wake gives the same rate.
   const napMs = Math.min(Math.floor(atCeilingMs / 16), longestNapMs);
   if (!full && (napMs > 0 || stock < 2 * idsPerTick)) return { ms: Math.max(untilNextTickMs, napMs), wakeBelow: 0 };
-  // Well stocked: missed ticks can be minted later.
-  return { ms: Number.POSITIVE_INFINITY, wakeBelow: Math.max(Math.ceil(stock / 2), 1) };
+  // Well stocked: missed ticks can be minted later. Waking takes as long as a fast reader takes to draw half a ring.
+  return { ms: Number.POSITIVE_INFINITY, wakeBelow: Math.floor((stock * 3) / 4) + 1 };
 }
