@@ -6,6 +6,8 @@ import { meterLoopDelay } from '../meters.js';
 async function measure(spec: { workerIds: number; size: number; timedMs: number }) {
   const { workerIds, size, timedMs } = spec;
   await using pool = await createPool({ workerIds: hostLease({ count: workerIds }) });
+  // The threads start meanwhile, which happens once.
+  for (const endMs = performance.now() + timedMs; performance.now() < endMs; ) await pool.take(size);
   const trail = new Trail();
   const readLoopDelay = meterLoopDelay();
   // One ID a millisecond is noted: keeping more would add pauses of the garbage collector's to the figure.

@@ -11,11 +11,11 @@ export class Sequencer {
   tick = noTick;
   /** The difference between consecutive IDs of a run. */
   readonly step: bigint;
-  /** How many IDs one `draw` can give, after a `seek` that succeeded. */
-  leftInRun = 0;
   readonly #timeline: Timeline;
   readonly #identity: bigint;
   readonly #runLength: number;
+  #sequence = 0;
+  #spent = true;
   #runBits = 0n;
 
   constructor(geometry: Geometry, identity: bigint) {
@@ -27,7 +27,12 @@ export class Sequencer {
 
   /** The lowest tick that may still be minted. */
   get nextTick(): number {
-    return this.leftInRun > 0 ? this.tick : this.tick + 1;
+    return this.#spent ? this.tick + 1 : this.tick;
+  }
+
+  /** How many IDs one `draw` can give, after a `seek` that succeeded. */
+  get leftInRun(): number {
+    return this.#runLength - this.#sequence;
   }
 
   /** Moves to the first tick from `oldestTick` to `newestTick` that has IDs left, and says whether there is one. */
@@ -36,7 +41,8 @@ export class Sequencer {
     if (tick > newestTick || tick > this.#timeline.lastTick) return false;
     if (tick !== this.tick) {
       this.tick = tick;
-      this.leftInRun = this.#runLength;
+      this.#sequence = 0;
+      this.#spent = false;
       this.#runBits = this.#timeline.bitsOf(tick) | this.#identity;
     }
     return true;
@@ -46,13 +52,14 @@ export class Sequencer {
   spendThrough(tick: number): void {
     if (tick < this.tick) return;
     this.tick = tick;
-    this.leftInRun = 0;
+    this.#spent = true;
   }
 
   /** Spends `count` IDs, at most `leftInRun`, and gives the first. */
   draw(count: number): bigint {
-    const first = this.#runBits + BigInt(this.#runLength - this.leftInRun) * this.step;
-    this.leftInRun -= count;
+    const first = this.#runBits + BigInt(this.#sequence) * this.step;
+    this.#sequence += count;
+    this.#spent = this.#sequence === this.#runLength;
     return first;
   }
 }

@@ -123,11 +123,11 @@ test('a thread whose IDs went stale goes on from the present, not from the ticks
 test('a thread naps once readers have been at the ceiling for a while', () => {
   const { control, slice, time, claim } = open('wait');
   const producer = new Producer(control, slice);
-  const sleeps = Array.from({ length: 80 }, () => {
+  const sleeps = Array.from({ length: 150 }, () => {
     const sleepMs = producer.round();
     while (claim().length > 0);
     time.nowMs++;
     return sleepMs;
   });
-  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 4]);
+  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 8]);
 });

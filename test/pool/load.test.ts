@@ -98,7 +98,7 @@ test.each([
   ['a well stocked one waits until a quarter has gone', { stock: 9000 }, { ms: Infinity, wakeBelow: 6751 }],
   ['so does a full one, however small', { stock: 1, full: true }, { ms: Infinity, wakeBelow: 1 }],
   ['at the ceiling, naps begin short', { atCeilingMs: 40 }, { ms: 2, wakeBelow: 0 }],
-  ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 4, wakeBelow: 0 }],
+  ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 8, wakeBelow: 0 }],
   ['a long tick is slept through', { untilNextTickMs: 700, atCeilingMs: 900 }, { ms: 700, wakeBelow: 0 }],
 ])("a thread's sleep: %s", (_, round, expected) => {
   const usual = { stock: 0, full: false, idsPerTick: 4096, untilNextTickMs: 1, atCeilingMs: 0 };

@@ -17,7 +17,7 @@ export interface Sleep {
   readonly wakeBelow: number;
 }
 
-export const longestNapMs = 4;
+export const longestNapMs = 8;
 
 export function sleepAfter({ stock, full, idsPerTick, untilNextTickMs, atCeilingMs }: Round): Sleep {
   // At the ceiling, waking is most of the cost. Minting several ticks at each wake gives the same rate.
