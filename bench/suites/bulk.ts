@@ -8,7 +8,7 @@ import { type Entrant, entrant, race, ratioGoal } from '../rate/race.js';
 import { millions, percent, times } from '../report/format.js';
 import { goal, type Suite } from '../suite.js';
 
-const fill = (workerIds: number) => entrant('pool', { call: 'fill', workerIds });
+const fill = (workerIds: number, threads?: number) => entrant('pool', { call: 'fill', workerIds, threads });
 
 const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: number) => async (lab: Lab) => {
   const [{ rate }] = await race(lab, [ours]);
@@ -25,12 +25,17 @@ const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: 
 
 async function fillWithoutCeiling(lab: Lab) {
   const copies = [false, true].map((isShared) => entrant('copy', { isShared }));
-  const [{ viaRings, ...rates }, privateCopy, sharedCopy] = await race(lab, [fill(1024), ...copies]);
+  const [{ viaRings, ...rates }, privateCopy, sharedCopy, oneThread] = await race(lab, [
+    fill(1024),
+    ...copies,
+    fill(1024, 1),
+  ]);
   const ours = { ...rates, viaRings: null };
   return [
     ratioGoal('`fill`, 1,024 worker IDs / `set` between private arrays', ours, privateCopy, 0.5),
     ratioGoal('the same / `set` out of shared memory', ours, sharedCopy, 1 / 3),
     goal('the same: IDs that came by ring', viaRings, '≥', 0.9, percent),
+    ratioGoal('the same with `threads: 1` / `set` between private arrays', oneThread, privateCopy, 0.5),
   ];
 }
 

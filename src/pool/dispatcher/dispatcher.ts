@@ -19,6 +19,8 @@ import { Threads } from './threads.js';
 const yearMs = 365 * 86_400_000;
 // Starting takes as long as it takes, however short the calls' own limit is.
 const shortestReadyLimitMs = 5000;
+// So few worker IDs are taken from a local store in less time than the event loop would need to set up the wait.
+const largestBlockingTake = 8;
 
 /** The pools of this thread that have started and are not closed. */
 const running = new Set<Dispatcher>();
@@ -79,8 +81,13 @@ export class Dispatcher implements DispatcherLink {
     if (!control.grant.covers(control.currentTick())) throw noLease(control, 'The pool is waiting for a lease.');
   }
 
-  ready(): Promise<void> {
-    return keepAlive(this.#waitUntilReady());
+  async ready(): Promise<void> {
+    const control = this.control;
+    if (control.isClosed()) throw poolClosed();
+    this.start();
+    if (control.grant.generation() === 0 && control.settings.workerCount <= largestBlockingTake) this.tendLease(true);
+    const isReady = control.grant.covers(control.currentTick()) && !leaseIsOverdue(control, control.nowMs());
+    if (!isReady || !this.threads.areUp()) await keepAlive(this.#waitUntilReady());
   }
 
   close(): Promise<void> {
@@ -121,7 +128,6 @@ export class Dispatcher implements DispatcherLink {
     for (let stopwatch = new Stopwatch(); ; ) {
       const news = control.news();
       if (control.isClosed()) throw poolClosed();
-      this.start();
       const nowTick = control.currentTick();
       const leased = control.grant.covers(nowTick);
       if (this.threads.areUp() && leased) return;
