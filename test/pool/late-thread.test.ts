@@ -121,7 +121,7 @@ test('a thread whose IDs went stale goes on from the present, not from the ticks
 });
 
 test('a thread naps once readers have been at the ceiling for a while', () => {
-  const { control, slice, time, claim } = open('wait');
+  const { control, slice, time, claim } = open('wait', [1], { ringSize: 256 });
   const producer = new Producer(control, slice);
   const sleeps = Array.from({ length: 150 }, () => {
     const sleepMs = producer.round();
@@ -130,4 +130,13 @@ test('a thread naps once readers have been at the ceiling for a while', () => {
     return sleepMs;
   });
   expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 8]);
+});
+
+test.each([
+  ['wait', 0],
+  ['throw', 1],
+])('under %s, a blocking caller wakes a napping thread %i times', (onExhausted, wakes) => {
+  const { slice, claim } = open(onExhausted);
+  slice.startNap();
+  expect([claim(), slice.wakes()]).toEqual([[], wakes]);
 });

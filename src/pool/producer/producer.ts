@@ -58,6 +58,7 @@ export class Producer {
     const slice = this.#slice;
     const { ring } = slice;
     slice.countRound();
+    const drainedDuringNap = slice.isNapping() && ring.size() === 0;
     slice.askToWakeBelow(0);
     const nowMs = this.#control.nowMs();
     const untilBeatMs = this.#keepBeat(nowMs);
@@ -72,17 +73,20 @@ export class Producer {
     const minted = this.#prefetch(floor, ticks, Math.min(room, idsPerRound));
     if (minted === idsPerRound && minted < room) return 0;
 
-    if (nowMs - timeline.startOf(this.#control.lastExhaustedTick() + 1) > 2 * longestNapMs)
-      this.#belowCeilingMs = nowMs;
-    const { ms, wakeBelow } = sleepAfter({
+    const sinceExhaustedMs = nowMs - timeline.startOf(this.#control.lastExhaustedTick() + 1);
+    if (!drainedDuringNap && sinceExhaustedMs > 2 * longestNapMs) this.#belowCeilingMs = nowMs;
+    const idsPerTick = Math.ceil(grant.workerCount() / settings.slices) * runLengthOf(settings.geometry);
+    const { ms, wakeBelow, isNap } = sleepAfter({
       stock: ring.size(),
       full: minted === room,
-      idsPerTick: Math.ceil(grant.workerCount() / settings.slices) * runLengthOf(settings.geometry),
+      idsPerTick,
+      ringMs: (ring.capacity / idsPerTick) * timeline.tickMs,
       // A new lease wakes us.
       untilNextTickMs: grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : untilBeatMs,
       atCeilingMs: nowMs - this.#belowCeilingMs,
     });
-    slice.askToWakeBelow(wakeBelow);
+    if (isNap) slice.startNap();
+    else slice.askToWakeBelow(wakeBelow);
     return ring.size() < wakeBelow ? 0 : Math.min(ms, untilBeatMs);
   }
 

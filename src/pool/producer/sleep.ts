@@ -6,6 +6,8 @@ export interface Round {
   /** The ring had no room for more. Otherwise the clock or the lease allowed no more. */
   readonly full: boolean;
   readonly idsPerTick: number;
+  /** How long the ceiling takes to fill the ring. */
+  readonly ringMs: number;
   readonly untilNextTickMs: number;
   /** For how long readers have been finding the sequence exhausted. */
   readonly atCeilingMs: number;
@@ -13,16 +15,19 @@ export interface Round {
 
 export interface Sleep {
   readonly ms: number;
-  /** Readers end it early when the ring holds fewer IDs than this. They always do when it holds none that are due. */
+  /** Readers end it early when the ring holds fewer IDs than this. */
   readonly wakeBelow: number;
+  /** Ticks fall due meanwhile, on purpose. Outside a nap, any reader that wants a due tick ends the sleep. */
+  readonly isNap: boolean;
 }
 
 export const longestNapMs = 8;
 
-export function sleepAfter({ stock, full, idsPerTick, untilNextTickMs, atCeilingMs }: Round): Sleep {
+export function sleepAfter({ stock, full, idsPerTick, ringMs, untilNextTickMs, atCeilingMs }: Round): Sleep {
   // At the ceiling, waking is most of the cost. Minting several ticks at each wake gives the same rate.
-  const napMs = Math.min(Math.floor(atCeilingMs / 16), longestNapMs);
-  if (!full && (napMs > 0 || stock < 2 * idsPerTick)) return { ms: Math.max(untilNextTickMs, napMs), wakeBelow: 0 };
+  const napMs = Math.min(Math.floor(atCeilingMs / 16), Math.floor(ringMs / 2), longestNapMs);
+  if (!full && (napMs > 0 || stock < 2 * idsPerTick))
+    return { ms: Math.max(untilNextTickMs, napMs), wakeBelow: 0, isNap: napMs > untilNextTickMs };
   // Well stocked: missed ticks can be minted later. Waking takes as long as a fast reader takes to draw half a ring.
-  return { ms: Number.POSITIVE_INFINITY, wakeBelow: Math.floor((stock * 3) / 4) + 1 };
+  return { ms: Number.POSITIVE_INFINITY, wakeBelow: Math.floor((stock * 3) / 4) + 1, isNap: false };
 }

@@ -1,11 +1,11 @@
 // Decimal strings for IDs that mostly follow one another. `bigint.toString()` divides its way through every digit, and
-// most of what is left is the making of a string. So this writes the next sixteen IDs as one string, changing only
-// their last four digits, and hands out slices of it. A slice that is kept keeps those 304 bytes alive.
+// most of what is left is the making of a string. So this writes the next 32 IDs as one string, changing only
+// their last four digits, and hands out slices of it. A slice that is kept keeps those 608 bytes alive.
 import { highWord, lowWord } from '../../layout/words.js';
 
 /** Shorter and longer IDs take the slow way. */
 const width = 19;
-const idsPerBlock = 16;
+const idsPerBlock = 32;
 const tailValues = 10_000;
 
 /** The two characters of each number below 100, as a little-endian word. */

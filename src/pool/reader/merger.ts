@@ -101,7 +101,9 @@ export class Merger {
           return 0;
         }
         if (!grant.covers(tick)) return this.#awaitLease(tick > ticks.newest ? this.nowTick : tick, need);
-        if (lowest.supplier === 'thread') return this.#wait(lowest.awaitThread());
+        // A blocking caller at the ceiling gets its IDs no sooner for waking a thread at every tick.
+        const sitsOutNap = need.blocking && this.#control.settings.onExhausted === 'wait';
+        if (lowest.supplier === 'thread') return this.#wait(lowest.awaitThread(sitsOutNap));
       }
       const entry = chooseEntry?.(front) ?? front;
       if (entry > front) {

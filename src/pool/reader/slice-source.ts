@@ -44,13 +44,13 @@ export class SliceSource {
     return this.hasUnpublished && this.supplier === 'thread' ? unpublished : unreserved;
   }
 
-  /** Wakes the thread, and says how long to wait for it. */
-  awaitThread(): number {
+  /** Says how long to wait for the thread, and wakes it unless its nap may run on. */
+  awaitThread(sitsOutNap: boolean): number {
     const rounds = this.slice.rounds();
     if (this.#awaited?.rounds !== rounds) {
       this.#awaited = { rounds, untilMs: this.#control.clock.monotonicMs() + this.#lateMs };
     }
-    this.slice.wake();
+    if (!sitsOutNap || !this.slice.isNapping()) this.slice.wake();
     return this.#patienceMs();
   }
 
