@@ -8,7 +8,7 @@ export default defineConfig({
     setupFiles: ['test/support/state-dir.ts'],
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    // Many tests wait on real time, so three files at once fit even on two cores.
-    maxWorkers: 3,
+    // Many tests wait on real time, so two files at once fit even on two cores.
+    maxWorkers: 2,
   },
 });

@@ -5,6 +5,7 @@ import { defineLayout } from '../../dist/index.js';
 import { sleepSync } from '../../dist/time.js';
 import { ownLease, startPool } from '../support/pools.js';
 import { run, runScript } from '../support/process.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 const prelude = "import { createPool, getPool } from 'flakepool';";
 
@@ -142,4 +143,22 @@ test.each(['nextAsync', 'take'])('a rare %s in a busy loop of next() still lets 
     await (method === 'take' ? pool.take(2) : pool.nextAsync());
   }
   expect(turns).toBeGreaterThanOrEqual(8);
+});
+
+test('a caller that slows down after a burst lets timers run at once', async () => {
+  const clock = scriptedClock();
+  clock.freeze();
+  const { pool } = await startPool({ threads: 0, workerIds: ownLease({ count: 32 }) }, clock);
+  do await pool.nextAsync();
+  while (pool.stats().buffered < 4000);
+  let turned = false;
+  setImmediate(() => {
+    turned = true;
+  });
+  let calls = 0;
+  for (; !turned; calls++) {
+    sleepSync(2);
+    await pool.nextAsync();
+  }
+  expect(calls).toBeLessThanOrEqual(2);
 });

@@ -81,6 +81,7 @@ export class Producer {
       full: minted === room,
       idsPerTick,
       ringMs: (ring.capacity / idsPerTick) * timeline.tickMs,
+      lateMs: this.#ages.lateMs,
       // A new lease wakes us.
       untilNextTickMs: grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : untilBeatMs,
       atCeilingMs: nowMs - this.#belowCeilingMs,

@@ -8,6 +8,8 @@ export interface Round {
   readonly idsPerTick: number;
   /** How long the ceiling takes to fill the ring. */
   readonly ringMs: number;
+  /** How long readers wait for a thread. */
+  readonly lateMs: number;
   readonly untilNextTickMs: number;
   /** For how long readers have been finding the sequence exhausted. */
   readonly atCeilingMs: number;
@@ -23,9 +25,9 @@ export interface Sleep {
 
 export const longestNapMs = 8;
 
-export function sleepAfter({ stock, full, idsPerTick, ringMs, untilNextTickMs, atCeilingMs }: Round): Sleep {
+export function sleepAfter({ stock, full, idsPerTick, ringMs, lateMs, untilNextTickMs, atCeilingMs }: Round): Sleep {
   // At the ceiling, waking is most of the cost. Minting several ticks at each wake gives the same rate.
-  const napMs = Math.min(Math.floor(atCeilingMs / 16), Math.floor(ringMs / 2), longestNapMs);
+  const napMs = Math.floor(Math.min(atCeilingMs / 16, ringMs / 2, lateMs / 2, longestNapMs));
   if (!full && (napMs > 0 || stock < 2 * idsPerTick))
     return { ms: Math.max(untilNextTickMs, napMs), wakeBelow: 0, isNap: napMs > untilNextTickMs };
   // Well stocked: missed ticks can be minted later. Waking takes as long as a fast reader takes to draw half a ring.

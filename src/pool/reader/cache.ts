@@ -89,9 +89,9 @@ export class IdCache {
     return --this.#quickCalls > 0;
   }
 
-  /** Holds until the next check. A slow caller has a small cache, and so is allowed none. */
-  allowQuickCalls(most: number): void {
-    this.#quickCalls = Math.min(most, this.#end >> 6);
+  /** Holds until the next beat. With no beat to end it, a caller that slowed down would keep timers waiting. */
+  allowQuickCalls(count: number): void {
+    this.#quickCalls = this.#trustedBeat === this.#beat ? count : 0;
   }
 
   /** `next()` without the wait. */
@@ -273,7 +273,7 @@ export class IdCache {
 
   /** After `#check`, for a cache that has IDs. They share one tick. */
   #keepIfFresh(): boolean {
-    const { timeline, clock } = this.#control;
+    const { timeline, clock, settings } = this.#control;
     const tick = timeline.tickOf(this.#ids[this.#position]);
     if (tick < this.#merger.freshTick) {
       this.#discard(this.#end - this.#position);
@@ -281,7 +281,7 @@ export class IdCache {
     }
     const staleAtMs = timeline.startOf(tick + 1) + this.#ages.readableAgeMs + this.#ages.beatMs;
     this.#checkedMs = clock.wallMs;
-    this.#freshForMs = Math.min(staleAtMs - this.#merger.nowMs, longestCheckedMs);
+    this.#freshForMs = Math.min(staleAtMs - this.#merger.nowMs, longestCheckedMs, settings.ttlMs / 4);
     return true;
   }
 
