@@ -139,7 +139,7 @@ describe('single IDs spread over id % 16', () => {
 
   test.each([
     ['a small batch in the same tick', [15], 5],
-    ['a batch that leaves the end of a run', [4000], 1000],
+    ['a batch that leaves the end of a run', [2000, 2000], 1000],
     ['batches that come from the cache', Array(40).fill(32), 1000],
     ['a large batch in the same tick', [8192], 1000],
   ])('each after %s', async (_, sizes, stepMs) => {

@@ -14,7 +14,7 @@ import { Spreader } from './spreader.js';
 /** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
 const handful = 16;
 /** Up to here, a second copy costs less than a claim of its own. */
-const largestCachedDraw = 4096;
+const largestCachedDraw = 3072;
 const cacheSize = 16_384;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
