@@ -6,7 +6,7 @@ import type { IdBatch } from './batch.js';
 
 export const mostIds = 1_000_000_000;
 export const mostListed = 1000;
-export const mostPlaces = 10;
+const mostPlaces = 10;
 const blockIds = 65_536;
 const partBits = 3;
 

@@ -3,7 +3,7 @@ import type { Layout } from '../../layout/index.js';
 import { highWord, lowWord, type WordField } from '../../layout/words.js';
 import type { IdBatch } from './batch.js';
 
-export const mostValues = 65_536;
+const mostValues = 65_536;
 
 /** The different values that IDs have in one field, such as their worker IDs. */
 export class FieldValues {

@@ -20,7 +20,7 @@ function durationOf(seconds: number): string {
 }
 
 /** One line on a terminal, redrawn in place: count, rate and time left. */
-export class Progress {
+class Progress {
   #done = 0;
   /** How much of the work is done, from 0 to 1, where that is known. */
   #share: number | undefined;
