@@ -9,6 +9,8 @@ export const higherId = (one: bigint, other: bigint) => (one > other ? one : oth
 
 export class IdentitySet {
   readonly #identities: readonly bigint[];
+  /** For each identity, the index of the last one whose IDs follow on from its own without a gap. */
+  readonly #lastAdjoining: number[];
   readonly #runLength: number;
   readonly #sequenceMask: bigint;
   readonly #identityMask: bigint;
@@ -21,6 +23,11 @@ export class IdentitySet {
     this.#sequenceMask = BigInt(this.#runLength - 1);
     this.#tickStep = 1n << BigInt(shiftOf(geometry, 'timestamp'));
     this.#identityMask = this.#tickStep - 1n - this.#sequenceMask;
+    this.#lastAdjoining = identities.map((_, index) => index);
+    for (let index = identities.length - 2; index >= 0; index--) {
+      const adjoins = (identities[index] | this.#sequenceMask) + 1n === identities[index + 1];
+      if (adjoins) this.#lastAdjoining[index] = this.#lastAdjoining[index + 1];
+    }
   }
 
   /** The lowest of the IDs that is not below `floor`. */
@@ -31,22 +38,30 @@ export class IdentitySet {
     return (floor & -this.#tickStep) + (found ?? this.#tickStep + this.#identities[0]);
   }
 
-  /** The last of `most` IDs from `first` on, or the last of its tick if that comes sooner. */
-  lastOf(first: bigint, most: number): bigint {
+  /** The last of `most` IDs from `first` on, or the last of `ticks` ticks from its own on if that comes sooner. */
+  lastOf(first: bigint, most: number, ticks: number): bigint {
     const offset = Number(first & this.#sequenceMask) + most - 1;
     if (offset < this.#runLength) return first + BigInt(most - 1);
+    const count = this.#identities.length;
+    // These go on counting through the identities of later ticks.
     const index = this.#indexFrom(first & this.#identityMask) + Math.floor(offset / this.#runLength);
-    const lastIndex = Math.min(index, this.#identities.length - 1);
+    const lastIndex = Math.min(index, ticks * count - 1);
     const sequence = index > lastIndex ? this.#sequenceMask : BigInt(offset % this.#runLength);
-    return (first & -this.#tickStep) | this.#identities[lastIndex] | sequence;
+    const tickBits = (first & -this.#tickStep) + BigInt(Math.floor(lastIndex / count)) * this.#tickStep;
+    return tickBits | this.#identities[lastIndex % count] | sequence;
   }
 
-  /** Gives `sink` the IDs from `first` to `last`, which share a tick. */
+  /** Gives `sink` the IDs from `first` to `last`. Those of adjoining identities make one run. */
   forEachRun(first: bigint, last: bigint, sink: RunSink): void {
+    let tickBits = first & -this.#tickStep;
     let start = first;
-    for (let index = this.#indexFrom(first & this.#identityMask); (start | this.#sequenceMask) < last; ) {
-      sink(start, this.#runLength - Number(start & this.#sequenceMask));
-      start = (first & -this.#tickStep) | this.#identities[++index];
+    for (let index = this.#indexFrom(first & this.#identityMask); ; start = tickBits | this.#identities[index]) {
+      index = this.#lastAdjoining[index];
+      const end = tickBits | this.#identities[index] | this.#sequenceMask;
+      if (end >= last) break;
+      sink(start, Number(end - start) + 1);
+      index = (index + 1) % this.#identities.length;
+      if (index === 0) tickBits += this.#tickStep;
     }
     sink(start, Number(last - start) + 1);
   }

@@ -53,5 +53,5 @@ test('a worker ID that moves to another slice starts above its last tick, even i
   const { control, reserve } = open();
   expect(reserve(1, 150, 150)).toEqual([{ tick: 150, worker: 2, count: 16 }]);
   mintOf(control).open({ owner: 'second', workerIds: [2, 3], firstTick: 100, boundMs: 200 });
-  expect(reserve(0, 150, 160)).toEqual([{ tick: 151, worker: 2, count: 16 }]);
+  expect(reserve(0, 150, 160)[0]).toEqual({ tick: 151, worker: 2, count: 16 });
 });

@@ -35,11 +35,11 @@ function open(onExhausted, workerIds = [1], settings = {}) {
   };
   /** Gives the function that publishes the tick. */
   const reserveTick = () => {
-    slice.setUnpublished(first);
+    slice.setUnpublished(first, 100);
     new Reserver(control, slice).reserve(0n, { oldest: 100, restart: 100, newest: 100 }, 16, () => {});
     return () => {
       slice.ring.push(first, 16);
-      slice.setUnpublished(undefined);
+      slice.clearUnpublished();
     };
   };
   return { control, slice, time, merger, claim, reserveTick };
@@ -123,13 +123,13 @@ test('a thread whose IDs went stale goes on from the present, not from the ticks
 test('a thread naps once readers have been at the ceiling for a while', () => {
   const { control, slice, time, claim } = open('wait', [1], { ringSize: 256 });
   const producer = new Producer(control, slice);
-  const sleeps = Array.from({ length: 150 }, () => {
+  const sleeps = Array.from({ length: 200 }, () => {
     const sleepMs = producer.round();
     while (claim().length > 0);
     time.nowMs++;
     return sleepMs;
   });
-  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 8]);
+  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 12]);
 });
 
 test.each([

@@ -98,13 +98,24 @@ test.each([
   ['a well stocked one waits until a quarter has gone', { stock: 9000 }, { ms: Infinity, wakeBelow: 6751 }],
   ['so does a full one, however small', { stock: 1, full: true }, { ms: Infinity, wakeBelow: 1 }],
   ['at the ceiling, naps begin short', { atCeilingMs: 40 }, { ms: 2, wakeBelow: 0 }],
-  ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 8, wakeBelow: 0 }],
-  ['but not to more than half a ring', { ringMs: 4, atCeilingMs: 900 }, { ms: 2, isNap: true }],
+  ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 12, wakeBelow: 0 }],
+  ['but not to more than a ring holds', { ringMs: 4, atCeilingMs: 900 }, { ms: 3, isNap: true }],
   ['nor under a short timeoutMs', { lateMs: 1, atCeilingMs: 900 }, { ms: 1, isNap: false }],
   ['a long tick is slept through', { untilNextTickMs: 700, atCeilingMs: 900 }, { ms: 700, wakeBelow: 0 }],
 ])("a thread's sleep: %s", (_, round, expected) => {
   const usual = { stock: 0, full: false, idsPerTick: 4096, ringMs: 16, lateMs: 20, untilNextTickMs: 1, atCeilingMs: 0 };
   expect(sleepAfter({ ...usual, ...round })).toMatchObject(expected);
+});
+
+test('a wait for IDs does not end a burst, as a pause of the same length does', () => {
+  const sizeAfterGap = (lastRefill) => {
+    const sizes = new RefillSize(37.5);
+    sizes.at(1000);
+    sizes.noteRefill(80_000);
+    sizes.noteRefill(lastRefill);
+    return sizes.at(1012);
+  };
+  expect([sizeAfterGap(0), sizeAfterGap(1)]).toEqual([10_000, 32]);
 });
 
 test.each([

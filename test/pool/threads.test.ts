@@ -152,7 +152,7 @@ describe('producer threads', () => {
         const slice = new Control(memory).slices[sliceIndex];
         slice.countRound();
         slice.setState('running');
-        slice.setUnpublished(slice.position());
+        slice.setUnpublished(slice.position(), 2 ** 41);
         throw new Error('crash');
       };`;
     const warnings = [];

@@ -12,7 +12,11 @@ const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return f
  * The rarest faults leave a tick `uncovered` by the stored bound many times before a rival happens to mint it too.
  */
 export const mutants = {
-  'neither thread nor reader checks the bound': { edits: [[reserver, 'tick > boundTick', 'false']] },
+  'neither thread nor reader checks the bound': { edits: [[reserver, 'Math.min(boundTick, ', 'Math.min(']] },
+  'only the first tick of a reservation is held to the bound': {
+    edits: [[reserver, 'lastTick - tick + 1', 'ticks.newest - tick + 1']],
+    shows: 'uncovered',
+  },
   'take compares only the owner': { edits: [['lease/protocol.js', ' && record?.boundMs === found?.boundMs', '']] },
   'release ignores the owner': { edits: [['lease/protocol.js', 'record?.owner === request.owner ?', 'record ?']] },
   'renew ignores the owner': { edits: [['lease/protocol.js', 'record.owner === request.owner && ', '']] },

@@ -98,7 +98,7 @@ export class Supervisor {
     if (control.isClosed()) return;
     const wasResting = slice.state() === 'resting';
     slice.setState('unavailable');
-    slice.setUnpublished(undefined);
+    slice.clearUnpublished();
     control.lastBeat();
     this.#replacing = true;
     this.#failedStarts = failedStart ? this.#failedStarts + 1 : 0;

@@ -33,19 +33,20 @@ export class Reserver {
     return this.#grantedIds()?.firstFrom(this.#startOf(this.#slice.position(), floor, ticks));
   }
 
-  /** Reserves up to `most` IDs of one tick, none below `floor`, and gives them to `sink`. False if there are none. */
+  /** Reserves up to `most` IDs, none below `floor`, and gives them to `sink`. False if there are none. */
   reserve(floor: bigint, ticks: TickWindow, most: number, sink: RunSink): boolean {
     const { grant, timeline } = this.#control;
     const ids = this.#grantedIds();
     if (!ids) return false;
     // This may already be the next take's. If so, the check of the seal fails before anything is handed out.
     const boundTick = timeline.tickAt(grant.boundMs());
+    const lastTick = Math.min(boundTick, ticks.newest);
     for (;;) {
       const position = this.#slice.position();
       const first = ids.firstFrom(this.#startOf(position, floor, ticks));
       const tick = timeline.tickOf(first);
-      if (tick > boundTick || tick > ticks.newest) return false;
-      const last = ids.lastOf(first, most);
+      if (tick > lastTick) return false;
+      const last = ids.lastOf(first, most, lastTick - tick + 1);
       if (!this.#slice.swapPosition(position, last + 1n)) continue;
       // Swap, then check. A release seals, then reads the positions: one of the two always sees the other.
       if (grant.generation() !== this.#generation) return false;

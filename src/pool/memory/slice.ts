@@ -14,6 +14,8 @@ const ROUNDS = 3;
 const POSITION = 2;
 /** Cell. One more than the lowest ID that the thread may have reserved and not yet put in the ring, or 0. */
 const UNPUBLISHED = 3;
+/** Cell. The last tick that those IDs can reach. */
+const UNPUBLISHED_THROUGH_TICK = 4;
 
 /** `resting`: a task may be started, on a new thread if need be. `unavailable`: there is no use in asking. */
 const threadStates = ['resting', 'starting', 'running', 'unavailable'] as const;
@@ -29,7 +31,7 @@ export class Slice {
     this.index = index;
     this.ring = ring;
     this.#words = new Int32Array(buffer, byteOffset, 4);
-    this.#cells = new BigUint64Array(buffer, byteOffset, 4);
+    this.#cells = new BigUint64Array(buffer, byteOffset, 5);
   }
 
   position(): bigint {
@@ -41,13 +43,19 @@ export class Slice {
   }
 
   /** Set before the swap and cleared after the push, so a reader reads the position, then this, then the ring. */
-  setUnpublished(id: bigint | undefined): void {
-    Atomics.store(this.#cells, UNPUBLISHED, id === undefined ? 0n : id + 1n);
+  setUnpublished(first: bigint, throughTick: number): void {
+    Atomics.store(this.#cells, UNPUBLISHED_THROUGH_TICK, BigInt(throughTick));
+    Atomics.store(this.#cells, UNPUBLISHED, first + 1n);
   }
 
-  unpublished(): bigint | undefined {
+  clearUnpublished(): void {
+    Atomics.store(this.#cells, UNPUBLISHED, 0n);
+  }
+
+  /** The first of the unpublished IDs, unless there are none or they all lie before `tick`. */
+  unpublishedFrom(tick: number): bigint | undefined {
     const stored = Atomics.load(this.#cells, UNPUBLISHED);
-    return stored === 0n ? undefined : stored - 1n;
+    return stored === 0n || Atomics.load(this.#cells, UNPUBLISHED_THROUGH_TICK) < tick ? undefined : stored - 1n;
   }
 
   setState(state: ThreadState): void {

@@ -7,8 +7,8 @@ import { Reserver, type TickWindow } from '../memory/reserver.js';
 import type { Slice } from '../memory/slice.js';
 import { longestNapMs, sleepAfter } from './sleep.js';
 
-// Waking a reader costs a system call, so IDs are announced in lots: this many take about 30 µs to write.
-const idsPerRound = 65_536;
+// Waking a reader costs a system call, so IDs are announced in lots: this many take about 40 µs to write.
+const idsPerRound = 131_072;
 
 export class Producer {
   readonly #control: Control;
@@ -91,10 +91,10 @@ export class Producer {
     return ring.size() < wakeBelow ? 0 : Math.min(ms, untilBeatMs);
   }
 
-  /** Says when the next beat is due. */
+  /** Says when the next beat is due. One that is near comes now, to save waking for it. */
   #keepBeat(nowMs: number): number {
     const monotonicMs = this.#control.clock.monotonicMs();
-    if (monotonicMs >= this.#nextBeatMs) {
+    if (monotonicMs >= this.#nextBeatMs - this.#ages.beatMs / 4) {
       this.#control.beat(nowMs);
       this.#nextBeatMs = monotonicMs + this.#ages.beatMs;
     }
@@ -112,20 +112,16 @@ export class Producer {
 
   #prefetch(floor: bigint, ticks: TickWindow, most: number): number {
     const slice = this.#slice;
+    const first = this.#reserver.peek(floor, ticks);
+    if (most === 0 || first === undefined || this.#control.timeline.tickOf(first) > ticks.newest) return 0;
     let minted = 0;
-    const publish = (first: bigint, count: number) => {
-      slice.ring.push(first, count);
+    slice.setUnpublished(first, ticks.newest);
+    this.#reserver.reserve(floor, ticks, most, (start, count) => {
+      slice.ring.push(start, count);
       minted += count;
-    };
-    for (let more = true; more && minted < most; ) {
-      const first = this.#reserver.peek(floor, ticks);
-      if (first === undefined || this.#control.timeline.tickOf(first) > ticks.newest) break;
-      slice.setUnpublished(first);
-      more = this.#reserver.reserve(floor, ticks, most - minted, publish);
-    }
-    // Readers may have waited for what was announced here, even if it came to nothing.
-    if (slice.unpublished() === undefined) return 0;
-    slice.setUnpublished(undefined);
+    });
+    slice.clearUnpublished();
+    // Readers may have waited for these IDs, even if they came to nothing.
     this.#control.announce();
     return minted;
   }

@@ -23,11 +23,11 @@ export interface Sleep {
   readonly isNap: boolean;
 }
 
-export const longestNapMs = 8;
+export const longestNapMs = 12;
 
 export function sleepAfter({ stock, full, idsPerTick, ringMs, lateMs, untilNextTickMs, atCeilingMs }: Round): Sleep {
   // At the ceiling, waking is most of the cost. Minting several ticks at each wake gives the same rate.
-  const napMs = Math.floor(Math.min(atCeilingMs / 16, ringMs / 2, lateMs / 2, longestNapMs));
+  const napMs = Math.floor(Math.min(atCeilingMs / 16, 0.75 * ringMs, 0.6 * lateMs, longestNapMs));
   if (!full && (napMs > 0 || stock < 2 * idsPerTick))
     return { ms: Math.max(untilNextTickMs, napMs), wakeBelow: 0, isNap: napMs > untilNextTickMs };
   // Well stocked: missed ticks can be minted later. Waking takes as long as a fast reader takes to draw half a ring.

@@ -65,9 +65,19 @@ export class IdCache {
     this.#refillSize = new RefillSize(3 * this.#ages.beatMs);
   }
 
-  next(): bigint {
-    if (!this.hasSingle()) this.#stockSingleSync();
-    return this.#ids[this.#position++];
+  /** The hot path. It is a closure so that V8 can take the two arrays for constants. */
+  createNext(): () => bigint {
+    const ids = this.#ids;
+    const beatWord = this.#beatWord;
+    return () => {
+      let position = this.#position;
+      if (position >= this.#singlesEnd || beatWord[0] !== this.#trustedBeat) {
+        if (!this.hasSingle()) this.#stockSingleSync();
+        position = this.#position;
+      }
+      this.#position = position + 1;
+      return ids[position];
+    };
   }
 
   nextString(): string {
@@ -171,7 +181,7 @@ export class IdCache {
     return this.#end - this.#position;
   }
 
-  /** The hot path. A clock reading costs several times the rest of it, and even an atomic load would double it. */
+  /** A clock reading costs several times as much as the rest of a call, and even an atomic load would double it. */
   #isChecked(): boolean {
     const beat = this.#beatWord[0];
     if (beat === this.#trustedBeat) return true;
@@ -244,6 +254,7 @@ export class IdCache {
     this.#prefetched = this.#merger.prefetched;
     this.#position = this.#countedTo = this.#singlesEnd = 0;
     this.#end = count;
+    if (chooseEntry && count > 0) this.#spreader.noteSinglesThrough(this.#ids[count - 1]);
     return count > 0 && this.#keepIfFresh();
   }
 
@@ -271,7 +282,7 @@ export class IdCache {
     if (this.#merger.nowMs - control.beatAtMs() <= 2 * this.#ages.beatMs) this.#trustBeat();
   }
 
-  /** After `#check`, for a cache that has IDs. They share one tick. */
+  /** After `#check`, for a cache that has IDs. They are within a beat of the first in age, and go stale with it. */
   #keepIfFresh(): boolean {
     const { timeline, clock, settings } = this.#control;
     const tick = timeline.tickOf(this.#ids[this.#position]);

@@ -1,19 +1,24 @@
 // Decimal strings for IDs that mostly follow one another. `bigint.toString()` divides its way through every digit, and
 // most of what is left is the making of a string. So this writes the next 32 IDs as one string, changing only
-// their last four digits, and hands out slices of it. A slice that is kept keeps those 608 bytes alive.
+// their last four digits, and hands out slices of it. A slice that is kept keeps those 640 bytes alive.
 import { highWord, lowWord } from '../../layout/words.js';
 
 /** Shorter and longer IDs take the slow way. */
 const width = 19;
+/** A spare byte before each ID puts its last four digits on a word of their own. */
+const stride = width + 1;
 const idsPerBlock = 32;
 const tailValues = 10_000;
 
-/** The two characters of each number below 100, as a little-endian word. */
-const pairs = Uint16Array.from({ length: 100 }, (_, value) => 0x3030 + Math.floor(value / 10) + ((value % 10) << 8));
+/** The two characters of each number below 100. */
+const pairs = new Uint16Array(
+  Uint8Array.from({ length: 200 }, (_, at) => 0x30 + (Math.floor(at / (at % 2 ? 2 : 20)) % 10)).buffer,
+);
 
 export class DecimalWriter {
-  readonly #bytes = Buffer.alloc(width * idsPerBlock);
-  readonly #view = new DataView(this.#bytes.buffer, this.#bytes.byteOffset);
+  /** Not a `DataView`, whose stores Node 24 does not inline here. */
+  readonly #pairs = new Uint16Array((stride * idsPerBlock) / 2);
+  readonly #bytes = Buffer.from(this.#pairs.buffer);
   /** The words of the ID that `#bytes` would hold with a tail of 0000. No minted ID has this high word. */
   #high = -1;
   #low = 0;
@@ -26,21 +31,24 @@ export class DecimalWriter {
     const tail = (words[2 * index + lowWord] - this.#low) | 0;
     const place = (tail - this.#blockTail) | 0;
     const sameHead = words[2 * index + highWord] === this.#high && tail >>> 0 < tailValues;
-    if (sameHead && place >>> 0 < idsPerBlock) return this.#block.slice(place * width, (place + 1) * width);
+    if (sameHead && place >>> 0 < idsPerBlock) return this.#block.slice(place * stride + 1, (place + 1) * stride);
     if (end - index < idsPerBlock) return ids[index].toString();
     return sameHead ? this.#startBlock(tail) : this.#startHead(ids[index], words, index);
   }
 
   #startBlock(firstTail: number): string {
+    const written = this.#pairs;
     // Tails past 9999 come out wrong, and are never sliced.
     for (let place = 0; place < idsPerBlock; place++) {
       const tail = firstTail + place;
       const hundreds = (tail / 100) | 0;
-      this.#view.setInt32((place + 1) * width - 4, pairs[hundreds % 100] | (pairs[tail - 100 * hundreds] << 16), true);
+      const end = (place + 1) * (stride >> 1);
+      written[end - 2] = pairs[hundreds % 100];
+      written[end - 1] = pairs[tail - 100 * hundreds];
     }
     this.#blockTail = firstTail;
     this.#block = this.#bytes.toString('latin1');
-    return this.#block.slice(0, width);
+    return this.#block.slice(1, stride);
   }
 
   #startHead(id: bigint, words: Int32Array, index: number): string {
@@ -48,7 +56,7 @@ export class DecimalWriter {
     const low = (words[2 * index + lowWord] >>> 0) - Number(text.slice(-4));
     // Near a carry between the words, the low one would not tell the tail.
     if (text.length !== width || low < 0 || low + tailValues > 2 ** 32) return text;
-    this.#bytes.fill(text, 'latin1');
+    this.#bytes.fill(` ${text}`, 'latin1');
     this.#high = words[2 * index + highWord];
     this.#low = low | 0;
     this.#blockTail = -idsPerBlock;

@@ -44,8 +44,12 @@ export class Merger {
   readonly #ages: AgeLimits;
   readonly #sources: readonly SliceSource[];
   readonly #load: LoadMeter;
+  /** IDs so close in age can go stale together. */
+  readonly #ticksPerBeat: number;
   /** The last tick in which we went on without IDs that a late thread had reserved. */
   #passedOverTick = Number.NaN;
+  /** Until the clock moves: the ring that was last found lowest, which it stays for all its IDs below `limit`. */
+  #lowestRing: { readonly source: SliceSource; readonly limit: bigint } | undefined;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.#control = control;
@@ -53,6 +57,7 @@ export class Merger {
     this.#ages = ageLimitsOf(control.settings);
     this.#sources = control.slices.map((slice) => new SliceSource(control, slice, this.#ages.lateMs));
     this.#load = new LoadMeter(control);
+    this.#ticksPerBeat = Math.max(Math.floor(this.#ages.beatMs / control.timeline.tickMs), 1);
   }
 
   /** Reads the clock, or throws the reason why no ID may be handed out. Once a millisecond it also does the chores. */
@@ -61,6 +66,7 @@ export class Merger {
     const { clock, timeline, settings } = control;
     if (control.isClosed()) throw poolClosed();
     if (control.nowMs() === this.nowMs && clock.behindMs <= settings.clockToleranceMs) return;
+    this.#lowestRing = undefined;
     this.#dispatcher.start();
     this.renewalOverdue = leaseIsOverdue(control, control.nowMs());
     if (this.renewalOverdue) this.#dispatcher.tendLease(blocking);
@@ -76,18 +82,37 @@ export class Merger {
 
   /** Moves up to `most` IDs into `target`, in order and all from one slice, and says how many. */
   claim(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
+    this.look(need.blocking);
+    return (
+      (!chooseEntry && this.#claimOn(target, offset, most)) || this.#search(target, offset, most, need, chooseEntry)
+    );
+  }
+
+  /** A large copy flushes the processor's cache, after which a search of the slices costs a third as much again. */
+  #claimOn(target: BigUint64Array, offset: number, most: number): number {
+    if (!this.#lowestRing) return 0;
+    const { source, limit } = this.#lowestRing;
+    const count = source.claim(target, offset, most, limit);
+    if (count > 0) this.floor = source.lastClaimed + 1n;
+    return count;
+  }
+
+  #search(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
     const { timeline, grant } = this.#control;
-    for (;;) {
-      this.look(need.blocking);
+    for (; ; this.look(need.blocking)) {
+      this.#lowestRing = undefined;
       const ticks = tickWindowAt(this.#control, this.#ages, this.nowMs);
       // Not kept in `floor`, since the clock may have jumped ahead and be set right again.
       const freshFloor = timeline.bitsOf(this.freshTick);
       const floor = higherId(this.floor, freshFloor);
       let lowest: SliceSource | undefined;
       let front = 0n;
+      let offers = 0;
       for (const source of this.#sources) {
         const id = source.locate(floor, ticks);
-        if (id !== undefined && (!lowest || id < front)) {
+        if (id === undefined) continue;
+        offers++;
+        if (!lowest || id < front) {
           lowest = source;
           front = id;
         }
@@ -110,7 +135,14 @@ export class Merger {
         this.floor = entry;
         continue;
       }
-      const count = lowest.claim(target, offset, most, front, ticks);
+      if (lowest.supplier === 'ring') {
+        // Slices take turns within each tick. One that is alone can give several ticks at once.
+        const limit = timeline.bitsOf(timeline.tickOf(front) + (offers > 1 ? 1 : this.#ticksPerBeat));
+        this.#lowestRing = { source: lowest, limit };
+      }
+      const count = this.#lowestRing
+        ? this.#claimOn(target, offset, most)
+        : lowest.mint(target, offset, most, front, ticks);
       if (count === 0) continue;
       if (this.#sources.some(isLateWithIds)) this.#passedOverTick = this.nowTick;
       this.floor = lowest.lastClaimed + 1n;

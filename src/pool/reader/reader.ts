@@ -59,6 +59,9 @@ const idsPerChunk = 4096;
 
 const decimals = new DecimalWriter();
 
+/** V8 compiles this inline, which it cannot do with `Promise.resolve`. */
+const resolved = async <Value>(value: Value) => value;
+
 export function createReader(cache: IdCache, settings: Settings): IdReader {
   const queue = new CallQueue(cache, settings);
 
@@ -70,12 +73,12 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
   // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
   function nextAsync(options?: CallOptions): Promise<bigint> {
     const quick = options === undefined && cache.isQuick() && cache.hasSingle();
-    return quick ? Promise.resolve(cache.takeSingle()) : nextInTurn(options);
+    return quick ? resolved(cache.takeSingle()) : nextInTurn(options);
   }
 
   function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
     const quick = options === undefined && Number.isInteger(count) && cache.isQuick() && cache.hasBatch(count);
-    return quick ? Promise.resolve(cache.takeBatch(count)) : takeInTurn(count, options);
+    return quick ? resolved(cache.takeBatch(count)) : takeInTurn(count, options);
   }
 
   async function nextInTurn(options: CallOptions | undefined): Promise<bigint> {
@@ -123,7 +126,7 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     return openStream(queue, countIn(options), checkChoice('format', format, streamFormats), signal);
   }
 
-  const next = () => cache.next();
+  const next = cache.createNext();
   return { next, nextString: () => cache.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
 }
 

@@ -1,6 +1,6 @@
 // How many IDs a reader's cache takes at a time: enough to make claims rare, and so few that little goes stale.
 
-/** Refills that come further apart than this belong to different bursts. */
+/** Refills that come further apart than this belong to different bursts, unless the reader was kept waiting. */
 const burstGapMs = 4;
 const largestSteadySize = 32;
 
@@ -10,6 +10,7 @@ export class RefillSize {
   #burstSize = 0;
   #refilledMs = 0;
   #steadySize = 1;
+  #keptWaiting = false;
 
   /** `lastsMs` is how long cached IDs are sure to stay fresh. */
   constructor(lastsMs: number) {
@@ -18,7 +19,7 @@ export class RefillSize {
 
   /** An eighth of the burst so far or, for a trickle, what will be drawn while it stays fresh. */
   at(nowMs: number): number {
-    if (nowMs - this.#refilledMs > burstGapMs) {
+    if (nowMs - this.#refilledMs > (this.#keptWaiting ? Math.max(this.#lastsMs, burstGapMs) : burstGapMs)) {
       const idsPerMs = this.#burstSize / (nowMs - this.#burstStartMs);
       this.#steadySize = Math.min(Math.floor(idsPerMs * this.#lastsMs), largestSteadySize);
       this.#burstStartMs = nowMs;
@@ -30,5 +31,6 @@ export class RefillSize {
 
   noteRefill(count: number): void {
     this.#burstSize += count;
+    this.#keptWaiting = count === 0;
   }
 }

@@ -34,11 +34,11 @@ export class SliceSource {
     const stocked = slice.ring.seek(floor);
     if (stocked !== undefined) return stocked;
     const unreserved = this.#reserver.peek(floor, ticks);
-    const unpublished = slice.unpublished();
+    const unpublished = slice.unpublishedFrom(timeline.tickOf(floor));
     const published = slice.ring.seek(floor);
     if (published !== undefined) return published;
 
-    this.hasUnpublished = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(floor);
+    this.hasUnpublished = unpublished !== undefined;
     const atWork = this.hasUnpublished || slice.state() === 'running';
     this.supplier = atWork && this.#patienceMs() > 0 ? 'thread' : 'reader';
     return this.hasUnpublished && this.supplier === 'thread' ? unpublished : unreserved;
@@ -54,28 +54,25 @@ export class SliceSource {
     return this.#patienceMs();
   }
 
-  /** Moves up to `most` IDs from `front` on into `target`, all of its tick. None if others got there first. */
-  claim(target: BigUint64Array, offset: number, most: number, front: bigint, ticks: TickWindow): number {
-    const { timeline } = this.#control;
+  /** Moves up to `most` of the ring's IDs below `limit` into `target`. None if others got there first. */
+  claim(target: BigUint64Array, offset: number, most: number, limit: bigint): number {
     const { ring } = this.slice;
-    const tick = timeline.tickOf(front);
+    const count = ring.claim(target, offset, most, limit);
+    this.lastClaimed = ring.lastClaimed;
+    this.slice.wakeIfLow();
+    return count;
+  }
+
+  /** Mints up to `most` IDs from `front` on into `target`, all of its tick. None if others got there first. */
+  mint(target: BigUint64Array, offset: number, most: number, front: bigint, ticks: TickWindow): number {
+    const tick = this.#control.timeline.tickOf(front);
+    const ownTick = { oldest: tick, restart: tick, newest: Math.min(tick, ticks.newest) };
     let count = 0;
-    if (this.supplier === 'ring') {
-      count = ring.claim(target, offset, most, timeline.bitsOf(tick + 1));
-      this.lastClaimed = ring.lastClaimed;
-      this.slice.wakeIfLow();
-    } else {
-      this.#reserver.reserve(
-        front,
-        { oldest: tick, restart: tick, newest: Math.min(tick, ticks.newest) },
-        most,
-        (first, length) => {
-          writeRun(target, offset + count, length, first);
-          count += length;
-        },
-      );
-      this.lastClaimed = this.#reserver.lastReserved;
-    }
+    this.#reserver.reserve(front, ownTick, most, (first, length) => {
+      writeRun(target, offset + count, length, first);
+      count += length;
+    });
+    this.lastClaimed = this.#reserver.lastReserved;
     return count;
   }
 

@@ -49,4 +49,9 @@ export class Spreader {
     this.#singlesTick = tick;
     return higherId(entry, front);
   }
+
+  /** A refill may span several ticks, and that is no lull. */
+  noteSinglesThrough(id: bigint): void {
+    this.#singlesTick = this.#timeline.tickOf(id);
+  }
 }
