@@ -42,3 +42,8 @@ export function goal(
   };
   return { cells, figures: { measured, target, met } };
 }
+
+/** A figure that has no target, for a table of those that do. */
+export function reading(what: string, measured: string, figures: object, from = ''): Line {
+  return { cells: { '': what, from, target: none, measured, result: '' }, figures };
+}

@@ -37,9 +37,9 @@ export const entrant = entrantsOf(common);
 const entrantFile = fileURLToPath(new URL('entrant.js', import.meta.url));
 
 /** An entrant that runs alone has one long turn. */
-export async function race(lab: Lab, entrants: readonly Entrant[]): Promise<Result[]> {
+export async function race(lab: Lab, entrants: readonly Entrant[], rounds = 7): Promise<Result[]> {
   const [turns, turnMs] =
-    entrants.length === 1 ? [1, lab.scaled(800)] : [lab.scaled(7), Math.min(lab.scaled(400), 100)];
+    entrants.length === 1 ? [1, lab.scaled(800)] : [lab.scaled(rounds), Math.min(lab.scaled(400), 100)];
   const warmUpMs = Math.min(lab.scaled(2400), 600);
   const plan: Plan = { warmUpMs, longestWakingMs: warmUpMs, leadInMs: Math.min(turnMs / 4, 100), turnMs, turns };
   const running = [];
@@ -74,9 +74,11 @@ async function start(lab: Lab, entrant: Entrant, plan: Plan) {
   };
 }
 
-export function ratioOf(ours: { turns: Turn[] }, baseline: { turns: Turn[] }): number {
-  return median(ours.turns.map(({ rate }, round) => rate / baseline.turns[round].rate));
+export function ratiosOf(ours: { turns: Turn[] }, baseline: { turns: Turn[] }): number[] {
+  return ours.turns.map(({ rate }, round) => rate / baseline.turns[round].rate);
 }
+
+export const ratioOf = (ours: { turns: Turn[] }, baseline: { turns: Turn[] }) => median(ratiosOf(ours, baseline));
 
 export function ratioGoal(what: string, ours: Result, baseline: Result, target: number): Line {
   const rings = ours.viaRings === null ? '' : `, ${percent(ours.viaRings, 0)} by ring`;

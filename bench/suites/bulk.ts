@@ -4,11 +4,12 @@ import type { Readable } from 'node:stream';
 import { ceilingOf, Trail } from '../check.js';
 import { type Command, flakepool, timeCommands } from '../commands.js';
 import { type Lab, succeeds } from '../lab.js';
-import { type Entrant, entrant, race, ratioGoal } from '../rate/race.js';
+import * as bare from '../rate/bare-ring.js';
+import { type Entrant, entrant, entrantsOf, type Result, race, ratioGoal, ratioOf, ratiosOf } from '../rate/race.js';
 import { millions, percent, times } from '../report/format.js';
-import { goal, type Suite } from '../suite.js';
+import { goal, reading, type Suite } from '../suite.js';
 
-const fill = (workerIds: number, threads?: number) => entrant('pool', { call: 'fill', workerIds, threads });
+const fill = (workerIds: number) => entrant('pool', { call: 'fill', workerIds });
 
 const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: number) => async (lab: Lab) => {
   const [{ rate }] = await race(lab, [ours]);
@@ -23,19 +24,27 @@ const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: 
   );
 };
 
+function range(what: string, ours: Result, baseline: Result) {
+  const ratios = ratiosOf(ours, baseline);
+  const rates = ours.turns.map(({ rate }) => rate);
+  const span = (values: number[], show: typeof times) => `${show(Math.min(...values))} to ${show(Math.max(...values))}`;
+  return reading(what, span(ratios, times), { ratios }, span(rates, millions));
+}
+
+// A virtual machine's cores share a cache in some seconds and not in others, so this row has many rounds.
 async function fillWithoutCeiling(lab: Lab) {
   const copies = [false, true].map((isShared) => entrant('copy', { isShared }));
-  const [{ viaRings, ...rates }, privateCopy, sharedCopy, oneThread] = await race(lab, [
-    fill(1024),
-    ...copies,
-    fill(1024, 1),
-  ]);
+  const entrants = [fill(1024), entrantsOf(bare)('bareRing'), ...copies];
+  const [{ viaRings, ...rates }, bareRing, privateCopy, sharedCopy] = await race(lab, entrants, 41);
   const ours = { ...rates, viaRings: null };
+  const ofBareRing = ratioOf(ours, bareRing);
   return [
     ratioGoal('`fill`, 1,024 worker IDs / `set` between private arrays', ours, privateCopy, 0.5),
+    range('the same, from the worst round to the best', ours, privateCopy),
+    range('a bare ring / `set` between private arrays, likewise', bareRing, privateCopy),
+    reading('`fill`, 1,024 worker IDs / a bare ring', times(ofBareRing), { ofBareRing }),
     ratioGoal('the same / `set` out of shared memory', ours, sharedCopy, 1 / 3),
     goal('the same: IDs that came by ring', viaRings, '≥', 0.9, percent),
-    ratioGoal('the same with `threads: 1` / `set` between private arrays', oneThread, privateCopy, 0.5),
   ];
 }
 

@@ -5,7 +5,7 @@ import { millions, none, times, whole } from '../report/format.js';
 import { median } from '../statistics.js';
 import type { Suite } from '../suite.js';
 
-const sizes = [1, 4, 16, 17, 64, 100, 256, 1000, 4096, 16_384, 65_536, 1_048_576];
+const sizes = [1, 4, 16, 17, 64, 100, 256, 1000, 4096, 16_384, 65_536, 262_144, 1_048_576];
 /** Two runs of one size differ by up to this much on a shared machine. */
 const noise = 0.15;
 
