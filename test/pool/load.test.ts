@@ -115,12 +115,13 @@ test('a wait for IDs does not end a burst, as a pause of the same length does', 
     sizes.noteRefill(lastRefill);
     return sizes.at(1012);
   };
-  expect([sizeAfterGap(0), sizeAfterGap(1)]).toEqual([10_000, 32]);
+  expect([sizeAfterGap(0), sizeAfterGap(1)]).toEqual([10_000, 256]);
 });
 
 test.each([
   ['2 a second', 500, 1, 1],
   ['100 a second', 10, 1, 3],
+  ['10,000 a second', 10, 100, 256],
   ['a burst every half second', 500, 8000, 1000],
 ])('a cache for %s is refilled with a fitting number', (_, gapMs, count, largest) => {
   const sizes = new RefillSize(37.5);

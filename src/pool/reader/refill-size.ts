@@ -2,7 +2,7 @@
 
 /** Refills that come further apart than this belong to different bursts, unless the reader was kept waiting. */
 const burstGapMs = 4;
-const largestSteadySize = 32;
+const largestSteadySize = 256;
 
 export class RefillSize {
   readonly #lastsMs: number;
