@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
 import { Reserver } from '../../dist/pool/memory/reserver.js';
 import { Producer } from '../../dist/pool/producer/producer.js';
+import { IdCache } from '../../dist/pool/reader/cache.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
 import { Merger } from '../../dist/pool/reader/merger.js';
 import { coded } from '../support/pools.js';
@@ -139,4 +140,71 @@ test.each([
   const { slice, claim } = open(onExhausted);
   slice.startNap();
   expect([claim(), slice.wakes()]).toEqual([[], wakes]);
+});
+
+test("a reservation of several ticks keeps 'throw' from throwing in the last of them, but not for ever", () => {
+  const { control, slice, time, claim } = open('throw');
+  time.nowMs = 103;
+  slice.setUnpublished(first, 103);
+  new Reserver(control, slice).reserve(0n, { oldest: 100, restart: 100, newest: 103 }, 64, () => {});
+  // The thread stops for good when it has published three ticks of the four.
+  for (const tick of [0n, 1n, 2n]) slice.ring.push(first + (tick << 8n), 16);
+  expect(claim(64)).toHaveLength(48);
+  for (; time.elapsedMs < 100; time.elapsedMs += 15) expect(claim()).toEqual([]);
+  time.nowMs += 2;
+  expect(claim()).toHaveLength(16);
+  time.nowMs++;
+  expect([...claim(), ...claim()]).toHaveLength(32);
+  expect(claim).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+});
+
+/** Rings that hold the ticks from 100 to 119. */
+function openStocked(workerIds) {
+  const opened = open('throw', workerIds, { ringSize: 512 });
+  opened.time.nowMs = 119;
+  for (const slice of opened.control.slices) new Producer(opened.control, slice).round();
+  return opened;
+}
+
+test('a slice that is alone gives the ticks of one beat in one claim', () => {
+  const { claim } = openStocked([1]);
+  expect([claim(512).length, claim(512).length]).toEqual([12 * 16, 8 * 16]);
+});
+
+test.each([5, 16, 512])('two slices take turns in each tick, and claims of %i skip nothing', (most) => {
+  const { claim } = openStocked([1, 2]);
+  const ids = [];
+  while (ids.length < 640) ids.push(...claim(most));
+  expect(ids).toEqual(Array.from({ length: 640 }, (_, index) => first + BigInt(((index >> 5) << 8) + (index & 31))));
+});
+
+test('a reader does not go on with a ring whose IDs have gone stale since its last claim', () => {
+  const { time, claim } = openStocked([1]);
+  expect(claim(1)).toEqual([first]);
+  time.nowMs = 180;
+  expect(claim(1)[0] >> 8n).toBe(105n);
+});
+
+test('single IDs at the ceiling skip none between refills that span several ticks', () => {
+  const { control, slice, time } = open('wait', [1], { ringSize: 512 });
+  const [producer, cache] = [new Producer(control, slice), new IdCache(control, new RemoteDispatcher(control))];
+  const drawn = Array.from({ length: 50 }, () => {
+    producer.round();
+    let count = 0;
+    while (cache.tryNext() !== undefined) count++;
+    time.nowMs += 12;
+    return count;
+  });
+  expect(drawn.slice(1)).toEqual(Array(49).fill(12 * 16));
+});
+
+test('a thread that is awake gives a beat that is nearly due, and does not wake again for it', () => {
+  const { control, slice, time } = open('wait');
+  const producer = new Producer(control, slice);
+  const beats = [0, 5, 12].map((elapsedMs) => {
+    time.elapsedMs = elapsedMs;
+    producer.round();
+    return control.beatWord[0];
+  });
+  expect(beats).toEqual([1, 1, 2]);
 });

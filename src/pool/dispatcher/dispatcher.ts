@@ -75,19 +75,17 @@ export class Dispatcher implements DispatcherLink {
   /** Starts the pool, takes or renews the lease if that needs no event loop, and throws unless it can mint. */
   checkHealth(): void {
     const control = this.control;
-    if (control.isClosed()) throw poolClosed();
-    this.start();
+    this.#startOrThrow();
     if (!control.grant.covers(control.currentTick())) this.tendLease(true);
     if (!control.grant.covers(control.currentTick())) throw noLease(control, 'The pool is waiting for a lease.');
   }
 
   async ready(): Promise<void> {
     const control = this.control;
-    if (control.isClosed()) throw poolClosed();
-    this.start();
+    this.#startOrThrow();
     if (control.grant.generation() === 0 && control.settings.workerCount <= largestBlockingTake) this.tendLease(true);
     const isReady = control.grant.covers(control.currentTick()) && !leaseIsOverdue(control, control.nowMs());
-    if (!isReady || !this.threads.areUp()) await keepAlive(this.#waitUntilReady());
+    if (!isReady || !this.threads.bringUp()) await keepAlive(this.#waitUntilReady());
   }
 
   close(): Promise<void> {
@@ -99,6 +97,12 @@ export class Dispatcher implements DispatcherLink {
     // Later exit listeners may still want IDs, but the lease cannot outlive the last of them in any other way.
     this.control.close();
     this.#driver?.stopSync();
+  }
+
+  /** `start`, for a call that a closed pool refuses. */
+  #startOrThrow(): void {
+    if (this.control.isClosed()) throw poolClosed();
+    this.start();
   }
 
   #start(): void {
@@ -130,7 +134,7 @@ export class Dispatcher implements DispatcherLink {
       if (control.isClosed()) throw poolClosed();
       const nowTick = control.currentTick();
       const leased = control.grant.covers(nowTick);
-      if (this.threads.areUp() && leased) return;
+      if (this.threads.bringUp() && leased) return;
 
       const trouble = leased ? undefined : control.leaseError.read();
       if (trouble?.outlook === 'lasting') throw trouble.error;

@@ -51,8 +51,8 @@ export class Threads {
     for (const supervisor of needed) outsideRequest(() => supervisor.prefetch());
   }
 
-  /** Whether the threads that start with the pool have done so. Throws if none of them can. */
-  areUp(): boolean {
+  /** Starts the threads that come with the pool, if none has run, and says whether they are up. Throws if none can be. */
+  bringUp(): boolean {
     const supervisors = this.#supervisors;
     if (this.#control.settings.threadsStart !== 'with the pool') return true;
     const settled = supervisors.every(({ slice, hasRun, failure }) => failure || hasRun || slice.state() === 'resting');

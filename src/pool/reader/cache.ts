@@ -287,6 +287,7 @@ export class IdCache {
     const { timeline, clock, settings } = this.#control;
     const tick = timeline.tickOf(this.#ids[this.#position]);
     if (tick < this.#merger.freshTick) {
+      this.#refillSize.noteStale(this.#end - this.#position);
       this.#discard(this.#end - this.#position);
       return false;
     }

@@ -48,7 +48,7 @@ export class Merger {
   readonly #ticksPerBeat: number;
   /** The last tick in which we went on without IDs that a late thread had reserved. */
   #passedOverTick = Number.NaN;
-  /** Until the clock moves: the ring that was last found lowest, which it stays for all its IDs below `limit`. */
+  /** The ring that the last search chose. Its IDs below `limit` need no other search, until the clock moves. */
   #lowestRing: { readonly source: SliceSource; readonly limit: bigint } | undefined;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
@@ -83,17 +83,21 @@ export class Merger {
   /** Moves up to `most` IDs into `target`, in order and all from one slice, and says how many. */
   claim(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
     this.look(need.blocking);
-    return (
-      (!chooseEntry && this.#claimOn(target, offset, most)) || this.#search(target, offset, most, need, chooseEntry)
-    );
+    // A large copy flushes the processor's cache, which makes a search of the slices slow.
+    const count = chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most);
+    return count > 0 ? count : this.#search(target, offset, most, need, chooseEntry);
   }
 
-  /** A large copy flushes the processor's cache, after which a search of the slices costs a third as much again. */
-  #claimOn(target: BigUint64Array, offset: number, most: number): number {
+  #claimFromLowestRing(target: BigUint64Array, offset: number, most: number): number {
     if (!this.#lowestRing) return 0;
     const { source, limit } = this.#lowestRing;
-    const count = source.claim(target, offset, most, limit);
-    if (count > 0) this.floor = source.lastClaimed + 1n;
+    return this.#noteClaim(source, source.claim(target, offset, most, limit));
+  }
+
+  #noteClaim(source: SliceSource, count: number): number {
+    if (count === 0) return 0;
+    this.floor = source.lastClaimed + 1n;
+    this.prefetched = source.supplier === 'ring';
     return count;
   }
 
@@ -141,12 +145,10 @@ export class Merger {
         this.#lowestRing = { source: lowest, limit };
       }
       const count = this.#lowestRing
-        ? this.#claimOn(target, offset, most)
-        : lowest.mint(target, offset, most, front, ticks);
+        ? this.#claimFromLowestRing(target, offset, most)
+        : this.#noteClaim(lowest, lowest.mint(target, offset, most, front, ticks));
       if (count === 0) continue;
       if (this.#sources.some(isLateWithIds)) this.#passedOverTick = this.nowTick;
-      this.floor = lowest.lastClaimed + 1n;
-      this.prefetched = lowest.supplier === 'ring';
       return count;
     }
   }

@@ -33,4 +33,9 @@ export class RefillSize {
     this.#burstSize += count;
     this.#keptWaiting = count === 0;
   }
+
+  /** IDs that went stale in the cache were not part of the demand. */
+  noteStale(count: number): void {
+    this.#burstSize = Math.max(this.#burstSize - count, 0);
+  }
 }
