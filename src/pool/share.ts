@@ -15,7 +15,7 @@ export interface PoolHandle {
 }
 
 /** Raise this with any change to the shared memory's map: the two ends may be different releases. */
-const handleVersion = 2;
+const handleVersion = 3;
 
 interface Handle {
   readonly flakepoolHandle: number;

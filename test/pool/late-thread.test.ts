@@ -208,3 +208,38 @@ test('a thread that is awake gives a beat that is nearly due, and does not wake 
   });
   expect(beats).toEqual([1, 1, 2]);
 });
+
+test.each([
+  ['throw', 1],
+  ['wait', 4],
+])('under %s, a thread that stops in mid-reservation holds %i of four due ticks', (onExhausted, held) => {
+  const { control, slice, time } = open(onExhausted);
+  const producer = new Producer(control, slice);
+  producer.round();
+  slice.ring.seek(101n << 8n);
+  time.nowMs = 104;
+  slice.ring.push = () => {
+    throw new Error('stopped');
+  };
+  expect(() => producer.round()).toThrow('stopped');
+  expect(control.highestTick()).toBe(100 + held);
+});
+
+test('after the rest of a refill has gone stale, single IDs do not resume at sequence 0', () => {
+  const sequences = Array.from({ length: 60 }, () => {
+    const { control, slice, time } = open('wait', [1], { ringSize: 1024 });
+    const [producer, cache] = [new Producer(control, slice), new IdCache(control, new RemoteDispatcher(control))];
+    producer.round();
+    time.nowMs = 140;
+    producer.round();
+    while (slice.ring.size() > 0) cache.tryNext();
+    time.nowMs = 160;
+    producer.round();
+    // The cache ends with tick 140, and 141 is the oldest that is fresh.
+    time.nowMs = 216;
+    control.lastBeat();
+    return cache.tryNext() % 16n;
+  });
+  // A random entry is one of the first four.
+  expect(sequences.filter((sequence) => sequence === 0n).length).toBeLessThan(40);
+});

@@ -1,7 +1,7 @@
 // Threads come with heavy load and go with it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { layouts } from '../../dist/index.js';
+import { attachPool, defineLayout, layouts } from '../../dist/index.js';
 import { sleepAfter } from '../../dist/pool/producer/sleep.js';
 import { RefillSize } from '../../dist/pool/reader/refill-size.js';
 import { sleepSync } from '../../dist/time.js';
@@ -9,6 +9,7 @@ import { eventually } from '../support/load.js';
 import { ownLease, startPool } from '../support/pools.js';
 import { runScript } from '../support/process.js';
 import { Runs } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
 
 const running = (pool) => pool.stats().threads.map((thread) => thread.running);
 
@@ -109,7 +110,7 @@ test.each([
 
 test('a wait for IDs does not end a burst, as a pause of the same length does', () => {
   const sizeAfterGap = (lastRefill) => {
-    const sizes = new RefillSize(37.5);
+    const sizes = new RefillSize(37.5, 4096);
     sizes.at(1000);
     sizes.noteRefill(80_000);
     sizes.noteRefill(lastRefill);
@@ -124,7 +125,7 @@ test.each([
   ['10,000 a second', 10, 100, 256],
   ['a burst every half second', 500, 8000, 1000],
 ])('a cache for %s is refilled with a fitting number', (_, gapMs, count, largest) => {
-  const sizes = new RefillSize(37.5);
+  const sizes = new RefillSize(37.5, 4096);
   let [cached, most] = [0, 0];
   for (let nowMs = 1000; nowMs < 5000; nowMs += gapMs) {
     if (gapMs > 100) cached = 0;
@@ -137,4 +138,29 @@ test.each([
   }
   expect(most).toBeLessThanOrEqual(largest);
   expect(most).toBeGreaterThan(0.8 * largest);
+});
+
+test('eight readers that want half of a small tick all get their share', async () => {
+  const layout = defineLayout({ epoch: 0, tickMs: 1000, bits: { timestamp: 40, sequence: 10 } });
+  const clock = scriptedClock();
+  clock.freeze();
+  clock.step(1000 - (clock.now() % 1000));
+  const { pool } = await startPool({ layout, threads: 0, onExhausted: 'throw' }, clock);
+  const readers = Array.from({ length: 8 }, () => attachPool(pool.share()));
+  const drawAll = () => readers.flatMap(({ next }) => Array.from({ length: 30 }, next));
+  const before = drawAll();
+  clock.step(6);
+  expect(new Set([...before, ...drawAll()]).size).toBe(480);
+});
+
+test('a cache stays small while skipping to spread single IDs throws its rest away', async () => {
+  const clock = scriptedClock();
+  clock.freeze();
+  const { pool } = await startPool({ threads: 0 }, clock);
+  for (let call = 0; call < 500; call++, clock.step(5)) {
+    pool.fill(new BigUint64Array(15));
+    pool.next();
+  }
+  const { issued, discarded } = pool.stats();
+  expect(discarded).toBeLessThan(2 * issued);
 });

@@ -112,14 +112,23 @@ export class Producer {
 
   #prefetch(floor: bigint, ticks: TickWindow, most: number): number {
     const slice = this.#slice;
-    const first = this.#reserver.peek(floor, ticks);
-    if (most === 0 || first === undefined || this.#control.timeline.tickOf(first) > ticks.newest) return 0;
+    const { timeline, settings } = this.#control;
     let minted = 0;
-    slice.setUnpublished(first, ticks.newest);
-    this.#reserver.reserve(floor, ticks, most, (start, count) => {
-      slice.ring.push(start, count);
+    let reserving = false;
+    const publish = (first: bigint, count: number) => {
+      slice.ring.push(first, count);
       minted += count;
-    });
+    };
+    for (let more = true; more && minted < most; ) {
+      const first = this.#reserver.peek(floor, ticks);
+      if (first === undefined || timeline.tickOf(first) > ticks.newest) break;
+      // Readers pass over what a paused thread holds. Under 'throw', losing many ticks that way would refuse a burst.
+      const newest = settings.onExhausted === 'throw' ? timeline.tickOf(first) : ticks.newest;
+      reserving = true;
+      slice.setUnpublished(first, newest);
+      more = this.#reserver.reserve(floor, { ...ticks, newest }, most - minted, publish) && newest < ticks.newest;
+    }
+    if (!reserving) return 0;
     slice.clearUnpublished();
     // Readers may have waited for these IDs, even if they came to nothing.
     this.#control.announce();

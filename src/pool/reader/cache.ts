@@ -1,6 +1,7 @@
 // Where one reader's IDs come out, in increasing order: from a private cache, or for large batches past it.
 
 import type { TimeSource } from '../../sequence/clock.js';
+import { runLengthOf } from '../../sequence/sequencer.js';
 import { Alarm, Stopwatch } from '../../time.js';
 import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { gaveUp, poolClosed } from '../errors.js';
@@ -62,7 +63,7 @@ export class IdCache {
     this.#time = control.time;
     this.#beatWord = control.beatWord;
     this.#ages = ageLimitsOf(control.settings);
-    this.#refillSize = new RefillSize(3 * this.#ages.beatMs);
+    this.#refillSize = new RefillSize(3 * this.#ages.beatMs, runLengthOf(control.settings.geometry));
   }
 
   /** The hot path. It is a closure so that V8 can take the two arrays for constants. */
@@ -227,6 +228,8 @@ export class IdCache {
   /** Makes sure that the cache starts with an ID that is fresh and spread, unless there is none to be had. */
   #stockSingle(need: Need): boolean {
     if (this.#hasFresh(need) && this.#afterBatch) {
+      // The spreader goes by the time, and the cache may have been serving calls for many ticks without a look at it.
+      this.#merger.look(need.blocking);
       const front = this.#ids[this.#position];
       const entry = this.#entryForSingle(front);
       if (entry > front) this.#discard(Number(entry - front));
@@ -287,7 +290,7 @@ export class IdCache {
     const { timeline, clock, settings } = this.#control;
     const tick = timeline.tickOf(this.#ids[this.#position]);
     if (tick < this.#merger.freshTick) {
-      this.#refillSize.noteStale(this.#end - this.#position);
+      this.#spreader.noteLull();
       this.#discard(this.#end - this.#position);
       return false;
     }
@@ -311,6 +314,7 @@ export class IdCache {
   #discard(most: number): void {
     const count = Math.min(this.settle(), most);
     this.#control.count('discarded', count);
+    this.#refillSize.noteDiscard(count);
     this.#position = this.#countedTo = this.#position + count;
   }
 

@@ -11,9 +11,8 @@ const idsPerBlock = 32;
 const tailValues = 10_000;
 
 /** The two characters of each number below 100. */
-const pairs = new Uint16Array(
-  Uint8Array.from({ length: 200 }, (_, at) => 0x30 + (Math.floor(at / (at % 2 ? 2 : 20)) % 10)).buffer,
-);
+const pairs = new Uint16Array(100);
+Buffer.from(pairs.buffer).write(Array.from(pairs, (_, value) => `${value}`.padStart(2, '0')).join(''), 'latin1');
 
 export class DecimalWriter {
   /** Not a `DataView`, whose stores Node 24 does not inline here. */

@@ -83,7 +83,7 @@ export class Merger {
   /** Moves up to `most` IDs into `target`, in order and all from one slice, and says how many. */
   claim(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
     this.look(need.blocking);
-    // A large copy flushes the processor's cache, which makes a search of the slices slow.
+    // A large copy flushes the processor's cache, which makes a search slow. But only a search finds `front`.
     const count = chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most);
     return count > 0 ? count : this.#search(target, offset, most, need, chooseEntry);
   }
@@ -139,14 +139,15 @@ export class Merger {
         this.floor = entry;
         continue;
       }
+      let count: number;
       if (lowest.supplier === 'ring') {
         // Slices take turns within each tick. One that is alone can give several ticks at once.
         const limit = timeline.bitsOf(timeline.tickOf(front) + (offers > 1 ? 1 : this.#ticksPerBeat));
         this.#lowestRing = { source: lowest, limit };
+        count = this.#claimFromLowestRing(target, offset, most);
+      } else {
+        count = this.#noteClaim(lowest, lowest.mint(target, offset, most, front, ticks));
       }
-      const count = this.#lowestRing
-        ? this.#claimFromLowestRing(target, offset, most)
-        : this.#noteClaim(lowest, lowest.mint(target, offset, most, front, ticks));
       if (count === 0) continue;
       if (this.#sources.some(isLateWithIds)) this.#passedOverTick = this.nowTick;
       return count;

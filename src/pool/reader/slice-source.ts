@@ -25,7 +25,10 @@ export class SliceSource {
     this.#lateMs = lateMs;
   }
 
-  /** The slice's next ID from `floor` on, which may not be due yet. `undefined` if it has no worker IDs. */
+  /**
+   * The slice's next ID from `floor` on, which may not be due yet, or `undefined` if it has no worker IDs. While its
+   * thread is to be waited for in mid-reservation, this is the start of that reservation, even if below `floor`.
+   */
   locate(floor: bigint, ticks: TickWindow): bigint | undefined {
     const { slice } = this;
     const { timeline } = this.#control;

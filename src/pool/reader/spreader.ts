@@ -35,9 +35,8 @@ export class Spreader {
     const tick = this.#timeline.tickOf(front);
     // Singles that use up whole runs are spread already.
     const rollsOver = tick === this.#singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
-    const due = afterBatch
-      ? (nowTick - this.#skippedAtTick) * tickMs >= this.#shortestGapMs
-      : (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs && !rollsOver;
+    const afterLull = (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs && !rollsOver;
+    const due = afterLull || (afterBatch && (nowTick - this.#skippedAtTick) * tickMs >= this.#shortestGapMs);
     let entry = front;
     if (due) {
       // The current tick may be all that there is, so all readers together skip only the start of each run of it.
@@ -53,5 +52,10 @@ export class Spreader {
   /** A refill may span several ticks, and that is no lull. */
   noteSinglesThrough(id: bigint): void {
     this.#singlesTick = this.#timeline.tickOf(id);
+  }
+
+  /** The rest of a refill went stale, so single IDs did not get as far as it did. */
+  noteLull(): void {
+    this.#singlesTick = Number.NEGATIVE_INFINITY;
   }
 }
