@@ -35,6 +35,31 @@ export class DecimalWriter {
     return sameHead ? this.#startBlock(tail) : this.#startHead(ids[index], words, index);
   }
 
+  /** Writes the text of each of `ids`, which increase, into `texts` from `offset` on. */
+  writeAll(ids: BigUint64Array, texts: string[], offset: number): void {
+    const words = wordsOf(ids);
+    for (let index = 0; index < ids.length; index++) {
+      texts[offset + index] = this.textAt(ids, words, index, ids.length);
+      const last = index + idsPerBlock - 1;
+      if (last >= ids.length || !this.#isBlockAt(words, index, last)) continue;
+      const block = this.#block;
+      for (let end = 2 * stride; index < last; end += stride) texts[offset + ++index] = block.slice(end - width, end);
+    }
+  }
+
+  /** Whether these are the first and last ID of `#block`. */
+  #isBlockAt(words: Int32Array, first: number, last: number): boolean {
+    const low = (this.#low + this.#blockTail) | 0;
+    return (
+      this.#blockTail >= 0 &&
+      this.#blockTail + idsPerBlock <= tailValues &&
+      words[2 * first + lowWord] === low &&
+      words[2 * first + highWord] === this.#high &&
+      words[2 * last + lowWord] === ((low + idsPerBlock - 1) | 0) &&
+      words[2 * last + highWord] === this.#high
+    );
+  }
+
   #startBlock(firstTail: number): string {
     const written = this.#pairs;
     // Tails past 9999 come out wrong, and are never sliced.

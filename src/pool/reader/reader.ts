@@ -9,7 +9,7 @@ import { type IdArray, unsignedView } from '../../sequence/options.js';
 import type { Settings } from '../memory/control.js';
 import type { IdCache } from './cache.js';
 import { CallQueue } from './call-queue.js';
-import { DecimalWriter, wordsOf } from './decimal.js';
+import { DecimalWriter } from './decimal.js';
 
 export interface CallOptions {
   /** Rejects the call with the signal's reason. The IDs that it had drawn become gaps. */
@@ -132,11 +132,8 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
 
 /** Apart from `takeStrings`, as V8 compiles a loop in an async function less well. */
 function writeTexts(ids: BigUint64Array, format: IdFormat, texts: string[], offset: number): void {
-  const words = wordsOf(ids);
-  for (let index = 0; index < ids.length; index++) {
-    texts[offset + index] =
-      format === 'decimal' ? decimals.textAt(ids, words, index, ids.length) : formatId(ids[index], format);
-  }
+  if (format === 'decimal') decimals.writeAll(ids, texts, offset);
+  else for (let index = 0; index < ids.length; index++) texts[offset + index] = formatId(ids[index], format);
 }
 
 function openStream(queue: CallQueue, count: number, format: StreamFormat, signal: AbortSignal | undefined): Readable {
