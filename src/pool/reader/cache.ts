@@ -96,8 +96,9 @@ export class IdCache {
   }
 
   /** Whether an async call may be served without a thought for the event loop, as long as the cache can serve it. */
-  isQuick(): boolean {
-    return --this.#quickCalls > 0;
+  isQuick(countsAs: number): boolean {
+    this.#quickCalls -= countsAs;
+    return this.#quickCalls > 0;
   }
 
   /** Holds until the next beat. With no beat to end it, a caller that slowed down would keep timers waiting. */

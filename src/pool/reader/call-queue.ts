@@ -18,8 +18,8 @@ interface Call {
 
 /** At the ceiling, how long one call may keep the others waiting. */
 const longestShareMs = 4;
-/** A look at the time costs as much as a small call, so this many go by between two. */
-const quickCallsPerLook = 64;
+/** A look at the time costs as much as several calls for one ID, so this many go by between two. */
+const quickCallsPerLook = 256;
 
 export class CallQueue {
   readonly #cache: IdCache;

@@ -56,6 +56,8 @@ const largestStringTake = 5_000_000;
 const stringsPerStep = 4096;
 const smallestUnzeroed = 1024;
 const idsPerChunk = 4096;
+/** A caller spends longer on a batch than on one ID, so a batch uses up this many quick calls. */
+const callsPerBatch = 4;
 
 const decimals = new DecimalWriter();
 
@@ -72,12 +74,13 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
 
   // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
   function nextAsync(options?: CallOptions): Promise<bigint> {
-    const quick = options === undefined && cache.isQuick() && cache.hasSingle();
+    const quick = options === undefined && cache.isQuick(1) && cache.hasSingle();
     return quick ? resolved(cache.takeSingle()) : nextInTurn(options);
   }
 
   function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
-    const quick = options === undefined && Number.isInteger(count) && cache.isQuick() && cache.hasBatch(count);
+    const quick =
+      options === undefined && Number.isInteger(count) && cache.isQuick(callsPerBatch) && cache.hasBatch(count);
     return quick ? resolved(cache.takeBatch(count)) : takeInTurn(count, options);
   }
 
