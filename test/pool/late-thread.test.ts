@@ -1,4 +1,5 @@
 // A reader beside a thread that this test plays, so that it can be stopped at any point.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
 import { Reserver } from '../../dist/pool/memory/reserver.js';
@@ -242,4 +243,20 @@ test('after the rest of a refill has gone stale, single IDs do not resume at seq
   });
   // A random entry is one of the first four.
   expect(sequences.filter((sequence) => sequence === 0n).length).toBeLessThan(40);
+});
+
+test('while the beat is kept, calls do not read the clock, also after the event loop has had a turn', async () => {
+  const { control, time } = openStocked([1]);
+  const next = new IdCache(control, new RemoteDispatcher(control)).createNext();
+  for (let call = 0; call < 160; call++) next();
+  await sleep(60);
+  let readings = 0;
+  time.wallMs = () => ++readings && time.nowMs;
+  const readingsOfCalls = Array.from({ length: 40 }, () => {
+    readings = 0;
+    next();
+    return readings;
+  });
+  // One call checks the beat, and a few refill the cache.
+  expect(readingsOfCalls.filter((count) => count > 0).length).toBeLessThan(6);
 });

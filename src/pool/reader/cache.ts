@@ -309,6 +309,8 @@ export class IdCache {
     void timer.sleep(Math.ceil(2 * this.#ages.beatMs)).then(() => {
       this.#trustExpires = false;
       this.#trustedBeat = ~this.#beat;
+      // The next call checks, and trusts the beat again if it is still kept.
+      this.#freshForMs = 0;
     });
   }
 
