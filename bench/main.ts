@@ -16,14 +16,14 @@ for (const name of readdirSync(new URL('../suites', import.meta.url)).map((file)
 
 const usage = `Usage: npm run bench -- [NAME...] [options]
 
-A NAME is a suite or one of its rows. With none, everything runs, in about six minutes.
+A NAME is a suite or one of its rows. With none, everything runs, in about seven minutes.
 
 ${[...suites].map(([name, { about, rows }]) => `  ${name.padEnd(12)}${about}\n${' '.repeat(16)}${Object.keys(rows).join(' ')}`).join('\n')}
 
 Options
   --quick      time each row for a quarter as long: rougher figures
   --smoke      run each row for an instant, to test the harness: meaningless figures
-  --also NODE  measure bulk and calls under a second node program too, in a column of its own
+  --also NODE  measure bulk, calls and manners under a second node program too, in a column of its own
   --json       print unrounded figures as JSON (use npm run --silent)
   --publish    write the suites that ran to docs/benchmarks.md
   -h, --help   print this

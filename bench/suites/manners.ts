@@ -58,6 +58,7 @@ async function stream(lab: Lab) {
 
 export default {
   about: 'what a pool costs the process around it',
+  dependsOnNode: true,
   rows: {
     idle,
     'starved-fill': starved('fill'),
