@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+// The tests start many processes, and none leaves this machine. Parsing certificates would be most of each one's start.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],

@@ -21,12 +21,7 @@ const suiteNames = readdirSync(join(root, 'bench/suites')).map((file) => file.re
 const dir = mkdtempSync(join(tmpdir(), 'flakepool-bench-test-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 
-// A run starts dozens of processes and uses no TLS. Parsing certificates would be most of the start of each.
-const bench = (args, env) =>
-  run(process.execPath, ['bench/dist/main.js', ...args], {
-    env: { NODE_EXTRA_CA_CERTS: undefined, ...env },
-    timeout: 170_000,
-  });
+const bench = (args, env) => run(process.execPath, ['bench/dist/main.js', ...args], { env, timeout: 170_000 });
 const idsOf = (...values) => BigUint64Array.from(values, BigInt);
 const idAt = (tick) => BigInt(tick) << 22n;
 
