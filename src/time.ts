@@ -79,3 +79,29 @@ export class Stopwatch {
     return this.#elapsedMs;
   }
 }
+
+/** How often `within` reads its stopwatch. */
+export const pollMs = 100;
+
+/**
+ * What `work` gives, or `undefined` after `limitMs`. It goes by a stopwatch, so that a blocked event loop is not blamed
+ * on the work. `onPoll` is told how long it has waited, every so often.
+ */
+export async function within<Result extends object>(
+  limitMs: number,
+  work: Promise<Result>,
+  onPoll?: (waitedMs: number) => void,
+): Promise<Result | undefined> {
+  const alarm = new Alarm();
+  const stopwatch = new Stopwatch();
+  try {
+    for (let waitedMs = 0; waitedMs < limitMs; waitedMs = stopwatch.elapsedMs()) {
+      onPoll?.(waitedMs);
+      const result = await Promise.race([work, alarm.sleep(pollMs)]);
+      if (result) return result;
+    }
+    return undefined;
+  } finally {
+    alarm.ring();
+  }
+}

@@ -1,5 +1,5 @@
 // IDs for rows that already exist, each carrying its row's own time.
-import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
+import { checkInteger, checkOptions, invalidOption } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Time } from '../layout/time.js';
@@ -17,6 +17,7 @@ import { checkMintOptions, longestMs, type MintOptions } from '../sequence/optio
 import { Roster } from '../sequence/roster.js';
 import { Timeline } from '../sequence/timeline.js';
 import { Alarm, keepAlive } from '../time.js';
+import { checkOnWarning, warnLater } from '../warnings.js';
 import { type ClaimSetup, patienceMs, SpanClaim } from './claim.js';
 import { memoryForgets } from './errors.js';
 import { createMinter } from './minter.js';
@@ -45,7 +46,6 @@ export interface Backfill<Field extends string = string> {
 }
 
 const optionNames = ['workerIds', 'from', 'to', 'layout', 'fields', 'maxShiftMs', 'onWarning'];
-const emitWarning = (warning: FlakepoolError) => process.emitWarning(warning);
 
 /** Takes worker IDs that nobody has used between `from` and `to`, and makes that span of theirs this job's for ever. */
 export async function createBackfill<Field extends string>(options: BackfillOptions<Field>): Promise<Backfill<Field>> {
@@ -55,15 +55,11 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
   const { kind, givenCount = 1, among, ttlMs, namespace } = planLease(leaseFrom(options.workerIds), layout);
   const timeline = new Timeline(layout);
   const span = checkSpan(options.from, options.to, timeline, systemTime.wallMs());
-  const { maxShiftMs = 1000, onWarning = emitWarning } = options;
+  const { maxShiftMs = 1000 } = options;
   checkInteger('maxShiftMs', maxShiftMs, 0, longestMs);
-  if (typeof onWarning !== 'function') throw invalidOption(`onWarning must be a function, not ${show(onWarning)}.`);
+  const onWarning = checkOnWarning(options.onWarning);
 
-  const warn = (warning: FlakepoolError) => {
-    Promise.resolve(warning)
-      .then(onWarning)
-      .catch(() => emitWarning(warning));
-  };
+  const warn = (warning: FlakepoolError) => warnLater(onWarning, warning);
   const caution = kind.caution?.();
   if (caution) warn(invalidOption(caution));
   if (kind.name === 'memoryLease') warn(memoryForgets());

@@ -1,11 +1,10 @@
 // Drives a holder against a real store: on the event loop, and from inside a blocking call where the store allows.
-import { Alarm, keepAlive, monotonicMs, Stopwatch } from '../time.js';
+import { Alarm, keepAlive, monotonicMs, pollMs, within } from '../time.js';
 import type { Holder, Outcome, Step } from './holder.js';
 import type { LeaseRequest, RecordStore } from './protocol.js';
 
 const releaseLimitMs = 1000;
 const tendLimitMs = 1000;
-const pollMs = 100;
 const longestPatienceMs = 500;
 /** While the store fails, a call lends the event loop this share of the time for which it was blocked. */
 const lentShare = 1 / 50;
@@ -146,20 +145,10 @@ export async function exchange(
   limitMs: number,
   onPoll?: (waitedMs: number) => void,
 ): Promise<Outcome> {
-  const alarm = new Alarm();
   try {
-    const sent = store.send(request);
-    // A stopwatch, so that a blocked event loop is not blamed on the store.
-    const stopwatch = new Stopwatch();
-    for (let waitedMs = 0; waitedMs < limitMs; waitedMs = stopwatch.elapsedMs()) {
-      onPoll?.(waitedMs);
-      const reply = await Promise.race([sent, alarm.sleep(pollMs)]);
-      if (reply) return { reply };
-    }
-    return { error: new Error(`no answer within ${Math.round(limitMs)} ms`) };
+    const reply = await within(limitMs, store.send(request), onPoll);
+    return reply ? { reply } : { error: new Error(`no answer within ${Math.round(limitMs)} ms`) };
   } catch (error) {
     return { error };
-  } finally {
-    alarm.ring();
   }
 }

@@ -3,8 +3,8 @@ import { invalidOption, show } from '../checks.js';
 import type { LeasePlan } from '../lease/lease.js';
 import { describeWorkerIds } from '../lease/worker-ids.js';
 import { perThread } from '../per-thread.js';
+import { warnerOf } from '../warnings.js';
 import type { PoolPlan } from './options.js';
-import { warnerOf } from './warnings.js';
 
 interface NamedPool<Pool> {
   readonly pool: Pool;

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
+import { checkInteger, checkOptions } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import { type Lease, type LeasePlan, planLease } from '../lease/lease.js';
@@ -6,8 +6,8 @@ import { checkLeasable, leaseFrom, noWorkerIds } from '../lease/lease-option.js'
 import type { WorkerIdList } from '../lease/worker-ids.js';
 import { checkMintOptions, longestMs, type MintOptions, mintOptionNames } from '../sequence/options.js';
 import { runLengthOf } from '../sequence/sequencer.js';
+import { checkOnWarning } from '../warnings.js';
 import type { Settings } from './memory/control.js';
-import { emitWarning } from './warnings.js';
 
 export interface PoolOptions<Field extends string = string> extends MintOptions<Field> {
   /** A lease such as `hostLease({ count: 4 })`, or exact IDs (`[7]`, `'0-31'`), which mean a host lease of those. */
@@ -46,13 +46,13 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
   checkLeasable(layout, 'A pool');
   const lease = planLease(leaseFrom(options.workerIds), layout);
 
-  const { threads, maxAgeMs = 100, onWarning = emitWarning } = options;
+  const { threads, maxAgeMs = 100 } = options;
   const advice = `Each thread needs a worker ID of its own, and the pool has ${lease.count}.`;
   if (threads !== undefined) checkInteger('threads', threads, 0, Math.min(lease.count, mostThreads), advice);
   const slices = Math.max(threads ?? Math.min(2, lease.count), 1);
   const fourTicks = 4 * Math.ceil(lease.count / slices) * runLengthOf(layout);
   const { ringSize = Math.min(Math.max(fourTicks, smallestDefaultRing), largestDefaultRing) } = options;
-  if (typeof onWarning !== 'function') throw invalidOption(`onWarning must be a function, not ${show(onWarning)}.`);
+  const onWarning = checkOnWarning(options.onWarning);
 
   const settings: Settings = {
     ...mintSettings,

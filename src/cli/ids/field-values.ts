@@ -1,6 +1,7 @@
 import { fieldOf } from '../../layout/decoder.js';
 import type { Layout } from '../../layout/index.js';
 import { highWord, lowWord, type WordField } from '../../layout/words.js';
+import { WorkerIdSet } from '../../lease/worker-ids.js';
 import type { IdBatch } from './batch.js';
 
 const mostValues = 65_536;
@@ -38,11 +39,6 @@ export class FieldValues {
   /** As in 0-3,8. */
   toString(): string {
     if (this.overflowed) return `more than ${mostValues} different values`;
-    const values = this.#values;
-    const parts = this.sorted().map((value) => {
-      if (!values.has(value - 1)) return `,${value}`;
-      return values.has(value + 1) ? '' : `-${value}`;
-    });
-    return parts.join('').slice(1);
+    return String(WorkerIdSet.of([...this.#values]));
   }
 }

@@ -2,7 +2,7 @@
 import { outsideRequest } from '../../async-context.js';
 import { invalidOption, show, typeTag } from '../../checks.js';
 import { FlakepoolError } from '../../errors.js';
-import { Alarm, nextTurn, Stopwatch } from '../../time.js';
+import { nextTurn, within } from '../../time.js';
 import { isBound } from '../record-checks.js';
 import { reasonOf } from '../store-errors.js';
 
@@ -27,7 +27,6 @@ export interface SelectiveStore extends LeaseStore {
 export type Explain = (error: unknown) => Error;
 
 export const callLimitMs = 5000;
-const pollMs = 100;
 const mostEntries = 200_000;
 const entriesPerTurn = 2000;
 const longestName = 200;
@@ -93,19 +92,13 @@ export class CheckedStore {
   }
 
   async #call(method: string, call: () => unknown): Promise<unknown> {
-    const alarm = new Alarm();
     try {
       // An ORM that finds the caller's transaction by its async context would write a lease that can be rolled back.
       const answered = outsideRequest(async () => ({ answer: await call() }));
-      // A stopwatch, so that a blocked event loop is not blamed on the store.
-      for (const stopwatch = new Stopwatch(); stopwatch.elapsedMs() < callLimitMs; ) {
-        const result = await Promise.race([answered, alarm.sleep(pollMs)]);
-        if (result) return result.answer;
-      }
+      const result = await within(callLimitMs, answered);
+      if (result) return result.answer;
     } catch (error) {
       throw this.#explained(method, error);
-    } finally {
-      alarm.ring();
     }
     throw new Error(`its ${method} gave no answer within ${callLimitMs} ms`);
   }

@@ -7,12 +7,12 @@ import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
 import { familyOf } from '../../sequence/identity.js';
 import { keepAlive, Stopwatch } from '../../time.js';
+import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp, noLease, poolClosed } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';
 import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue } from '../reader/dispatcher-link.js';
 import { longestWaitMs } from '../reader/merger.js';
-import { type Warn, warnerOf } from '../warnings.js';
 import { createHolder } from './lease-holder.js';
 import { Threads } from './threads.js';
 

@@ -7,8 +7,8 @@ import type { LeasePlan } from '../../lease/lease.js';
 import { newOwner } from '../../lease/owner.js';
 import { familyOf, identitiesOf } from '../../sequence/identity.js';
 import { Roster } from '../../sequence/roster.js';
+import type { Warn } from '../../warnings.js';
 import type { Control } from '../memory/control.js';
-import type { Warn } from '../warnings.js';
 
 // Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning.
 const quietWaitMs = 500;

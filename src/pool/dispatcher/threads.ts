@@ -1,8 +1,8 @@
 // A pool's threads: when they start, and what it means if they cannot.
 import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, messageOf } from '../../errors.js';
+import type { Warn } from '../../warnings.js';
 import type { Control, PoolMemory } from '../memory/control.js';
-import type { Warn } from '../warnings.js';
 import { Supervisor } from './supervisor.js';
 import { launchThread, type ThreadFiles } from './thread.js';
 import { findThreadFiles } from './thread-files.js';
