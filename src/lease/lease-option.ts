@@ -2,8 +2,8 @@
 import { invalidOption, show } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Geometry } from '../layout/geometry.js';
+import { hostLease } from './host/host.js';
 import { isLease, type Lease, mostWorkerIds } from './lease.js';
-import { hostLease } from './stores/host.js';
 import { WorkerIdSet } from './worker-ids.js';
 
 /** Records are kept under the bits between timestamp and sequence. `subject` starts the message: "A pool". */

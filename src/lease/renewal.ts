@@ -1,7 +1,8 @@
 // When a lease is renewed, and how a thread without the holder does it. Renewal needs nothing but the token, and the
 // protocol lets it be repeated or late, so any number of threads may try.
+
+import { HostStore } from './host/store.js';
 import { acknowledgedBound, type RecordStore, renewal, type StoreAddress } from './protocol.js';
-import { HostStore } from './stores/host-store.js';
 
 /**
  * The one rule: a lease is due when a third of it has gone. `frontMs` is the later of the clock and the last tick

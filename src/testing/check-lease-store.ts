@@ -2,9 +2,9 @@
 import { randomBytes } from 'node:crypto';
 import { show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
+import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/compare-and-set/checked-store.js';
 import { greatestSkewMs } from '../lease/protocol.js';
 import { reasonOf } from '../lease/store-errors.js';
-import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/stores/custom-calls.js';
 import { Alarm, keepAlive, Stopwatch, wallMs } from '../time.js';
 
 /** `namespace` is new, and the check may add to its end. */

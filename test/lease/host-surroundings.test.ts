@@ -3,8 +3,8 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { hostLease } from '../../dist/lease/host/host.js';
 import { renewAt } from '../../dist/lease/renewal.js';
-import { hostLease } from '../../dist/lease/stores/host.js';
 import { root, run, runCli, runScript } from '../support/process.js';
 import { firstIdentities, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
 

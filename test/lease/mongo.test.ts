@@ -1,8 +1,8 @@
 import { MongoClient } from 'mongodb';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { layouts, mongoLease } from '../../dist/index.js';
+import { mongoStore } from '../../dist/lease/compare-and-set/mongo.js';
 import { planLease } from '../../dist/lease/lease.js';
-import { mongoStore } from '../../dist/lease/stores/mongo.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { blocksIn, textOf } from '../docs/pages.js';
 import { hasMongo, startMongo } from '../support/database-servers.js';

@@ -2,7 +2,7 @@
 // may be stale, or show a write that never becomes durable.
 import { showsLostWrite } from '../../dist/lease/lost-writes.js';
 
-export const loadAdapter = async (dir) => (await import(new URL('lease/stores/custom-adapter.js', dir).href)).Adapter;
+export const loadAdapter = async (dir) => (await import(new URL('lease/compare-and-set/adapter.js', dir).href)).Adapter;
 
 const scope = { namespace: 'simulated', family: 'family', quarantineMs: 0 };
 

@@ -3,7 +3,7 @@ export const builtDir = new URL('../../dist/', import.meta.url);
 
 const modules = [
   'lease/holder.js',
-  'lease/stores/host-store.js',
+  'lease/host/store.js',
   'lease/owner.js',
   'lease/protocol.js',
   'lease/worker-ids.js',

@@ -1,6 +1,6 @@
-import { invalidOption } from '../../checks.js';
-import { perThread } from '../../per-thread.js';
-import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../lease.js';
+import { invalidOption } from '../checks.js';
+import { perThread } from '../per-thread.js';
+import { defineLease, type Lease, type LeaseOptions, localTtlMs } from './lease.js';
 import {
   type LeaseRecord,
   type LeaseReply,
@@ -8,9 +8,9 @@ import {
   type LeaseScope,
   type RecordStore,
   recordAfter,
-} from '../protocol.js';
-import { otherLayout } from '../store-errors.js';
-import type { WorkerIdList } from '../worker-ids.js';
+} from './protocol.js';
+import { otherLayout } from './store-errors.js';
+import type { WorkerIdList } from './worker-ids.js';
 
 export interface MemoryLeaseOptions extends LeaseOptions {
   /** Worker IDs that no other thread or process uses. */

@@ -1,10 +1,10 @@
 import { invalidOption } from '../../checks.js';
+import { type Advice, withAdvice } from '../advice.js';
 import type { Lease, LeaseOptions } from '../lease.js';
+import { placeOf } from '../place.js';
 import { wrongClient } from '../store-errors.js';
-import { type Advice, withAdvice } from './advice.js';
+import { callLimitMs, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
-import { callLimitMs, type SelectiveStore } from './custom-calls.js';
-import { placeOf } from './place.js';
 
 interface MysqlConnection {
   query(options: { sql: string }): Promise<[unknown, unknown]>;

@@ -2,8 +2,8 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { invalidOption, show } from '../../checks.js';
 import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../lease.js';
-import { unusableDirectory } from './host-files.js';
-import { HostStore } from './host-store.js';
+import { unusableDirectory } from './files.js';
+import { HostStore } from './store.js';
 
 export interface HostLeaseOptions extends LeaseOptions {
   /** Default: `FLAKEPOOL_STATE_DIR`, else the user's state directory. */

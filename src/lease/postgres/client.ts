@@ -2,8 +2,9 @@
 // installed.
 //
 // A transaction that spans round trips would let a stopped process hold its row locks for ever, so none does.
+
+import { placeOf } from '../place.js';
 import { wrongClient } from '../store-errors.js';
-import { placeOf } from './place.js';
 
 /** A `pg.Pool`. */
 export interface PostgresPool {

@@ -12,7 +12,7 @@ import {
   succeeds,
   temporarySuffix,
   touch,
-} from './host-files.js';
+} from './files.js';
 
 const headerFile = 'namespace.json';
 

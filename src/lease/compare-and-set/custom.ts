@@ -1,8 +1,8 @@
 import { Alarm, nextTurn } from '../../time.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
-import { Adapter, type Answer, type Step, type Steps, type Write, type WriteOutcome } from './custom-adapter.js';
-import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type SelectiveStore } from './custom-calls.js';
+import { Adapter, type Answer, type Step, type Steps, type Write, type WriteOutcome } from './adapter.js';
+import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type SelectiveStore } from './checked-store.js';
 
 /** A lease function that is built on the adapter. */
 interface AdaptedKind {

@@ -3,7 +3,7 @@ import { checkOptions, invalidOption, show } from '../../checks.js';
 import { FlakepoolError } from '../../errors.js';
 import { monotonicMs } from '../../time.js';
 import { reasonOf } from '../store-errors.js';
-import { callLimitMs } from './custom-calls.js';
+import { callLimitMs } from './checked-store.js';
 
 /** With `url`, nothing comes from the pod. Without it, whatever is left out does. */
 export interface KubernetesApi {

@@ -5,7 +5,7 @@
 // lease is held, or that a write was lost, is believed only of a `compareAndSet` that gave true.
 import { showsLostWrite } from '../lost-writes.js';
 import { type LeaseRecord, type LeaseReply, type LeaseRequest, type LeaseScope, recordAfter } from '../protocol.js';
-import { type Entry, EntryFormat, headerKey, isIdentity } from './custom-entry.js';
+import { type Entry, EntryFormat, headerKey, isIdentity } from './entry.js';
 
 export interface Write {
   readonly key: string;

@@ -25,8 +25,8 @@ import {
   succeeds,
   temporarySuffix,
   touch,
-} from './host-files.js';
-import { HostNamespace, stemOf } from './host-namespace.js';
+} from './files.js';
+import { HostNamespace, stemOf } from './namespace.js';
 
 /** An identity's state: `file` is what the next write renames, if there is anything. */
 interface Entry {

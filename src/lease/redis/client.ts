@@ -2,8 +2,8 @@
 import { messageOf } from '../../errors.js';
 import { perThread } from '../../per-thread.js';
 import { monotonicMs } from '../../time.js';
+import { placeOf } from '../place.js';
 import { wrongClient } from '../store-errors.js';
-import { placeOf } from './place.js';
 
 interface Emitter {
   on(event: 'error' | 'ready', listener: (error: unknown) => void): unknown;

@@ -3,7 +3,7 @@ import { show } from '../../checks.js';
 import type { FlakepoolError } from '../../errors.js';
 import type { LeaseScope } from '../protocol.js';
 import { damagedRecord, otherLayout, PassingFailure, reasonOf, refused, unknownFormat } from '../store-errors.js';
-import type { RedisConnection } from './redis-client.js';
+import type { RedisConnection } from './client.js';
 
 export const storeName = 'Redis';
 

@@ -1,8 +1,8 @@
 import { FlakepoolError } from '../../errors.js';
+import { type Advice, withAdvice } from '../advice.js';
 import type { Lease, LeaseOptions } from '../lease.js';
-import { type Advice, withAdvice } from './advice.js';
+import { callLimitMs, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
-import { callLimitMs, type SelectiveStore } from './custom-calls.js';
 import { ApiClient, type ApiResponse, type KubernetesApi } from './kubernetes-api.js';
 
 export interface KubernetesLeaseOptions extends LeaseOptions {

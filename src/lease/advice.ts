@@ -1,4 +1,4 @@
-import { PassingFailure, reasonOf, refused } from '../store-errors.js';
+import { PassingFailure, reasonOf, refused } from './store-errors.js';
 
 /** What to do about a failure whose code and message match. `passing` is for one that asking again may mend. */
 export type Advice = readonly [pattern: RegExp, wayOut: string, outlook?: 'passing'];

@@ -1,4 +1,5 @@
 import { show } from '../../checks.js';
+import { type Advice, withAdvice } from '../advice.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import {
   type LeaseRecord,
@@ -10,9 +11,8 @@ import {
 } from '../protocol.js';
 import { isBound, isOwner } from '../record-checks.js';
 import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
-import { type Advice, withAdvice } from './advice.js';
-import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './postgres-client.js';
-import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } from './postgres-sql.js';
+import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
+import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } from './sql.js';
 
 const name = 'PostgreSQL';
 

@@ -9,9 +9,9 @@ import {
   noOwner,
   type RecordStore,
 } from '../protocol.js';
-import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './redis-advice.js';
-import { checkRedisClient, connectionOf, type RedisClient, type RedisConnection } from './redis-client.js';
-import { leaseScript, lossSigns, scriptArguments } from './redis-script.js';
+import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './advice.js';
+import { checkRedisClient, connectionOf, type RedisClient, type RedisConnection } from './client.js';
+import { leaseScript, lossSigns, scriptArguments } from './script.js';
 
 export interface RedisLeaseOptions extends LeaseOptions {
   /** Says that the server keeps every write it acknowledged, so pools never wait for lost leases. Default: false. */

@@ -1,9 +1,9 @@
+import { type Advice, withAdvice } from '../advice.js';
 import type { Lease, LeaseOptions } from '../lease.js';
+import { placeOf } from '../place.js';
 import { wrongClient } from '../store-errors.js';
-import { type Advice, withAdvice } from './advice.js';
+import { callLimitMs, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
-import { callLimitMs, type SelectiveStore } from './custom-calls.js';
-import { placeOf } from './place.js';
 
 /** A `Db` of the `mongodb` driver. Only what is used is named, so the package need not be installed. */
 export interface MongoDb {
