@@ -16,7 +16,7 @@ import { familyOf, identitiesOf } from '../sequence/identity.js';
 import { checkMintOptions, longestMs, type MintOptions } from '../sequence/options.js';
 import { Roster } from '../sequence/roster.js';
 import { Timeline } from '../sequence/timeline.js';
-import { Alarm, keepAlive } from '../time.js';
+import { Alarm, keepAlive } from '../waiting.js';
 import { checkOnWarning, warnLater } from '../warnings.js';
 import { type ClaimSetup, patienceMs, SpanClaim } from './claim.js';
 import { memoryForgets } from './errors.js';

@@ -1,5 +1,6 @@
 // Drives a holder against a real store: on the event loop, and from inside a blocking call where the store allows.
-import { Alarm, keepAlive, monotonicMs, pollMs, within } from '../time.js';
+import { monotonicMs } from '../time.js';
+import { Alarm, keepAlive, pollMs, within } from '../waiting.js';
 import type { Holder, Outcome, Step } from './holder.js';
 import type { LeaseRequest, RecordStore } from './protocol.js';
 

@@ -5,7 +5,8 @@ import { FlakepoolError } from '../errors.js';
 import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/compare-and-set/checked-store.js';
 import { greatestSkewMs } from '../lease/protocol.js';
 import { reasonOf } from '../lease/store-errors.js';
-import { Alarm, keepAlive, Stopwatch, wallMs } from '../time.js';
+import { wallMs } from '../time.js';
+import { Alarm, keepAlive, Stopwatch } from '../waiting.js';
 
 /** `namespace` is new, and the check may add to its end. */
 type Check = (store: CheckedStore, namespace: string) => Promise<void>;

@@ -2,7 +2,7 @@
 import { outsideRequest } from '../../async-context.js';
 import { invalidOption, show, typeTag } from '../../checks.js';
 import { FlakepoolError } from '../../errors.js';
-import { nextTurn, within } from '../../time.js';
+import { nextTurn, within } from '../../waiting.js';
 import { isBound } from '../record-checks.js';
 import { reasonOf } from '../store-errors.js';
 

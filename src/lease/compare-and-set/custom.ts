@@ -1,4 +1,4 @@
-import { Alarm, nextTurn } from '../../time.js';
+import { Alarm, nextTurn } from '../../waiting.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
 import { Adapter, type Answer, type Step, type Steps, type Write, type WriteOutcome } from './adapter.js';

@@ -4,7 +4,8 @@
 // That leaves the first record of an identity, which must be made only once. Its maker hard-links a seed file to
 // `N.used`, which fails if that exists, then renames the seed. If it dies in between, the linked seed stands for a
 // free record. So `N.used` with no record always means damage, never a free identity.
-import { monotonicMs, nextTurn, sleepSync, wallMs } from '../../time.js';
+import { monotonicMs, sleepSync, wallMs } from '../../time.js';
+import { nextTurn } from '../../waiting.js';
 import {
   type LeaseRecord,
   type LeaseReply,

@@ -5,7 +5,8 @@
 import { hostname } from 'node:os';
 import { FlakepoolError } from '../../errors.js';
 import { describeTime } from '../../sequence/timeline.js';
-import { Alarm, keepAlive, monotonicMs } from '../../time.js';
+import { monotonicMs } from '../../time.js';
+import { Alarm, keepAlive } from '../../waiting.js';
 import { newOwner, parseOwner } from '../owner.js';
 import { describeWorkerIds } from '../worker-ids.js';
 import type { LeaseEntry, NamespaceRecords, Reading } from './namespace-records.js';

@@ -6,7 +6,7 @@ import { quarantineMsFor, type StoreAddress } from '../../lease/protocol.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
 import { familyOf } from '../../sequence/identity.js';
-import { keepAlive, Stopwatch } from '../../time.js';
+import { keepAlive, Stopwatch } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp, noLease, poolClosed } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';

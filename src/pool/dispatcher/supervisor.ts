@@ -1,6 +1,7 @@
 // Gives one slice a thread when asked, replaces it if it dies, and never lets its ring have two writers.
 import { FlakepoolError, messageOf } from '../../errors.js';
-import { Alarm, monotonicMs } from '../../time.js';
+import { monotonicMs } from '../../time.js';
+import { Alarm } from '../../waiting.js';
 import type { Warn } from '../../warnings.js';
 import type { Control } from '../memory/control.js';
 import type { Slice } from '../memory/slice.js';

@@ -2,7 +2,7 @@
 
 import type { TimeSource } from '../../sequence/clock.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
-import { Alarm, Stopwatch } from '../../time.js';
+import { Alarm, Stopwatch } from '../../waiting.js';
 import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { gaveUp, poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';

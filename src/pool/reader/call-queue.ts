@@ -2,7 +2,8 @@
 
 import { onAbort } from '../../abort.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
-import { keepAlive, monotonicMs } from '../../time.js';
+import { monotonicMs } from '../../time.js';
+import { keepAlive } from '../../waiting.js';
 import type { Settings } from '../memory/control.js';
 import { type IdCache, largestDraw } from './cache.js';
 import { turnOver } from './event-loop-share.js';

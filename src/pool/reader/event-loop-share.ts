@@ -3,7 +3,8 @@
 // A call that is served from memory resolves in a microtask, so `for (;;) await pool.take(n)` would never let a
 // timer run. Yielding on every call would cost more than the call. So calls work freely for half a millisecond of
 // each turn of the event loop, and then wait for the next.
-import { monotonicMs, nextTurn } from '../../time.js';
+import { monotonicMs } from '../../time.js';
+import { nextTurn } from '../../waiting.js';
 
 const shareMs = 0.5;
 

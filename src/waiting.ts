@@ -1,0 +1,84 @@
+// Waiting, by means that a test runner's fake timers do not replace. A faked `setTimeout` would stop renewals.
+import { scheduler } from 'node:timers/promises';
+import type { MessageChannel } from 'node:worker_threads';
+import { monotonicMs } from './time.js';
+
+/** Resolves once timers and I/O have had a turn. */
+export function nextTurn(): Promise<void> {
+  return scheduler.yield();
+}
+
+/** A sleep that can be cut short. It does not keep the process alive. */
+export class Alarm {
+  readonly #word = new Int32Array(new SharedArrayBuffer(4));
+
+  async sleep(ms: number): Promise<void> {
+    await Atomics.waitAsync(this.#word, 0, 0, ms).value;
+  }
+
+  /** Ends the sleeps in progress. */
+  ring(): void {
+    Atomics.notify(this.#word, 0);
+  }
+}
+
+// Both ports are kept, as Bun closes a channel that has lost one.
+let anchor: MessageChannel | undefined;
+const ignore = () => {};
+let holds = 0;
+
+/** Keeps the process alive until `work` settles, which a pending `Atomics.waitAsync` does not do. */
+export async function keepAlive<Result>(work: Promise<Result>): Promise<Result> {
+  anchor ??= new (process.getBuiltinModule('node:worker_threads').MessageChannel)();
+  // Deno counts a port only while it has a listener.
+  if (holds++ === 0) anchor.port1.on('message', ignore).ref();
+  try {
+    return await work;
+  } finally {
+    if (--holds === 0) anchor.port1.off('message', ignore).unref();
+  }
+}
+
+const longestGapMs = 250;
+
+/**
+ * Measures a wait that is read every few milliseconds. A long gap between readings means that the thread was frozen
+ * or busy, and is not counted: it would time a call out before the pool had a chance to serve it.
+ */
+export class Stopwatch {
+  #elapsedMs = 0;
+  #readAtMs = monotonicMs();
+
+  elapsedMs(): number {
+    const nowMs = monotonicMs();
+    this.#elapsedMs += Math.min(nowMs - this.#readAtMs, longestGapMs);
+    this.#readAtMs = nowMs;
+    return this.#elapsedMs;
+  }
+}
+
+/** How often `within` reads its stopwatch. */
+export const pollMs = 100;
+
+/**
+ * What `work` gives, or `undefined` after `limitMs`. It goes by a stopwatch, so that a blocked event loop is not blamed
+ * on the work. `onPoll` is told how long it has waited, every so often.
+ */
+export async function within<Result extends object>(
+  limitMs: number,
+  work: Promise<Result>,
+  onPoll?: (waitedMs: number) => void,
+): Promise<Result | undefined> {
+  const alarm = new Alarm();
+  const stopwatch = new Stopwatch();
+  try {
+    for (let waitedMs = 0; waitedMs < limitMs; waitedMs = stopwatch.elapsedMs()) {
+      onPoll?.(waitedMs);
+      const result = await Promise.race([work, alarm.sleep(pollMs)]);
+      if (result) return result;
+    }
+    return undefined;
+  } finally {
+    alarm.ring();
+  }
+}
