@@ -1,7 +1,7 @@
 // Splits an ID into its fields.
 import { type Geometry, lastDatedTickOf, shiftOf, widthOf } from './geometry.js';
 import { checkId, type IdInput, invalidId } from './text.js';
-import { highWord, lowWord, WordField, wordsOf } from './words.js';
+import { highWord, lowWord, splitId, WordField } from './words.js';
 
 export function fieldOf(geometry: Geometry, name: string): WordField {
   return new WordField(shiftOf(geometry, name), geometry.bits[name]);
@@ -19,7 +19,7 @@ export function decoderOf(geometry: Geometry): (id: IdInput) => Record<string, n
 
   return (id) => {
     const value = typeof id === 'bigint' && id >= 0n && id < idLimit ? id : checkWidth(checkId(id), width);
-    const words = wordsOf(value);
+    const words = splitId(value);
     const tick = tickField.read(words[highWord], words[lowWord]);
     if (tick > lastTick) {
       throw invalidId(`The ID ${value} has a time later than a Date can hold. Check which layout it was made with.`);

@@ -1,6 +1,7 @@
 import { checkChoice, show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
-import { highWord, lowWord, wordsOf } from './words.js';
+import { base32Digits, base32Of, base32Width, upperCase } from './base32.js';
+import { highWord, lowWord, splitId } from './words.js';
 
 export const idFormats = ['decimal', 'hex', 'base32', 'base62'] as const;
 export type IdFormat = (typeof idFormats)[number];
@@ -12,8 +13,7 @@ export type IdInput = bigint | string | number;
 export const alphabets: Readonly<Record<IdFormat, { digits: string; width: number }>> = {
   decimal: { digits: '0123456789', width: 20 },
   hex: { digits: '0123456789abcdef', width: 16 },
-  // https://www.crockford.com/base32.html
-  base32: { digits: '0123456789ABCDEFGHJKMNPQRSTVWXYZ', width: 13 },
+  base32: { digits: base32Digits, width: base32Width },
   base62: { digits: '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz', width: 11 },
 };
 
@@ -45,7 +45,10 @@ export function checkId(id: unknown): bigint {
 
 /** Writes an ID as text. All formats but `decimal` have a fixed width, so they sort as the numbers do. */
 export function formatId(id: IdInput, format: IdFormat = 'decimal'): string {
-  if (format === 'base32') return base32Of(checkId(id));
+  if (format === 'base32') {
+    const words = splitId(checkId(id));
+    return base32Of(upperCase, 0, words[highWord], words[lowWord]);
+  }
   const { digits, width } = alphabets[checkChoice('format', format, idFormats)];
   let rest = checkId(id);
   if (format === 'decimal') return rest.toString();
@@ -54,22 +57,6 @@ export function formatId(id: IdInput, format: IdFormat = 'decimal'): string {
   let text = '';
   for (; text.length < width; rest /= base) text = digits[Number(rest % base)] + text;
   return text;
-}
-
-const base32Codes = Uint8Array.from(alphabets.base32.digits, (digit) => digit.charCodeAt(0));
-
-function base32Of(id: bigint): string {
-  const words = wordsOf(id);
-  const high = words[highWord];
-  const low = words[lowWord];
-  const codes = base32Codes;
-  // biome-ignore format: digits in rows
-  return String.fromCharCode(
-    codes[high >>> 28], codes[(high >>> 23) & 31], codes[(high >>> 18) & 31], codes[(high >>> 13) & 31],
-    codes[(high >>> 8) & 31], codes[(high >>> 3) & 31], codes[((high & 7) << 2) | (low >>> 30)],
-    codes[(low >>> 25) & 31], codes[(low >>> 20) & 31], codes[(low >>> 15) & 31],
-    codes[(low >>> 10) & 31], codes[(low >>> 5) & 31], codes[low & 31],
-  );
 }
 
 /** Reads what `formatId` writes. Leading zeros may be left out, and `hex` and `base32` may be in either case. */

@@ -7,9 +7,14 @@ const scratch = new BigUint64Array(1);
 const scratchWords = new Uint32Array(scratch.buffer);
 
 /** An ID's two words, until the next call. Arithmetic on them allocates nothing, where that on a `bigint` does. */
-export function wordsOf(id: bigint): Uint32Array {
+export function splitId(id: bigint): Uint32Array {
   scratch[0] = id;
   return scratchWords;
+}
+
+/** The words of many IDs, in the same memory. */
+export function wordViewOf(ids: BigUint64Array): Int32Array {
+  return new Int32Array(ids.buffer, ids.byteOffset, 2 * ids.length);
 }
 
 /** Where a field lies in the two words. */
