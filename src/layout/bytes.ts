@@ -1,51 +1,38 @@
 // Turns batches of IDs into bytes. Formatting each ID alone is far slower than minting it, so this leans on runs:
 // consecutive IDs differ only in their last few digits. A run's first line is formatted the slow way and copied over
 // the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
+import { digitTableOf, tailBytes } from './digit-table.js';
 import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
-import { littleEndian } from './words.js';
+import { littleEndian, wordViewOf } from './words.js';
 
 export const streamFormats = [...idFormats, 'uint64le', 'uint64be'] as const;
 export type StreamFormat = (typeof streamFormats)[number];
 
-/** How many IDs from `index` on are consecutive, up to `most`. */
-type RunLength = (ids: BigUint64Array, index: number, most: number) => number;
-
 const newline = 0x0a;
 const idBytes = 8;
-const tailBytes = 4;
-// How many of a tail's digits vary within a table, chosen so that the table stays in the processor's cache.
-const tableDigits: Record<IdFormat, number> = { decimal: 4, hex: 3, base32: 2, base62: 2 };
-const tables: Partial<Record<IdFormat, Int32Array>> = {};
 
-/** The size of buffer that `encodeIds` needs for `count` IDs. */
+/** The size of buffer that `encodeIncreasingIds` needs for `count` IDs. */
 export function encodingRoom(count: number, format: StreamFormat): number {
   return count * (format === 'uint64le' || format === 'uint64be' ? idBytes : alphabets[format].width + 1);
 }
 
-/** One ID a line, or packed. The result is fresh, or a view of `into`, which must hold `encodingRoom` bytes. */
-export function encodeIds(ids: BigUint64Array, format: StreamFormat, into?: Uint8Array): Uint8Array {
-  return encode(ids, format, runLengthByScan, into);
-}
-
-/** `encodeIds` at over twice the rate, for what one reader has handed out. IDs that do not increase come out wrong. */
-export function encodeIncreasingIds(ids: BigUint64Array, format: StreamFormat, into?: Uint8Array): Uint8Array {
-  return encode(ids, format, runLengthByEnds, into);
-}
-
-function encode(
+/**
+ * One ID a line, or packed. It is for what one reader has handed out: IDs that do not increase come out wrong.
+ * The result is fresh, or a view of `into`, which must hold `encodingRoom` bytes.
+ */
+export function encodeIncreasingIds(
   ids: BigUint64Array,
   format: StreamFormat,
-  runLengthAt: RunLength,
   into: Uint8Array = new Uint8Array(encodingRoom(ids.length, format)),
 ): Uint8Array {
   const view = new DataView(into.buffer, into.byteOffset, into.length);
   if (format !== 'uint64le' && format !== 'uint64be') {
-    return into.subarray(0, writeLines(ids, format, runLengthAt, into, view));
+    return into.subarray(0, writeLines(ids, format, into, view));
   }
   if (littleEndian === (format === 'uint64le')) {
     into.set(new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength));
   } else {
-    writeSwapped(new Int32Array(ids.buffer, ids.byteOffset, ids.length * 2), view);
+    writeSwapped(wordViewOf(ids), view);
   }
   return into.subarray(0, ids.byteLength);
 }
@@ -59,15 +46,8 @@ function writeSwapped(words: Int32Array, view: DataView): void {
 }
 
 /** Gives the number of bytes written. */
-function writeLines(
-  ids: BigUint64Array,
-  format: IdFormat,
-  runLengthAt: RunLength,
-  bytes: Uint8Array,
-  view: DataView,
-): number {
-  tables[format] ??= tableOf(format);
-  const table = tables[format];
+function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, view: DataView): number {
+  const table = digitTableOf(format);
   const tableSize = BigInt(table.length);
   let at = 0;
   for (let index = 0; index < ids.length; ) {
@@ -88,14 +68,8 @@ function writeLines(
   return at;
 }
 
-function runLengthByScan(ids: BigUint64Array, index: number, most: number): number {
-  let length = 1;
-  while (length < most && ids[index + length] - ids[index + length - 1] === 1n) length++;
-  return length;
-}
-
-/** Where IDs increase, the two ends of a stretch tell whether it is consecutive. */
-function runLengthByEnds(ids: BigUint64Array, index: number, most: number): number {
+/** How many IDs from `index` on are consecutive, up to `most`. They increase, so the two ends of a stretch tell. */
+function runLengthAt(ids: BigUint64Array, index: number, most: number): number {
   const first = ids[index];
   let known = 1;
   for (let tooMany = most + 1, tried = most; known + 1 < tooMany; tried = (known + tooMany) >>> 1) {
@@ -123,16 +97,4 @@ function writeTails(view: DataView, at: number, lineBytes: number, table: Int32A
     view.setInt32((at + 3 * lineBytes) | 0, fixedDigits | table[place + 3], true);
   }
   for (; place < to; place++, at += lineBytes) view.setInt32(at, fixedDigits | table[place], true);
-}
-
-/** Every value of a tail's varying digits, as the little-endian word that holds them. */
-function tableOf(format: IdFormat): Int32Array {
-  const { digits } = alphabets[format];
-  const table = new Int32Array(digits.length ** tableDigits[format]);
-  for (let value = 0; value < table.length; value++) {
-    for (let digit = 0, rest = value; digit < tableDigits[format]; digit++, rest = Math.floor(rest / digits.length)) {
-      table[value] |= digits.charCodeAt(rest % digits.length) << (8 * (tailBytes - 1 - digit));
-    }
-  }
-  return table;
 }

@@ -1,21 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { encodeIds, encodeIncreasingIds, encodingRoom, streamFormats } from '../../dist/layout/bytes.js';
-import { formatId } from '../../dist/layout/index.js';
+import { encodeIncreasingIds, encodingRoom, streamFormats } from '../../dist/layout/bytes.js';
 import { seeded } from '../support/random.js';
-import { randomId } from './samples.js';
+import { encodeOneByOne, randomId } from './samples.js';
 
-function oneByOne(ids, format) {
-  if (!format.startsWith('uint64')) return Buffer.from([...ids].map((id) => `${formatId(id, format)}\n`).join(''));
-  const bytes = Buffer.alloc(ids.length * 8);
-  for (const [index, id] of ids.entries()) {
-    bytes[format === 'uint64le' ? 'writeBigUInt64LE' : 'writeBigUInt64BE'](id, index * 8);
-  }
-  return bytes;
-}
-
-function expectEncoded(ids, format, into?, encoders = [encodeIds, encodeIncreasingIds]) {
-  const expected = oneByOne(ids, format).toString('latin1');
-  for (const encode of encoders) expect(Buffer.from(encode(ids, format, into)).toString('latin1')).toBe(expected);
+function expectEncoded(ids, format, into?) {
+  const expected = encodeOneByOne(ids, format).toString('latin1');
+  expect(Buffer.from(encodeIncreasingIds(ids, format, into)).toString('latin1')).toBe(expected);
 }
 
 const run = (first, length) => Array.from({ length }, (_, index) => first + BigInt(index));
@@ -30,21 +20,6 @@ describe.each(streamFormats)('%s', (format) => {
         run(randomId(random), random.pick([1, 1, 2, 3, 50, 300])),
       );
       expectEncoded(increasing(runs.flat()), format);
-    }
-  });
-
-  test('encodeIds takes IDs in any order', () => {
-    const expectInAnyOrder = (ids) => expectEncoded(BigUint64Array.from(ids), format, undefined, [encodeIds]);
-    // Its ends are as far apart as those of a run.
-    expectInAnyOrder([100_000n, 100_002n, 100_001n, 100_003n]);
-    expectInAnyOrder([2n ** 64n - 2n, 2n ** 64n - 1n, 0n, 1n, 1n]);
-    const random = seeded(2);
-    for (let round = 0; round < 200; round++) {
-      const ids = run(randomId(random) >> 1n, random.between(3, 60));
-      for (let left = random.between(1, 3); left > 0; left--) {
-        ids[random.between(0, ids.length - 1)] = random.pick([random.pick(ids), randomId(random)]);
-      }
-      expectInAnyOrder(ids);
     }
   });
 
@@ -78,8 +53,8 @@ describe.each(streamFormats)('%s', (format) => {
 
   test('each result is its own memory', () => {
     const ids = BigUint64Array.of(1n, 2n);
-    const first = encodeIds(ids, format);
-    encodeIds(ids.fill(9n, 1), format);
-    expect(Buffer.from(first)).toEqual(oneByOne(BigUint64Array.of(1n, 2n), format));
+    const first = encodeIncreasingIds(ids, format);
+    encodeIncreasingIds(ids.fill(9n, 1), format);
+    expect(Buffer.from(first)).toEqual(encodeOneByOne(BigUint64Array.of(1n, 2n), format));
   });
 });

@@ -1,9 +1,20 @@
 import { expect } from 'vitest';
+import { formatId } from '../../dist/layout/index.js';
 
 /** An ID of up to `mostBits` bits, with every length as likely as any other. */
 export function randomId(random, mostBits = 64) {
   const half = () => BigInt(random.between(0, 2 ** 32 - 1));
   return BigInt.asUintN(random.between(1, mostBits), (half() << 32n) | half());
+}
+
+/** The bytes of a stream of IDs in any order, made the slow and obvious way. */
+export function encodeOneByOne(ids, format) {
+  if (!format.startsWith('uint64')) return Buffer.from([...ids].map((id) => `${formatId(id, format)}\n`).join(''));
+  const bytes = Buffer.alloc(ids.length * 8);
+  for (const [index, id] of ids.entries()) {
+    bytes[format === 'uint64le' ? 'writeBigUInt64LE' : 'writeBigUInt64BE'](id, index * 8);
+  }
+  return bytes;
 }
 
 /** Expects a call to throw this code, with a message that holds each of the `parts`. */
