@@ -1,6 +1,7 @@
 // The file operations that the host store rests on, and how systems differ in them.
 import { dirname } from 'node:path';
 import { FlakepoolError, messageOf } from '../../errors.js';
+import { type Advice, adviceFor } from '../advice.js';
 import { PassingFailure } from '../store-errors.js';
 
 /** An `import` of it would load Node's streams too, which takes longer than a first lease does. */
@@ -9,20 +10,16 @@ export const fs = process.getBuiltinModule('node:fs');
 const isWindows = process.platform === 'win32';
 /** libuv's `UV_FS_O_EXLOCK`: Windows lets nobody else open the file until it is closed or its process dies. */
 const exclusiveOnWindows = 0x1000_0000;
-const inUse = 'Another process is using its files. Resume or end any that is paused.';
-const changing = 'Check that it is mounted, and that nothing removes it.';
-/** What asking again may mend, with its advice. */
-const passingFaults = new Map([
-  ['EMFILE', 'This process has used up its file descriptors. Close some, or raise its limit (ulimit -n).'],
-  ['ENFILE', 'The system has used up its file descriptors. Close some, or raise its limit (fs.file-max on Linux).'],
-  ['EAGAIN', inUse],
-  ['EBUSY', inUse],
-  ['ENOENT', changing],
-  ['ESTALE', changing],
+/** Anything else means that the directory cannot be used. */
+const passingFaults: readonly Advice[] = [
+  [/^EMFILE /, 'This process has used up its file descriptors. Close some, or raise its limit (ulimit -n).'],
+  [/^ENFILE /, 'The system has used up its file descriptors. Close some, or raise its limit (fs.file-max on Linux).'],
+  [/^(EAGAIN|EBUSY) /, 'Another process is using its files. Resume or end any that is paused.'],
+  [/^(ENOENT|ESTALE) /, 'Check that it is mounted, and that nothing removes it.'],
   ...(isWindows
-    ? [['EPERM', 'Check that this user may write to it, and that no scanner holds its files.'] as const]
+    ? [[/^EPERM /, 'Check that this user may write to it, and that no scanner holds its files.'] as const]
     : []),
-]);
+];
 /** From Node's permission model, and from file systems that have no such operation for a directory. */
 const cannotFlushCodes = ['ERR_ACCESS_DENIED', 'EINVAL', 'ENOTSUP', 'ENOSYS', 'EBADF', 'EISDIR', 'EPERM', 'EACCES'];
 
@@ -115,7 +112,7 @@ function withOpen(path: string, flags: string | number, use: (descriptor: number
 /** What a store throws for a failed operation in `dir`: a `FlakepoolError` only if asking again will not mend it. */
 export function storeErrorOf(dir: string, error: unknown): unknown {
   if (error instanceof FlakepoolError) return error;
-  const wayOut = passingFaults.get(codeOf(error));
+  const [, wayOut] = adviceFor(passingFaults, error) ?? [];
   return wayOut ? new PassingFailure(error, wayOut) : unusableDirectory(dir, error);
 }
 

@@ -1,18 +1,17 @@
 // What to tell the user when Redis refuses a request, or is not set up as the lease's options say.
 import { show } from '../../checks.js';
 import type { FlakepoolError } from '../../errors.js';
+import { type Advice, withAdvice } from '../advice.js';
 import type { LeaseScope } from '../protocol.js';
-import { damagedRecord, otherLayout, PassingFailure, reasonOf, refused, unknownFormat } from '../store-errors.js';
+import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from '../store-errors.js';
 import type { RedisConnection } from './client.js';
 
 export const storeName = 'Redis';
 
-type Advice = readonly (readonly [RegExp, wayOut: string])[];
-
 const allowSelect =
   'Allow the user SELECT, but first stop any pools of earlier releases: without it they can lease in database 0.';
 
-const lastingFailures: Advice = [
+const advice: readonly Advice[] = [
   [/NOPERM.*'select'/, allowSelect],
   [
     /^(WRONGPASS|NOAUTH|DENIED)|unauthenticated|invalid password|called without any password/,
@@ -25,24 +24,21 @@ const lastingFailures: Advice = [
   [/The client is closed/, "Call the client's connect() first, and close the ID pool before the client."],
   [/^MOVED /, 'This server is part of a cluster: use a cluster client.'],
   [/DB index is out of range|SELECT is not allowed/, 'Choose another database number.'],
-];
-
-const passingFailures: Advice = [
-  [/\bREADONLY\b/, 'This server is a replica. Unless a failover is under way, point the client at the primary.'],
-  [/\bOOM\b/, 'The server is out of memory: delete keys or raise maxmemory.'],
-  [/\bMISCONF\b/, 'The server cannot write to its disk: see its log.'],
-  [/\bNOREPLICAS\b/, 'Fewer replicas are in step than min-replicas-to-write asks for: bring them back.'],
-  [/^LOADING /, 'Wait until the server has loaded its data.'],
-  [/^BUSY /, 'Wait until the other script ends, or stop it with SCRIPT KILL.'],
+  [
+    /\bREADONLY\b/,
+    'This server is a replica. Unless a failover is under way, point the client at the primary.',
+    'passing',
+  ],
+  [/\bOOM\b/, 'The server is out of memory: delete keys or raise maxmemory.', 'passing'],
+  [/\bMISCONF\b/, 'The server cannot write to its disk: see its log.', 'passing'],
+  [/\bNOREPLICAS\b/, 'Fewer replicas are in step than min-replicas-to-write asks for: bring them back.', 'passing'],
+  [/^LOADING /, 'Wait until the server has loaded its data.', 'passing'],
+  [/^BUSY /, 'Wait until the other script ends, or stop it with SCRIPT KILL.', 'passing'],
 ];
 
 export function explainFailure(error: unknown): Error {
   // The place in the script is of no use to anyone.
-  const reason = reasonOf(error).replace(/\.? script: (on @|[\da-f]{40}).*/, '');
-  const wayOutIn = (advice: Advice) => advice.find(([pattern]) => pattern.test(reason))?.[1];
-  const [lasting, passing] = [wayOutIn(lastingFailures), wayOutIn(passingFailures)];
-  if (lasting) return refused(storeName, reason, lasting);
-  return passing ? new PassingFailure(reason, passing) : new Error(reason);
+  return withAdvice(storeName, advice, reasonOf(error).replace(/\.? script: (on @|[\da-f]{40}).*/, ''));
 }
 
 /** For a reply of the script that is not 'ok'. */
