@@ -1,12 +1,15 @@
 // The entries that flakepool keeps in a `LeaseStore`. Each is one line of JSON that names its format and layout.
 import { show } from '../../checks.js';
+import { headerFault } from '../header.js';
 import { escapeNamespace } from '../lease.js';
 import { type LeaseRecord, type LeaseScope, recordFormat } from '../protocol.js';
 import { isBound, isOwner } from '../record-checks.js';
-import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
+import { damagedRecord } from '../store-errors.js';
 
 /** The entry that gives a namespace to one layout. Every other key is an identity. */
 export const headerKey = 'layout';
+
+const removal = 'delete the entry';
 
 export interface Entry {
   /** As stored, for a later release may add to it. */
@@ -57,17 +60,13 @@ export class EntryFormat {
     } catch {
       throw this.#damaged(key, `it reads ${show(text)}`);
     }
-    const { format = null, layout } = fields;
-    if (format !== null && format !== recordFormat) throw unknownFormat(this.#where(key), format);
-    if (format === null || typeof layout !== 'string' || layout === '') {
-      throw this.#damaged(key, 'it lacks format or layout');
-    }
-    if (layout !== this.#scope.family) throw otherLayout(this.#scope, layout);
+    const fault = headerFault(fields, this.#scope, this.#where(key), removal);
+    if (fault) throw fault;
     return fields;
   }
 
   #damaged(key: string, problem: string): Error {
-    return damagedRecord(this.#where(key), problem, 'delete the entry');
+    return damagedRecord(this.#where(key), problem, removal);
   }
 
   #where(key: string): string {

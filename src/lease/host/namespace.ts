@@ -1,8 +1,9 @@
 // A namespace's directory in the host store, and the header that says whose it is.
 import { join, sep } from 'node:path';
+import { type Header, headerFault } from '../header.js';
 import { escapeNamespace } from '../lease.js';
 import { recordFormat, type StoreAddress } from '../protocol.js';
-import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
+import { damagedRecord } from '../store-errors.js';
 import {
   codeOf,
   createFlushed,
@@ -26,6 +27,7 @@ export class HostNamespace {
   readonly path: string;
   readonly #address: StoreAddress;
   readonly #headerPath: string;
+  readonly #removal: string;
   /** The namespace is named after this layout, or its header has been seen to name it. */
   #isLayoutKnown: boolean;
 
@@ -33,6 +35,7 @@ export class HostNamespace {
     this.#address = address;
     this.path = join(address.dir, `ns-${escapeNamespace(address.scope.namespace)}`);
     this.#headerPath = this.pathOf(headerFile);
+    this.#removal = `delete the directory ${this.path}`;
     this.#isLayoutKnown = address.scope.namespace === address.scope.family;
   }
 
@@ -89,22 +92,20 @@ export class HostNamespace {
   }
 
   #checkHeader(): boolean {
-    let header: { format?: unknown; layout?: unknown };
+    let header: Header;
     try {
       header = Object(JSON.parse(fs.readFileSync(this.#headerPath, 'utf8')));
     } catch (error) {
       if (codeOf(error) === 'ENOENT') return false;
       throw codeOf(error) ? error : this.#damaged('it is empty or not JSON');
     }
-    const { format, layout } = header;
-    if (format !== undefined && format !== recordFormat) throw unknownFormat(this.#headerPath, format);
-    if (!format || !layout || typeof layout !== 'string') throw this.#damaged('it lacks format or layout');
-    if (layout !== this.#address.scope.family) throw otherLayout(this.#address.scope, layout);
+    const fault = headerFault(header, this.#address.scope, this.#headerPath, this.#removal);
+    if (fault) throw fault;
     this.#isLayoutKnown = true;
     return true;
   }
 
   #damaged(problem: string): Error {
-    return damagedRecord(this.#headerPath, problem, `delete the directory ${this.path}`);
+    return damagedRecord(this.#headerPath, problem, this.#removal);
   }
 }

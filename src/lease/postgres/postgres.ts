@@ -1,16 +1,10 @@
 import { show } from '../../checks.js';
 import { type Advice, withAdvice } from '../advice.js';
+import { headerFault } from '../header.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
-import {
-  type LeaseRecord,
-  type LeaseReply,
-  type LeaseRequest,
-  type LeaseScope,
-  type RecordStore,
-  recordFormat,
-} from '../protocol.js';
+import type { LeaseRecord, LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
 import { isBound, isOwner } from '../record-checks.js';
-import { damagedRecord, otherLayout, unknownFormat } from '../store-errors.js';
+import { damagedRecord } from '../store-errors.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
 import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } from './sql.js';
 
@@ -105,13 +99,11 @@ class PostgresStore implements RecordStore {
   #checkHeader(schema: string, { header, used }: StoredState): void {
     if (!header && !used) return;
     const where = this.#rowsOf(`${schema}.flakepool_namespaces`);
-    const { format = null, layout } = header ?? {};
-    if (format !== null && format !== recordFormat) throw unknownFormat(where, format);
-    if (format === null || typeof layout !== 'string' || layout === '') {
-      const problem = header ? 'it lacks format or layout' : 'it is missing';
-      throw damagedRecord(where, problem, "delete the namespace's rows from both tables");
-    }
-    if (layout !== this.#scope.family) throw otherLayout(this.#scope, layout);
+    const removal = "delete the namespace's rows from both tables";
+    const fault = header
+      ? headerFault(header, this.#scope, where, removal)
+      : damagedRecord(where, 'it is missing', removal);
+    if (fault) throw fault;
   }
 
   #rowsOf(table: string): string {

@@ -2,6 +2,7 @@
 //
 // A message of several statements takes no parameters: every value goes through `literal`, which lets nothing by that
 // could need quoting.
+import type { Header } from '../header.js';
 import { escapeNamespace } from '../lease.js';
 import { type LeaseRequest, type LeaseScope, recordFormat } from '../protocol.js';
 
@@ -33,7 +34,7 @@ CREATE TABLE IF NOT EXISTS flakepool_leases (
 /** What `stateSql` gives, as JSON. */
 export interface StoredState {
   readonly timeMs: number;
-  readonly header: { readonly format: unknown; readonly layout: unknown } | null;
+  readonly header: Header | null;
   /** Whether the namespace has any lease. */
   readonly used: boolean;
   readonly rows: readonly (readonly [identity: string, owner: unknown, boundMs: unknown])[] | null;

@@ -1,9 +1,9 @@
 // What to tell the user when Redis refuses a request, or is not set up as the lease's options say.
 import { show } from '../../checks.js';
-import type { FlakepoolError } from '../../errors.js';
 import { type Advice, withAdvice } from '../advice.js';
+import { headerFault } from '../header.js';
 import type { LeaseScope } from '../protocol.js';
-import { damagedRecord, otherLayout, reasonOf, refused, unknownFormat } from '../store-errors.js';
+import { damagedRecord, reasonOf, refused } from '../store-errors.js';
 import type { RedisConnection } from './client.js';
 
 export const storeName = 'Redis';
@@ -42,15 +42,16 @@ export function explainFailure(error: unknown): Error {
 }
 
 /** For a reply of the script that is not 'ok'. */
-export function explainRefusal([status, detail, value]: string[], key: string, scope: LeaseScope): FlakepoolError {
+export function explainRefusal([status, detail, value]: string[], key: string, scope: LeaseScope): Error {
   const where = `in the Redis key ${key}`;
+  const removal = 'delete the key';
   switch (status) {
-    case 'format':
-      return unknownFormat(where, /^\d+$/.test(detail) ? Number(detail) : detail);
-    case 'layout':
-      return otherLayout(scope, detail);
-    case 'header':
-      return damagedRecord(where, detail, 'delete the key');
+    case 'kind':
+      return damagedRecord(where, `it is a ${detail}, not a hash`, removal);
+    case 'header': {
+      const format = /^(0|[1-9]\d*)$/.test(detail) ? Number(detail) : detail || null;
+      return headerFault({ format, layout: value }, scope, where, removal) as Error;
+    }
     case 'record':
       return damagedRecord(`${detail} ${where}`, `it reads ${show(value)}`, `delete the field ${detail} with HDEL`);
     case 'database':

@@ -46,15 +46,11 @@ end`;
 
 const readHeader = `
 local kind = redis.call('TYPE', key).ok
-if kind ~= 'none' and kind ~= 'hash' then return { 'header', 'it is a ' .. kind .. ', not a hash' } end
+if kind ~= 'none' and kind ~= 'hash' then return { 'kind', kind } end
 local format, storedLayout, storedServer, loss, latest =
   unpack(redis.call('HMGET', key, 'format', 'layout', 'server', 'loss', 'latest'))
-if kind == 'hash' then
-  if format and format ~= '' and format ~= '${recordFormat}' then return { 'format', format } end
-  if format ~= '${recordFormat}' or not storedLayout or storedLayout == '' then
-    return { 'header', 'it lacks format or layout' }
-  end
-  if storedLayout ~= layout then return { 'layout', storedLayout } end
+if kind == 'hash' and (format ~= '${recordFormat}' or storedLayout ~= layout) then
+  return { 'header', format or '', storedLayout or '' }
 end
 if op == 'list' then return { 'ok', redis.call('HKEYS', key) } end`;
 
