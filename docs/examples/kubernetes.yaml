@@ -1,4 +1,8 @@
 # Three replicas of `flakepool serve` that lease their worker IDs from the cluster's own API.
+# The image needs flakepool on its path:
+#   FROM node:22-slim
+#   COPY flakepool-*.tgz /tmp/
+#   RUN npm install --global /tmp/flakepool-*.tgz
 # Put your image below, then: kubectl apply --namespace NAME --filename kubernetes.yaml
 apiVersion: v1
 kind: ServiceAccount

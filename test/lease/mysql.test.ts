@@ -90,7 +90,9 @@ describe.skipIf(!hasMariadb)('on a server', () => {
     await admin.query('DROP TABLE flakepool_entries');
     const store = open(poolOn(urlOf('app:hunter2')));
     await expect(store.send(take('a', ['1'], 100))).rejects.toThrow(/denied.*Create the table and grant/);
-    await admin.query(blocksIn(textOf('docs/stores.md')).find(({ language }) => language === 'sql').code);
+    await admin.query(
+      blocksIn(textOf('docs/stores.md')).find(({ code }) => code.includes('CREATE TABLE flakepool_entries')).code,
+    );
     expect(await definition()).toEqual(made);
     await store.send(take('a', ['1'], 100));
     await store.send(renew('a', ['1'], 200));

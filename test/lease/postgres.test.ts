@@ -192,7 +192,7 @@ describe.skipIf(!hasPostgres)('on a server', () => {
   test("a role that cannot create tables is told so, and works after the manual's SQL", async () => {
     const store = open(urlOf('app:hunter2'));
     await expect(store.send(read('1'))).rejects.toThrow(/permission denied.*Create the tables and grant/);
-    const manual = readFileSync(new URL('../../docs/deployment.md', import.meta.url), 'utf8');
+    const manual = readFileSync(new URL('../../docs/stores.md', import.meta.url), 'utf8');
     await admin.query(/```sql\n(CREATE TABLE.*?)```/s.exec(manual)[1]);
     await store.send(take('a', ['1'], 100));
     await store.send(renew('a', ['1'], 200));

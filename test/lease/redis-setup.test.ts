@@ -13,8 +13,11 @@ import { hasRedis, startRedis, startRedisCluster } from '../support/servers.js';
 import { connect, failureOf, freshNamespace, ownerUntil, read, renew, storeOf, take } from '../support/stores.js';
 
 const own = ownerUntil(afterEach);
-const blocks = blocksIn(textOf('docs/deployment.md')).map(({ code }) => code.trim());
-const [acl, clusterAcl] = blocks.filter((code) => code.startsWith('ACL SETUSER')).map((code) => code.split(' '));
+const blocks = blocksIn(textOf('docs/stores.md')).map(({ code }) => code.trim());
+const [acl, clusterAcl] = blocks
+  .find((code) => code.startsWith('ACL SETUSER'))
+  .split('\n')
+  .map((line) => line.split(' '));
 const durableSettings = blocks.find((code) => code.startsWith('appendonly')).split(/\s+/);
 const withLogin = (url, user = 'flakepool') => url.replace('//', `//${user}:PASSWORD@`);
 

@@ -10,7 +10,7 @@ import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } 
 
 const name = 'PostgreSQL';
 
-const seeManual = 'as under "PostgreSQL" in the deployment manual';
+const seeManual = 'as under "PostgreSQL" in the manual of stores';
 
 /** A pooler's refusals and the client's own have no telling SQLSTATE. */
 const advice: readonly Advice[] = [

@@ -99,7 +99,7 @@ export async function doubtDurability(connection: RedisConnection): Promise<stri
   if (unsafe.length === 0) return undefined;
   return (
     `The lease is marked durable, but Redis can lose writes with ${unsafe.join(', ')}, and IDs may then repeat. ` +
-    'Use the settings under "Redis" in the deployment manual, or leave durable out.'
+    'Use the settings under "Making it sure" in the manual of stores, or leave durable out.'
   );
 }
 
