@@ -79,11 +79,17 @@ async function bundleAll(compiled) {
   if (after === undefined) throw new Error(`${finder} no longer names the thread's file.`);
   modules.set(finder, `${before}../${thread[0]}${after}`);
 
-  const entries = { index: 'index.js', layout: 'layout/index.js', testing: 'testing/index.js' };
+  const entries = {
+    index: 'index.js',
+    layout: 'layout/index.js',
+    generator: 'sequence/index.js',
+    testing: 'testing/index.js',
+  };
   // What two entries share goes in a file of its own, so that they have the same layouts and the same error class.
+  // All that needs no Node is one file, since each further file slows every program's start.
   const shared = {
-    manualChunks: { layout: ['layout/index.js'] },
-    chunkFileNames: ({ name }) => `shared-${name === 'layout' ? name : 'lease'}.js`,
+    manualChunks: { portable: [entries.generator] },
+    chunkFileNames: ({ name }) => `shared-${name === 'portable' ? name : 'lease'}.js`,
   };
   const library = await bundle(modules, entries, shared, { ...shared, dir: 'cjs', format: 'cjs' });
   const commandLine = await bundle(modules, { cli: 'cli/main.js' }, { chunkFileNames: 'cli-[name].js' });

@@ -140,7 +140,8 @@ function checkEpoch(value: unknown): number {
   if (typeof value !== 'string') refuseOtherUnits('epoch', epoch);
   if (epoch < 0) throw invalidOption(`epoch ${isoOf(epoch)} is before 1970. Choose a time just before your first ID.`);
   const now = Date.now();
-  if (epoch > now) {
+  // workerd's clock reads 0 at the top of a module, which is where layouts are defined.
+  if (epoch > now && now !== 0) {
     throw invalidOption(`epoch ${isoOf(epoch)} is in the future: the clock reads ${isoOf(now)}. Choose a past time.`);
   }
   return epoch;

@@ -7,13 +7,9 @@
 // change by compare-and-swap. Uniqueness never rests on them; the sequencer alone sees to that.
 import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
 import { FlakepoolError } from '../errors.js';
-import { monotonicMs, wallMs } from '../time.js';
+import { monotonicMs, type TimeSource, wallMs } from '../time.js';
 
-export interface TimeSource {
-  /** Whole Unix milliseconds. */
-  wallMs(): number;
-  monotonicMs(): number;
-}
+export type { TimeSource };
 
 export const systemTime: TimeSource = { wallMs, monotonicMs };
 

@@ -2,7 +2,7 @@
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { lastValueOf } from '../layout/geometry.js';
-import { monotonicMs, sleepSync } from '../time.js';
+import { canSleep, monotonicMs, sleepSync } from '../time.js';
 import { Clock, systemTime, type TimeSource } from './clock.js';
 import { familyOf, identitiesOf } from './identity.js';
 import {
@@ -14,7 +14,7 @@ import {
   unsignedView,
 } from './options.js';
 import { blankEntry, Roster } from './roster.js';
-import { randomEntry, runLengthOf, Sequencer } from './sequencer.js';
+import { entryShare, randomEntry, runLengthOf, Sequencer } from './sequencer.js';
 import { describeTime, Timeline } from './timeline.js';
 
 export interface GeneratorOptions<Field extends string = string> extends MintOptions<Field> {
@@ -68,6 +68,7 @@ export function createGenerator<Field extends string>(options: GeneratorOptions<
       const nowMs = clock.now(clockToleranceMs);
       if (sequencer.seek(timeline.mintableTickAt(nowMs), timeline.tickAt(nowMs + borrowMs))) break;
       if (sequencer.nextTick > timeline.lastTick) throw timeline.ended('Its last tick is spent');
+      if (!canSleep()) throw cannotWait(runLength, layout.tickMs, entersAtRandom);
       if (onExhausted === 'throw') throw sequenceExhausted(runLength, layout.tickMs, 'use a pool of more worker IDs');
       const dueMs = timeline.startOf(sequencer.nextTick) - borrowMs;
       deadlineMs ??= monotonicMs() + timeoutMs;
@@ -117,6 +118,16 @@ function heldByPool(workerId: number): FlakepoolError {
   return new FlakepoolError(
     'ERR_WORKER_IDS_TAKEN',
     `A pool on this thread holds worker ID ${workerId}. Take IDs from that pool, close it, or use another workerId.`,
+  );
+}
+
+/** It does not advise `'borrow'`: nothing here remembers borrowed ticks through a reload. */
+function cannotWait(runLength: number, tickMs: number, entersAtRandom: boolean): FlakepoolError {
+  const most = entersAtRandom ? Math.ceil(runLength * (1 - entryShare)) : runLength;
+  return new FlakepoolError(
+    'ERR_SEQUENCE_EXHAUSTED',
+    `All ${runLength} IDs of this ${tickMs} ms tick are spent, and this runtime lets no call wait for the next. ` +
+      `Await a timer of ${tickMs + 1} ms and try again, taking at most ${most} IDs between timers.`,
   );
 }
 

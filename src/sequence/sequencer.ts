@@ -71,8 +71,10 @@ export function runLengthOf(geometry: Geometry): number {
 
 // A pool's thread has to mint the IDs that it skips, so a very wide sequence is entered near its start.
 const furthestEntry = 16_384;
+/** The most of a run that a random entry skips. */
+export const entryShare = 1 / 4;
 
-/** Where to enter a run so that sparse IDs spread over `id % n`: in its first quarter, to leave most of it usable. */
+/** Where to enter a run so that sparse IDs spread over `id % n`: near its start, to leave most of it usable. */
 export function randomEntry(runLength: number): number {
-  return Math.floor(Math.random() * Math.min(runLength / 4, furthestEntry));
+  return Math.floor(Math.random() * Math.min(runLength * entryShare, furthestEntry));
 }
