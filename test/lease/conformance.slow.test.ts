@@ -1,17 +1,14 @@
-// Every kind of store, through every client, each on a real server.
+// Every network store, through every client, each on a real server.
 import { once } from 'node:events';
 import { Cluster } from 'ioredis';
 import postgres3 from 'postgres3';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe } from 'vitest';
-import { hostLease } from '../../dist/lease/host/host.js';
-import { memoryLease } from '../../dist/lease/memory.js';
 import { postgresLease } from '../../dist/lease/postgres/postgres.js';
 import { redisLease } from '../../dist/lease/redis/redis.js';
-import { customLease, kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores.js';
+import { kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores.js';
 import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
 import { hasKubernetes, startKubernetes } from '../support/kubernetes.js';
-import { mapStore } from '../support/map-store.js';
 import {
   hasPgbouncer,
   hasPostgres,
@@ -22,6 +19,7 @@ import {
   startRedisCluster,
 } from '../support/servers.js';
 import { connect, ownerUntil } from '../support/stores.js';
+import { testConformance } from './conformance.js';
 
 const overRedis = (client) => (options) => redisLease(client, { durable: true, ...options });
 const overPostgres = (client) => (options) => postgresLease(client, options);
@@ -133,23 +131,13 @@ const networkStores = [
   },
 ];
 
-/**
- * Defines the tests of `define({ makeLease, hasClock })` once for each store. One that writes each identity apart
- * brings a lower `mostWritten` and perhaps fewer `seeds`, and one with a coarse clock its `clockStepMs`.
- */
-export function eachStore(define) {
-  describe('memory', () => define({ makeLease: memoryLease, hasClock: false }));
-  describe('host', () => define({ makeLease: hostLease, hasClock: false }));
-  const custom = mapStore();
-  describe('custom', () => define({ makeLease: (options) => customLease(custom, options), hasClock: false }));
-  for (const { name, installed, open, ...traits } of networkStores) {
-    describe.skipIf(!installed)(name, () => {
-      const own = ownerUntil(afterAll);
-      let makeLease;
-      beforeAll(async () => {
-        makeLease = await open(own);
-      });
-      define({ makeLease: (options) => makeLease(options), hasClock: true, ...traits });
+for (const { name, installed, open, ...traits } of networkStores) {
+  describe.skipIf(!installed)(name, () => {
+    const own = ownerUntil(afterAll);
+    let makeLease;
+    beforeAll(async () => {
+      makeLease = await open(own);
     });
-  }
+    testConformance({ makeLease: (options) => makeLease(options), hasClock: true, ...traits });
+  });
 }
