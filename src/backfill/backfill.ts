@@ -3,22 +3,21 @@ import { checkInteger, checkOptions, invalidOption } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Time } from '../layout/time.js';
-import { exchange } from '../lease/driver.js';
-import type { Steps } from '../lease/holder.js';
 import { identityKeysOf } from '../lease/identity-key.js';
 import { type Lease, planLease } from '../lease/lease.js';
 import { checkLeasable, leaseFrom } from '../lease/lease-option.js';
 import { newOwner } from '../lease/owner.js';
-import { quarantineMsFor, type RecordStore } from '../lease/protocol.js';
+import { quarantineMsFor } from '../lease/protocol.js';
+import { runSteps } from '../lease/steps.js';
+import { patienceMs } from '../lease/store-contact.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
 import { systemTime } from '../sequence/clock.js';
 import { familyOf, identitiesOf } from '../sequence/identity.js';
 import { checkMintOptions, longestMs, type MintOptions } from '../sequence/options.js';
 import { Roster } from '../sequence/roster.js';
 import { Timeline } from '../sequence/timeline.js';
-import { Alarm, keepAlive } from '../waiting.js';
 import { checkOnWarning, warnLater } from '../warnings.js';
-import { type ClaimSetup, patienceMs, SpanClaim } from './claim.js';
+import { type ClaimSetup, SpanClaim } from './claim.js';
 import { memoryForgets } from './errors.js';
 import { createMinter } from './minter.js';
 import { checkSpan } from './span.js';
@@ -73,6 +72,7 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
     span,
     timeline,
     storeName: store.name,
+    ttlMs,
     owner: newOwner(),
     time: systemTime,
     generators: generatorsIn(new Roster(family), identityOf),
@@ -80,7 +80,7 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
     random: Math.random,
     warn,
   });
-  const workerIds = Object.freeze(await keepAlive(drive(claim.run(), store)));
+  const workerIds = Object.freeze(await runSteps(claim.run(), (request) => store.send(request), patienceMs / 2));
   const at = createMinter(layout, workerIds.map(identityOf), span, maxShiftMs);
   return Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
 }
@@ -94,13 +94,4 @@ function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint):
       roster.poolLeaves(identityOf(workerId), tick);
     },
   };
-}
-
-async function drive<Result>(steps: Steps<Result>, store: RecordStore): Promise<Result> {
-  for (let next = steps.next(); ; ) {
-    if (next.done) return next.value;
-    const step = next.value;
-    if ('waitMs' in step) await new Alarm().sleep(step.waitMs);
-    next = steps.next('request' in step ? await exchange(store, step.request, patienceMs / 2) : undefined);
-  }
 }

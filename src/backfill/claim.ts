@@ -3,59 +3,43 @@
 // A record says that no tick after its bound was ever minted. So a worker ID with no record, or with its bound in a
 // tick before the span, is unused throughout the span, and one take that raises the bound to the span's end keeps
 // everyone else out of it for ever: no release goes below the bound that its holder found. No clock takes part in that.
-//
-// Like the holder, it does no I/O and never sleeps. It yields each request and each wait to a driver.
-import { invalidOption } from '../checks.js';
-import { FlakepoolError } from '../errors.js';
-import type { Steps } from '../lease/holder.js';
+import type { FlakepoolError } from '../errors.js';
 import { clockSkewed } from '../lease/holder-errors.js';
 import { greatestSkewMs, type LeaseRecord, type LeaseReply, type LeaseRequest } from '../lease/protocol.js';
-import { unreachable } from '../lease/store-errors.js';
-import type { WorkerIdSet } from '../lease/worker-ids.js';
+import type { Steps } from '../lease/steps.js';
+import { patienceMs, StoreContact } from '../lease/store-contact.js';
 import type { TimeSource } from '../sequence/clock.js';
-import type { Timeline } from '../sequence/timeline.js';
-import { keepsLosingWrites, keepsRefusing, noneUnused, storeMayHaveForgotten } from './errors.js';
-import type { Span } from './span.js';
+import { keepsRefusing, noneUnused, storeMayHaveForgotten } from './errors.js';
+import type { ClaimTerms } from './terms.js';
 
-export interface ClaimSetup {
-  readonly count: number;
-  readonly among: WorkerIdSet;
-  readonly span: Span;
-  readonly timeline: Timeline;
-  readonly storeName: string;
+export interface ClaimSetup extends ClaimTerms {
+  readonly ttlMs: number;
   /** A token that nothing else uses. */
   readonly owner: string;
   readonly time: TimeSource;
-  /** This thread's generators, which mint without a lease. */
-  readonly generators: {
-    use(workerId: number): boolean;
-    keepAfter(workerId: number, tick: number): void;
-  };
   identityOf(workerId: number): string;
   random(): number;
   warn(warning: FlakepoolError): void;
 }
 
-/** For how long a store may give no answer, or refuse takes without a reason. */
-export const patienceMs = 5000;
 const widestSample = 8192;
 const shortestPauseMs = 10;
-const longestPauseMs = 500;
 
 const backoffMs = (attempt: number) => shortestPauseMs * 2 ** attempt;
 
 export class SpanClaim {
   readonly #setup: ClaimSetup;
+  readonly #contact: StoreContact;
   /** The latest record seen for each worker ID that is not yet won. */
   readonly #candidates = new Map<number, LeaseRecord | undefined>();
   /** The highest bound found for each worker ID asked for. A late copy of any of those requests may be what wins. */
   readonly #foundMs = new Map<number, number>();
   readonly #won: number[] = [];
-  #quarantineEndMs: number | undefined;
   #warnedOfLoss = false;
 
   constructor(setup: ClaimSetup) {
     this.#setup = setup;
+    this.#contact = new StoreContact({ ...setup, clock: setup.time });
   }
 
   /** Gives the worker IDs in ascending order, or throws. */
@@ -142,38 +126,18 @@ export class SpanClaim {
 
   /** Repeats the request until a store that is fit to take from answers it. */
   *#ask(request: LeaseRequest): Steps<LeaseReply> {
-    const { time, storeName } = this.#setup;
-    let endMs = time.monotonicMs() + patienceMs;
-    for (let attempt = 0; ; attempt++) {
-      const outcome = yield { request };
-      if (outcome && 'reply' in outcome) {
-        this.#warnOf(outcome.reply);
-        if (!outcome.reply.quarantinedForMs) return outcome.reply;
-        yield* this.#sitOut(outcome.reply.quarantinedForMs);
-        endMs = time.monotonicMs() + patienceMs;
-      } else if (outcome?.error instanceof FlakepoolError) {
-        throw outcome.error;
-      } else if (time.monotonicMs() >= endMs) {
-        throw unreachable(storeName, outcome?.error);
-      } else {
-        yield { waitMs: Math.min(backoffMs(attempt), longestPauseMs) };
-      }
+    for (;;) {
+      const reply = yield* this.#contact.ask(request);
+      this.#warnOfLoss(reply);
+      if (!reply.quarantinedForMs) return reply;
+      yield* this.#contact.sitOut(reply);
     }
   }
 
-  #warnOf({ cautions = [], lossSign, quarantinedForMs }: LeaseReply): void {
+  #warnOfLoss({ lossSign, quarantinedForMs }: LeaseReply): void {
     const { storeName, warn } = this.#setup;
-    for (const caution of cautions) warn(invalidOption(caution));
     if (this.#warnedOfLoss || !(lossSign || quarantinedForMs)) return;
     this.#warnedOfLoss = true;
     warn(storeMayHaveForgotten(storeName, lossSign, quarantinedForMs));
-  }
-
-  /** Meanwhile the pools that are running write their records back. */
-  *#sitOut(quarantinedForMs: number): Steps<void> {
-    const { time, storeName } = this.#setup;
-    this.#quarantineEndMs ??= time.monotonicMs() + quarantinedForMs;
-    if (time.monotonicMs() > this.#quarantineEndMs + patienceMs) throw keepsLosingWrites(storeName);
-    yield { waitMs: Math.min(quarantinedForMs, longestPauseMs) };
   }
 }

@@ -4,11 +4,11 @@ import type { LeaseRecord } from '../lease/protocol.js';
 import { refused } from '../lease/store-errors.js';
 import { describeWorkerIds } from '../lease/worker-ids.js';
 import { describeTime } from '../sequence/timeline.js';
-import type { ClaimSetup } from './claim.js';
 import { describeSpan } from './span.js';
+import type { ClaimTerms } from './terms.js';
 
 export function noneUnused(
-  { count, among, span, storeName, timeline, generators }: ClaimSetup,
+  { count, among, span, storeName, timeline, generators }: ClaimTerms,
   unusedCount: number,
   candidates: ReadonlyMap<number, LeaseRecord | undefined>,
 ): FlakepoolError {
@@ -39,10 +39,6 @@ export function storeMayHaveForgotten(storeName: string, sign: string | undefine
       `for unused, and could repeat its IDs.${wait} Keep among to worker IDs that nothing has used in this span, or ` +
       'use a store that keeps every write.',
   );
-}
-
-export function keepsLosingWrites(storeName: string): FlakepoolError {
-  return refused(storeName, 'it has again shown signs of lost writes', 'Run the job once the store is steady.');
 }
 
 export function keepsRefusing(storeName: string): FlakepoolError {

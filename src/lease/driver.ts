@@ -1,8 +1,10 @@
 // Drives a holder against a real store: on the event loop, and from inside a blocking call where the store allows.
 import { monotonicMs } from '../time.js';
-import { Alarm, keepAlive, pollMs, within } from '../waiting.js';
-import type { Holder, Outcome, Step } from './holder.js';
+import { Alarm, keepAlive, pollMs } from '../waiting.js';
+import type { Holder } from './holder.js';
 import type { LeaseRequest, RecordStore } from './protocol.js';
+import { exchange, type Outcome, type Step } from './steps.js';
+import { holderRequestLimitMs } from './store-contact.js';
 
 const releaseLimitMs = 1000;
 const tendLimitMs = 1000;
@@ -31,7 +33,7 @@ export class HolderDriver {
   constructor(holder: Holder, store: RecordStore, ttlMs: number) {
     this.#holder = holder;
     this.#store = store;
-    this.#requestLimitMs = Math.min(Math.max(ttlMs / 3, 2000), 5000);
+    this.#requestLimitMs = holderRequestLimitMs(ttlMs);
     this.#patienceMs = Math.min(ttlMs / 6, longestPatienceMs);
     this.#steps = holder.run();
     void this.#run();
@@ -75,7 +77,7 @@ export class HolderDriver {
   /** Stops minting and gives the lease back. If the store does not answer soon, the lease is left to run out. */
   async stop(): Promise<void> {
     const release = this.#halt();
-    const outcome = release && (await exchange(this.#store, release, releaseLimitMs));
+    const outcome = release && (await exchange(() => this.#store.send(release), releaseLimitMs));
     if (outcome && 'reply' in outcome) this.#holder.released(outcome.reply);
   }
 
@@ -96,7 +98,8 @@ export class HolderDriver {
     for (let step = this.#step; step; step = this.#step) {
       let outcome: Outcome | undefined;
       if ('request' in step) {
-        outcome = await exchange(this.#store, step.request, this.#requestLimitMs, this.#onPoll);
+        const { request } = step;
+        outcome = await exchange(() => this.#store.send(request), this.#requestLimitMs, this.#onPoll);
       } else {
         this.#turnDueMs = monotonicMs() + step.waitMs;
         // V8 rounds a wait to whole milliseconds, and a wait of none would spin.
@@ -136,20 +139,5 @@ export class HolderDriver {
     } catch (error) {
       return { error };
     }
-  }
-}
-
-/** One request, with a limit on the wait for its reply. `onPoll` is told how long it has waited, every so often. */
-export async function exchange(
-  store: RecordStore,
-  request: LeaseRequest,
-  limitMs: number,
-  onPoll?: (waitedMs: number) => void,
-): Promise<Outcome> {
-  try {
-    const reply = await within(limitMs, store.send(request), onPoll);
-    return reply ? { reply } : { error: new Error(`no answer within ${Math.round(limitMs)} ms`) };
-  } catch (error) {
-    return { error };
   }
 }

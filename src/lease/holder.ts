@@ -1,25 +1,16 @@
 // The holder's side of the lease protocol: take, renew, and after a loss take anew.
-//
-// It does no I/O and never sleeps. It yields each request and each wait to a driver, so the same code runs on an
-// event loop, inside a blocking call, and in the simulation.
 import type { FlakepoolError } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
+import { ClockCheck } from './clock-check.js';
 import { leaseLapsed, leaseLost, type Trouble, writesLost } from './holder-errors.js';
 import { showsLostWrite } from './lost-writes.js';
 import type { TakeTerms } from './owner.js';
 import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
 import { renewalDueInMs } from './renewal.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
+import type { Steps } from './steps.js';
 import { longestPauseMs, StoreContact } from './store-contact.js';
-
-/**
- * What the driver does next. A wait may be cut short, and one that `retries` comes before another try at what has
- * failed. A request may be sent again before its outcome is given.
- */
-export type Step = { readonly request: LeaseRequest } | { readonly waitMs: number; readonly retries?: true };
-export type Outcome = { readonly reply: LeaseReply } | { readonly error: unknown };
-export type Steps<Result> = Generator<Step, Result, Outcome | undefined>;
 
 /** One take's right to mint. */
 export interface Grant {
@@ -90,6 +81,7 @@ const longestIdleMs = 2500;
 export class Holder {
   readonly #setup: HolderSetup;
   readonly #contact: StoreContact;
+  readonly #time: ClockCheck;
   #take: Take | undefined;
   /** What `abandon` last ended, if that was minting. */
   #ended: { readonly take: Take; readonly heldUntilMs: number; readonly boundsMs: readonly number[] } | undefined;
@@ -97,6 +89,7 @@ export class Holder {
   constructor(setup: HolderSetup) {
     this.#setup = setup;
     this.#contact = new StoreContact(setup);
+    this.#time = new ClockCheck(setup, this.#contact);
   }
 
   /** Never returns: the driver stops it by calling `abandon` and resuming it no more. */
@@ -132,7 +125,7 @@ export class Holder {
     if (before.some((record, index) => record?.owner === null && record.boundMs === boundsMs[index])) return;
     const recordOf = new Map([...take.foundMs.keys()].map((workerId, index) => [workerId, before[index]]));
     const found = take.won.map((workerId) => recordOf.get(workerId));
-    this.#checkWritesKept(take, found, heldUntilMs, this.#contact.nowMs() <= heldUntilMs);
+    this.#checkWritesKept(take, found, heldUntilMs, this.#time.nowMs() <= heldUntilMs);
   }
 
   *#acquire(): Steps<Take> {
@@ -142,8 +135,8 @@ export class Holder {
     let sampleSize = Math.max(firstSample, 2 * count);
     for (let round = 0; ; round++) {
       const candidates = yield* this.#survey(sampleSize);
-      const nowMs = this.#contact.nowMs();
-      if (this.#contact.hasJumped(nowMs)) continue;
+      const nowMs = this.#time.nowMs();
+      if (this.#time.hasJumped(nowMs)) continue;
       // A take in parts keeps to the time that its token states.
       const nowTick = timeline.tickAt(this.#take?.takenAtMs ?? nowMs);
       const free = candidates.filter(({ record }) => !record || timeline.tickAt(record.boundMs) < nowTick);
@@ -182,7 +175,7 @@ export class Holder {
     for (;;) {
       // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
       const workerIds = among.sample(size, random).filter((workerId) => !this.#take?.foundMs.has(workerId));
-      const reply = yield* this.#contact.readAndCheckClock(workerIds.map(identityOf));
+      const reply = yield* this.#time.readAndCheckClock(workerIds.map(identityOf));
       if (!reply.quarantinedForMs) {
         return workerIds
           .map((workerId, index) => ({ workerId, record: reply.records[index] }))
@@ -217,8 +210,7 @@ export class Holder {
       found: chosen.map(({ record }) => record),
       boundMs: nowMs + ttlMs,
     };
-    let reply: LeaseReply | undefined;
-    while (!reply) reply = yield* this.#contact.ask(request);
+    const reply = yield* this.#contact.ask(request);
     reply.records.forEach((record, index) => {
       const { workerId } = chosen[index];
       if (record?.owner === take.owner) {
@@ -236,7 +228,7 @@ export class Holder {
     const { timeline, mint, report } = this.#setup;
     const aboveFound = won.map((workerId) => timeline.tickAt(foundMs.get(workerId) ?? 0) + 1);
     // No later than the bound, in case the clock has jumped since.
-    const firstTick = Math.max(timeline.tickAt(Math.min(this.#contact.nowMs(), boundMs)), ...aboveFound);
+    const firstTick = Math.max(timeline.tickAt(Math.min(this.#time.nowMs(), boundMs)), ...aboveFound);
     mint.open({ owner, workerIds: won.sort((a, b) => a - b), firstTick, boundMs });
     report(undefined);
   }
@@ -251,9 +243,9 @@ export class Holder {
     for (;;) {
       const lapseMs = mint.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
-      const nowMs = this.#contact.nowMs();
-      if (this.#contact.hasJumped(nowMs)) {
-        yield* this.#contact.readAndCheckClock(identities);
+      const nowMs = this.#time.nowMs();
+      if (this.#time.hasJumped(nowMs)) {
+        yield* this.#time.readAndCheckClock(identities);
         report(undefined);
         continue;
       }
@@ -263,13 +255,13 @@ export class Holder {
         yield { waitMs: Math.min(dueMs, lookEveryMs) };
         continue;
       }
-      const reply = yield* this.#contact.ask(renewal(owner, identities, heldUntilMs, nowMs, frontMs + ttlMs));
+      const reply = yield* this.#contact.askOnce(renewal(owner, identities, heldUntilMs, nowMs, frontMs + ttlMs));
       if (!reply) continue;
-      const answeredAtMs = this.#contact.nowMs();
+      const answeredAtMs = this.#time.nowMs();
       const ran = nowMs <= heldUntilMs;
       if (reply.before) this.#checkWritesKept(take, reply.before, heldUntilMs, ran);
       // It would look like a lapse that lasts until the wrong time.
-      if (this.#contact.hasJumped(answeredAtMs)) continue;
+      if (this.#time.hasJumped(answeredAtMs)) continue;
 
       const lapsed = answeredAtMs > mint.boundMs();
       const boundMs = acknowledgedBound(reply, owner);

@@ -1,51 +1,70 @@
-// How a holder deals with its store, whatever it asks for: failures, quarantines, and the check of one clock against
-// the other.
+// The one way to ask a store: how long to wait for it, when to ask again, and when to give up.
+//
+// The protocol allows any request to be repeated. A holder never gives up: it reports each trouble and goes on. A job,
+// which is a backfill or an operator's command, throws.
 import { invalidOption } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
-import type { HolderSetup, Steps } from './holder.js';
-import { clockSkewed, quarantined } from './holder-errors.js';
-import { JumpWatch, smallestJumpMs } from './jump-watch.js';
-import { greatestSkewMs, type LeaseReply, type LeaseRequest } from './protocol.js';
-import { unreachable } from './store-errors.js';
+import { quarantined, type Trouble } from './holder-errors.js';
+import type { LeaseReply, LeaseRequest } from './protocol.js';
+import type { Steps } from './steps.js';
+import { refused, unreachable } from './store-errors.js';
 
-const shortestPauseMs = 10;
+export interface ContactSetup {
+  readonly storeName: string;
+  readonly ttlMs: number;
+  readonly clock: { monotonicMs(): number };
+  warn(warning: FlakepoolError): void;
+  /** Only a holder has this. */
+  report?(trouble: Trouble): void;
+}
+
+/** For how long a job bears with a store that fails. */
+export const patienceMs = 5000;
 export const longestPauseMs = 1000;
-/** While the clock is wrong, how often in each pause to see whether it has been set back. */
-const looksPerPause = 10;
+const shortestPauseMs = 10;
+
+/** How long a holder waits for one reply: a renewal that is lost should leave time for another. */
+export const holderRequestLimitMs = (ttlMs: number) => Math.min(Math.max(ttlMs / 3, 2000), patienceMs);
 
 export class StoreContact {
-  readonly #setup: HolderSetup;
-  readonly #jumps: JumpWatch;
+  readonly #setup: ContactSetup;
   /** How many requests in a row have failed. */
   #failures = 0;
+  #firstAskedAtMs = 0;
+  #quarantineEndMs: number | undefined;
 
-  constructor(setup: HolderSetup) {
+  constructor(setup: ContactSetup) {
     this.#setup = setup;
-    this.#jumps = new JumpWatch(setup.clock);
   }
 
-  /** After a failure it reports it, pauses and gives nothing. */
-  *ask(request: LeaseRequest): Steps<LeaseReply | undefined> {
-    const { storeName, report, warn } = this.#setup;
-    const outcome = yield { request };
-    if (outcome && 'reply' in outcome) {
-      this.#failures = 0;
-      for (const caution of outcome.reply.cautions ?? []) warn(invalidOption(caution));
-      return outcome.reply;
+  *ask(request: LeaseRequest): Steps<LeaseReply> {
+    return this.#heed(yield* this.insist<LeaseRequest, LeaseReply>(request));
+  }
+
+  /** For a request that goes out of date. After a failure it pauses and gives nothing. */
+  *askOnce(request: LeaseRequest): Steps<LeaseReply | undefined> {
+    const reply = yield* this.#attempt<LeaseRequest, LeaseReply>(request);
+    return reply && this.#heed(reply);
+  }
+
+  /** Repeats any call of the store until it is answered. */
+  *insist<Request, Reply>(request: Request): Steps<Reply, Request, Reply> {
+    for (;;) {
+      const reply = yield* this.#attempt<Request, Reply>(request);
+      if (reply) return reply;
     }
-    const error = outcome?.error;
-    const isLasting = error instanceof FlakepoolError;
-    report(isLasting ? { error, outlook: 'lasting' } : { error: unreachable(storeName, error), outlook: 'passing' });
-    yield* this.pause(this.backoffMs(this.#failures++));
-    return undefined;
   }
 
+  /** Waits for a part of a quarantine, during which the pools that are running write their records back. */
   *sitOut({ quarantinedForMs = 0, lossSign }: LeaseReply): Steps<void> {
-    this.#setup.report({ error: quarantined(this.#setup.storeName, quarantinedForMs, lossSign), outlook: 'waiting' });
+    const { storeName, clock, report } = this.#setup;
+    this.#quarantineEndMs ??= clock.monotonicMs() + quarantinedForMs;
+    if (report) report({ error: quarantined(storeName, quarantinedForMs, lossSign), outlook: 'waiting' });
+    else if (clock.monotonicMs() > this.#quarantineEndMs + patienceMs) throw keepsLosingWrites(storeName);
     yield* this.pause(Math.min(quarantinedForMs, longestPauseMs));
   }
 
-  *pause(ms: number): Steps<void> {
+  *pause(ms: number): Steps<void, never, unknown> {
     const { clock } = this.#setup;
     const endMs = clock.monotonicMs() + ms;
     for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs, retries: true };
@@ -55,56 +74,29 @@ export class StoreContact {
     return Math.min(shortestPauseMs * 2 ** attempt, this.#setup.ttlMs / 20 + shortestPauseMs, longestPauseMs);
   }
 
-  nowMs(): number {
-    return this.#setup.clock.read(this.#setup.clockToleranceMs);
-  }
-
-  /** True of a time that the store's clock has yet to vouch for. */
-  hasJumped(nowMs: number): boolean {
-    return this.#jumps.isAhead(nowMs);
-  }
-
-  /** Returns once this machine's clock agrees with the store's, if that has one. */
-  *readAndCheckClock(identities: readonly string[]): Steps<LeaseReply> {
-    const { clock, report, storeName } = this.#setup;
-    for (;;) {
-      const [askedAtMs, askedAtMonotonicMs] = [this.#wallMs(), clock.monotonicMs()];
-      const reply = yield* this.ask({ op: 'read', identities });
-      if (!reply) continue;
-      const { storeTimeMs } = reply;
-      if (storeTimeMs === undefined) {
-        this.#jumps.acceptAll();
-        return reply;
-      }
-      const answeredAtMs = this.#wallMs();
-      // A clock that jumped during the request would agree with any time in between.
-      if (answeredAtMs - askedAtMs > clock.monotonicMs() - askedAtMonotonicMs + smallestJumpMs) continue;
-      // The store read its clock at some moment between the request and the reply.
-      const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
-      if (storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs) {
-        this.#acceptClock(answeredAtMs);
-        return reply;
-      }
-      report({ error: clockSkewed(storeName, storeTimeMs, answeredAtMs, greatestSkewMs), outlook: 'lasting' });
-      for (let look = 0; look < looksPerPause && this.#wallMs() >= answeredAtMs; look++) {
-        yield* this.pause(longestPauseMs / looksPerPause);
-      }
+  *#attempt<Request, Reply>(request: Request): Steps<Reply | undefined, Request, Reply> {
+    const { storeName, clock, report } = this.#setup;
+    if (this.#failures === 0) this.#firstAskedAtMs = clock.monotonicMs();
+    const outcome = yield { request };
+    if (outcome && 'reply' in outcome) {
+      this.#failures = 0;
+      return outcome.reply;
     }
+    const failure = outcome?.error;
+    const isLasting = failure instanceof FlakepoolError;
+    const error = isLasting ? failure : unreachable(storeName, failure);
+    if (report) report({ error, outlook: isLasting ? 'lasting' : 'passing' });
+    else if (isLasting || clock.monotonicMs() >= this.#firstAskedAtMs + patienceMs) throw error;
+    yield* this.pause(this.backoffMs(this.#failures++));
+    return undefined;
   }
 
-  /** ID time never goes back by itself, so after a jump that was set right it is still ahead. */
-  #acceptClock(wallMs: number): void {
-    const { clock, mint } = this.#setup;
-    this.#jumps.accept(wallMs);
-    if (!this.#jumps.isAhead(this.nowMs())) return;
-    const frontMs = mint.frontMs(wallMs);
-    clock.rewind(frontMs);
-    this.#jumps.accept(frontMs);
+  #heed(reply: LeaseReply): LeaseReply {
+    for (const caution of reply.cautions ?? []) this.#setup.warn(invalidOption(caution));
+    return reply;
   }
+}
 
-  /** The clock's own reading, which ID time leads while a step is ridden out. */
-  #wallMs(): number {
-    this.nowMs();
-    return this.#setup.clock.wallMs;
-  }
+function keepsLosingWrites(storeName: string): FlakepoolError {
+  return refused(storeName, 'it has again shown signs of lost writes', 'Run the job once the store is steady.');
 }

@@ -48,6 +48,7 @@ function runJob(code, world, thread, machine, span, totals) {
     span,
     timeline: new code.Timeline(geometry),
     storeName: 'the store',
+    ttlMs: 15_000,
     owner: thread.name,
     time: { wallMs: () => world.readClock(machine), monotonicMs: () => scheduler.nowMs },
     generators: noGenerators,

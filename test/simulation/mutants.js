@@ -68,7 +68,7 @@ export const mutants = {
     shows: 'future',
   },
   'ID time stays ahead after a jump': {
-    edits: [['lease/store-contact.js', 'clock.rewind(frontMs);', '']],
+    edits: [['lease/clock-check.js', 'clock.rewind(frontMs);', '']],
     shows: 'stall',
   },
   'any rival is taken for a lost write': {

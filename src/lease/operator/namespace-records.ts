@@ -1,10 +1,8 @@
 // A namespace's records as an operator reaches them: without a pool, and with a limit on every wait.
 import { invalidOption } from '../../checks.js';
-import { FlakepoolError } from '../../errors.js';
 import { type Geometry, shiftOf } from '../../layout/geometry.js';
 import { familyOf } from '../../sequence/identity.js';
 import { monotonicMs, wallMs } from '../../time.js';
-import { Alarm, keepAlive } from '../../waiting.js';
 import { type Lease, type LeasePlan, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { parseOwner } from '../owner.js';
@@ -15,7 +13,8 @@ import {
   quarantineMsFor,
   type RecordStore,
 } from '../protocol.js';
-import { unreachable } from '../store-errors.js';
+import { runSteps } from '../steps.js';
+import { patienceMs, StoreContact } from '../store-contact.js';
 
 /** One record of a lease store, as plain JSON. */
 export interface LeaseEntry {
@@ -37,8 +36,6 @@ export interface Reading {
   readonly entries: Map<string, LeaseEntry>;
 }
 
-const patienceMs = 5000;
-const retryMs = 100;
 const mostInOneRead = 4096;
 const usualBorrowMs = 1000;
 /** A holder may borrow ahead, and its clock may lead the store's. */
@@ -91,24 +88,10 @@ export class NamespaceRecords {
     return this.#persist(() => store.send(request));
   }
 
-  /** Asks again after a failure that may pass, as while a client connects. The protocol allows any repeat. */
-  async #persist<Answer extends object>(ask: () => Promise<Answer>): Promise<Answer> {
-    const alarm = new Alarm();
-    const endMs = monotonicMs() + patienceMs;
-    let failure: unknown = new Error(`no answer within ${patienceMs} ms`);
-    for (let leftMs = patienceMs; leftMs > 0; leftMs = endMs - monotonicMs()) {
-      try {
-        const answer = await keepAlive(Promise.race([ask(), alarm.sleep(Math.ceil(leftMs))]));
-        if (answer) return answer;
-      } catch (error) {
-        if (error instanceof FlakepoolError) throw error;
-        failure = error;
-        await keepAlive(alarm.sleep(retryMs));
-      } finally {
-        alarm.ring();
-      }
-    }
-    throw unreachable(this.#reader.name, failure);
+  #persist<Answer extends object>(call: () => Promise<Answer>): Promise<Answer> {
+    const { storeName, plan } = this;
+    const contact = new StoreContact({ storeName, ttlMs: plan.ttlMs, clock: { monotonicMs }, warn() {} });
+    return runSteps(contact.insist<typeof call, Answer>(call), call, patienceMs);
   }
 
   #entryOf(identity: string, record: LeaseRecord, nowMs: number): LeaseEntry {
