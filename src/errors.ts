@@ -15,12 +15,47 @@ export const errorCodes = [
 
 export type FlakepoolErrorCode = (typeof errorCodes)[number];
 
+/** Each reason for a warning, with its code. Programs compare these words, so none may change. */
+const codesByReason = {
+  'writes-lost': 'ERR_WRITES_LOST',
+  'lease-lapsed': 'ERR_LEASE_EXPIRED',
+  'lease-lost': 'ERR_LEASE_EXPIRED',
+  'store-quarantined': 'ERR_LEASE_EXPIRED',
+  'store-unreachable': 'ERR_LEASE_STORE',
+  'store-refused': 'ERR_LEASE_STORE',
+  'clock-skewed': 'ERR_LEASE_STORE',
+  'records-may-be-lost': 'ERR_LEASE_STORE',
+  'waiting-for-worker-ids': 'ERR_WORKER_IDS_TAKEN',
+  'no-worker-ids': 'ERR_WORKER_IDS_TAKEN',
+  'host-not-shared': 'ERR_INVALID_OPTION',
+  'store-not-durable': 'ERR_INVALID_OPTION',
+  'store-settings': 'ERR_INVALID_OPTION',
+  'tables-exposed': 'ERR_INVALID_OPTION',
+  'ttl-differs': 'ERR_INVALID_OPTION',
+  'lease-differs': 'ERR_INVALID_OPTION',
+  'clock-stepped-back': 'ERR_CLOCK_BACKWARDS',
+  'layout-ending': 'ERR_TIME_RANGE',
+  'thread-replaced': 'ERR_THREAD_START',
+  'threads-unavailable': 'ERR_THREAD_START',
+} as const satisfies Record<string, FlakepoolErrorCode>;
+
+export type WarningReason = keyof typeof codesByReason;
+
+export const warningReasons = Object.keys(codesByReason) as WarningReason[];
+
 // Copies of the package share pools and generators, so each must recognise the others' errors.
 const brand = Symbol.for('flakepool.error');
 
 /** Everything that flakepool throws. The message names the cause, the value and the way out. */
 export class FlakepoolError extends Error {
   readonly code: FlakepoolErrorCode;
+  /** On every warning: a stable word that tells apart those with one `code`. */
+  declare readonly reason?: WarningReason;
+  /** On `ERR_WRITES_LOST`: the worker IDs whose IDs may have been repeated. */
+  declare readonly workerIds?: readonly number[];
+  /** On `ERR_WRITES_LOST`: the first and last time that such an ID can carry, in Unix milliseconds. */
+  declare readonly fromMs?: number;
+  declare readonly toMs?: number;
 
   constructor(code: FlakepoolErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options);
@@ -33,9 +68,22 @@ export class FlakepoolError extends Error {
       [brand]: { value: true },
     });
     Object.defineProperty(FlakepoolError, Symbol.hasInstance, {
-      value: (value: unknown) => typeof value === 'object' && value !== null && brand in value,
+      value(this: unknown, value: unknown): boolean {
+        // A subclass inherits this method, and the brand says nothing of it.
+        if (this !== FlakepoolError) return Function.prototype[Symbol.hasInstance].call(this, value);
+        return typeof value === 'object' && value !== null && brand in value;
+      },
     });
   }
+}
+
+export function warningOf(reason: WarningReason, message: string, options?: { cause?: unknown }): FlakepoolError {
+  return Object.assign(new FlakepoolError(codesByReason[reason], message, options), { reason });
+}
+
+/** An error as a warning. It keeps its code, and any reason that it has. */
+export function withReason(reason: WarningReason, error: FlakepoolError): FlakepoolError {
+  return error.reason ? error : Object.assign(error, { reason });
 }
 
 /** The message of anything caught, errors from another realm included. */

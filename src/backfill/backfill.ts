@@ -1,6 +1,6 @@
 // IDs for rows that already exist, each carrying its row's own time.
-import { checkInteger, checkOptions, invalidOption } from '../checks.js';
-import type { FlakepoolError } from '../errors.js';
+import { checkInteger, checkOptions } from '../checks.js';
+import { type FlakepoolError, warningOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Time } from '../layout/time.js';
 import { identityKeysOf } from '../lease/identity-key.js';
@@ -9,7 +9,6 @@ import { checkLeasable, leaseFrom } from '../lease/lease-option.js';
 import { newOwner } from '../lease/owner.js';
 import { quarantineMsFor } from '../lease/protocol.js';
 import { runSteps } from '../lease/steps.js';
-import { patienceMs } from '../lease/store-contact.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
 import { systemTime } from '../sequence/clock.js';
 import { familyOf, identitiesOf } from '../sequence/identity.js';
@@ -60,7 +59,7 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
 
   const warn = (warning: FlakepoolError) => warnLater(onWarning, warning);
   const caution = kind.caution?.();
-  if (caution) warn(invalidOption(caution));
+  if (caution) warn(warningOf('host-not-shared', caution));
   if (kind.name === 'memoryLease') warn(memoryForgets());
 
   const family = familyOf(layout);
@@ -72,15 +71,14 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
     span,
     timeline,
     storeName: store.name,
-    ttlMs,
-    owner: newOwner(),
     time: systemTime,
     generators: generatorsIn(new Roster(family), identityOf),
     identityOf: identityKeysOf(layout, fields),
+    newOwner,
     random: Math.random,
     warn,
   });
-  const workerIds = Object.freeze(await runSteps(claim.run(), (request) => store.send(request), patienceMs / 2));
+  const workerIds = Object.freeze(await runSteps(claim.run(), store, (request) => store.send(request)));
   const at = createMinter(layout, workerIds.map(identityOf), span, maxShiftMs);
   return Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
 }

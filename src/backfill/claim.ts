@@ -5,27 +5,25 @@
 // everyone else out of it for ever: no release goes below the bound that its holder found. No clock takes part in that.
 import type { FlakepoolError } from '../errors.js';
 import { clockSkewed } from '../lease/holder-errors.js';
-import { greatestSkewMs, type LeaseRecord, type LeaseReply, type LeaseRequest } from '../lease/protocol.js';
+import { parseOwner } from '../lease/owner.js';
+import { greatestSkewMs, isFree, type LeaseRecord, type LeaseReply, type LeaseRequest } from '../lease/protocol.js';
 import type { Steps } from '../lease/steps.js';
-import { patienceMs, StoreContact } from '../lease/store-contact.js';
+import { mostLostRaces, StoreContact } from '../lease/store-contact.js';
+import { keepsRefusing } from '../lease/store-errors.js';
 import type { TimeSource } from '../sequence/clock.js';
-import { keepsRefusing, noneUnused, storeMayHaveForgotten } from './errors.js';
+import { noneUnused, storeMayHaveForgotten } from './errors.js';
 import type { ClaimTerms } from './terms.js';
 
 export interface ClaimSetup extends ClaimTerms {
-  readonly ttlMs: number;
-  /** A token that nothing else uses. */
-  readonly owner: string;
   readonly time: TimeSource;
   identityOf(workerId: number): string;
+  /** A token that nothing else uses. */
+  newOwner(): string;
   random(): number;
   warn(warning: FlakepoolError): void;
 }
 
 const widestSample = 8192;
-const shortestPauseMs = 10;
-
-const backoffMs = (attempt: number) => shortestPauseMs * 2 ** attempt;
 
 export class SpanClaim {
   readonly #setup: ClaimSetup;
@@ -34,7 +32,8 @@ export class SpanClaim {
   readonly #candidates = new Map<number, LeaseRecord | undefined>();
   /** The highest bound found for each worker ID asked for. A late copy of any of those requests may be what wins. */
   readonly #foundMs = new Map<number, number>();
-  readonly #won: number[] = [];
+  #won: number[] = [];
+  #owner = '';
   #warnedOfLoss = false;
 
   constructor(setup: ClaimSetup) {
@@ -44,19 +43,41 @@ export class SpanClaim {
 
   /** Gives the worker IDs in ascending order, or throws. */
   *run(): Steps<number[]> {
-    try {
+    const { count, storeName, random } = this.#setup;
+    for (let round = 1; ; round++) {
       yield* this.#survey();
-      for (let refusals = 0; this.#won.length < this.#setup.count; ) {
-        if (yield* this.#take(this.#choose())) continue;
-        if (backoffMs(refusals) >= patienceMs) throw keepsRefusing(this.#setup.storeName);
-        yield { waitMs: backoffMs(refusals++) };
+      const unusedCount = this.#unused().length;
+      if (unusedCount >= count && (yield* this.#takeAll())) return this.#won.sort((a, b) => a - b);
+      const isLast = round === mostLostRaces;
+      if (unusedCount < count && (isLast || unusedCount + this.#countUnsettled() < count)) {
+        throw noneUnused(this.#setup, unusedCount, this.#candidates);
       }
+      if (isLast) throw keepsRefusing(storeName);
+      yield* this.#contact.yieldToRivals(round, random());
+    }
+  }
+
+  /** If it cannot win enough, it gives back what it has: rivals that each kept a part would all lose. */
+  *#takeAll(): Steps<boolean> {
+    const { count, newOwner } = this.#setup;
+    // A token for each round, so that a late release of one round cannot undo the next.
+    this.#owner = newOwner();
+    this.#won = [];
+    this.#foundMs.clear();
+    try {
+      for (let chosen = this.#choose(); chosen.length > 0 && (yield* this.#take(chosen)); ) chosen = this.#choose();
     } catch (error) {
-      yield* this.#release([]);
+      // One try, since the store is failing already.
+      yield { request: this.#release([]) };
       throw error;
     }
-    yield* this.#release(this.#won);
-    return this.#won.sort((a, b) => a - b);
+    if (this.#won.length < count) {
+      yield* this.#contact.ask(this.#release([]));
+      return false;
+    }
+    // One try is enough: uniqueness does not need it.
+    yield { request: this.#release(this.#won) };
+    return true;
   }
 
   *#survey(): Steps<void> {
@@ -67,17 +88,33 @@ export class SpanClaim {
     if (storeTimeMs !== undefined && span.toMs > storeTimeMs + greatestSkewMs) {
       throw clockSkewed(storeName, storeTimeMs, time.wallMs(), greatestSkewMs);
     }
+    this.#candidates.clear();
     for (const [index, workerId] of workerIds.entries()) this.#candidates.set(workerId, records[index]);
   }
 
+  #isUnused(record: LeaseRecord | undefined): boolean {
+    return isFree(record, this.#setup.timeline, this.#setup.span.fromMs);
+  }
+
+  #unused(): [number, LeaseRecord | undefined][] {
+    const { generators } = this.#setup;
+    return [...this.#candidates].filter(([workerId, record]) => this.#isUnused(record) && !generators.use(workerId));
+  }
+
+  /** How many are in the hands of other backfills that have not finished, and may yet give them back. */
+  #countUnsettled(): number {
+    const latestMs = this.#setup.time.wallMs();
+    return [...this.#candidates.values()].filter(
+      (record) =>
+        record?.owner && !parseOwner(record.owner)?.terms && record.boundMs <= latestMs && !this.#isUnused(record),
+    ).length;
+  }
+
+  /** All that are still needed, or none if there are too few. */
   #choose(): number[] {
-    const { count, span, timeline, generators } = this.#setup;
-    const firstTick = timeline.tickAt(span.fromMs);
-    const unused = [...this.#candidates].filter(
-      ([workerId, record]) => (!record || timeline.tickAt(record.boundMs) < firstTick) && !generators.use(workerId),
-    );
-    const needed = count - this.#won.length;
-    if (unused.length < needed) throw noneUnused(this.#setup, this.#won.length + unused.length, this.#candidates);
+    const unused = this.#unused();
+    const needed = this.#setup.count - this.#won.length;
+    if (unused.length < needed) return [];
     // The latest bound first: jobs that move forward in time keep to one worker ID, and leave the rest for older spans.
     unused.sort(([, a], [, b]) => (b?.boundMs ?? -1) - (a?.boundMs ?? -1));
     // In one order for all takers, so that of two rivals for the same worker IDs one usually wins them all.
@@ -87,9 +124,10 @@ export class SpanClaim {
       .sort((a, b) => a - b);
   }
 
-  /** False if the store refused without showing a rival, as one whose reads are stale may. */
+  /** False if the store refused one that it still shows as unused, as a store whose reads are stale may. */
   *#take(workerIds: number[]): Steps<boolean> {
-    const { owner, span, timeline, generators, identityOf } = this.#setup;
+    const { span, timeline, generators, identityOf } = this.#setup;
+    const owner = this.#owner;
     const found = workerIds.map((workerId) => this.#candidates.get(workerId));
     for (const [index, workerId] of workerIds.entries()) {
       this.#foundMs.set(workerId, Math.max(this.#foundMs.get(workerId) ?? 0, found[index]?.boundMs ?? 0));
@@ -106,22 +144,19 @@ export class SpanClaim {
         this.#candidates.set(workerId, records[index]);
       }
     }
-    return records.some(
-      (record, index) => record?.owner !== found[index]?.owner || record?.boundMs !== found[index]?.boundMs,
-    );
+    return records.every((record) => !this.#isUnused(record));
   }
 
   /**
    * Leaves no owner that could be taken for a crashed pool. Worker IDs that are not `kept` get their old bound back,
-   * for another job. One try is enough: uniqueness does not need it.
+   * for another job.
    */
-  *#release(kept: readonly number[]): Steps<void> {
-    const { owner, span, identityOf } = this.#setup;
+  #release(kept: readonly number[]): LeaseRequest {
+    const { span, identityOf } = this.#setup;
     const asked = [...this.#foundMs];
-    if (asked.length === 0) return;
     const identities = asked.map(([workerId]) => identityOf(workerId));
     const boundsMs = asked.map(([workerId, foundMs]) => (kept.includes(workerId) ? span.toMs : foundMs));
-    yield { request: { op: 'release', identities, owner, boundsMs } };
+    return { op: 'release', identities, owner: this.#owner, boundsMs };
   }
 
   /** Repeats the request until a store that is fit to take from answers it. */

@@ -17,7 +17,8 @@ export function checkSpan(from: unknown, to: unknown, timeline: Timeline, nowMs:
   if (timeline.tickAt(fromMs) < 0) {
     throw timeRange(
       `from ${isoOf(fromMs)} is before the layout's epoch, ${isoOf(timeline.startOf(0))}, and no ID can hold such a ` +
-        'time. Use a layout with an earlier epoch, such as layouts.unix, or give older rows a later time.',
+        'time. Give older rows a later time. An earlier epoch, as in layouts.unix, is only for tables that hold no IDs ' +
+        'yet, and their live pools must use it too: IDs of two epochs neither sort by time nor are kept apart.',
     );
   }
   if (toMs > nowMs) {

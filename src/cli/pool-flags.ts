@@ -2,7 +2,7 @@
 
 import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption, show } from '../checks.js';
-import { messageOf } from '../errors.js';
+import type { FlakepoolError } from '../errors.js';
 import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from '../index.js';
 import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs } from '../lease/lease.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
@@ -58,8 +58,15 @@ export interface OpenPool {
   close(): Promise<void>;
 }
 
-/** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
-export async function openPool(values: PoolFlagValues, signal: AbortSignal): Promise<OpenPool> {
+/**
+ * Resolves once the pool can mint. If it fails or is aborted, nothing is left open.
+ * Warnings are printed, and also given to `onWarning`.
+ */
+export async function openPool(
+  values: PoolFlagValues,
+  signal: AbortSignal,
+  onWarning?: (warning: FlakepoolError) => void,
+): Promise<OpenPool> {
   const layout = layoutOf(values);
   const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
   const leaseOptions = workerIdChoiceOf(values, layout);
@@ -68,7 +75,10 @@ export async function openPool(values: PoolFlagValues, signal: AbortSignal): Pro
     fields: fieldsOf(values.field ?? [], layout),
     threads: threads === undefined ? undefined : integerFlag('--threads', threads, 0, leaseOptions.count),
     onExhausted: checkChoice('--on-exhausted', onExhausted, ['wait', 'borrow', 'throw'] as const),
-    onWarning: (warning: unknown) => tell(`warning: ${messageOf(warning)}`),
+    onWarning(warning: FlakepoolError) {
+      tellWarning(warning);
+      onWarning?.(warning);
+    },
   };
   const store = await orAbort(openLease(values, leaseOptions), signal);
   let pool: IdPool | undefined;
@@ -95,6 +105,10 @@ export async function openPool(values: PoolFlagValues, signal: AbortSignal): Pro
 export function tell(message: string): void {
   // On a terminal, the cursor may be at the end of a progress line.
   process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: ${message}\n`);
+}
+
+export function tellWarning({ message, code, reason }: FlakepoolError): void {
+  tell(`warning: ${message} (${reason ? `${code}, ${reason}` : code})`);
 }
 
 type WorkerIdChoice = Pick<LeaseOptions, 'count' | 'among'>;

@@ -77,7 +77,7 @@ export class HolderDriver {
   /** Stops minting and gives the lease back. If the store does not answer soon, the lease is left to run out. */
   async stop(): Promise<void> {
     const release = this.#halt();
-    const outcome = release && (await exchange(() => this.#store.send(release), releaseLimitMs));
+    const outcome = release && (await exchange(this.#store, () => this.#store.send(release), releaseLimitMs));
     if (outcome && 'reply' in outcome) this.#holder.released(outcome.reply);
   }
 
@@ -99,7 +99,7 @@ export class HolderDriver {
       let outcome: Outcome | undefined;
       if ('request' in step) {
         const { request } = step;
-        outcome = await exchange(() => this.#store.send(request), this.#requestLimitMs, this.#onPoll);
+        outcome = await exchange(this.#store, () => this.#store.send(request), this.#requestLimitMs, this.#onPoll);
       } else {
         this.#turnDueMs = monotonicMs() + step.waitMs;
         // V8 rounds a wait to whole milliseconds, and a wait of none would spin.

@@ -1,5 +1,5 @@
 // What a holder tells the user when it cannot take or keep its worker IDs.
-import { FlakepoolError } from '../errors.js';
+import { type FlakepoolError, warningOf } from '../errors.js';
 import { describeTime } from '../sequence/timeline.js';
 import { describeWorkerIds } from './worker-ids.js';
 
@@ -10,24 +10,24 @@ export interface Trouble {
 }
 
 export function clockSkewed(storeName: string, storeMs: number, localMs: number, limitMs: number): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_STORE',
+  return warningOf(
+    'clock-skewed',
     `This machine's clock reads ${describeTime(localMs)} and the clock of ${storeName} reads ${describeTime(storeMs)}, ` +
       `more than ${limitMs / 1000} s apart. Set the wrong one right.`,
   );
 }
 
 export function quarantined(storeName: string, forMs: number, sign = 'has just started'): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_EXPIRED',
+  return warningOf(
+    'store-quarantined',
     `${storeName} ${sign} and may have lost leases that are still in use, so no worker ID can be taken for ` +
       `${Math.ceil(forMs / 1000)} s more. If it keeps every write, durable: true (or --durable) skips this wait.`,
   );
 }
 
 export function leaseLapsed(forMs: number): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_EXPIRED',
+  return warningOf(
+    'lease-lapsed',
     `The lease had lapsed for ${forMs} ms and is now renewed. Unless the clock jumped forward, the process was ` +
       'paused or the store was down: if that is usual, raise ttlMs.',
   );
@@ -41,8 +41,8 @@ const adviceOnLoss = {
 };
 
 export function leaseLost(workerIds: readonly number[], cause: keyof typeof adviceOnLoss): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_EXPIRED',
+  return warningOf(
+    'lease-lost',
     `The lease on worker IDs ${describeWorkerIds(workerIds)} was lost, so the pool is taking worker IDs anew. ${adviceOnLoss[cause]}`,
   );
 }
@@ -53,10 +53,11 @@ export function writesLost(
   fromMs: number,
   toMs: number,
 ): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_WRITES_LOST',
+  const warning = warningOf(
+    'writes-lost',
     `This pool's lease on worker IDs ${describeWorkerIds(workerIds)} was lost from ${storeName} while it ran, so their ` +
       `IDs with times from ${describeTime(fromMs)} to ${describeTime(toMs)} may have been repeated. Check those for ` +
       'duplicates, and find what deleted the records or put older ones back.',
   );
+  return Object.assign(warning, { workerIds, fromMs, toMs });
 }

@@ -1,12 +1,12 @@
 // The holder's side of the lease protocol: take, renew, and after a loss take anew.
-import type { FlakepoolError } from '../errors.js';
+import { type FlakepoolError, withReason } from '../errors.js';
 import type { Clock } from '../sequence/clock.js';
 import { noTick } from '../sequence/sequencer.js';
 import { ClockCheck } from './clock-check.js';
 import { leaseLapsed, leaseLost, type Trouble, writesLost } from './holder-errors.js';
 import { showsLostWrite } from './lost-writes.js';
 import type { TakeTerms } from './owner.js';
-import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
+import { acknowledgedBound, isFree, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
 import { renewalDueInMs } from './renewal.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
 import type { Steps } from './steps.js';
@@ -39,6 +39,8 @@ export interface Mint {
 export interface HolderSetup extends Terms {
   /** What to take instead of `count` when fewer than half of the worker IDs are free. Default: `count`. */
   readonly crowdedCount?: number;
+  /** Worker IDs from this one up are left to backfills until the rest run short. */
+  readonly backfillRoomFrom?: number;
   readonly clock: Clock;
   readonly mint: Mint;
   /** Worker IDs that something on this thread uses without a lease, and the pool's own claims on them. */
@@ -88,7 +90,7 @@ export class Holder {
 
   constructor(setup: HolderSetup) {
     this.#setup = setup;
-    this.#contact = new StoreContact(setup);
+    this.#contact = new StoreContact({ ...setup, holder: setup });
     this.#time = new ClockCheck(setup, this.#contact);
   }
 
@@ -130,27 +132,31 @@ export class Holder {
 
   *#acquire(): Steps<Take> {
     const { count, crowdedCount = count, among, timeline, clock, random, report } = this.#setup;
+    const { backfillRoomFrom = Number.POSITIVE_INFINITY } = this.#setup;
+    // The backfills' room comes last. Before it comes a lease that was never given back: its holder may only be paused.
+    const rankOf = ({ workerId, record }: Candidate) =>
+      (workerId >= backfillRoomFrom ? 2 : 0) + (record?.owner ? 1 : 0);
     let shortage: Shortage | undefined;
     // A small sample is enough where nearly all are free, and it keeps a pool's start short.
     let sampleSize = Math.max(firstSample, 2 * count);
     for (let round = 0; ; round++) {
-      const candidates = yield* this.#survey(sampleSize);
+      const { candidates, full } = yield* this.#survey(sampleSize);
       const nowMs = this.#time.nowMs();
       if (this.#time.hasJumped(nowMs)) continue;
       // A take in parts keeps to the time that its token states.
-      const nowTick = timeline.tickAt(this.#take?.takenAtMs ?? nowMs);
-      const free = candidates.filter(({ record }) => !record || timeline.tickAt(record.boundMs) < nowTick);
-      const hasRoom = free.length >= Math.max(count, candidates.length / 2);
+      const takenAtMs = this.#take?.takenAtMs ?? nowMs;
+      const free = candidates.filter(({ record }) => isFree(record, timeline, takenAtMs));
+      const hasRoom = free.length >= Math.max(count, full ? 0 : candidates.length / 2);
       const wanted = this.#take?.wanted ?? (hasRoom ? count : crowdedCount);
       const needed = wanted - (this.#take?.won.length ?? 0);
       const mayBeCrowded = !this.#take && crowdedCount < count && free.length < candidates.length * clearlyRoomyShare;
-      if ((free.length < needed || mayBeCrowded) && sampleSize < Math.min(among.size, widestSample)) {
+      const mayRunShort = free.filter(({ workerId }) => workerId < backfillRoomFrom).length < needed;
+      if ((mayRunShort || mayBeCrowded) && sampleSize < Math.min(among.size, widestSample)) {
         sampleSize = widestSample;
         continue;
       }
       if (free.length >= needed) {
-        // A lease that was never given back comes last: its holder may only be paused.
-        free.sort((a, b) => Number(Boolean(a.record?.owner)) - Number(Boolean(b.record?.owner)));
+        free.sort((a, b) => rankOf(a) - rankOf(b));
         const take = yield* this.#claim(free.slice(0, needed), wanted, nowMs);
         if (take.won.length < wanted) continue;
         this.#open(take);
@@ -163,23 +169,25 @@ export class Holder {
         shortage ??= new Shortage({ ...this.#setup, count: crowdedCount }, clock.monotonicMs());
         const freeSet = new Set(free);
         const taken = candidates.filter((candidate) => !freeSet.has(candidate));
-        report(shortage.assess(free.length, taken, nowMs, clock.monotonicMs()));
+        const trouble = shortage.assess(free.length, taken, nowMs, clock.monotonicMs());
+        report(full ? { ...trouble, error: withReason('store-refused', full) } : trouble);
       }
-      yield* this.#contact.pause(this.#contact.backoffMs(round) * (0.5 + random() / 2));
+      yield* this.#contact.yieldToRivals(round, random());
     }
   }
 
   /** Reads a random sample of the worker IDs on offer, from a store that is fit to take from. */
-  *#survey(size: number): Steps<Candidate[]> {
+  *#survey(size: number): Steps<{ candidates: Candidate[]; full?: FlakepoolError }> {
     const { among, neighbours, identityOf, random } = this.#setup;
     for (;;) {
       // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
       const workerIds = among.sample(size, random).filter((workerId) => !this.#take?.foundMs.has(workerId));
       const reply = yield* this.#time.readAndCheckClock(workerIds.map(identityOf));
       if (!reply.quarantinedForMs) {
-        return workerIds
+        const candidates = workerIds
           .map((workerId, index) => ({ workerId, record: reply.records[index] }))
-          .filter(({ workerId }) => !neighbours.uses(workerId));
+          .filter(({ workerId, record }) => !neighbours.uses(workerId) && (record || !reply.full));
+        return { candidates, full: reply.full };
       }
       yield* this.#contact.sitOut(reply);
     }
@@ -284,12 +292,14 @@ export class Holder {
 
   /** `found` has a record for each worker ID won. It warns once for each bound that the store forgot. */
   #checkWritesKept(take: Take, found: LeaseReply['records'], heldUntilMs: number, runs: boolean): void {
-    const { storeName, ttlMs, maxBorrowMs, warn } = this.#setup;
+    const { storeName, ttlMs, maxBorrowMs, timeline, warn } = this.#setup;
     const forgotten = take.won.filter((_, index) => showsLostWrite(found[index], take.owner, heldUntilMs, runs));
     if (forgotten.length === 0 || take.forgottenBoundMs === heldUntilMs) return;
     take.forgottenBoundMs = heldUntilMs;
     // The records were whole when that bound was stored.
-    warn(writesLost(storeName, forgotten, Math.max(take.takenAtMs, heldUntilMs - ttlMs - maxBorrowMs), heldUntilMs));
+    const wholeAtMs = Math.max(take.takenAtMs, heldUntilMs - ttlMs - maxBorrowMs);
+    // An ID carries the start of its tick.
+    warn(writesLost(storeName, forgotten, timeline.startOf(timeline.tickAt(wholeAtMs)), heldUntilMs));
   }
 
   /** One try is enough: a record that is not released comes free when its bound passes. */

@@ -9,7 +9,7 @@ import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 export interface LeaseOptions {
   /** How many worker IDs to lease. Each adds one run a tick to the ceiling. Default: 4, or 1 in a crowded store. */
   count?: number;
-  /** The worker IDs to pick from. Default: all that the layout has. */
+  /** The worker IDs to pick from. Default: all that the layout has, and for a pool the top eighth last. */
   among?: WorkerIdList;
   /** How far ahead the lease is kept, and so how long a crashed holder's worker IDs stay taken. */
   ttlMs?: number;
@@ -48,6 +48,8 @@ export interface LeasePlan {
   /** The option as it was given. */
   readonly givenCount: number | undefined;
   readonly among: WorkerIdSet;
+  /** With no `among`, the start of the top eighth, which pools leave to backfills until the rest run short. */
+  readonly backfillRoomFrom: number | undefined;
   readonly ttlMs: number;
   readonly namespace: string;
 }
@@ -74,18 +76,13 @@ export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
   if (listed) checkCountFits(count, listed);
 
   const plan: Planner = (geometry) => {
-    const lastWorkerId = lastValueOf(geometry, 'worker');
-    const among = listed ?? new WorkerIdSet([[0, lastWorkerId]]);
-    if (among.highest > lastWorkerId) {
-      throw invalidOption(
-        `Worker ID ${among.highest} is out of range: this layout has 0 to ${lastWorkerId}. Choose among those, or ` +
-          'use a layout with more worker bits.',
-      );
-    }
+    const among = listed ?? new WorkerIdSet([[0, lastValueOf(geometry, 'worker')]]);
+    checkInLayout(among, geometry);
     checkCountFits(count, among);
     const most = count ?? Math.min(defaultCount, among.size);
     const counts = { count: most, crowdedCount: count || listed ? most : 1, givenCount: count };
-    return { kind, ...counts, among, ttlMs, namespace: namespace ?? familyOf(geometry) };
+    const backfillRoomFrom = listed ? undefined : among.size - Math.floor(among.size / 8);
+    return { kind, ...counts, among, backfillRoomFrom, ttlMs, namespace: namespace ?? familyOf(geometry) };
   };
   return Object.freeze({ [planKey]: plan }) as unknown as Lease;
 }
@@ -98,18 +95,30 @@ export function planLease(lease: Lease, geometry: Geometry): LeasePlan {
   return (lease as unknown as Record<typeof planKey, Planner>)[planKey](geometry);
 }
 
+export function checkInLayout({ highest }: WorkerIdSet, geometry: Geometry): void {
+  const lastWorkerId = lastValueOf(geometry, 'worker');
+  if (highest <= lastWorkerId) return;
+  throw invalidOption(
+    `Worker ID ${highest} is out of range: this layout has 0 to ${lastWorkerId}. Choose among those, or, for tables ` +
+      'that hold no IDs yet, a layout with more worker bits.',
+  );
+}
+
 function checkCountFits(count: number | undefined, among: WorkerIdSet): void {
   if (count === undefined || count <= among.size) return;
   throw invalidOption(
     `count is ${count}, but there are only ${among.size} worker IDs to pick from (up to ${among.highest}). ` +
-      'Lower count, or widen among or the layout.',
+      'Lower count, or widen among.',
   );
 }
 
-function checkNamespace(namespace: unknown): void {
+export function isShortText(value: unknown, mostBytes: number): value is string {
   // Lone surrogates would all be stored as one replacement character.
-  const isText = typeof namespace === 'string' && /^[^\p{Cc}\p{Cs}]+$/u.test(namespace);
-  if (isText && Buffer.byteLength(namespace) <= longestNamespaceBytes) return;
+  return typeof value === 'string' && /^[^\p{Cc}\p{Cs}]+$/u.test(value) && Buffer.byteLength(value) <= mostBytes;
+}
+
+function checkNamespace(namespace: unknown): void {
+  if (isShortText(namespace, longestNamespaceBytes)) return;
   throw invalidOption(
     `namespace must be text of 1 to ${longestNamespaceBytes} bytes with no control characters, not ${show(namespace)}.`,
   );

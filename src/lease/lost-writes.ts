@@ -4,6 +4,7 @@
 // once its own clock has passed that bound, however fast that clock is, and gives it back no lower.
 import { parseOwner } from './owner.js';
 import type { LeaseRecord } from './protocol.js';
+import { parseReservationOwner } from './reservation.js';
 
 /**
  * `record` is what a holder now finds where the store had acknowledged `heldUntilMs`. A released record counts only
@@ -18,6 +19,7 @@ export function showsLostWrite(
   if (!record) return true;
   if (record.owner === null) return runs && record.boundMs < heldUntilMs;
   if (record.boundMs < heldUntilMs) return true;
-  const rivalTerms = record.owner === owner ? undefined : parseOwner(record.owner)?.terms;
+  const rivalTerms =
+    record.owner === owner ? undefined : (parseOwner(record.owner)?.terms ?? parseReservationOwner(record.owner));
   return rivalTerms !== undefined && rivalTerms.takenAtMs <= heldUntilMs;
 }

@@ -22,10 +22,13 @@ export function newOwner(terms?: TakeTerms): string {
   const host = hostname()
     .toLowerCase()
     .replace(/[^a-z0-9]/g, '-');
-  // Loading it takes milliseconds, which only a program that leases should pay.
-  const random = process.getBuiltinModule('node:crypto').randomBytes(12).toString('hex');
   const told = terms ? terms.ttlMs.toString(16).padStart(8, '0') + terms.takenAtMs.toString(16) : '';
-  return `${host.slice(0, 63)}_${process.pid}_${random}${told}`;
+  return `${host.slice(0, 63)}_${process.pid}_${randomDigits()}${told}`;
+}
+
+export function randomDigits(): string {
+  // Loading it takes milliseconds, which only a program that leases should pay.
+  return process.getBuiltinModule('node:crypto').randomBytes(12).toString('hex');
 }
 
 /** `undefined` for a token that `newOwner` did not make. */

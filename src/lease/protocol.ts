@@ -3,6 +3,8 @@
 // A lease that merely expires is not enough: its holder may be paused with IDs still in its rings, and clocks
 // disagree. So a record holds a bound in ID time. A holder mints no tick past the bound that the store acknowledged,
 // and its successor starts above it. Requests and replies may be lost, late or repeated.
+import type { FlakepoolError } from '../errors.js';
+import type { Timeline } from '../sequence/timeline.js';
 
 /** The version of the stored records. A store refuses any other. */
 export const recordFormat = 1;
@@ -48,8 +50,10 @@ export interface LeaseReply {
   readonly quarantinedForMs?: number;
   /** The last sign that it may have, in words that follow its name: "has evicted keys". It outlasts the quarantine. */
   readonly lossSign?: string;
-  /** Things to warn of that the store has just found out. */
-  readonly cautions?: readonly string[];
+  /** For a while after the store has refused to make another record: why. Only identities that have one can be taken. */
+  readonly full?: FlakepoolError;
+  /** Things to warn of that the store has just found out. Text alone has the reason `store-settings`. */
+  readonly cautions?: readonly (FlakepoolError | string)[];
 }
 
 /** What a pool tells its store once. */
@@ -76,6 +80,10 @@ export interface RecordStore {
   send(request: LeaseRequest): Promise<LeaseReply>;
   /** Every identity that has a record in the namespace, in any order. It writes nothing. */
   identities(): Promise<readonly string[]>;
+  /** The namespaces that the store holds, escaped as stored, in any order. It writes nothing. */
+  namespaces?(): Promise<readonly string[]>;
+  /** Why a request has had no answer, where the store can tell that the server is not the cause. */
+  explainSilence?(): Error | undefined;
   /** Offered by stores that need no event loop. */
   sendSync?(request: LeaseRequest): LeaseReply;
   /** Offered by a host store, so that another thread can open it too. */
@@ -109,6 +117,11 @@ export function recordAfter(
     case 'release':
       return record?.owner === request.owner ? { owner: null, boundMs: request.boundsMs[index] } : record;
   }
+}
+
+/** Whether it may be taken at that time. The tick that holds its bound may have been minted, to its end. */
+export function isFree(record: LeaseRecord | undefined, timeline: Timeline, timeMs: number): boolean {
+  return !record || timeline.tickAt(record.boundMs) < timeline.tickAt(timeMs);
 }
 
 export function renewal(

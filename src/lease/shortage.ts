@@ -1,9 +1,10 @@
-// A holder's wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
-import { FlakepoolError } from '../errors.js';
+// A wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
+import { warningOf } from '../errors.js';
 import { describeTime, type Timeline } from '../sequence/timeline.js';
 import type { Trouble } from './holder-errors.js';
 import { parseOwner } from './owner.js';
 import type { LeaseRecord } from './protocol.js';
+import { describeReserved, reservedFor } from './reservation.js';
 import { describeWorkerIds, type WorkerIdSet } from './worker-ids.js';
 
 /** What a holder asks for. */
@@ -30,20 +31,24 @@ const longestLikelyTtlMs = 3_600_000;
 
 export class Shortage {
   readonly #terms: Terms;
+  readonly #taker: 'pool' | 'reservation';
   /** Within this time, the lease of a holder with the same terms and a right clock runs out. */
   readonly #usualMs: number;
   readonly #usualEndMs: number;
   readonly #firstBoundsMs = new Map<number, number>();
 
-  constructor(terms: Terms, monotonicMs: number) {
+  constructor(terms: Terms, monotonicMs: number, taker: 'pool' | 'reservation' = 'pool') {
     this.#terms = terms;
+    this.#taker = taker;
     this.#usualMs = terms.ttlMs + terms.maxBorrowMs + terms.timeline.tickMs;
     this.#usualEndMs = monotonicMs + this.#usualMs;
   }
 
   assess(freeCount: number, refused: readonly Candidate[], nowMs: number, monotonicMs: number): Trouble {
     const { count, among, ttlMs, clockToleranceMs, storeName, timeline } = this.#terms;
-    const taken = refused.flatMap(({ workerId, record }) => (record ? { workerId, ...record } : []));
+    const taken = refused.flatMap(({ workerId, record }) =>
+      record && !reservedFor(record) ? { workerId, ...record } : [],
+    );
     for (const { workerId, boundMs } of taken) {
       if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, boundMs);
     }
@@ -52,22 +57,26 @@ export class Shortage {
     // A bound that nobody renews gets longer, as this clock may have stepped back since it was stored.
     const usualLeftMs = this.#usualEndMs - monotonicMs;
     const comingFree = unrenewed.filter(({ boundMs }) => boundMs < nowMs + usualLeftMs + 2 * clockToleranceMs);
+    // A reservation is not worth waiting for.
     const enoughExist = freeCount + taken.length >= count;
     const hopeful = enoughExist && (usualLeftMs > 0 || freeCount + comingFree.length >= count);
 
     const holders = describeHolders(taken);
     const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
     const isLongLease = (record: Taken) => record.boundMs <= nowMs + ttlOf(record) + this.#usualMs;
+    const waysOut = taken.length > 0 ? [holders ? 'Stop a holder' : 'Wait'] : [];
+    if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
     const message = [
-      `The pool needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
-      describeLongLeases(farAhead.filter(isLongLease), ttlMs),
+      `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
+      describeLongLeases(farAhead.filter(isLongLease), ttlMs, this.#taker),
       describeStranded(farAhead.filter((record) => !isLongLease(record))),
       holders,
       describeSpent(taken, timeline),
-      !enoughExist && 'Generators on this thread use the rest.',
-      `${holders ? 'Stop a holder' : 'Wait'}, ${count > 1 ? 'lease fewer, ' : ''}or choose other worker IDs if the layout has any.`,
+      describeReserved(refused),
+      freeCount + refused.length < count && 'Generators on this thread use the rest.',
+      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs if the layout has any.`,
     ];
-    const error = new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
+    const error = warningOf(hopeful ? 'waiting-for-worker-ids' : 'no-worker-ids', message.filter(Boolean).join(' '));
     return { error, outlook: hopeful ? 'waiting' : 'lasting' };
   }
 }
@@ -77,12 +86,12 @@ function ttlOf({ owner }: LeaseRecord): number {
   return owner ? (parseOwner(owner)?.terms?.ttlMs ?? longestLikelyTtlMs) : 0;
 }
 
-function describeLongLeases(long: readonly Taken[], ownTtlMs: number): string | undefined {
+function describeLongLeases(long: readonly Taken[], ownTtlMs: number, taker: string): string | undefined {
   if (long.length === 0) return undefined;
   const latestMs = Math.max(...long.map(({ boundMs }) => boundMs));
   return (
     `The lease on ${describeWorkerIds(long.map(({ workerId }) => workerId))} runs until ${describeTime(latestMs)}: its ` +
-    `holder has a longer ttlMs than this pool's ${ownTtlMs}. If that holder has crashed, try again after that time.`
+    `holder has a longer ttlMs than this ${taker}'s ${ownTtlMs}. If that holder has crashed, try again after that time.`
   );
 }
 

@@ -2,26 +2,24 @@
 //
 // The protocol allows any request to be repeated. A holder never gives up: it reports each trouble and goes on. A job,
 // which is a backfill or an operator's command, throws.
-import { invalidOption } from '../checks.js';
-import { FlakepoolError } from '../errors.js';
+import { FlakepoolError, warningOf, withReason } from '../errors.js';
 import { quarantined, type Trouble } from './holder-errors.js';
 import type { LeaseReply, LeaseRequest } from './protocol.js';
-import type { Steps } from './steps.js';
+import { patienceMs, type Steps } from './steps.js';
 import { refused, unreachable } from './store-errors.js';
 
 export interface ContactSetup {
   readonly storeName: string;
-  readonly ttlMs: number;
   readonly clock: { monotonicMs(): number };
   warn(warning: FlakepoolError): void;
-  /** Only a holder has this. */
-  report?(trouble: Trouble): void;
+  /** Missing for a job. */
+  readonly holder?: { readonly ttlMs: number; report(trouble: Trouble): void };
 }
 
-/** For how long a job bears with a store that fails. */
-export const patienceMs = 5000;
 export const longestPauseMs = 1000;
 const shortestPauseMs = 10;
+/** How often a job tries again for worker IDs that the store showed as free and then refused. */
+export const mostLostRaces = 12;
 
 /** How long a holder waits for one reply: a renewal that is lost should leave time for another. */
 export const holderRequestLimitMs = (ttlMs: number) => Math.min(Math.max(ttlMs / 3, 2000), patienceMs);
@@ -30,7 +28,8 @@ export class StoreContact {
   readonly #setup: ContactSetup;
   /** How many requests in a row have failed. */
   #failures = 0;
-  #firstAskedAtMs = 0;
+  /** The waits that they cost. A clock would also count the time for which this thread was busy. */
+  #failedForMs = 0;
   #quarantineEndMs: number | undefined;
 
   constructor(setup: ContactSetup) {
@@ -56,12 +55,17 @@ export class StoreContact {
   }
 
   /** Waits for a part of a quarantine, during which the pools that are running write their records back. */
-  *sitOut({ quarantinedForMs = 0, lossSign }: LeaseReply): Steps<void> {
-    const { storeName, clock, report } = this.#setup;
+  *sitOut(reply: LeaseReply): Steps<void> {
+    const { quarantinedForMs = 0 } = reply;
+    const { storeName, clock, holder } = this.#setup;
     this.#quarantineEndMs ??= clock.monotonicMs() + quarantinedForMs;
-    if (report) report({ error: quarantined(storeName, quarantinedForMs, lossSign), outlook: 'waiting' });
+    if (holder) holder.report({ error: this.quarantineOf(reply), outlook: 'waiting' });
     else if (clock.monotonicMs() > this.#quarantineEndMs + patienceMs) throw keepsLosingWrites(storeName);
     yield* this.pause(Math.min(quarantinedForMs, longestPauseMs));
+  }
+
+  quarantineOf({ quarantinedForMs = 0, lossSign }: LeaseReply): FlakepoolError {
+    return quarantined(this.#setup.storeName, quarantinedForMs, lossSign);
   }
 
   *pause(ms: number): Steps<void, never, unknown> {
@@ -70,29 +74,48 @@ export class StoreContact {
     for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs, retries: true };
   }
 
-  backoffMs(attempt: number): number {
-    return Math.min(shortestPauseMs * 2 ** attempt, this.#setup.ttlMs / 20 + shortestPauseMs, longestPauseMs);
+  /** A pause that grows with each `round`. `fraction` is random, so that rivals fall out of step. */
+  *yieldToRivals(round: number, fraction: number): Steps<void> {
+    yield* this.pause(this.#backoffMs(round) * (0.5 + fraction / 2));
+  }
+
+  #backoffMs(attempt: number): number {
+    // A short lease must be tried for many times before it lapses.
+    const ttlMs = this.#setup.holder?.ttlMs ?? Number.POSITIVE_INFINITY;
+    return Math.min(shortestPauseMs * 2 ** attempt, ttlMs / 20 + shortestPauseMs, longestPauseMs);
   }
 
   *#attempt<Request, Reply>(request: Request): Steps<Reply | undefined, Request, Reply> {
-    const { storeName, clock, report } = this.#setup;
-    if (this.#failures === 0) this.#firstAskedAtMs = clock.monotonicMs();
+    const { storeName, holder } = this.#setup;
     const outcome = yield { request };
     if (outcome && 'reply' in outcome) {
       this.#failures = 0;
+      this.#failedForMs = 0;
       return outcome.reply;
     }
     const failure = outcome?.error;
     const isLasting = failure instanceof FlakepoolError;
     const error = isLasting ? failure : unreachable(storeName, failure);
-    if (report) report({ error, outlook: isLasting ? 'lasting' : 'passing' });
-    else if (isLasting || clock.monotonicMs() >= this.#firstAskedAtMs + patienceMs) throw error;
-    yield* this.pause(this.backoffMs(this.#failures++));
+    this.#failedForMs += outcome?.waitedMs ?? 0;
+    if (holder) {
+      withReason(isLasting ? 'store-refused' : 'store-unreachable', error);
+      holder.report({ error, outlook: isLasting ? 'lasting' : 'passing' });
+    } else if (isLasting || (this.#failures > 0 && this.#failedForMs >= patienceMs)) {
+      // Never at the first failure that may pass: a second try can use another connection, or finish a long write.
+      throw error;
+    }
+    const pauseMs = this.#backoffMs(this.#failures++);
+    this.#failedForMs += pauseMs;
+    yield* this.pause(pauseMs);
     return undefined;
   }
 
   #heed(reply: LeaseReply): LeaseReply {
-    for (const caution of reply.cautions ?? []) this.#setup.warn(invalidOption(caution));
+    for (const caution of reply.cautions ?? []) {
+      this.#setup.warn(
+        typeof caution === 'string' ? warningOf('store-settings', caution) : withReason('store-settings', caution),
+      );
+    }
     return reply;
   }
 }

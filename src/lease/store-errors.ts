@@ -8,7 +8,8 @@ export function damagedRecord(where: string, problem: string, removal: string): 
   return new FlakepoolError(
     'ERR_LEASE_STORE',
     `The lease record ${where} is damaged: ${problem}. Stop the pools that use it, wait until the clock has passed ` +
-      `every ID that they minted, then ${removal}.`,
+      `every ID that they minted, then ${removal}. That forgets what the worker IDs were used for. So before anything ` +
+      'mints again, reserve each of them with flakepool leases reserve, and clear those that were not reserved before.',
   );
 }
 
@@ -23,7 +24,7 @@ export function unknownFormat(where: string, format: unknown): FlakepoolError {
 export function otherLayout({ namespace, family }: LeaseScope, storedFamily: string): FlakepoolError {
   return invalidOption(
     `The namespace ${show(namespace)} belongs to another layout (${storedFamily}) than this pool's (${family}). ` +
-      'Use that layout, or another namespace.',
+      'Use that layout. Use another namespace only if the two sets of IDs never meet, since they can be equal.',
   );
 }
 
@@ -57,6 +58,11 @@ export function unreachable(storeName: string, error: unknown): FlakepoolError {
 /** A store throws this for what asking again will not mend. */
 export function refused(storeName: string, error: unknown, wayOut: string): FlakepoolError {
   return new FlakepoolError('ERR_LEASE_STORE', `A lease request to ${storeName} failed: ${reasonOf(error)}. ${wayOut}`);
+}
+
+export function keepsRefusing(storeName: string): FlakepoolError {
+  const reason = 'it keeps refusing worker IDs that it shows as unused';
+  return refused(storeName, reason, 'Check that it reads from where it writes.');
 }
 
 /** Never shows text: it is likely to be a URL with a password. */

@@ -37,6 +37,11 @@ export class WorkerIdSet {
     return new WorkerIdSet(workerIds.toSorted((a, b) => a - b).map((id) => [id, id]));
   }
 
+  /** In ascending order. */
+  members(): number[] {
+    return this.#ranges.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, rank) => first + rank));
+  }
+
   /** Up to `limit` different members, in random order. */
   sample(limit: number, random: () => number): number[] {
     // A Fisher-Yates shuffle that stores only the places it has touched.

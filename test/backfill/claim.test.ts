@@ -44,19 +44,16 @@ test('spans that meet within a tick do not share a worker ID', async () => {
   expect(await workerIdsFor(lease, { layout, from: midnight + 1000 })).toEqual([0]);
 });
 
-test('where live pools have used every worker ID it fails, and both ways out work', async () => {
+test('where live pools have used every worker ID it fails, and its way out works', async () => {
   const namespace = freshNamespace();
   const { pool } = await startPool({ workerIds: hostLease({ namespace, among: '0-1', count: 2 }) });
-  const firstLiveId = pool.next();
-  const refusal = taken(/live pools leave out of among.*a namespace of their own/);
+  pool.next();
+  const refusal = taken(/Choose among more worker IDs of this namespace/);
   await expect(workerIdsFor(hostLease({ namespace, among: '0-1' }))).rejects.toEqual(refusal);
   await pool.close();
   await expect(workerIdsFor(hostLease({ namespace, among: '0-1' }))).rejects.toEqual(refusal);
 
   expect(await workerIdsFor(hostLease({ namespace, among: '0-2' }))).toEqual([2]);
-  const to = fieldsOf(firstLiveId).timestamp - 1;
-  const history = await startBackfill({ workerIds: ownLease({ among: '0-1' }), to });
-  expect(history.at(to)).toBeLessThan(firstLiveId);
 });
 
 test('a list of worker IDs means a host lease of them all', async () => {

@@ -24,10 +24,10 @@ const claim = 'backfill/claim.js';
 const mutants = {
   'a bound before `from` is enough, whatever its tick': [
     claim,
-    'timeline.tickAt(record.boundMs) < firstTick',
-    'record.boundMs < span.fromMs',
+    'return isFree(',
+    'return record?.boundMs < this.#setup.span.fromMs || isFree(',
   ],
-  'a worker ID that is free now counts as unused': [claim, '(!record || ', '(!record?.owner || '],
+  'a worker ID that is free now counts as unused': [claim, 'return isFree(', 'return !record?.owner || isFree('],
   'the take covers only the start of the span': [claim, 'boundMs: span.toMs', 'boundMs: span.fromMs'],
   "another's record counts as a win": [
     claim,

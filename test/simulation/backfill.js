@@ -42,14 +42,14 @@ function runJob(code, world, thread, machine, span, totals) {
   const { scheduler, store, random, geometry, trace } = world;
   const count = random.between(1, random.between(1, world.workerIds));
   trace?.(`${thread.name} wants ${count} for ${JSON.stringify(span)}`);
+  let rounds = 0;
   const steps = new code.SpanClaim({
     count,
     among: new code.WorkerIdSet([[0, world.workerIds - 1]]),
     span,
     timeline: new code.Timeline(geometry),
     storeName: 'the store',
-    ttlMs: 15_000,
-    owner: thread.name,
+    newOwner: () => `${thread.name}-${rounds++}`,
     time: { wallMs: () => world.readClock(machine), monotonicMs: () => scheduler.nowMs },
     generators: noGenerators,
     identityOf: String,
@@ -66,7 +66,7 @@ function runJob(code, world, thread, machine, span, totals) {
     const settle = (delayMs, result) => scheduler.after(delayMs, () => step === awaited && advance(result), thread);
     if (!step.request) return settle(step.waitMs);
     store.send(step.request, (reply) => settle(0, { reply }));
-    settle(random.pick([100, 2500]), { error: 'no answer' });
+    settle(random.pick([100, 2500]), { error: 'no answer', waitedMs: 2500 });
   }
   advance();
 }

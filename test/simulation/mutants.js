@@ -31,11 +31,7 @@ export const mutants = {
   },
   'the first tick is not above the bound': {
     edits: [
-      [
-        'lease/holder.js',
-        '!record || timeline.tickAt(record.boundMs) < nowTick);',
-        '!record || timeline.tickAt(record.boundMs) <= nowTick);',
-      ],
+      ['lease/protocol.js', '< timeline.tickAt(timeMs)', '<= timeline.tickAt(timeMs)'],
       ['lease/holder.js', '?? 0) + 1)', '?? 0))'],
     ],
   },

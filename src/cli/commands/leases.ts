@@ -1,70 +1,80 @@
+import { unescape as unescapeText } from 'node:querystring';
 import { invalidOption, show } from '../../checks.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
 import { identityKeysOf } from '../../lease/identity-key.js';
-import { mostWorkerIds } from '../../lease/lease.js';
+import { reserveWorkerIds } from '../../lease/index.js';
+import { type Lease, mostWorkerIds } from '../../lease/lease.js';
 import { Clearing } from '../../lease/operator/clear.js';
 import { NamespaceRecords } from '../../lease/operator/namespace-records.js';
+import { checkReservationName } from '../../lease/reservation.js';
 import { describeWorkerIds, WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { describeSpan, freeCounts, leaseTable } from '../io/lease-table.js';
 import { standardOutput } from '../io/output.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
-import { fieldsOf, openLease, storeFlags, storeHelp, tell } from '../pool-flags.js';
+import { fieldsOf, openLease, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool leases [options]
+       flakepool leases reserve IDS --for NAME [options]
        flakepool leases clear IDS [--yes] [options]
 
 Shows who holds which worker IDs, and until when. Looking changes nothing.
 
-"clear" frees worker IDs, such as 5 or 0-3,8, whose bounds have not passed. IDs can then be
+"reserve" keeps pools and backfills off worker IDs, such as 5 or 0-3,8, that something else
+will mint with. It waits until they are free, as a pool would, and reserves all or none.
+
+"clear" ends a reservation, or frees worker IDs whose bounds have not passed. IDs can then be
 minted twice, so without --yes it only says what it would do and what that risks, and exits
 with 1. It refuses a lease that is being renewed.
 
 Options:
   --json               every record, as one JSON array
+  --for NAME           who will use the reserved worker IDs
   --yes                really clear
-  --field NAME=VALUE   for clear: a value for another of the layout's fields; repeatable
+  --field NAME=VALUE   for reserve and clear: a value for another of the layout's
+                       fields; repeatable
 ${storeHelp}
 ${layoutHelp}
 
 Examples:
   flakepool leases --store redis://localhost:6379
+  flakepool leases reserve 0-63 --for old-library
   flakepool leases clear 5-6 --yes
 `;
 
 const listFlags = { ...storeFlags, ...layoutFlags, json: { type: 'boolean' } } as const;
-const clearFlags = {
-  ...storeFlags,
-  ...layoutFlags,
-  field: { type: 'string', multiple: true },
-  yes: { type: 'boolean' },
-} as const;
+const changeFlags = { ...storeFlags, ...layoutFlags, field: { type: 'string', multiple: true } } as const;
+const reserveFlags = { ...changeFlags, for: { type: 'string' } } as const;
+const clearFlags = { ...changeFlags, yes: { type: 'boolean' } } as const;
+const mostNamespacesShown = 20;
 
 const print = (text: string) => standardOutput().write(Buffer.from(text));
 
 export async function run(args: string[]): Promise<number> {
-  const [action] = parseFlags('leases', args, { ...listFlags, ...clearFlags }, 2).positionals;
+  const [action, ids] = parseFlags('leases', args, { ...listFlags, ...reserveFlags, ...clearFlags }, 2).positionals;
   if (action === undefined) return list(parseFlags('leases', args, listFlags).values);
-  if (action !== 'clear')
-    throw invalidOption(`leases cannot ${show(action)}, only clear. See flakepool leases --help.`);
-  const { values, positionals } = parseFlags('leases clear', args, clearFlags, 2);
-  if (positionals.length < 2) throw invalidOption('leases clear needs worker IDs, such as 5 or 0-3,8.');
-  return clear(positionals[1], values);
+  if (action !== 'clear' && action !== 'reserve') {
+    throw invalidOption(`leases cannot ${show(action)}, only clear or reserve. See flakepool leases --help.`);
+  }
+  if (ids === undefined) throw invalidOption(`leases ${action} needs worker IDs, such as 5 or 0-3,8.`);
+  return action === 'clear'
+    ? clear(ids, parseFlags('leases clear', args, clearFlags, 2).values)
+    : reserve(ids, parseFlags('leases reserve', args, reserveFlags, 2).values);
 }
 
 async function withRecords(
   values: FlagValues<typeof storeFlags>,
   layout: Layout,
-  work: (records: NamespaceRecords, place: string) => Promise<number>,
+  work: (records: NamespaceRecords, place: string, lease: Lease) => Promise<number>,
 ): Promise<number> {
   const store = await openLease(values);
   try {
     const records = new NamespaceRecords(store.lease, layout);
     const { namespace, kind } = records.plan;
     const where = kind.name === 'hostLease' ? records.storeName : store.description;
-    return await work(records, `namespace ${show(namespace)} of ${where}`);
+    return await work(records, `namespace ${show(namespace)} of ${where}`, store.lease);
   } finally {
     await store.close();
   }
@@ -81,7 +91,33 @@ function list(values: FlagValues<typeof listFlags>): Promise<number> {
       const table =
         entries.length > 0 ? `Leases in ${place}:\n\n${leaseTable(entries, nowMs)}` : `No leases in ${place}.`;
       await print(`${table}\n${freeCounts(entries, lastValueOf(layout, 'worker') + 1)}`);
+      await print(describeOthers(await records.otherNamespaces()));
     }
+    return 0;
+  });
+}
+
+/** Pools in another namespace may write to the same tables, as when two services' layouts differ. */
+function describeOthers(stored: readonly string[]): string {
+  if (stored.length === 0) return '';
+  const lines = stored.slice(0, mostNamespacesShown).map((name) => JSON.stringify(unescapeText(name)));
+  if (stored.length > lines.length) lines.push(`and ${stored.length - lines.length} more`);
+  return (
+    '\nThe store has other namespaces, whose pools are not kept apart from these. To see one, give\n' +
+    `its --namespace or its layout:\n${lines.map((line) => `  ${line}\n`).join('')}`
+  );
+}
+
+function reserve(ids: string, values: FlagValues<typeof reserveFlags>): Promise<number> {
+  if (values.for === undefined) throw invalidOption('leases reserve needs --for NAME, to say who will use them.');
+  const name = checkReservationName('--for', values.for);
+  const layout = layoutOf(values);
+  const options = { name, layout, fields: fieldsOf(values.field ?? [], layout), onWarning: tellWarning };
+  const workerIds = workerIdsIn(ids, layout);
+  return withRecords(values, layout, async (_, place, lease) => {
+    const { neverUsed } = await reserveWorkerIds(lease, workerIds, options);
+    await print(`Worker IDs ${WorkerIdSet.of(workerIds)} are reserved for ${JSON.stringify(name)} in ${place}.\n`);
+    if (neverUsed.length > 0) await print(`Never used there before: ${WorkerIdSet.of(neverUsed)}.\n`);
     return 0;
   });
 }
@@ -103,9 +139,9 @@ function clear(ids: string, values: FlagValues<typeof clearFlags>): Promise<numb
       return 1;
     }
     if (clearing.watchMs > 0) tell(`watching for ${describeSpan(clearing.watchMs)} to see that nobody renews`);
-    const boundMs = await clearing.run();
+    const freeFromMs = await clearing.run();
     const cleared = describeWorkerIds(entries.map(({ workerId }) => workerId));
-    await print(`Cleared worker IDs ${cleared} in ${place}. They are free from ${isoOf(boundMs)}.\n`);
+    await print(`Cleared worker IDs ${cleared} in ${place}. They are free from ${isoOf(freeFromMs)}.\n`);
     return 0;
   });
 }
@@ -116,9 +152,8 @@ function workerIdsIn(ids: string, layout: Layout): number[] {
   if (set.highest > last) {
     throw invalidOption(`IDS has ${set.highest}, and the layout's worker IDs are 0 to ${last}. Choose among those.`);
   }
-  if (set.size > mostWorkerIds) throw invalidOption(`IDS lists ${set.size}. Clear at most ${mostWorkerIds} at a time.`);
-  // A sample of all of them, unshuffled.
-  return set.sample(set.size, () => 0);
+  if (set.size > mostWorkerIds) throw invalidOption(`IDS lists ${set.size}. Give at most ${mostWorkerIds} at a time.`);
+  return set.members();
 }
 
 function describePlan({ found: { nowMs, entries }, watchMs }: Clearing, place: string): string {
@@ -130,6 +165,12 @@ function describePlan({ found: { nowMs, entries }, watchMs }: Clearing, place: s
     'Risk: any ID that they minted with a later time can be minted again. Go ahead only if that',
     'time is right and no such ID was kept.',
   ];
+  if ([...entries.values()].some(({ state }) => state === 'reserved')) {
+    lines.push(
+      'Risk: whatever a worker ID is reserved for does not look at the store. If it mints again, or',
+      "a frozen process of it wakes, it repeats the next holder's IDs. Stop it for good first.",
+    );
+  }
   if (watchMs > 0) {
     lines.push(
       'Risk: an owner that is paused or cut off from the store goes on minting up to its old bound,',

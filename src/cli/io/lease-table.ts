@@ -3,7 +3,7 @@
 import type { LeaseEntry } from '../../lease/index.js';
 import { describeWorkerIds } from '../../lease/worker-ids.js';
 
-const stateOrder = ['held', 'future', 'free'];
+const stateOrder = ['held', 'reserved', 'future', 'free'];
 const units = [
   ['days', 86_400_000],
   ['h', 3_600_000],
@@ -12,7 +12,7 @@ const units = [
 
 /** Free records share one row, and a row of several records shows the latest of their bounds. */
 export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): string {
-  const ownerOf = ({ state, owner }: LeaseEntry) => (state === 'free' ? '-' : (owner ?? '(released)'));
+  const ownerOf = ({ state, owner, name }: LeaseEntry) => (state === 'free' ? '-' : (name ?? owner ?? '(released)'));
   const groups = groupBy(entries, (entry) => `${describeFields(entry)} ${entry.state} ${ownerOf(entry)}`);
   groups.sort(([a], [b]) => stateOrder.indexOf(a.state) - stateOrder.indexOf(b.state));
   const header = [
@@ -26,13 +26,11 @@ export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): strin
   const rows = groups.map((group) => {
     const [first] = group;
     const boundMs = group.reduce((latestMs, entry) => Math.max(latestMs, entry.boundMs), 0);
-    const aheadMs = boundMs - nowMs;
     return [
       ...Object.values(first.fields).map(String),
       describeWorkerIds(group.map(({ workerId }) => workerId)),
       first.state,
-      new Date(boundMs).toJSON() ?? `${boundMs} ms`,
-      aheadMs > 0 ? `in ${describeSpan(aheadMs)}` : `${describeSpan(-aheadMs)} ago`,
+      ...(first.state === 'reserved' ? ['-', ''] : describeBound(boundMs, nowMs)),
       ownerOf(first),
     ];
   });
@@ -41,6 +39,11 @@ export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): strin
   );
   const lineOf = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column])).join('  ');
   return [header, ...rows].map((row) => `${lineOf(row).trimEnd()}\n`).join('');
+}
+
+function describeBound(boundMs: number, nowMs: number): [time: string, distance: string] {
+  const distance = boundMs > nowMs ? `in ${describeSpan(boundMs - nowMs)}` : `${describeSpan(nowMs - boundMs)} ago`;
+  return [new Date(boundMs).toJSON() ?? `${boundMs} ms`, distance];
 }
 
 /** Each setting of the other fields has worker IDs of its own, and so a line of its own. */

@@ -1,4 +1,4 @@
-// Frees worker IDs before their bounds have passed.
+// Frees worker IDs before their bounds have passed, and so ends reservations too.
 //
 // It is a take of the records as they were found, then a release, so it loses to any pool that gets in between. A bound
 // comes down to the present and no further: a backfill would take a lower one, or none, for a past that was never used.
@@ -8,6 +8,7 @@ import { describeTime } from '../../sequence/timeline.js';
 import { monotonicMs } from '../../time.js';
 import { Alarm, keepAlive } from '../../waiting.js';
 import { newOwner, parseOwner } from '../owner.js';
+import { parseReservationOwner } from '../reservation.js';
 import { describeWorkerIds } from '../worker-ids.js';
 import type { LeaseEntry, NamespaceRecords, Reading } from './namespace-records.js';
 
@@ -38,11 +39,21 @@ export class Clearing {
     this.watchMs = [...found.entries.values()].reduce((ms, entry) => Math.max(ms, this.#watchMsFor(entry)), 0);
   }
 
-  /** Gives the new bound. */
+  /** Gives the time from which they are free. */
   async run(): Promise<number> {
-    const boundMs = await this.#watch();
+    const { timeline } = this.#records;
+    // A reservation covers whatever was minted before it, by a clock that may have been ahead of this one.
+    const reservedAtMs = [...this.found.entries.values()].map(
+      ({ owner }) => parseReservationOwner(owner)?.takenAtMs ?? 0,
+    );
+    const boundMs = Math.max(await this.#watch(), ...reservedAtMs);
+    await this.#lowerTo(boundMs);
+    return timeline.startOf(timeline.tickAt(boundMs) + 1);
+  }
+
+  async #lowerTo(boundMs: number): Promise<void> {
     const due = [...this.found.entries].filter(([, entry]) => entry.boundMs > boundMs);
-    if (due.length === 0) return boundMs;
+    if (due.length === 0) return;
     const identities = due.map(([identity]) => identity);
     const found = due.map(([, entry]) => entry);
     const owner = newOwner();
@@ -50,7 +61,7 @@ export class Clearing {
     const { records, quarantinedForMs } = await this.#records.send({ op: 'take', identities, owner, found, boundMs });
     await this.#records.send({ op: 'release', identities, owner, boundsMs: identities.map(() => boundMs) });
     const missed = found.filter((_, index) => records[index]?.owner !== owner);
-    if (missed.length === 0) return boundMs;
+    if (missed.length === 0) return;
     if (quarantinedForMs) throw notYet(this.#records.storeName, quarantinedForMs);
     throw inUse(missed, missed.length < found.length ? 'The others were cleared.' : 'Nothing was cleared.');
   }
@@ -76,8 +87,8 @@ export class Clearing {
     }
   }
 
-  #watchMsFor({ workerId, owner, boundMs }: LeaseEntry): number {
-    if (owner === null) return 0;
+  #watchMsFor({ workerId, owner, boundMs, state }: LeaseEntry): number {
+    if (owner === null || state === 'reserved') return 0;
     const holder = parseOwner(owner);
     const { ttlMs: usualTtlMs } = this.#records.plan;
     const leftMs = boundMs - this.found.nowMs;

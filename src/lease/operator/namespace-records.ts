@@ -2,19 +2,23 @@
 import { invalidOption } from '../../checks.js';
 import { type Geometry, shiftOf } from '../../layout/geometry.js';
 import { familyOf } from '../../sequence/identity.js';
+import { Timeline } from '../../sequence/timeline.js';
 import { monotonicMs, wallMs } from '../../time.js';
-import { type Lease, type LeasePlan, planLease } from '../lease.js';
+import { keepAlive } from '../../waiting.js';
+import { escapeNamespace, type Lease, type LeasePlan, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { parseOwner } from '../owner.js';
 import {
+  isFree,
   type LeaseRecord,
   type LeaseReply,
   type LeaseRequest,
   quarantineMsFor,
   type RecordStore,
 } from '../protocol.js';
-import { runSteps } from '../steps.js';
-import { patienceMs, StoreContact } from '../store-contact.js';
+import { parseReservationOwner, reservedFor } from '../reservation.js';
+import { exchange, patienceMs, runSteps } from '../steps.js';
+import { StoreContact } from '../store-contact.js';
 
 /** One record of a lease store, as plain JSON. */
 export interface LeaseEntry {
@@ -25,8 +29,10 @@ export interface LeaseEntry {
   owner: string | null;
   /** No ID later than this time, in Unix milliseconds, has been minted with this worker ID and these fields. */
   boundMs: number;
-  /** `'future'` is a bound that has not passed and that no running lease explains. */
-  state: 'held' | 'free' | 'future';
+  /** `'free'` is one that a pool could take now. `'future'` is a bound to come that no running lease explains. */
+  state: 'held' | 'free' | 'future' | 'reserved';
+  /** Whom it is reserved for, if it is. */
+  name?: string;
 }
 
 export interface Reading {
@@ -43,6 +49,7 @@ const leewayMs = 10_000;
 
 export class NamespaceRecords {
   readonly plan: LeasePlan;
+  readonly timeline: Timeline;
   readonly #geometry: Geometry;
   /** Opened with no wait after lost writes, so that a read leaves no note of one. */
   readonly #reader: RecordStore;
@@ -53,6 +60,7 @@ export class NamespaceRecords {
     checkLeasable(geometry, 'A lease');
     this.plan = planLease(lease, geometry);
     this.#geometry = geometry;
+    this.timeline = new Timeline(geometry);
     const { kind, namespace, ttlMs } = this.plan;
     const quarantineMs = quarantineMsFor(ttlMs, usualBorrowMs, geometry.tickMs);
     const family = familyOf(geometry);
@@ -69,7 +77,9 @@ export class NamespaceRecords {
     const list = this.#reader.identities?.bind(this.#reader);
     if (!list)
       throw invalidOption('This lease was made by an earlier flakepool, which cannot list. Make it with this one.');
-    const identities = (await this.#persist(list)).filter(wanted).sort((a, b) => Number(BigInt(a) - BigInt(b)));
+    const identities = (await this.#persist(this.#reader, list))
+      .filter(wanted)
+      .sort((a, b) => Number(BigInt(a) - BigInt(b)));
     const entries = new Map<string, LeaseEntry>();
     let nowMs = wallMs();
     for (let start = 0; start < identities.length; start += mostInOneRead) {
@@ -83,15 +93,22 @@ export class NamespaceRecords {
     return { nowMs, entries };
   }
 
-  send(request: LeaseRequest): Promise<LeaseReply> {
-    const store = request.op === 'read' ? this.#reader : this.#writer;
-    return this.#persist(() => store.send(request));
+  /** As stored, in order. None if the store cannot or will not tell: a listing of this namespace does not need them. */
+  async otherNamespaces(): Promise<string[]> {
+    const list = async () => (await this.#reader.namespaces?.()) ?? [];
+    const outcome = await keepAlive(exchange(this.#reader, list, patienceMs));
+    const own = escapeNamespace(this.plan.namespace);
+    return 'reply' in outcome ? [...new Set(outcome.reply)].filter((name) => name !== own).sort() : [];
   }
 
-  #persist<Answer extends object>(call: () => Promise<Answer>): Promise<Answer> {
-    const { storeName, plan } = this;
-    const contact = new StoreContact({ storeName, ttlMs: plan.ttlMs, clock: { monotonicMs }, warn() {} });
-    return runSteps(contact.insist<typeof call, Answer>(call), call, patienceMs);
+  send(request: LeaseRequest): Promise<LeaseReply> {
+    const store = request.op === 'read' ? this.#reader : this.#writer;
+    return this.#persist(store, () => store.send(request));
+  }
+
+  #persist<Answer extends object>(store: RecordStore, call: () => Promise<Answer>): Promise<Answer> {
+    const contact = new StoreContact({ storeName: store.name, clock: { monotonicMs }, warn() {} });
+    return runSteps(contact.insist<typeof call, Answer>(call), store, call);
   }
 
   #entryOf(identity: string, record: LeaseRecord, nowMs: number): LeaseEntry {
@@ -100,11 +117,18 @@ export class NamespaceRecords {
     const valueIn = (name: string) => Number(BigInt.asUintN(bits[name], id >> BigInt(shiftOf(this.#geometry, name))));
     const names = Object.keys(bits).slice(1, -1);
     const { worker: workerId = 0, ...fields } = Object.fromEntries(names.map((name) => [name, valueIn(name)]));
-    return { workerId, fields, owner: record.owner, boundMs: record.boundMs, state: this.#stateOf(record, nowMs) };
+    const entry = { workerId, fields, owner: record.owner, boundMs: record.boundMs };
+    const name = reservedFor(record);
+    return name === undefined
+      ? { ...entry, state: this.#stateOf(record, nowMs) }
+      : { ...entry, state: 'reserved', name };
   }
 
-  #stateOf({ owner, boundMs }: LeaseRecord, nowMs: number): LeaseEntry['state'] {
-    if (boundMs <= nowMs) return 'free';
+  #stateOf(record: LeaseRecord, nowMs: number): LeaseEntry['state'] {
+    const { owner, boundMs } = record;
+    if (isFree(record, this.timeline, nowMs)) return 'free';
+    // The rest of its last tick, or a reservation that is being made.
+    if (boundMs <= nowMs || parseReservationOwner(owner)) return 'held';
     if (owner === null) return 'future';
     const ttlMs = parseOwner(owner)?.terms?.ttlMs ?? this.plan.ttlMs;
     return boundMs > nowMs + ttlMs + this.#geometry.tickMs + leewayMs ? 'future' : 'held';
