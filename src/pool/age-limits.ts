@@ -31,6 +31,11 @@ export function ageLimitsOf({ maxAgeMs, onExhausted, timeoutMs }: Settings): Age
   };
 }
 
+/** Threads are prefetching for heavy load, and have promised another beat. */
+export function beatIsKept(control: Control, ages: AgeLimits, nowMs: number): boolean {
+  return nowMs - control.beatAtMs() <= 2 * ages.beatMs;
+}
+
 export function tickWindowAt(control: Control, ages: AgeLimits, nowMs: number): TickWindow {
   const { timeline, settings } = control;
   const borrowTick = Math.min(control.borrowThroughTick(), timeline.tickAt(nowMs + settings.maxBorrowMs));

@@ -1,5 +1,4 @@
 // Whether a pool's readers, all together, want enough IDs to be worth threads. Readers and threads each keep a meter.
-import { runLengthOf } from '../sequence/sequencer.js';
 import type { Control } from './memory/control.js';
 
 /** Below this, a thread would cost more than the readers' own minting, and throw away most of what it made. */
@@ -9,16 +8,19 @@ const windowMs = 50;
 const sustainedMs = 150;
 
 export class LoadMeter {
+  /** What the last window showed. */
+  isHeavy: boolean;
   readonly #control: Control;
   #windowStartMs: number;
-  #issued: number;
+  #written: number;
   #lastHeavyMs: number;
   #lastLightMs: number;
 
-  constructor(control: Control) {
+  constructor(control: Control, isHeavy = false) {
+    this.isHeavy = isHeavy;
     this.#control = control;
     this.#windowStartMs = this.#lastHeavyMs = this.#lastLightMs = control.clock.monotonicMs();
-    this.#issued = control.counted('issued');
+    this.#written = control.counted('written');
   }
 
   /** True once in each window for as long as heavy load lasts. */
@@ -32,19 +34,17 @@ export class LoadMeter {
 
   /** False until the window is over. */
   #sample(): boolean {
-    const { clock, grant, settings } = this.#control;
-    const nowMs = clock.monotonicMs();
+    const nowMs = this.#control.clock.monotonicMs();
     const elapsedMs = nowMs - this.#windowStartMs;
     if (elapsedMs < windowMs) return false;
-    const issued = this.#control.counted('issued');
-    const ceilingPerMs = (grant.workerCount() * runLengthOf(settings.geometry)) / settings.geometry.tickMs;
+    const written = this.#control.counted('written');
+    const heavyPerMs = Math.min(heavyIdsPerMs, this.#control.ceilingPerMs() / 2);
     // A long window means that nobody drew for a while, so one burst a second is not sustained load.
-    const heavy =
-      elapsedMs <= sustainedMs && issued - this.#issued > elapsedMs * Math.min(heavyIdsPerMs, ceilingPerMs / 2);
-    if (heavy) this.#lastHeavyMs = nowMs;
+    this.isHeavy = elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs;
+    if (this.isHeavy) this.#lastHeavyMs = nowMs;
     else this.#lastLightMs = nowMs;
     this.#windowStartMs = nowMs;
-    this.#issued = issued;
+    this.#written = written;
     return true;
   }
 }

@@ -1,4 +1,4 @@
-import { checkInteger, checkOptions } from '../checks.js';
+import { checkInteger, checkOptions, invalidOption } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import { type Lease, type LeasePlan, planLease } from '../lease/lease.js';
@@ -16,7 +16,7 @@ export interface PoolOptions<Field extends string = string> extends MintOptions<
   threads?: number;
   /** How many IDs each thread's ring holds. Default: a few ticks' worth. */
   ringSize?: number;
-  /** How long after the end of its tick an ID may be handed out. Default: 100. */
+  /** How long after the end of its tick an ID may be handed out under load. 0 does without threads. Default: 100. */
   maxAgeMs?: number;
   /** Told of clock steps, replaced threads and lease trouble. Default: `process.emitWarning`. */
   onWarning?: (warning: FlakepoolError) => void;
@@ -46,7 +46,8 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
   checkLeasable(layout, 'A pool');
   const lease = planLease(leaseFrom(options.workerIds), layout);
 
-  const { threads, maxAgeMs = 100 } = options;
+  const maxAgeMs = checkMaxAge(options);
+  const { threads = maxAgeMs === 0 ? 0 : undefined } = options;
   const advice = `Each thread needs a worker ID of its own, and the pool has ${lease.count}.`;
   if (threads !== undefined) checkInteger('threads', threads, 0, Math.min(lease.count, mostThreads), advice);
   const slices = Math.max(threads ?? Math.min(2, lease.count), 1);
@@ -63,7 +64,16 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
     threadsStart: threads === undefined ? 'under load' : threads === 0 ? 'never' : 'with the pool',
     ringSize: checkInteger('ringSize', ringSize, 1, largestRing),
     vectors: (lease.count * runLengthOf(layout)) / layout.tickMs >= lowestVectorCeilingPerMs,
-    maxAgeMs: checkInteger('maxAgeMs', maxAgeMs, 10, longestMs),
+    maxAgeMs,
   };
   return { layout, lease, settings, onWarning };
+}
+
+function checkMaxAge({ maxAgeMs = 100, threads }: PoolOptions): number {
+  if (maxAgeMs !== 0) return checkInteger('maxAgeMs', maxAgeMs, 10, longestMs, 'Or give 0, for the present tick only.');
+  if (typeof threads !== 'number' || threads <= 0) return 0;
+  throw invalidOption(
+    `maxAgeMs: 0 cannot have threads: ${threads}, since threads mint IDs before they are wanted. Leave threads out, ` +
+      'or raise maxAgeMs to 10 or more.',
+  );
 }

@@ -8,8 +8,8 @@ import { allocatePool, type PoolMemory, type Settings } from './memory/control.j
 import type { ClockScript } from './memory/scripted-clock.js';
 import { namedPool } from './named-pools.js';
 import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
-import { IdCache } from './reader/cache.js';
 import { createReader, type IdReader } from './reader/reader.js';
+import { Supply } from './reader/supply.js';
 import { handleOf, type PoolHandle } from './share.js';
 import { type PoolStats, statsOf } from './stats.js';
 
@@ -68,7 +68,7 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
   const memory = allocate(plan.settings, clockScript);
   const dispatcher = new Dispatcher(plan, memory);
   const { control } = dispatcher;
-  const cache = new IdCache(control, dispatcher);
+  const supply = new Supply(control, dispatcher);
 
   function close(): Promise<void> {
     if (!control.isClosed()) onClose?.();
@@ -97,13 +97,13 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
   }
 
   const pool: Omit<IdPool, 'workerIds'> = {
-    ...createReader(cache, plan.settings),
+    ...createReader(supply),
     layout: plan.layout,
     ready: () => dispatcher.ready(),
     health,
     close,
     share,
-    stats: () => statsOf(dispatcher, cache),
+    stats: () => statsOf(dispatcher, supply.cache),
     [Symbol.asyncDispose]: close,
   };
   // Defined afterwards: a getter in the literal would make V8 look every method up in a dictionary.

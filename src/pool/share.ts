@@ -3,9 +3,9 @@ import { invalidOption, show, typeTag } from '../checks.js';
 import type { StoreAddress } from '../lease/protocol.js';
 import { type Dispatcher, localDispatchers } from './dispatcher/dispatcher.js';
 import { Control, type PoolMemory } from './memory/control.js';
-import { IdCache } from './reader/cache.js';
 import { RemoteDispatcher } from './reader/dispatcher-link.js';
 import { createReader, type IdReader } from './reader/reader.js';
+import { Supply } from './reader/supply.js';
 
 declare const opaque: unique symbol;
 
@@ -15,7 +15,7 @@ export interface PoolHandle {
 }
 
 /** Raise this with any change to the shared memory's map: the two ends may be different releases. */
-const handleVersion = 3;
+const handleVersion = 4;
 
 interface Handle {
   readonly flakepoolHandle: number;
@@ -46,5 +46,5 @@ export function attachPool(handle: PoolHandle): IdReader {
   }
   const control = new Control(memory);
   const dispatcher = localDispatchers().get(poolId ?? '') ?? new RemoteDispatcher(control, storeAddress);
-  return createReader(new IdCache(control, dispatcher), memory.settings);
+  return createReader(new Supply(control, dispatcher));
 }

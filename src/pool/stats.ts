@@ -36,7 +36,7 @@ export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
   const prefetched = control.counted('prefetched');
   const listed = settings.threadsStart === 'never' ? [] : slices.slice(0, grant?.workerIds.length);
   return {
-    issued: control.counted('issued'),
+    issued: control.handedOut(),
     prefetched,
     buffered: control.isClosed() ? 0 : slices.reduce((sum, { ring }) => sum + ring.size(), cached),
     discarded: slices.reduce((sum, { ring }) => sum + ring.dropped(), control.counted('discarded')),

@@ -6,6 +6,7 @@
 // someone else had claimed, and the swap says so.
 //
 // The cursors have 64 bits because 32 wrap in seconds, and a reader paused for exactly one wrap would win its swap.
+import { consecutiveFrom } from './consecutive.js';
 import { allocateVectorMemory, type RunWriter, type VectorMemory, vectorWriterOf } from './vector-memory.js';
 import { writeRun } from './write-run.js';
 
@@ -126,6 +127,17 @@ export class Ring {
     // The rest are someone else's IDs, and must not linger in the caller's array.
     target.fill(0n, offset + kept, offset + count);
     return kept;
+  }
+
+  /** `claim` for the consecutive IDs at the front, which need no copy: they end with `lastClaimed`. */
+  claimRun(most: number, limit: bigint): number {
+    const start = Atomics.load(this.#header, CLAIMED);
+    const slot = this.#slotOf(start);
+    const offered = this.#countBelow(slot, Math.min(this.#sizeFrom(start), most, this.#ids.length - slot), limit);
+    if (offered === 0) return 0;
+    const count = consecutiveFrom(this.#ids, slot, offered);
+    this.lastClaimed = this.#ids[slot + count - 1];
+    return Atomics.compareExchange(this.#header, CLAIMED, start, start + BigInt(count)) === start ? count : 0;
   }
 
   #chooseWriter(): RunWriter {

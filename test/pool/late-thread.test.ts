@@ -4,9 +4,10 @@ import { expect, test } from 'vitest';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
 import { Reserver } from '../../dist/pool/memory/reserver.js';
 import { Producer } from '../../dist/pool/producer/producer.js';
-import { IdCache } from '../../dist/pool/reader/cache.js';
+import { blockingCalls } from '../../dist/pool/reader/blocking-calls.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
 import { Merger } from '../../dist/pool/reader/merger.js';
+import { Supply } from '../../dist/pool/reader/supply.js';
 import { coded } from '../support/pools.js';
 
 const first = (100n << 8n) | (1n << 4n);
@@ -45,6 +46,12 @@ function open(onExhausted, workerIds = [1], settings = {}) {
     };
   };
   return { control, slice, time, merger, claim, reserveTick };
+}
+
+/** `next()` without the wait. */
+function singlesOf(control) {
+  const supply = new Supply(control, new RemoteDispatcher(control));
+  return () => (supply.stockSingle({ blocking: false, backlog: 1 }) ? supply.cache.takeSingle() : undefined);
 }
 
 test('a reader waits for a running thread, reserves for itself once it is late, and waits again when it is back', () => {
@@ -188,12 +195,13 @@ test('a reader does not go on with a ring whose IDs have gone stale since its la
 
 test('single IDs at the ceiling skip none between refills that span several ticks', () => {
   const { control, slice, time } = open('wait', [1], { ringSize: 512 });
-  const [producer, cache] = [new Producer(control, slice), new IdCache(control, new RemoteDispatcher(control))];
+  const [producer, tryNext] = [new Producer(control, slice), singlesOf(control)];
   const drawn = Array.from({ length: 50 }, () => {
     producer.round();
     let count = 0;
-    while (cache.tryNext() !== undefined) count++;
+    while (tryNext() !== undefined) count++;
     time.nowMs += 12;
+    time.elapsedMs += 12;
     return count;
   });
   expect(drawn.slice(1)).toEqual(Array(49).fill(12 * 16));
@@ -229,17 +237,17 @@ test.each([
 test('after the rest of a refill has gone stale, single IDs do not resume at sequence 0', () => {
   const sequences = Array.from({ length: 60 }, () => {
     const { control, slice, time } = open('wait', [1], { ringSize: 1024 });
-    const [producer, cache] = [new Producer(control, slice), new IdCache(control, new RemoteDispatcher(control))];
+    const [producer, tryNext] = [new Producer(control, slice), singlesOf(control)];
     producer.round();
-    time.nowMs = 140;
+    time.nowMs = time.elapsedMs = 140;
     producer.round();
-    while (slice.ring.size() > 0) cache.tryNext();
+    while (slice.ring.size() > 0) tryNext();
     time.nowMs = 160;
     producer.round();
     // The cache ends with tick 140, and 141 is the oldest that is fresh.
     time.nowMs = 216;
-    control.lastBeat();
-    return cache.tryNext() % 16n;
+    control.beat(216);
+    return tryNext() % 16n;
   });
   // A random entry is one of the first four.
   expect(sequences.filter((sequence) => sequence === 0n).length).toBeLessThan(40);
@@ -247,7 +255,7 @@ test('after the rest of a refill has gone stale, single IDs do not resume at seq
 
 test('while the beat is kept, calls do not read the clock, also after the event loop has had a turn', async () => {
   const { control, time } = openStocked([1]);
-  const next = new IdCache(control, new RemoteDispatcher(control)).createNext();
+  const next = blockingCalls(new Supply(control, new RemoteDispatcher(control))).next;
   for (let call = 0; call < 160; call++) next();
   await sleep(60);
   let readings = 0;

@@ -108,30 +108,23 @@ test.each([
   expect(sleepAfter({ ...usual, ...round })).toMatchObject(expected);
 });
 
-test('a wait for IDs does not end a burst, as a pause of the same length does', () => {
-  const sizeAfterGap = (lastRefill) => {
-    const sizes = new RefillSize(37.5, 4096);
-    sizes.at(1000);
-    sizes.noteRefill(80_000);
-    sizes.noteRefill(lastRefill);
-    return sizes.at(1012);
-  };
-  expect([sizeAfterGap(0), sizeAfterGap(1)]).toEqual([10_000, 256]);
-});
-
 test.each([
-  ['2 a second', 500, 1, 1],
-  ['100 a second', 10, 1, 3],
-  ['10,000 a second', 10, 100, 256],
-  ['a burst every half second', 500, 8000, 1000],
-])('a cache for %s is refilled with a fitting number', (_, gapMs, count, largest) => {
-  const sizes = new RefillSize(37.5, 4096);
+  ['2 a second', 500, 1, 1, 1],
+  ['10,000 a second, each with its own tick', 1, 10, 1, 2],
+  ['10,000 a second, from a reserve of past ticks', 10, 100, 38, 54],
+  ['a burst every half second', 500, 8000, 1, 1000],
+  ['a reader at the ceiling, between naps of its thread', 12, 12 * 4096, 38, 23_000],
+])('a cache for %s is refilled with a fitting number', (_, gapMs, count, freshForMs, largest) => {
+  const sizes = new RefillSize();
   let [cached, most] = [0, 0];
-  for (let nowMs = 1000; nowMs < 5000; nowMs += gapMs) {
-    if (gapMs > 100) cached = 0;
+  for (let nowMs = 1000; nowMs < 3000; nowMs += gapMs) {
+    if (gapMs >= freshForMs) {
+      sizes.noteDiscard(cached);
+      cached = 0;
+    }
     for (let drawn = 0; drawn < count; drawn++, cached--) {
       if (cached > 0) continue;
-      cached = Math.max(sizes.at(nowMs), 1);
+      cached = Math.max(sizes.at(nowMs, freshForMs), 1);
       sizes.noteRefill(cached);
       most = Math.max(most, cached);
     }

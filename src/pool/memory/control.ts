@@ -6,7 +6,7 @@ import type { Geometry } from '../../layout/geometry.js';
 import { allocateRing, Ring, type RingMemory } from '../../ring/ring.js';
 import { Clock, clockCellCount, systemTime, type TimeSource } from '../../sequence/clock.js';
 import type { MintOptions } from '../../sequence/options.js';
-import { noTick } from '../../sequence/sequencer.js';
+import { noTick, runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { allocateGrant, SharedGrant } from './grant.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
@@ -57,18 +57,19 @@ const READERS_BLOCK = 2;
 /** Cells. */
 const BORROW_THROUGH_TICK = 0;
 const LAST_EXHAUSTED_TICK = 1;
-const counterCells = { issued: 2, prefetched: 3, discarded: 4, exhaustedTicks: 5, waits: 6 } as const;
+/** `written` and `inRuns` are the IDs handed out, one by one or not. Only the first are load for threads. */
+const counterCells = { written: 2, inRuns: 3, prefetched: 4, discarded: 5, exhaustedTicks: 6, waits: 7 } as const;
 
 const CLOCK_BLOCK = 3;
 const FIRST_SLICE_BLOCK = 4;
 
-const wordsOf = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buffer, block * blockBytes, 4);
-const cellsOf = (buffer: SharedArrayBuffer, block: number, count = 8) =>
+const wordsIn = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buffer, block * blockBytes, 4);
+const cellsIn = (buffer: SharedArrayBuffer, block: number, count = 8) =>
   new BigInt64Array(buffer, block * blockBytes, count);
 
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
   const control = new SharedArrayBuffer((FIRST_SLICE_BLOCK + settings.slices) * blockBytes);
-  cellsOf(control, READERS_BLOCK).fill(BigInt(noTick), BORROW_THROUGH_TICK, LAST_EXHAUSTED_TICK + 1);
+  cellsIn(control, READERS_BLOCK).fill(BigInt(noTick), BORROW_THROUGH_TICK, LAST_EXHAUSTED_TICK + 1);
   const { ringSize, vectors, threadsStart } = settings;
   const rings = Array.from({ length: settings.slices }, () =>
     threadsStart === 'never' ? allocateRing(1) : allocateRing(ringSize, { vectors }),
@@ -88,6 +89,7 @@ export class Control {
   readonly slices: readonly Slice[];
   /** The beat alone, so that `next()` can read it without a call. */
   readonly beatWord: Int32Array;
+  readonly #runLength: number;
   readonly #quietWords: Int32Array;
   readonly #quietCells: BigInt64Array;
   readonly #newsWords: Int32Array;
@@ -98,17 +100,18 @@ export class Control {
     this.settings = settings;
     this.timeline = new Timeline(settings.geometry);
     this.time = time;
-    this.clock = new Clock(time, cellsOf(control, CLOCK_BLOCK, clockCellCount));
+    this.clock = new Clock(time, cellsIn(control, CLOCK_BLOCK, clockCellCount));
     this.grant = new SharedGrant(memory.grant, this.timeline);
     this.leaseError = new SharedError(memory.leaseError);
     this.slices = memory.rings.map(
       (ring, index) => new Slice(control, (FIRST_SLICE_BLOCK + index) * blockBytes, index, new Ring(ring)),
     );
-    this.#quietWords = wordsOf(control, QUIET_BLOCK);
-    this.#quietCells = cellsOf(control, QUIET_BLOCK);
+    this.#runLength = runLengthOf(settings.geometry);
+    this.#quietWords = wordsIn(control, QUIET_BLOCK);
+    this.#quietCells = cellsIn(control, QUIET_BLOCK);
     this.beatWord = this.#quietWords.subarray(BEAT, BEAT + 1);
-    this.#newsWords = wordsOf(control, NEWS_BLOCK);
-    this.#readerCells = cellsOf(control, READERS_BLOCK);
+    this.#newsWords = wordsIn(control, NEWS_BLOCK);
+    this.#readerCells = cellsIn(control, READERS_BLOCK);
   }
 
   /** ID time. It never throws, and stands still while the clock is too far back. */
@@ -119,6 +122,15 @@ export class Control {
   /** The current tick, or the coded error that says why there is none. */
   currentTick(): number {
     return this.timeline.mintableTickAt(this.clock.now(this.settings.clockToleranceMs));
+  }
+
+  /** With the worker IDs of the latest lease or, before the first, those asked for. */
+  idsPerTick(): number {
+    return (this.grant.workerCount() || this.settings.workerCount) * this.#runLength;
+  }
+
+  ceilingPerMs(): number {
+    return this.idsPerTick() / this.timeline.tickMs;
   }
 
   /** The last tick of which any ID has been reserved. */
@@ -215,5 +227,14 @@ export class Control {
 
   counted(counter: keyof typeof counterCells): number {
     return loadNumber(this.#readerCells, counterCells[counter]);
+  }
+
+  countHandedOut(how: 'written' | 'inRuns', amount: number, prefetched: boolean): void {
+    this.count(how, amount);
+    if (prefetched) this.count('prefetched', amount);
+  }
+
+  handedOut(): number {
+    return this.counted('written') + this.counted('inRuns');
   }
 }

@@ -31,16 +31,17 @@ export class Producer {
   run(): void {
     const control = this.#control;
     const slice = this.#slice;
-    const load = new LoadMeter(control);
+    // A thread that comes with its pool has no load to serve yet.
+    const load = new LoadMeter(control, control.settings.threadsStart === 'under load' || slice.rounds() !== 0);
     let rested = false;
     try {
       // Readers go on reserving for themselves until the first round, which is slow, is over.
-      this.round();
+      this.round(load.isHeavy);
       slice.setState('running');
       control.announce();
       while (!control.isClosed() && !load.hasEnded()) {
         const wakes = slice.wakes();
-        const sleepMs = this.round();
+        const sleepMs = this.round(load.isHeavy);
         if (sleepMs > 0) slice.sleep(wakes, sleepMs);
       }
       rested = true;
@@ -53,7 +54,7 @@ export class Producer {
   }
 
   /** Mints one lot, and says how long to sleep. */
-  round(): number {
+  round(underHeavyLoad = true): number {
     const { clock, timeline, settings, grant } = this.#control;
     const slice = this.#slice;
     const { ring } = slice;
@@ -61,7 +62,7 @@ export class Producer {
     const drainedDuringNap = slice.isNapping() && ring.size() === 0;
     slice.askToWakeBelow(0);
     const nowMs = this.#control.nowMs();
-    const untilBeatMs = this.#keepBeat(nowMs);
+    const untilBeatMs = this.#keepBeat(nowMs, underHeavyLoad);
     const nowTick = timeline.tickAt(nowMs);
     // Readers find these faults in their own reading of the clock.
     if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return untilBeatMs;
@@ -92,10 +93,12 @@ export class Producer {
   }
 
   /** Says when the next beat is due. One that is near comes now, to save waking for it. */
-  #keepBeat(nowMs: number): number {
+  #keepBeat(nowMs: number, underHeavyLoad: boolean): number {
     const monotonicMs = this.#control.clock.monotonicMs();
     if (monotonicMs >= this.#nextBeatMs - this.#ages.beatMs / 4) {
-      this.#control.beat(nowMs);
+      // Without a promise, readers go by the clock, and take only what is on time.
+      if (underHeavyLoad) this.#control.beat(nowMs);
+      else this.#control.lastBeat();
       this.#nextBeatMs = monotonicMs + this.#ages.beatMs;
     }
     return this.#nextBeatMs - monotonicMs;

@@ -1,22 +1,19 @@
 // One reader's view of all the slices: it claims their IDs lowest first, and works out why when there are none.
 // It never waits. Its callers do, each in its own way.
+//
+// At the ceiling, whoever wakes first takes each new tick, and a reader with a busy event loop would never be first.
+// So one that has been passed over books: it reserves some IDs of a tick that is not due, and keeps them until it is.
+// Nobody waits for it, and if it is killed they become a gap.
 import { higherId } from '../../sequence/identity-set.js';
 import { sequenceExhausted } from '../../sequence/options.js';
-import { runLengthOf } from '../../sequence/sequencer.js';
-import { type AgeLimits, ageLimitsOf, tickWindowAt } from '../age-limits.js';
-import { leaseNeedsEventLoop, poolClosed } from '../errors.js';
-import { LoadMeter } from '../load-meter.js';
+import { tickWindowAt } from '../age-limits.js';
+import { leaseNeedsEventLoop } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
+import { Lookout } from './lookout.js';
+import type { Need } from './need.js';
+import type { Target } from './runs.js';
 import { SliceSource } from './slice-source.js';
-
-/** What decides the answer when there are no IDs. */
-export interface Need {
-  /** The caller would wait by blocking its thread. */
-  readonly blocking: boolean;
-  /** How many IDs the reader's calls still want in all. */
-  readonly backlog: number;
-}
 
 /** Given the lowest ID on offer, names the one to start with. */
 export type ChooseEntry = (front: bigint) => bigint;
@@ -26,72 +23,71 @@ export const longestWaitMs = 25;
 
 const isLateWithIds = (source: SliceSource) => source.hasUnpublished && source.supplier === 'reader';
 
+interface LowestRing {
+  readonly source: SliceSource;
+  /** Its IDs below this need no other search, while the clock stands at `nowMs` and the call takes `oldestTick`. */
+  readonly limit: bigint;
+  readonly nowMs: number;
+  readonly oldestTick: number;
+}
+
 export class Merger {
   /** Nothing below this is claimed. It is above every earlier claim. */
   floor = 0n;
   /** After a claim of some: whether they came through a ring. */
   prefetched = false;
-  /** After a claim of none: how long to wait for news before the next, and which tick it is waiting for. */
+  /** After a claim of none: the news last seen, how long to wait for more, and which tick it is waiting for. */
+  news = 0;
   waitMs = 0;
   awaitedTick = 0;
-  // What the last look at the clock found.
-  nowMs = Number.NaN;
-  nowTick = 0;
-  freshTick = 0;
-  renewalOverdue = false;
+  readonly lookout: Lookout;
   readonly #control: Control;
-  readonly #dispatcher: DispatcherLink;
-  readonly #ages: AgeLimits;
   readonly #sources: readonly SliceSource[];
-  readonly #load: LoadMeter;
   /** IDs so close in age can go stale together. */
   readonly #ticksPerBeat: number;
   /** The last tick in which we went on without IDs that a late thread had reserved. */
-  #passedOverTick = Number.NaN;
-  /** The ring that the last search chose. Its IDs below `limit` need no other search, until the clock moves. */
-  #lowestRing: { readonly source: SliceSource; readonly limit: bigint } | undefined;
+  #leftLateIdsAtTick = Number.NaN;
+  /** After a claim of none: how many IDs all readers had had by then. */
+  #handedOutAtMiss = Number.POSITIVE_INFINITY;
+  #lowestRing: LowestRing | undefined;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.#control = control;
-    this.#dispatcher = dispatcher;
-    this.#ages = ageLimitsOf(control.settings);
-    this.#sources = control.slices.map((slice) => new SliceSource(control, slice, this.#ages.lateMs));
-    this.#load = new LoadMeter(control);
-    this.#ticksPerBeat = Math.max(Math.floor(this.#ages.beatMs / control.timeline.tickMs), 1);
-  }
-
-  /** Reads the clock, or throws the reason why no ID may be handed out. Once a millisecond it also does the chores. */
-  look(blocking: boolean): void {
-    const control = this.#control;
-    const { clock, timeline, settings } = control;
-    if (control.isClosed()) throw poolClosed();
-    if (control.nowMs() === this.nowMs && clock.behindMs <= settings.clockToleranceMs) return;
-    this.#lowestRing = undefined;
-    this.#dispatcher.start();
-    this.renewalOverdue = leaseIsOverdue(control, control.nowMs());
-    if (this.renewalOverdue) this.#dispatcher.tendLease(blocking);
-    if (this.#load.wantsThreads() && control.slices.some((slice) => slice.state() === 'resting')) {
-      this.#dispatcher.startThreads();
-    }
-    // Read again, as the chores may have taken a while.
-    const nowMs = clock.now(settings.clockToleranceMs);
-    this.nowTick = timeline.mintableTickAt(nowMs);
-    this.freshTick = timeline.tickAt(nowMs - this.#ages.readableAgeMs);
-    this.nowMs = nowMs;
+    this.lookout = new Lookout(control, dispatcher);
+    const { ages } = this.lookout;
+    this.#sources = control.slices.map((slice) => new SliceSource(control, slice, ages.lateMs));
+    this.#ticksPerBeat = Math.max(Math.floor(ages.beatMs / control.timeline.tickMs), 1);
   }
 
   /** Moves up to `most` IDs into `target`, in order and all from one slice, and says how many. */
-  claim(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
-    this.look(need.blocking);
+  claim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
+    this.news = this.#control.news();
+    this.lookout.look(need.blocking);
     // A large copy flushes the processor's cache, which makes a search slow. But only a search finds `front`.
-    const count = chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most);
-    return count > 0 ? count : this.#search(target, offset, most, need, chooseEntry);
+    const quick = chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most, need);
+    const count = quick || this.#search(target, offset, most, need, chooseEntry);
+    this.#handedOutAtMiss = count === 0 ? this.#control.handedOut() : Number.POSITIVE_INFINITY;
+    return count;
   }
 
-  #claimFromLowestRing(target: BigUint64Array, offset: number, most: number): number {
-    if (!this.#lowestRing) return 0;
-    const { source, limit } = this.#lowestRing;
-    return this.#noteClaim(source, source.claim(target, offset, most, limit));
+  wasPassedOver({ waitingSinceMs }: Need): boolean {
+    return waitingSinceMs !== undefined && this.#control.handedOut() > this.#handedOutAtMiss;
+  }
+
+  /** For booked IDs. If they are not due, the caller waits as after a claim of none. */
+  isDue(tick: number): boolean {
+    const { nowTick, ages } = this.lookout;
+    // A thread may have read the clock since we did.
+    if (tick <= nowTick || tick <= tickWindowAt(this.#control, ages, this.#control.nowMs()).newest) return true;
+    this.news = this.#control.news();
+    this.#waitForClock(this.#untilDueMs(tick));
+    return false;
+  }
+
+  #claimFromLowestRing(target: Target, offset: number, most: number, need: Need): number {
+    const ring = this.#lowestRing;
+    if (ring?.nowMs !== this.lookout.nowMs || ring.oldestTick < this.lookout.oldestTickFor(need)) return 0;
+    return this.#noteClaim(ring.source, ring.source.claim(target, offset, most, ring.limit));
   }
 
   #noteClaim(source: SliceSource, count: number): number {
@@ -101,19 +97,24 @@ export class Merger {
     return count;
   }
 
-  #search(target: BigUint64Array, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
-    const { timeline, grant } = this.#control;
-    for (; ; this.look(need.blocking)) {
+  #search(target: Target, offset: number, wanted: number, need: Need, chooseEntry?: ChooseEntry): number {
+    const control = this.#control;
+    const { lookout } = this;
+    const { timeline, grant } = control;
+    // Runs would be held to the speed at which a thread writes IDs out.
+    const awaits = Array.isArray(target) ? 'none' : need.passedOver ? 'reserved' : 'all';
+    for (; ; lookout.look(need.blocking)) {
       this.#lowestRing = undefined;
-      const ticks = tickWindowAt(this.#control, this.#ages, this.nowMs);
+      const { nowMs, nowTick } = lookout;
+      const ticks = tickWindowAt(control, lookout.ages, nowMs);
       // Not kept in `floor`, since the clock may have jumped ahead and be set right again.
-      const freshFloor = timeline.bitsOf(this.freshTick);
-      const floor = higherId(this.floor, freshFloor);
+      const oldestTick = lookout.oldestTickFor(need);
+      const floor = higherId(this.floor, timeline.bitsOf(oldestTick));
       let lowest: SliceSource | undefined;
       let front = 0n;
       let offers = 0;
       for (const source of this.#sources) {
-        const id = source.locate(floor, ticks);
+        const id = source.locate(floor, ticks, awaits);
         if (id === undefined) continue;
         offers++;
         if (!lowest || id < front) {
@@ -121,17 +122,19 @@ export class Merger {
           front = id;
         }
       }
-      if (!lowest) return this.#awaitLease(this.nowTick, need);
+      if (!lowest) return this.#awaitLease(nowTick, need);
 
+      const tick = timeline.tickOf(front);
+      let most = wanted;
       if (lowest.supplier !== 'ring') {
-        const tick = timeline.tickOf(front);
-        if (tick > ticks.newest && grant.covers(this.nowTick)) {
+        if (tick > ticks.newest && grant.covers(nowTick)) {
           if (this.#exhaust(lowest, tick, need)) continue;
-          return 0;
+          if (!this.#mayBook(lowest, tick, need)) return 0;
+          most = Math.min(wanted, Math.ceil(control.idsPerTick() / 2));
         }
-        if (!grant.covers(tick)) return this.#awaitLease(tick > ticks.newest ? this.nowTick : tick, need);
+        if (!grant.covers(tick)) return this.#awaitLease(tick > ticks.newest ? nowTick : tick, need);
         // A blocking caller at the ceiling gets its IDs no sooner for waking a thread at every tick.
-        const sitsOutNap = need.blocking && this.#control.settings.onExhausted === 'wait';
+        const sitsOutNap = need.blocking && control.settings.onExhausted === 'wait';
         if (lowest.supplier === 'thread') return this.#wait(lowest.awaitThread(sitsOutNap));
       }
       const entry = chooseEntry?.(front) ?? front;
@@ -142,33 +145,52 @@ export class Merger {
       let count: number;
       if (lowest.supplier === 'ring') {
         // Slices take turns within each tick. One that is alone can give several ticks at once.
-        const limit = timeline.bitsOf(timeline.tickOf(front) + (offers > 1 ? 1 : this.#ticksPerBeat));
-        this.#lowestRing = { source: lowest, limit };
-        count = this.#claimFromLowestRing(target, offset, most);
+        const limit = timeline.bitsOf(tick + (offers > 1 ? 1 : this.#ticksPerBeat));
+        this.#lowestRing = { source: lowest, limit, nowMs, oldestTick };
+        count = lowest.claim(target, offset, most, limit);
       } else {
-        count = this.#noteClaim(lowest, lowest.mint(target, offset, most, front, ticks));
+        count = lowest.mint(target, offset, most, front);
       }
-      if (count === 0) continue;
-      if (this.#sources.some(isLateWithIds)) this.#passedOverTick = this.nowTick;
+      if (this.#noteClaim(lowest, count) === 0) continue;
+      if (this.#sources.some(isLateWithIds)) this.#leftLateIdsAtTick = nowTick;
       return count;
     }
   }
 
-  #wait(ms: number, tick = this.nowTick): 0 {
+  #mayBook(source: SliceSource, tick: number, { passedOver = false }: Need): boolean {
+    const { grant, timeline, settings } = this.#control;
+    const waits = passedOver && settings.onExhausted !== 'throw';
+    return waits && source.supplier === 'reader' && tick <= timeline.lastTick && grant.covers(tick);
+  }
+
+  #wait(ms: number, tick = this.lookout.nowTick): 0 {
     this.waitMs = Math.min(ms, longestWaitMs);
     this.awaitedTick = tick;
     return 0;
   }
 
+  /** The clock shows whole milliseconds. Where a tick that is slept through is lost, the last one is slept in parts. */
+  #waitForClock(untilDueMs: number): void {
+    this.#wait(Math.max(untilDueMs - 1, 0) + (this.#control.settings.maxAgeMs === 0 ? 0.25 : 1));
+  }
+
+  #untilDueMs(tick: number): number {
+    const { timeline, settings } = this.#control;
+    return (
+      timeline.startOf(tick) - (settings.onExhausted === 'borrow' ? settings.maxBorrowMs : 0) - this.lookout.nowMs
+    );
+  }
+
   /** Throws if waiting is not the answer. */
   #awaitLease(tick: number, { blocking }: Need): 0 {
     const control = this.#control;
-    const canWait = this.#dispatcher.tendLease(blocking);
+    const { dispatcher, nowMs, nowTick } = this.lookout;
+    const canWait = dispatcher.tendLease(blocking);
     // A new lease is announced, which ends the caller's wait at once.
     if (control.grant.covers(tick)) return this.#wait(longestWaitMs);
-    const lapsed = !control.grant.covers(this.nowTick);
+    const lapsed = !control.grant.covers(nowTick);
     // Under a lease shorter than a tick, a tick cannot be borrowed until the clock comes near it.
-    if (!lapsed && !leaseIsOverdue(control, this.nowMs)) return this.#wait(longestWaitMs);
+    if (!lapsed && !leaseIsOverdue(control, nowMs)) return this.#wait(longestWaitMs);
     if (lapsed) control.grant.noteLapseFelt();
     const trouble = control.leaseError.read();
     if (trouble?.outlook === 'lasting') throw trouble.error;
@@ -179,15 +201,16 @@ export class Merger {
   /** The lowest ID on offer is of `nextTick`, which is not due. Applies the policy, and says whether to look again. */
   #exhaust(lowest: SliceSource, nextTick: number, { backlog }: Need): boolean {
     const control = this.#control;
-    const { timeline, settings } = control;
-    const { onExhausted, ringSize, geometry } = settings;
-    const idsPerTick = control.grant.workerCount() * runLengthOf(geometry);
+    const { nowTick, ages } = this.lookout;
+    const { timeline } = control;
+    const { onExhausted, ringSize } = control.settings;
+    const idsPerTick = control.idsPerTick();
     // We may have been paused while other readers moved on.
-    if (timeline.tickAt(control.nowMs()) !== this.nowTick) return true;
+    if (timeline.tickAt(control.nowMs()) !== nowTick) return true;
     // IDs that a thread has reserved are not spent by any call. They come, or the next tick does.
-    if (this.#passedOverTick !== this.nowTick && !this.#sources.some((source) => source.hasUnpublished)) {
-      control.noteExhausted(this.nowTick);
-      if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, geometry.tickMs, 'lease more worker IDs');
+    if (this.#leftLateIdsAtTick !== nowTick && !this.#sources.some((source) => source.hasUnpublished)) {
+      control.noteExhausted(nowTick);
+      if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, timeline.tickMs, 'lease more worker IDs');
     }
     // Only as many ticks as the calls need, and no more than a ring holds: they may yet be aborted.
     const lastTick = nextTick + Math.ceil(Math.min(backlog, ringSize) / idsPerTick) - 1;
@@ -195,12 +218,13 @@ export class Merger {
       for (const slice of control.slices) slice.wake();
       return true;
     }
-    const dueMs = timeline.startOf(nextTick) - (onExhausted === 'borrow' ? settings.maxBorrowMs : 0) - this.nowMs;
+    const untilDueMs = this.#untilDueMs(nextTick);
     // Another reader may have asked to borrow since we looked.
-    if (dueMs <= 0 && nextTick <= timeline.lastTick) return true;
+    if (untilDueMs <= 0 && nextTick <= timeline.lastTick) return true;
     lowest.slice.wakeIfLow();
     // A thread announces the tick, and at the ceiling it does better to bring several at once.
-    this.#wait(lowest.supplier === 'thread' ? Math.max(dueMs, 0) + this.#ages.lateMs : Math.max(dueMs, 1));
+    if (lowest.supplier === 'thread') this.#wait(Math.max(untilDueMs, 0) + ages.lateMs);
+    else this.#waitForClock(untilDueMs);
     return false;
   }
 }

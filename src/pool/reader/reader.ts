@@ -1,20 +1,17 @@
 // The public ways to read IDs, and the checks on their arguments.
 import type { Readable } from 'node:stream';
-import { onAbort } from '../../abort.js';
-import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../../checks.js';
+import { checkChoice, checkInteger, invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
-import { encodeIncreasingIds, type StreamFormat, streamFormats } from '../../layout/bytes.js';
+import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { formatId, type IdFormat, idFormats } from '../../layout/text.js';
 import { type IdArray, unsignedView } from '../../sequence/options.js';
-import type { Settings } from '../memory/control.js';
-import type { IdCache } from './cache.js';
+import { blockingCalls } from './blocking-calls.js';
 import { CallQueue } from './call-queue.js';
 import { DecimalWriter } from './decimal.js';
-
-export interface CallOptions {
-  /** Rejects the call with the signal's reason. The IDs that it had drawn become gaps. */
-  signal?: AbortSignal;
-}
+import type { IdRun } from './runs.js';
+import { type CallOptions, signalIn } from './signals.js';
+import { openStream } from './stream.js';
+import type { Supply } from './supply.js';
 
 export interface TextOptions extends CallOptions {
   /** Default: `'decimal'`. */
@@ -43,6 +40,8 @@ export interface IdReader {
   nextAsync(options?: CallOptions): Promise<bigint>;
   /** Up to 250 million IDs, without ever blocking the event loop. */
   take(count: number, options?: CallOptions): Promise<BigUint64Array>;
+  /** Up to 250 million IDs as increasing runs, of which no two adjoin. They are never written out one by one. */
+  takeRuns(count: number, options?: CallOptions): Promise<IdRun[]>;
   /** Up to 5 million IDs as text. */
   takeStrings(count: number, options?: TextOptions): Promise<string[]>;
   /** Arrays of `size` IDs, each drawn only when it is asked for. The last may be shorter. */
@@ -55,7 +54,6 @@ const largestTake = 250_000_000;
 const largestStringTake = 5_000_000;
 const stringsPerStep = 4096;
 const smallestUnzeroed = 1024;
-const idsPerChunk = 4096;
 /** A caller spends longer on a batch than on one ID, so a batch uses up this many quick calls. */
 const callsPerBatch = 4;
 
@@ -64,23 +62,25 @@ const decimals = new DecimalWriter();
 /** V8 compiles this inline, which it cannot do with `Promise.resolve`. */
 const resolved = async <Value>(value: Value) => value;
 
-export function createReader(cache: IdCache, settings: Settings): IdReader {
-  const queue = new CallQueue(cache, settings);
+export function createReader(supply: Supply): IdReader {
+  const { cache } = supply;
+  const blocking = blockingCalls(supply);
+  const queue = new CallQueue(supply);
 
   function fill<Ids extends IdArray>(array: Ids): Ids {
-    cache.fillSync(unsignedView(array));
+    blocking.fill(unsignedView(array));
     return array;
   }
 
   // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
   function nextAsync(options?: CallOptions): Promise<bigint> {
-    const quick = options === undefined && cache.isQuick(1) && cache.hasSingle();
+    const quick = options === undefined && queue.isQuick(1) && supply.hasSingle();
     return quick ? resolved(cache.takeSingle()) : nextInTurn(options);
   }
 
   function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
     const quick =
-      options === undefined && Number.isInteger(count) && cache.isQuick(callsPerBatch) && cache.hasBatch(count);
+      options === undefined && Number.isInteger(count) && queue.isQuick(callsPerBatch) && supply.hasBatch(count);
     return quick ? resolved(cache.takeBatch(count)) : takeInTurn(count, options);
   }
 
@@ -93,9 +93,16 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     checkCount('The count for take', count, largestTake);
     const signal = signalIn('take', options);
     const ids = allocate(count);
-    const filling = queue.fill(ids, signal);
+    const filling = queue.fill(ids, count, signal);
     if (filling) await filling;
     return ids;
+  }
+
+  async function takeRuns(count: number, options?: CallOptions): Promise<IdRun[]> {
+    checkCount('The count for takeRuns', count, largestTake, 'call it again');
+    const runs: IdRun[] = [];
+    await queue.fill(runs, count, signalIn('takeRuns', options));
+    return runs;
   }
 
   async function takeStrings(count: number, options?: TextOptions): Promise<string[]> {
@@ -106,7 +113,7 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     let done = 0;
     do {
       const ids = allocate(Math.min(count - done, stringsPerStep));
-      await queue.fill(ids, signal);
+      await queue.fill(ids, ids.length, signal);
       writeTexts(ids, format, texts, done);
       done += ids.length;
     } while (done < count);
@@ -129,8 +136,8 @@ export function createReader(cache: IdCache, settings: Settings): IdReader {
     return openStream(queue, countIn(options), checkChoice('format', format, streamFormats), signal);
   }
 
-  const next = cache.createNext();
-  return { next, nextString: () => cache.nextString(), fill, nextAsync, take, takeStrings, batches, stream };
+  const { next, nextString } = blocking;
+  return { next, nextString, fill, nextAsync, take, takeRuns, takeStrings, batches, stream };
 }
 
 /** Apart from `takeStrings`, as V8 compiles a loop in an async function less well. */
@@ -139,43 +146,8 @@ function writeTexts(ids: BigUint64Array, format: IdFormat, texts: string[], offs
   else for (let index = 0; index < ids.length; index++) texts[offset + index] = formatId(ids[index], format);
 }
 
-function openStream(queue: CallQueue, count: number, format: StreamFormat, signal: AbortSignal | undefined): Readable {
-  const scratch = new BigUint64Array(Math.min(count, idsPerChunk));
-  const destroyed = new AbortController();
-  let left = count;
-  // Not imported, so that a program that never streams does not load it.
-  const readable = new (process.getBuiltinModule('node:stream').Readable)({
-    async read() {
-      if (left === 0) return void this.push(null);
-      const ids = scratch.subarray(0, Math.min(left, scratch.length));
-      left -= ids.length;
-      try {
-        await queue.fill(ids, destroyed.signal);
-        this.push(encodeIncreasingIds(ids, format));
-      } catch (error) {
-        this.destroy(error as Error);
-      }
-    },
-    destroy(error, done) {
-      destroyed.abort();
-      done(error);
-    },
-  });
-  // Readable's own `signal` option would wrap the reason in an AbortError.
-  const stopListening = onAbort(signal, () => readable.destroy(signal?.reason));
-  return readable.once('close', stopListening);
-}
-
-function signalIn(where: string, options: CallOptions | undefined, known = ['signal']): AbortSignal | undefined {
-  if (options === undefined) return undefined;
-  checkOptions(where, options, known);
-  const { signal } = options;
-  if (signal === undefined || typeof signal?.throwIfAborted === 'function') return signal;
-  throw invalidOption(`signal must be an AbortSignal, such as an AbortController's signal, not ${show(signal)}.`);
-}
-
-function checkCount(name: string, count: unknown, most: number): void {
-  const advice = typeof count === 'number' && count > most ? 'For more, use batches() or stream().' : '';
+function checkCount(name: string, count: unknown, most: number, wayToMore = 'use batches() or stream()'): void {
+  const advice = typeof count === 'number' && count > most ? `For more, ${wayToMore}.` : '';
   checkInteger(name, count, 0, most, advice);
 }
 

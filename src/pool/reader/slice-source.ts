@@ -3,6 +3,10 @@ import { writeRun } from '../../ring/write-run.js';
 import type { Control } from '../memory/control.js';
 import { Reserver, type TickWindow } from '../memory/reserver.js';
 import type { Slice } from '../memory/slice.js';
+import { appendRun, type Target } from './runs.js';
+
+/** Which of a running thread's IDs a reader waits for, where it could reserve later ones for itself. */
+export type Awaits = 'all' | 'reserved' | 'none';
 
 export class SliceSource {
   readonly slice: Slice;
@@ -29,7 +33,7 @@ export class SliceSource {
    * The slice's next ID from `floor` on, which may not be due yet, or `undefined` if it has no worker IDs. While its
    * thread is to be waited for in mid-reservation, this is the start of that reservation, even if below `floor`.
    */
-  locate(floor: bigint, ticks: TickWindow): bigint | undefined {
+  locate(floor: bigint, ticks: TickWindow, awaits: Awaits): bigint | undefined {
     const { slice } = this;
     const { timeline } = this.#control;
     this.supplier = 'ring';
@@ -42,8 +46,8 @@ export class SliceSource {
     if (published !== undefined) return published;
 
     this.hasUnpublished = unpublished !== undefined;
-    const atWork = this.hasUnpublished || slice.state() === 'running';
-    this.supplier = atWork && this.#patienceMs() > 0 ? 'thread' : 'reader';
+    const waits = this.hasUnpublished ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unreserved, ticks);
+    this.supplier = waits && this.#patienceMs() > 0 ? 'thread' : 'reader';
     return this.hasUnpublished && this.supplier === 'thread' ? unpublished : unreserved;
   }
 
@@ -58,25 +62,32 @@ export class SliceSource {
   }
 
   /** Moves up to `most` of the ring's IDs below `limit` into `target`. None if others got there first. */
-  claim(target: BigUint64Array, offset: number, most: number, limit: bigint): number {
+  claim(target: Target, offset: number, most: number, limit: bigint): number {
     const { ring } = this.slice;
-    const count = ring.claim(target, offset, most, limit);
+    const asRuns = Array.isArray(target);
+    const count = asRuns ? ring.claimRun(most, limit) : ring.claim(target, offset, most, limit);
     this.lastClaimed = ring.lastClaimed;
+    if (asRuns && count > 0) appendRun(target, ring.lastClaimed + 1n - BigInt(count), count);
     this.slice.wakeIfLow();
     return count;
   }
 
   /** Mints up to `most` IDs from `front` on into `target`, all of its tick. None if others got there first. */
-  mint(target: BigUint64Array, offset: number, most: number, front: bigint, ticks: TickWindow): number {
+  mint(target: Target, offset: number, most: number, front: bigint): number {
     const tick = this.#control.timeline.tickOf(front);
-    const ownTick = { oldest: tick, restart: tick, newest: Math.min(tick, ticks.newest) };
     let count = 0;
-    this.#reserver.reserve(front, ownTick, most, (first, length) => {
-      writeRun(target, offset + count, length, first);
+    this.#reserver.reserve(front, { oldest: tick, restart: tick, newest: tick }, most, (first, length) => {
+      if (Array.isArray(target)) appendRun(target, first, length);
+      else writeRun(target, offset + count, length, first);
       count += length;
     });
     this.lastClaimed = this.#reserver.lastReserved;
     return count;
+  }
+
+  /** Not if it would first have to put IDs through its ring that the reader means to skip. */
+  #threadIsAt(id: bigint | undefined, ticks: TickWindow): boolean {
+    return this.slice.state() === 'running' && (id ?? 0n) <= (this.#reserver.peek(0n, ticks) ?? 0n);
   }
 
   /** A thread that is late stays so until it next goes round its loop. */

@@ -3,11 +3,12 @@
 import { higherId } from '../../sequence/identity-set.js';
 import { randomEntry, runLengthOf } from '../../sequence/sequencer.js';
 import type { Timeline } from '../../sequence/timeline.js';
-import type { Control } from '../memory/control.js';
+import type { Lookout } from './lookout.js';
 
 const longestCheapWaitMs = 4;
 
 export class Spreader {
+  readonly #lookout: Lookout;
   readonly #timeline: Timeline;
   readonly #runLength: number;
   readonly #sequenceMask: bigint;
@@ -18,11 +19,13 @@ export class Spreader {
   #singlesTick = Number.NEGATIVE_INFINITY;
   #skippedAtTick = Number.NEGATIVE_INFINITY;
 
-  constructor({ timeline, settings }: Control) {
+  constructor(lookout: Lookout) {
+    const { timeline, settings } = lookout.control;
+    this.#lookout = lookout;
     this.#timeline = timeline;
     this.#runLength = runLengthOf(settings.geometry);
     this.#sequenceMask = BigInt(this.#runLength - 1);
-    this.#shortestGapMs = Math.min(4, settings.maxAgeMs / 4);
+    this.#shortestGapMs = Math.min(4, settings.maxAgeMs / 4) || 4;
     this.#exhaustionIsCheap = settings.onExhausted === 'wait' && timeline.tickMs <= longestCheapWaitMs;
   }
 
@@ -30,12 +33,15 @@ export class Spreader {
    * The ID with which to go on: `front`, or a later one. `floor` is just above the reader's last. If the answer is the
    * start of another run, ask again there.
    */
-  entry(front: bigint, floor: bigint, nowTick: number, afterBatch: boolean): bigint {
+  entry(front: bigint, floor: bigint, afterBatch: boolean): bigint {
+    const { nowTick, oldestTick } = this.#lookout;
     const { tickMs } = this.#timeline;
     const tick = this.#timeline.tickOf(front);
     // Singles that use up whole runs are spread already.
     const rollsOver = tick === this.#singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
-    const afterLull = (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs && !rollsOver;
+    // Under light load, each new tick is reached by leaving the rest of the last one.
+    const movedOn = tick > this.#singlesTick && tick <= oldestTick;
+    const afterLull = (movedOn || (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs) && !rollsOver;
     const due = afterLull || (afterBatch && (nowTick - this.#skippedAtTick) * tickMs >= this.#shortestGapMs);
     let entry = front;
     if (due) {
