@@ -1,5 +1,6 @@
 // The calls that wait by blocking their thread.
-import { DecimalWriter, wordsOf } from './decimal.js';
+import { DecimalWriter } from '../../layout/decimal-strings.js';
+import { wordViewOf } from '../../layout/words.js';
 import type { Need } from './need.js';
 import type { Supply } from './supply.js';
 
@@ -10,7 +11,7 @@ export function blockingCalls(supply: Supply) {
   const { cache, freshness, control, waits } = supply;
   const { ids } = cache;
   const { beatWord } = freshness;
-  const words = wordsOf(ids);
+  const words = wordViewOf(ids);
   const decimals = new DecimalWriter();
 
   function next(): bigint {

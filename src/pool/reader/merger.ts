@@ -176,9 +176,7 @@ export class Merger {
 
   #untilDueMs(tick: number): number {
     const { timeline, settings } = this.#control;
-    return (
-      timeline.startOf(tick) - (settings.onExhausted === 'borrow' ? settings.maxBorrowMs : 0) - this.lookout.nowMs
-    );
+    return timeline.startOf(tick) - (settings.onExhausted === 'borrow' ? settings.maxBorrowMs : 0) - this.lookout.nowMs;
   }
 
   /** Throws if waiting is not the answer. */
