@@ -58,14 +58,11 @@ export interface OpenPool {
   close(): Promise<void>;
 }
 
-/**
- * Resolves once the pool can mint. If it fails or is aborted, nothing is left open.
- * Warnings are printed, and also given to `onWarning`.
- */
+/** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
 export async function openPool(
   values: PoolFlagValues,
   signal: AbortSignal,
-  onWarning?: (warning: FlakepoolError) => void,
+  onWarning = tellWarning,
 ): Promise<OpenPool> {
   const layout = layoutOf(values);
   const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
@@ -75,10 +72,7 @@ export async function openPool(
     fields: fieldsOf(values.field ?? [], layout),
     threads: threads === undefined ? undefined : integerFlag('--threads', threads, 0, leaseOptions.count),
     onExhausted: checkChoice('--on-exhausted', onExhausted, ['wait', 'borrow', 'throw'] as const),
-    onWarning(warning: FlakepoolError) {
-      tellWarning(warning);
-      onWarning?.(warning);
-    },
+    onWarning,
   };
   const store = await orAbort(openLease(values, leaseOptions), signal);
   let pool: IdPool | undefined;
