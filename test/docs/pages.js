@@ -38,3 +38,10 @@ export function anchorsIn(text) {
   }
   return anchors;
 }
+
+/** The code of the first block after a heading. */
+export function codeUnder(page, heading) {
+  const [, section] = textOf(page).split(new RegExp(`^#+ ${heading.replace(/\W/g, '\\$&')}$`, 'm'));
+  if (section === undefined) throw new Error(`${page} has no heading "${heading}".`);
+  return blocksIn(section)[0].code;
+}
