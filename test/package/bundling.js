@@ -1,13 +1,8 @@
 // What the quick and the slow checks of bundlers share.
 import assert from 'node:assert/strict';
-import { blocksIn, textOf } from '../docs/pages.js';
+import { codeUnder } from '../docs/pages.js';
 
-/** The code under a heading of the manual's page. */
-export function settingsFor(heading) {
-  const page = textOf('docs/bundlers.md');
-  assert.ok(page.includes(`\n## ${heading}\n`), `The page has no heading "${heading}".`);
-  return blocksIn(page.slice(page.indexOf(`\n## ${heading}\n`)))[0].code;
-}
+export const settingsFor = (heading) => codeUnder('docs/bundlers.md', heading);
 
 /** The JSON that a run of consumer/surge.cjs printed, and it printed nothing else. */
 export function resultOf({ code, stdout, stderr }) {

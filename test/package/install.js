@@ -1,4 +1,13 @@
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { root, run } from '../support/process.js';
@@ -43,8 +52,9 @@ export async function packAndInstall() {
   cpSync(join(root, 'test/package/consumer'), app, { recursive: true });
   writeFileSync(join(app, 'package.json'), '{ "private": true }');
   // npm keeps these only if the package depends on them, and has nowhere to get any other dependency.
-  for (const name of ['piscina', 'papaparse']) {
-    cpSync(join(root, 'node_modules', name), join(app, 'node_modules', name), { recursive: true });
+  const { packages } = JSON.parse(readFileSync(join(root, 'package-lock.json'), 'utf8'));
+  for (const [path, { dev, optional, devOptional }] of Object.entries(packages)) {
+    if (path && !dev && !optional && !devOptional) cpSync(join(root, path), join(app, path), { recursive: true });
   }
   await npm(app, 'install', '--no-audit', '--no-fund', '--omit=optional', tarball);
   for (const name of ['@types', 'vitest'])

@@ -1,5 +1,6 @@
 import { createPool, FlakepoolError, hostLease, type IdPool } from 'flakepool';
-import { defineLayout } from 'flakepool/layout';
+import { createGenerator } from 'flakepool/generator';
+import { defineIdType, defineLayout } from 'flakepool/layout';
 import { checkLeaseStore, type LeaseStore } from 'flakepool/testing';
 
 const layout = defineLayout({ epoch: 0, bits: { timestamp: 41, region: 3, worker: 7, sequence: 12 } });
@@ -17,6 +18,10 @@ export async function use(): Promise<[bigint, number, BigInt64Array, IdPool]> {
   for await (const ids of pool.batches(10)) ids[0].toString();
   return [pool.next(), pool.layout.decode('1').region, pool.fill(new BigInt64Array(1)), pool];
 }
+
+export const userId: `usr_${string}` = defineIdType('usr').format(
+  createGenerator({ workerId: 1, layout, fields: { region: 1 } }).next(),
+);
 
 export const isClosed = (error: unknown) => error instanceof FlakepoolError && error.code === 'ERR_CLOSED';
 

@@ -85,12 +85,12 @@ describe('loading', () => {
   test.each([[[]], [['--no-experimental-require-module']]])(
     'the entries share their objects, with %j',
     async (flags) => {
-      const compare = `const [main, layout] = [require('flakepool'), require('flakepool/layout')];
+      const compare = `const [main, layout, generator] = ['', '/layout', '/generator'].map((entry) => require('flakepool' + entry));
       require('flakepool/testing').checkLeaseStore({}).catch((error) => {
         console.log(main.layouts === layout.layouts, main.FlakepoolError === layout.FlakepoolError);
-        console.log(error instanceof main.FlakepoolError);
+        console.log(error instanceof main.FlakepoolError, main.createGenerator === generator.createGenerator);
       })`;
-      expect((await node(...flags, '-e', compare)).stdout).toBe('true true\ntrue\n');
+      expect((await node(...flags, '-e', compare)).stdout).toBe('true true\ntrue true\n');
     },
   );
 
