@@ -1,10 +1,7 @@
-// Checks the `workerIds` option of a pool or a backfill, and that its layout can be leased.
-import { invalidOption, show } from '../checks.js';
+// Refuses a layout that cannot be leased, and a `workerIds` option that names no lease.
+import { invalidOption } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Geometry } from '../layout/geometry.js';
-import { hostLease } from './host/host.js';
-import { isLease, type Lease, mostWorkerIds } from './lease.js';
-import { WorkerIdSet } from './worker-ids.js';
 
 /** Records are kept under the bits between timestamp and sequence. `subject` starts the message: "A pool". */
 export function checkLeasable({ bits }: Geometry, subject: string): void {
@@ -14,22 +11,6 @@ export function checkLeasable({ bits }: Geometry, subject: string): void {
     `${subject} needs timestamp highest and sequence lowest, and this layout is ${names.join(', ')}. Choose another ` +
       'layout; only createGenerator mints in any.',
   );
-}
-
-/** Exact worker IDs mean a host lease of all of them. */
-export function leaseFrom(workerIds: unknown): Lease {
-  if (isLease(workerIds)) return workerIds;
-  if (workerIds === undefined) throw noWorkerIds();
-  if (typeof workerIds === 'number') {
-    throw invalidOption(
-      `workerIds: ${workerIds} could be an ID or a count. Write [${workerIds}] for that one worker ID, or ` +
-        `hostLease({ count: ${workerIds} }) for that many.`,
-    );
-  }
-  if (typeof workerIds !== 'string' && !Array.isArray(workerIds)) throw noWorkerIds(`cannot be ${show(workerIds)}`);
-  const { size } = WorkerIdSet.parse('workerIds', workerIds);
-  if (size > mostWorkerIds) throw invalidOption(`workerIds lists ${size} IDs. List at most ${mostWorkerIds}.`);
-  return hostLease({ among: workerIds, count: size });
 }
 
 export function noWorkerIds(problem = 'is required'): FlakepoolError {

@@ -1,8 +1,4 @@
-// When a lease is renewed, and how a thread without the holder does it. Renewal needs nothing but the token, and the
-// protocol lets it be repeated or late, so any number of threads may try.
-
-import { HostStore } from './host/store.js';
-import { acknowledgedBound, type RecordStore, renewal, type StoreAddress } from './protocol.js';
+// When a lease is renewed.
 
 /**
  * The one rule: a lease is due when a third of it has gone. `frontMs` is the later of the clock and the last tick
@@ -15,25 +11,4 @@ export function renewalDueInMs(boundMs: number, frontMs: number, ttlMs: number):
 /** It has been due for so long that the holder's timer cannot be running, and a caller has to see to it. */
 export function isRenewalOverdue(boundMs: number, frontMs: number, ttlMs: number): boolean {
   return renewalDueInMs(boundMs, frontMs, ttlMs) < -ttlMs / 6;
-}
-
-/** What a renewal from another thread needs to know. */
-export interface HeldLease {
-  readonly owner: string;
-  readonly identities: readonly string[];
-  readonly boundMs: number;
-}
-
-/** Gives the bound that the store acknowledged. A fault or a loss is left for the holder to meet and report. */
-export function renewAt(address: StoreAddress, held: HeldLease, nowMs: number, boundMs: number): number | undefined {
-  const store: Pick<Required<RecordStore>, 'sendSync'> = new HostStore(address);
-  try {
-    // Renewing would write a lost record back, and the holder would never learn that it was lost.
-    const keptMs = acknowledgedBound(store.sendSync({ op: 'read', identities: held.identities }), held.owner);
-    if (keptMs === undefined || keptMs < held.boundMs) return undefined;
-    const reply = store.sendSync(renewal(held.owner, held.identities, held.boundMs, nowMs, boundMs));
-    return acknowledgedBound(reply, held.owner);
-  } catch {
-    return undefined;
-  }
 }

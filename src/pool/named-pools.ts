@@ -1,5 +1,6 @@
 // The pools that `getPool` keeps for each thread, and what a later call must agree on.
 import { invalidOption, show } from '../checks.js';
+import { warningOf } from '../errors.js';
 import type { LeasePlan } from '../lease/lease.js';
 import { describeWorkerIds } from '../lease/worker-ids.js';
 import { perThread } from '../per-thread.js';
@@ -36,9 +37,10 @@ export function namedPool<Pool>(name: unknown, plan: PoolPlan, create: (forget: 
   if (difference && !named.lease.warnedOf.has(difference)) {
     named.lease.warnedOf.add(difference);
     warnerOf(plan.onWarning)(
-      invalidOption(
+      warningOf(
+        'lease-differs',
         `The pool named ${show(name)} keeps its first lease, which has ${difference}. IDs can repeat if another ` +
-          'process starts with the other one. Pass the same lease everywhere, or use another name.',
+          'process starts with the other one. Pass the same lease everywhere. Use another name only for IDs that never meet these.',
       ),
     );
   }

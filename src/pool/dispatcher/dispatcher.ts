@@ -1,6 +1,6 @@
 // A pool's life on the thread that made it: starting its lease and its threads, watching them, and ending both.
 import { outsideRequest } from '../../async-context.js';
-import { FlakepoolError } from '../../errors.js';
+import { FlakepoolError, warningOf, withReason } from '../../errors.js';
 import { HolderDriver } from '../../lease/driver.js';
 import { quarantineMsFor, type StoreAddress } from '../../lease/protocol.js';
 import { perThread } from '../../per-thread.js';
@@ -160,7 +160,7 @@ export class Dispatcher implements DispatcherLink {
     const { clock, settings } = this.control;
     for (let seen = 0; !this.control.isClosed(); ) {
       const { count, lastMs } = clock.steps();
-      if (count > seen) this.#warn(clockBackwards(lastMs, settings.clockToleranceMs));
+      if (count > seen) this.#warn(withReason('clock-stepped-back', clockBackwards(lastMs, settings.clockToleranceMs)));
       seen = count;
       await clock.watchSteps(seen);
     }
@@ -169,9 +169,9 @@ export class Dispatcher implements DispatcherLink {
   #warnOfSetup(nowTick: number): void {
     const { timeline } = this.control;
     const caution = this.#plan.lease.kind.caution?.();
-    if (caution) this.#warn(new FlakepoolError('ERR_INVALID_OPTION', caution));
+    if (caution) this.#warn(warningOf('host-not-shared', caution));
     const leftMs = (timeline.lastTick - nowTick) * timeline.tickMs;
-    if (leftMs <= yearMs) this.#warn(timeline.ended('That is within a year'));
+    if (leftMs <= yearMs) this.#warn(withReason('layout-ending', timeline.ended('That is within a year')));
   }
 }
 

@@ -1,5 +1,5 @@
 // Joins the lease protocol to a pool's shared memory.
-import { FlakepoolError } from '../../errors.js';
+import { warningOf } from '../../errors.js';
 import { Holder, type Mint } from '../../lease/holder.js';
 import type { Trouble } from '../../lease/holder-errors.js';
 import { identityKeysOf } from '../../lease/identity-key.js';
@@ -21,6 +21,7 @@ export function createHolder(control: Control, lease: LeasePlan, storeName: stri
     count: lease.count,
     crowdedCount: lease.crowdedCount,
     among: lease.among,
+    backfillRoomFrom: lease.backfillRoomFrom,
     ttlMs: lease.ttlMs,
     maxBorrowMs,
     clockToleranceMs,
@@ -81,6 +82,6 @@ function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) 
     const kind = `${error.code} ${outlook}`;
     if (episode.warned.has(kind)) return;
     episode.warned.add(kind);
-    warn(awaitsWorkerIds ? new FlakepoolError(error.code, `Waiting for worker IDs. ${error.message}`) : error);
+    warn(awaitsWorkerIds ? warningOf('waiting-for-worker-ids', `Waiting for worker IDs. ${error.message}`) : error);
   };
 }

@@ -1,5 +1,5 @@
 // Gives one slice a thread when asked, replaces it if it dies, and never lets its ring have two writers.
-import { FlakepoolError, messageOf } from '../../errors.js';
+import { FlakepoolError, messageOf, warningOf } from '../../errors.js';
 import { monotonicMs } from '../../time.js';
 import { Alarm } from '../../waiting.js';
 import type { Warn } from '../../warnings.js';
@@ -118,8 +118,8 @@ export class Supervisor {
 }
 
 function replaced({ index }: Slice, reason: string): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_THREAD_START',
+  return warningOf(
+    'thread-replaced',
     `Thread ${index} of the pool died (${reason}) and is being replaced. Readers mint its IDs meanwhile.`,
   );
 }

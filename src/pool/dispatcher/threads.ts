@@ -1,6 +1,6 @@
 // A pool's threads: when they start, and what it means if they cannot.
 import { outsideRequest } from '../../async-context.js';
-import { FlakepoolError, messageOf } from '../../errors.js';
+import { messageOf, warningOf } from '../../errors.js';
 import type { Warn } from '../../warnings.js';
 import type { Control, PoolMemory } from '../memory/control.js';
 import { Supervisor } from './supervisor.js';
@@ -94,6 +94,6 @@ export class Threads {
     if (this.#warned) return;
     this.#warned = true;
     const outcome = 'Until then, calls mint their own IDs, which are just as safe.';
-    this.#warn(new FlakepoolError('ERR_THREAD_START', `${messageOf(cause)} ${outcome}`, { cause }));
+    this.#warn(warningOf('threads-unavailable', `${messageOf(cause)} ${outcome}`, { cause }));
   }
 }

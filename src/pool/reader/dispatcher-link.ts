@@ -1,7 +1,9 @@
 // What a reader can ask of its pool's dispatcher, and how that is done from another thread.
+
+import { renewAt } from '../../lease/host/renew-at.js';
 import { identityKeysOf } from '../../lease/identity-key.js';
 import type { StoreAddress } from '../../lease/protocol.js';
-import { isRenewalOverdue, renewAt } from '../../lease/renewal.js';
+import { isRenewalOverdue } from '../../lease/renewal.js';
 import type { Control } from '../memory/control.js';
 
 export interface DispatcherLink {
