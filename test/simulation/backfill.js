@@ -1,5 +1,6 @@
 // Backfill jobs beside the simulated pools: the real claim and the real minter, on the pools' store and machines.
 import { builtDir } from './code.js';
+import { runJob, unlessRefused } from './job.js';
 import { Thread } from './scheduler.js';
 
 const modules = ['backfill/claim.js', 'backfill/minter.js', 'sequence/timeline.js', 'lease/worker-ids.js'];
@@ -22,7 +23,7 @@ export function withBackfills(code) {
       const machine = random.pick(machines);
       const start = () => {
         previous = anySpan(world, world.readClock(machine), previous);
-        runJob(code, world, new Thread(`backfill${left}`, {}), machine, previous, totals);
+        backfill(code, world, new Thread(`backfill${left}`, {}), machine, previous, totals);
       };
       scheduler.after(random.pick([0, random.between(0, stormMs)]), start);
     }
@@ -38,8 +39,8 @@ function anySpan({ random, geometry }, nowMs, previous = { fromMs: nowMs - 60_00
   return { fromMs, toMs: Math.min(fromMs + random.pick([0, 2 * geometry.tickMs, 5000]), nowMs) };
 }
 
-function runJob(code, world, thread, machine, span, totals) {
-  const { scheduler, store, random, geometry, trace } = world;
+function backfill(code, world, thread, machine, span, totals) {
+  const { scheduler, random, geometry, trace } = world;
   const count = random.between(1, random.between(1, world.workerIds));
   trace?.(`${thread.name} wants ${count} for ${JSON.stringify(span)}`);
   let rounds = 0;
@@ -56,19 +57,9 @@ function runJob(code, world, thread, machine, span, totals) {
     random: random.fraction,
     warn() {},
   }).run();
-
-  let awaited;
-  function advance(outcome) {
-    const { done, value: step } = unlessRefused(() => steps.next(outcome)) ?? {};
-    awaited = step;
-    if (!step) return void totals.refused++;
-    if (done) return mintRows(code, world, thread, step, span, totals);
-    const settle = (delayMs, result) => scheduler.after(delayMs, () => step === awaited && advance(result), thread);
-    if (!step.request) return settle(step.waitMs);
-    store.send(step.request, (reply) => settle(0, { reply }));
-    settle(random.pick([100, 2500]), { error: 'no answer', waitedMs: 2500 });
-  }
-  advance();
+  runJob(world, thread, steps, (workerIds) =>
+    workerIds ? mintRows(code, world, thread, workerIds, span, totals) : totals.refused++,
+  );
 }
 
 /** A job may mint long after its claim, when its worker IDs have passed to others. */
@@ -87,12 +78,4 @@ function mintRows(code, world, thread, workerIds, span, totals) {
     }
   };
   scheduler.after(random.pick([0, world.anyDurationMs()]), mint, thread);
-}
-
-function unlessRefused(work) {
-  try {
-    return work();
-  } catch (error) {
-    if (!['ERR_WORKER_IDS_TAKEN', 'ERR_LEASE_STORE', 'ERR_SEQUENCE_EXHAUSTED'].includes(error.code)) throw error;
-  }
 }

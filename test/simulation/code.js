@@ -6,6 +6,7 @@ const modules = [
   'lease/host/store.js',
   'lease/owner.js',
   'lease/protocol.js',
+  'lease/reservation.js',
   'lease/worker-ids.js',
   'pool/memory/control.js',
   'pool/producer/producer.js',

@@ -81,7 +81,7 @@ export class Store {
     this.records.set(identity, after);
     ledger.checkCovered(Number(identity));
     const aheadMs = after.boundMs - this.#world.agreedMs();
-    if (this.checksClocks && aheadMs > furthestBoundMs)
+    if (this.checksClocks && aheadMs > furthestBoundMs && !code.reservedFor(after))
       ledger.violate('future', `${request.owner} is ${aheadMs} ms ahead`);
     return after;
   }

@@ -30,7 +30,8 @@ export class World {
 
   /**
    * `log`, if given, is told of everything that happens. A `variant` may bring `makeStore(world)`, for another store,
-   * and `onStorm(world, machines, stormMs)`, to schedule more that goes on beside the pools.
+   * and `onStorm(world, machines, stormMs)`, to schedule more that goes on beside the pools. That may give a function,
+   * which is called when the storm is over.
    */
   constructor(code, seed, log, variant = {}) {
     // Neighbouring seeds are scattered first, or they would give overlapping sequences.
@@ -85,7 +86,7 @@ export class World {
   #storm() {
     const { scheduler, random } = this;
     for (const machine of this.#machines) this.#start(machine);
-    this.#variant.onStorm?.(this, this.#machines, stormMs);
+    const onCalm = this.#variant.onStorm?.(this, this.#machines, stormMs);
     const all = Object.entries({
       ...this.#processFaults,
       ...(this.store.forgets ? this.#storeFaults : this.#clockFaults),
@@ -118,6 +119,7 @@ export class World {
       scheduler.operationsLeft = Number.POSITIVE_INFINITY;
     });
     scheduler.runFor(stormMs);
+    onCalm?.();
   }
 
   #processFaults = {
