@@ -8,6 +8,7 @@ import { showsLostWrite } from './lost-writes.js';
 import type { TakeTerms } from './owner.js';
 import { acknowledgedBound, isFree, type LeaseReply, type LeaseRequest, renewal } from './protocol.js';
 import { renewalDueInMs } from './renewal.js';
+import { reservedFor } from './reservation.js';
 import { type Candidate, Shortage, type Terms } from './shortage.js';
 import type { Steps } from './steps.js';
 import { longestPauseMs, StoreContact } from './store-contact.js';
@@ -146,7 +147,8 @@ export class Holder {
       // A take in parts keeps to the time that its token states.
       const takenAtMs = this.#take?.takenAtMs ?? nowMs;
       const free = candidates.filter(({ record }) => isFree(record, timeline, takenAtMs));
-      const hasRoom = free.length >= Math.max(count, full ? 0 : candidates.length / 2);
+      const onOffer = candidates.filter(({ record }) => !reservedFor(record)).length;
+      const hasRoom = free.length >= Math.max(count, full ? 0 : onOffer / 2);
       const wanted = this.#take?.wanted ?? (hasRoom ? count : crowdedCount);
       const needed = wanted - (this.#take?.won.length ?? 0);
       const mayBeCrowded = !this.#take && crowdedCount < count && free.length < candidates.length * clearlyRoomyShare;
