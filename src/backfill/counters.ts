@@ -9,8 +9,8 @@
 const usualShared = 1_048_573;
 const sharedForFewIds = 16_777_213;
 const fewIdsPerTick = 1024;
-const mostCrowdedTicks = 2 ** 18;
-const highestCount = 2 ** 32 - 1;
+export const mostCrowdedTicks = 2 ** 18;
+export const highestCount = 2 ** 32 - 1;
 
 interface CrowdedTick {
   used: number;
@@ -19,8 +19,16 @@ interface CrowdedTick {
 }
 
 /** Ticks are counted from 0, the span's first. */
-export class TickCounters {
+export interface Counters {
   /** The number that the latest draw spent in its tick, from 0. */
+  readonly number: number;
+  /** Spends a number in the tick, unless its counter is crowded. Most rows need no more than this. */
+  drawUncrowded(tick: number): boolean;
+  /** Spends a number in the first tick from `wanted` to `latest` that has one left. Gives that tick, or -1. */
+  draw(wanted: number, latest: number): number;
+}
+
+export class TickCounters implements Counters {
   number = 0;
   readonly #idsPerTick: number;
   readonly #crowdedFrom: number;
@@ -37,7 +45,6 @@ export class TickCounters {
     this.#shared = new Counters(Math.min(tickCount, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared));
   }
 
-  /** Spends a number in the tick, unless its counter is crowded. Most rows need no more than this. */
   drawUncrowded(tick: number): boolean {
     const slot = this.#slotOf(tick);
     this.number = this.#shared[slot];
@@ -46,7 +53,6 @@ export class TickCounters {
     return true;
   }
 
-  /** Spends a number in the first tick from `wanted` to `latest` that has one left. Gives that tick, or -1. */
   draw(wanted: number, latest: number): number {
     const origin = this.#crowded.get(wanted);
     let tick = wanted + (origin?.spentAhead ?? 0);

@@ -5,9 +5,11 @@ import { checkTime, isoOf, type Time } from '../layout/time.js';
 import { highWord, lowWord } from '../layout/words.js';
 import { runLengthOf } from '../sequence/sequencer.js';
 import { Timeline } from '../sequence/timeline.js';
-import { TickCounters } from './counters.js';
+import { type Counters, TickCounters } from './counters.js';
+import { ExactCounters } from './exact-counters.js';
 import { outsideSpan, type Span } from './span.js';
 
+export const usualShiftMs = 1000;
 const wordValues = 2 ** 32;
 
 /** `identities` are in ascending order. Gives a backfill's `at`. */
@@ -22,7 +24,9 @@ export function createMinter(
   const firstTick = timeline.tickAt(fromMs);
   const runLength = runLengthOf(geometry);
   const idsPerTick = runLength * identities.length;
-  const counters = new TickCounters(timeline.tickAt(toMs) - firstTick + 1, idsPerTick);
+  const tickCount = timeline.tickAt(toMs) - firstTick + 1;
+  const isTight = maxShiftMs < Math.max(usualShiftMs, geometry.tickMs);
+  const counters: Counters = new (isTight ? ExactCounters : TickCounters)(tickCount, idsPerTick);
   const tickValue = 2 ** shiftOf(geometry, 'timestamp');
   // An ID is put together from 32-bit words, since every step of `bigint` arithmetic allocates.
   const identityWords = new Int32Array(BigUint64Array.from(identities).buffer);

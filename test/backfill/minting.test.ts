@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { TickCounters } from '../../dist/backfill/counters.js';
+import { ExactCounters } from '../../dist/backfill/exact-counters.js';
 import { createBackfill, defineLayout, layouts } from '../../dist/index.js';
 import { coded, ownLease } from '../support/pools.js';
 import { run } from '../support/process.js';
@@ -86,6 +87,32 @@ describe('a crowded tick', () => {
       expect(countDistinct(times(12, () => roomier.at(midnight)))).toBe(12);
     }
   });
+});
+
+test.each([0, 1])(
+  'with maxShiftMs: %i, busy ticks that would share a counter each have all their IDs',
+  async (maxShiftMs) => {
+    const { at, layout } = await startBackfill({ maxShiftMs });
+    const busy = times(5, (lap) => midnight + lap * 1_048_573);
+    const rows = 4096 * (maxShiftMs + 1);
+    const ids = times(rows, () => busy.map((time) => at(time))).flat();
+    expect(countDistinct(ids)).toBe(5 * rows);
+    expect(ids.filter((id, index) => layout.decode(id).timestamp - busy[index % 5] > maxShiftMs)).toEqual([]);
+    expect(() => at(busy[4])).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+  },
+);
+
+test('exact counters repeat no number as their table grows, nor once it is full', () => {
+  const counters = new ExactCounters(2 ** 41, 4, 4096);
+  const random = seeded(5);
+  const numbersOf = new Map();
+  for (let row = 0; row < 100_000; row++) {
+    const tick = random.between(0, 2999) * 1000 + random.between(0, 1) * 2 ** 40;
+    if (counters.draw(tick, tick) === tick) numbersOf.set(tick, `${numbersOf.get(tick) ?? ''}${counters.number}`);
+  }
+  expect(numbersOf.size).toBe(6000);
+  expect([...numbersOf.values()].filter((numbers) => !/^0?1?2?3?$/.test(numbers))).toEqual([]);
+  expect(new Set([...numbersOf.values()].slice(0, 3072))).toEqual(new Set(['0123']));
 });
 
 test('counters repeat no number in a tick, even with more crowded ticks than they can keep apart', () => {
