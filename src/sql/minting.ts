@@ -1,0 +1,126 @@
+// How PostgreSQL mints for one identity. Only sequences stand outside transactions, so three of them hold the state:
+//
+//   counter    The position: tick × 2^shift + n. Only an n below `perTick` is an ID, so nextval never leaves its tick.
+//              It is unlogged, so a crash or a failover resets it to tick 0, where a logged one would fall back unseen.
+//   last_tick  The highest tick that the counter has entered. It is logged before any ID of that tick exists.
+//   log        Written only to give a transaction something to commit.
+//
+// setval is no compare-and-swap. So the counter is set only under a lock, after a draw made under that lock, and only
+// to a higher tick or to a value that is no ID. Draws need no lock: whatever they race with, they get a new value.
+import { createHash } from 'node:crypto';
+import { type Geometry, lastTickOf, shiftOf } from '../layout/geometry.js';
+import { familyOf } from '../sequence/identity.js';
+
+/** Migration tools, and APIs that are generated from tables, keep to the application's own schemas. */
+export const stateSchema = 'flakepool_state';
+
+/** The first half of the key of flakepool's advisory locks. It is arbitrary, and the same in every release. */
+export const lockClass = 1718378859;
+
+/** The counter holds the ticks of this long, 278 years, and its other bits hold n. */
+const longestLifeMs = 2 ** 43;
+/** After a crash, the ticks of this long past `last_tick` count as spent. So this much of a lead is waited out. */
+const marginMs = 1000;
+
+export interface Minting {
+  /** With their schema. */
+  readonly sequences: readonly string[];
+  /** The signature of a function that exists for as long as the state does. */
+  readonly witness: string;
+  /** Statements that make the state, and leave alone what it has counted. `search_path` must be pg_catalog alone. */
+  readonly statements: string;
+  /** The body of the function that users call. It is safe under any `search_path`: it uses no operator or bare name. */
+  readonly body: string;
+}
+
+/** No ID comes from the tick of `spentMs`, or from an earlier one. */
+export function mintingOf(geometry: Geometry, identity: bigint, spentMs: number): Minting {
+  const { epoch, tickMs, bits } = geometry;
+  // Named for what it mints, so that functions with one identity share it, whatever their names and schemas.
+  const digest = createHash('sha256')
+    .update(`${familyOf(geometry)}-${identity}`)
+    .digest('hex');
+  const state = `${stateSchema}.id_${digest.slice(0, 12)}`;
+  const [counter, lastTick, log] = ['counter', 'last_tick', 'log'].map((name) => `${state}_${name}`);
+
+  const tickBits = Math.ceil(Math.log2(longestLifeMs / tickMs));
+  const shift = 63 - tickBits;
+  const mask = 2 ** shift - 1;
+  // The other half or more is room for the draws of callers that find the tick spent.
+  const perTick = 2 ** Math.min(bits.sequence, shift - 1);
+  const finalTick = Math.min(lastTickOf(geometry), 2 ** tickBits - 1);
+  const marginTicks = Math.floor(marginMs / tickMs);
+  const clockMs = "date_part('epoch', clock_timestamp()) * 1000";
+  const idOf = (tick: string, n: string) => `(${tick} << ${shiftOf(geometry, 'timestamp')}) | ${identity} | ${n}`;
+
+  const statements = `CREATE UNLOGGED SEQUENCE IF NOT EXISTS ${counter}
+    MAXVALUE ${(BigInt(finalTick) << BigInt(shift)) + BigInt(mask)} START ${perTick} CACHE 1;
+  CREATE SEQUENCE IF NOT EXISTS ${lastTick} MINVALUE 0;
+  CREATE SEQUENCE IF NOT EXISTS ${log};
+
+  -- The ID for a value of the counter, or null if its tick is spent or over.
+  CREATE OR REPLACE FUNCTION ${state}_of(drawn bigint) RETURNS bigint LANGUAGE sql
+  RETURN CASE
+    WHEN (drawn & ${mask}) < ${perTick} AND ${clockMs} < (drawn >> ${shift}) * ${tickMs} + ${epoch + tickMs}
+      -- A commit flushes the log, with the record of this tick, only if its transaction has written.
+      AND (pg_current_xact_id_if_assigned() IS NOT NULL OR setval('${log}', 1) = 1)
+    THEN ${idOf(`(drawn >> ${shift})`, `(drawn & ${mask})`)}
+  END;
+
+  -- Moves the counter to a new tick, and gives an ID.
+  CREATE OR REPLACE FUNCTION ${state}_advance() RETURNS bigint LANGUAGE plpgsql
+  SET search_path = pg_catalog, pg_temp AS $advance$
+  DECLARE
+    drawn bigint; id bigint; clock_ms float8; present bigint; spent bigint; paused_at bigint; tick bigint; n bigint;
+  BEGIN
+    LOOP
+      BEGIN
+        PERFORM pg_advisory_xact_lock(${lockClass}, '${counter}'::regclass::oid::integer);
+        drawn := nextval('${counter}');
+        id := ${state}_of(drawn);
+        IF id IS NULL THEN
+          clock_ms := ${clockMs};
+          present := floor((clock_ms - ${epoch}) / ${tickMs});
+          -- The constant is the tick of the reservation, up to which a pool may have had this worker ID.
+          SELECT greatest(drawn >> ${shift}, last_value, ${Math.floor((spentMs - epoch) / tickMs)}) INTO spent FROM ${lastTick};
+          IF drawn >> ${shift} = 0 THEN
+            -- After a crash. Transactions that never committed may have had ticks that the log has lost.
+            SELECT greatest(spent, present, last_value + ${marginTicks}) INTO spent FROM ${lastTick};
+          END IF;
+          tick := greatest(present, spent + 1);
+          IF tick > ${finalTick} THEN
+            RAISE 'flakepool: the layout has no tick left at %. Check the clock of the server.', clock_timestamp()
+              USING ERRCODE = 'sequence_generator_limit_exceeded';
+          ELSIF tick = present OR spent = paused_at THEN
+            -- Sparse IDs enter their tick at any point of its first quarter, so that they spread over id % n.
+            n := CASE WHEN (drawn & ${mask}) < ${perTick} THEN (clock_ms * 1000)::bigint % ${Math.ceil(perTick / 4)} ELSE 0 END;
+            PERFORM setval('${lastTick}', tick);
+            PERFORM setval('${counter}', (tick << ${shift}) + n);
+            id := ${idOf('tick', 'n')};
+          ELSE
+            PERFORM setval('${counter}', (spent << ${shift}) + ${perTick});
+          END IF;
+        END IF;
+        -- Rolling this block back frees the lock now, as a cancellation would, and keeps the variables.
+        RAISE SQLSTATE 'FP000';
+      EXCEPTION WHEN SQLSTATE 'FP000' THEN
+        IF id IS NOT NULL THEN RETURN id; END IF;
+      END;
+      IF spent - present <= ${marginTicks} THEN
+        PERFORM pg_sleep((tick * ${tickMs} + ${epoch} - clock_ms) / 1000);
+      ELSE
+        -- The clock has stepped back. Go on at half its speed until it has caught up.
+        PERFORM pg_sleep(${(2 * tickMs) / 1000});
+        paused_at := spent;
+      END IF;
+    END LOOP;
+  END $advance$;`;
+
+  const body = `DECLARE
+    drawn bigint := pg_catalog.nextval('${counter}');
+  BEGIN
+    RETURN coalesce(${state}_of(drawn), ${state}_advance());
+  END`;
+
+  return { sequences: [counter, lastTick, log], witness: `${state}_advance()`, statements, body };
+}

@@ -1,0 +1,193 @@
+// One fault at a time, with every ID collected. Where a safeguard is taken out too, IDs must repeat.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { defineLayout, layouts } from '../../dist/layout/index.js';
+import { hasPostgres, startPostgres } from '../support/servers.js';
+import { dump, increases, newDatabase, psql, repeatsIn, script, without } from './database.js';
+
+const { snowflake } = layouts;
+const timeOf = (id) => snowflake.decode(id).timestamp;
+const narrow = (tickMs) => defineLayout({ ...snowflake, tickMs, bits: { timestamp: 41, worker: 10, sequence: 2 } });
+
+describe.skipIf(!hasPostgres)('flakepool_id()', () => {
+  let server;
+  beforeAll(async () => {
+    // Only a commit writes the log, so a crash loses all that it can.
+    const settings = { wal_writer_delay: '10s', wal_buffers: '8MB', wal_level: 'minimal', max_wal_senders: 0 };
+    server = await startPostgres({ settings: { ...settings, autovacuum: 'off' } });
+  });
+  afterAll(() => server.cleanup());
+
+  async function installed(text = script(), hasScriptedClock = true) {
+    const database = await newDatabase(server, { hasScriptedClock });
+    const client = await database.connect();
+    await client.query(text);
+    return { database, client };
+  }
+
+  test('carries the tick of its call, also late in a transaction, and spreads over id % n', async () => {
+    const { client } = await installed(script(), false);
+    await client.query('BEGIN ISOLATION LEVEL SERIALIZABLE');
+    const remainders = new Set();
+    for (let call = 0; call < 200; call++) {
+      const beforeMs = Date.now();
+      const [id] = await client.mint();
+      expect(timeOf(id)).toBeGreaterThanOrEqual(beforeMs);
+      expect(timeOf(id)).toBeLessThanOrEqual(Date.now());
+      remainders.add(id % 8n);
+      await sleep(1);
+    }
+    expect(remainders.size).toBe(8);
+  });
+
+  test('waits out a spent tick, and holds no lock meanwhile or after', async () => {
+    const layout = narrow(50);
+    const { database, client } = await installed(script({ layout }));
+    const [watcher, other] = [await database.connect('postgres'), await database.connect()];
+    const locks = () => watcher.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'");
+    await client.query('BEGIN');
+    const ids = await client.mint(20);
+    expect(layout.decode(ids.at(-1)).timestamp).toBeLessThanOrEqual(Date.now());
+    expect(await locks()).toBe('0');
+
+    await database.stopClockAt(layout.decode(ids.at(-1)).timestamp);
+    const waiting = other.mint(5);
+    const state = `SELECT wait_event, (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory') AS locks
+      FROM pg_stat_activity WHERE pid = ${other.processID}`;
+    await expect.poll(async () => (await watcher.query(state)).rows).toEqual([{ wait_event: 'PgSleep', locks: '0' }]);
+    await expect(
+      client.query('SET statement_timeout = 150; SELECT flakepool_id() FROM generate_series(1, 5)'),
+    ).rejects.toThrow('statement timeout');
+    await database.shiftClock(0);
+    expect(increases([...ids, ...(await waiting)])).toBe(true);
+    expect(await locks()).toBe('0');
+  });
+
+  test('is not held up by a transaction that is open, or has failed', async () => {
+    const { database, client } = await installed(script(), false);
+    const [failed, other] = [await database.connect(), await database.connect()];
+    await Promise.all([client.query('BEGIN'), failed.query('BEGIN'), other.query("SET lock_timeout = '5s'")]);
+    const ids = [...(await client.mint(10_000)), ...(await failed.mint(10_000))];
+    await expect(failed.query('SELECT flakepool_id() / 0')).rejects.toThrow('division by zero');
+    expect(increases([...ids, ...(await other.mint(10_000)), ...(await client.mint())])).toBe(true);
+  });
+
+  test.each([300, 5000, 86_400_000])('goes on through a step back of %i ms, and returns to the clock', async (ms) => {
+    const { database, client } = await installed();
+    const ids = await client.mint(5000);
+    await database.shiftClock(-ms);
+    ids.push(...(await client.mint(15_000)));
+    expect(timeOf(ids.at(-1))).toBeLessThanOrEqual(Date.now());
+    await database.shiftClock(0);
+    await sleep(5);
+    const beforeMs = Date.now();
+    ids.push(...(await client.mint()));
+    expect([increases(ids), timeOf(ids.at(-1)) >= beforeMs]).toEqual([true, true]);
+  });
+
+  test('runs at half speed at most while the clock is behind, however many call', async () => {
+    const layout = narrow(10);
+    const { database, client } = await installed(script({ layout }));
+    const clients = await Promise.all(Array.from({ length: 8 }, () => database.connect()));
+    const [first] = await client.mint();
+    await database.shiftClock(-60_000);
+    const startMs = Date.now();
+    const ids = (await Promise.all(clients.map((each) => each.mint(10)))).flat();
+    const gainedMs = Math.max(...ids.map((id) => layout.decode(id).timestamp)) - layout.decode(first).timestamp;
+    expect(repeatsIn(ids)).toBe(0);
+    expect(gainedMs).toBeLessThanOrEqual((Date.now() - startMs) / 2);
+  });
+
+  test.each([200, 60_000])('keeps off the past of its worker ID with a clock that is %i ms behind', async (ms) => {
+    const database = await newDatabase(server, { hasScriptedClock: true });
+    await database.shiftClock(-ms);
+    const client = await database.connect();
+    const spentMs = Date.now();
+    await client.query(script({ spentMs }));
+    expect(timeOf((await client.mint())[0])).toBeGreaterThan(spentMs);
+  });
+
+  test('repeats nothing after a crash, and would without each of its four safeguards', async () => {
+    const layout = narrow(1000);
+    const tickMs = layout.decode(layout.minIdAt(Date.now())).timestamp;
+    const mintOpen = (client) => client.query('BEGIN').then(() => client.mint(2));
+    // `early` may commit. `late` comes just before the crash, after which the clock reads `afterMs` from the tick.
+    const cases = [
+      {
+        what: 'a commit, and a step back',
+        safeguard: [/PERFORM setval\('\S+_last_tick', tick\);/],
+        early: ({ client }) => client.mint(2),
+        afterMs: -990,
+      },
+      {
+        what: "a commit that only read, in another's uncommitted tick, and a step back",
+        safeguard: [/AND \(pg_current_xact_id_if_assigned.*/],
+        late: async ({ client, other }) => [...(await mintOpen(other)), ...(await client.mint())],
+        afterMs: -990,
+      },
+      {
+        what: 'no commit, and a restart within the tick',
+        safeguard: ['greatest(spent, present, ', 'greatest(spent, '],
+        late: ({ client }) => mintOpen(client),
+        afterMs: 10,
+      },
+      {
+        what: 'no commit, within a second of one, and a step back',
+        safeguard: ['last_value + 1)', 'last_value)'],
+        early: async ({ client, database }) => {
+          await database.stopClockAt(tickMs - 1000);
+          return client.mint(2).finally(() => database.stopClockAt(tickMs));
+        },
+        late: ({ client }) => mintOpen(client),
+        afterMs: -990,
+      },
+    ];
+    const runs = [];
+    for (const { safeguard, ...steps } of cases) {
+      const whole = script({ layout });
+      for (const text of [whole, without(whole, ...safeguard)]) {
+        const { database, client } = await installed(text);
+        // The first call of a new function waits for the next tick.
+        await database.stopClockAt(tickMs - 10_001);
+        await client.query('SET statement_timeout = 50; SELECT flakepool_id()').catch(() => {});
+        await database.stopClockAt(tickMs);
+        const run = { ...steps, database, client, other: await database.connect(), isWhole: text === whole };
+        runs.push({ ...run, ids: (await run.early?.(run)) ?? [] });
+      }
+    }
+    // The one commit among these comes first, so it saves none of the others.
+    for (const run of runs) run.ids.push(...((await run.late?.(run)) ?? []));
+    await server.restart();
+
+    const found = await Promise.all(
+      runs.map(async ({ what, database, isWhole, ids, afterMs }) => {
+        const client = await database.connect();
+        await database.shiftClock(tickMs + afterMs - Date.now());
+        return { what, isWhole, repeats: repeatsIn([...ids, ...(await client.mint(4))]) > 0 };
+      }),
+    );
+    expect(found).toEqual(runs.map(({ what, isWhole }) => ({ what, isWhole, repeats: !isWhole })));
+  });
+
+  test('carries the present tick again after a crash', async () => {
+    const { database, client } = await installed(script(), false);
+    await client.mint();
+    await server.restart();
+    const beforeMs = Date.now();
+    const [id] = await (await database.connect()).mint();
+    expect(timeOf(id) >= beforeMs && timeOf(id) <= Date.now()).toBe(true);
+  });
+
+  test.each([[[]], [['--no-unlogged-table-data']]])('goes on from a dump %j under an earlier clock', async (flags) => {
+    const { database, client } = await installed();
+    const ids = await client.mint(5000);
+    await client.query('BEGIN');
+    ids.push(...(await client.mint(5000)));
+    const restored = await newDatabase(server, { hasScriptedClock: true });
+    await psql(restored.urlFor('migrator'), await dump(database.urlFor('migrator'), ...flags));
+    await restored.shiftClock(-30_000);
+    const successor = await restored.connect();
+    await successor.query(script());
+    expect(increases([...ids, ...(await successor.mint(10_000))])).toBe(true);
+  });
+});

@@ -1,0 +1,197 @@
+// What the script makes, for whom, and what it refuses.
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { defineLayout, layouts } from '../../dist/layout/index.js';
+import { hasPostgres, startPostgres } from '../support/servers.js';
+import { createRole, increases, manualBlock, newDatabase, psql, repeatsIn, script } from './database.js';
+
+const { sonyflake: _, ...leasable } = layouts;
+const custom = (tickMs, bits) => defineLayout({ epoch: '2020-01-01', tickMs, bits });
+const allLayouts = Object.entries({
+  ...leasable,
+  'ticks of 7 ms': custom(7, { timestamp: 39, worker: 16, sequence: 8 }),
+  'ticks of a second': custom(1000, { timestamp: 31, worker: 2, sequence: 30 }),
+  'a wide sequence': custom(1, { timestamp: 40, sequence: 23 }),
+  'a sequence of one bit': custom(1, { timestamp: 53, worker: 9, sequence: 1 }),
+});
+
+describe.skipIf(!hasPostgres)('the script', () => {
+  let server;
+  beforeAll(async () => {
+    server = await startPostgres();
+  });
+  afterAll(() => server.cleanup());
+
+  async function installed(text = script()) {
+    const database = await newDatabase(server);
+    const owner = await database.connect();
+    await owner.query(text);
+    return { database, owner };
+  }
+
+  test.each(allLayouts)('agrees with the library on %s', async (_, layout) => {
+    const { timestamp: _time, sequence: _sequence, worker = 0, ...others } = layout.bits;
+    const fields = Object.fromEntries(Object.keys(others).map((name) => [name, 3]));
+    const workerId = 2 ** worker - 1;
+    const { owner } = await installed(script({ layout, workerId, fields }));
+    const beforeMs = Date.now();
+    const ids = await owner.mint(300);
+    expect(increases(ids)).toBe(true);
+    expect(ids[0] >= layout.minIdAt(beforeMs) && ids.at(-1) <= layout.maxIdAt(Date.now())).toBe(true);
+    for (const id of ids) expect({ worker: 0, ...layout.decode(id) }).toMatchObject({ worker: workerId, ...fields });
+
+    await owner.query("SET TIME ZONE 'Asia/Kathmandu'");
+    const lastMs = Math.min(layout.endsAt, Date.UTC(2200)) - 1;
+    for (const ms of [layout.epoch, beforeMs, beforeMs + 1, lastMs]) {
+      const lowest = layout.minIdAt(ms);
+      const lateInMs = new Date(ms).toISOString().replace('Z', '999Z');
+      expect(await owner.value(`SELECT flakepool_id_min('${lateInMs}')`)).toBe(String(lowest));
+      const time = await owner.value(`SELECT extract(epoch FROM flakepool_id_time(${layout.maxIdAt(ms)})) * 1000`);
+      expect(Number(time)).toBe(layout.decode(lowest).timestamp);
+    }
+  });
+
+  test('gives bounds for times outside the layout, and null for null', async () => {
+    const { owner } = await installed();
+    const times = "'-infinity', '1990-01-01', '2500-01-01', 'infinity', NULL";
+    const highest = String(2n ** 63n - 1n);
+    const bounds = await owner.column(`SELECT flakepool_id_min(unnest(ARRAY[${times}]::timestamptz[]))`);
+    expect(bounds).toEqual(['0', '0', highest, highest, null]);
+  });
+
+  test('mints nothing once the layout has ended', async () => {
+    const { owner } = await installed(script({ layout: custom(1, { timestamp: 30, worker: 10, sequence: 12 }) }));
+    await expect(owner.mint()).rejects.toMatchObject({
+      code: '2200H',
+      message: expect.stringContaining('no tick left'),
+    });
+  });
+
+  test('runs again, in a transaction and from rivals at once, and leaves the session and the count alone', async () => {
+    const database = await newDatabase(server);
+    const clients = await Promise.all(Array.from({ length: 4 }, () => database.connect()));
+    const notices = [];
+    for (const client of clients) client.on('notice', ({ message }) => notices.push(message));
+    // Ahead of the clock, where only the count keeps IDs apart.
+    const text = script({ spentMs: Date.now() + 60_000 });
+    await Promise.all(clients.map((client) => client.query(text)));
+    const [migration, writer] = clients;
+    const ids = await writer.mint(10);
+    const settings = "SELECT current_setting('search_path') || current_setting('client_min_messages')";
+    const before = await migration.value(settings);
+    await migration.query(`BEGIN; ${script()}`);
+    expect(await migration.value(settings)).toBe(before);
+    ids.push(...(await writer.mint(10_000)));
+    await migration.query('COMMIT');
+    ids.push(...(await writer.mint(10)));
+    expect({ increases: increases(ids), notices }).toEqual({ increases: true, notices: [] });
+  });
+
+  test.each([
+    ['worker ID', { workerId: 6 }, /worker ID or fields other/],
+    ['field', { layout: layouts.twitter, fields: { datacenter: 1 } }, /worker ID or fields other/],
+    ['epoch', { layout: layouts.unix }, /not made for this layout/],
+    ['tick', { layout: defineLayout({ ...layouts.snowflake, tickMs: 10 }) }, /not made for this layout/],
+  ])('is refused over another %s, and changes nothing', async (_, changes, message) => {
+    const { owner } = await installed();
+    await expect(owner.query(script(changes))).rejects.toThrow(message);
+    expect(layouts.snowflake.decode((await owner.mint())[0]).worker).toBe(5);
+    expect(await owner.value("SELECT count(*) FROM pg_sequences WHERE schemaname = 'flakepool_state'")).toBe('3');
+  });
+
+  test.each(['flakepool_id()', 'flakepool_id_time(bigint)'])('does not replace your own %s', async (signature) => {
+    const { owner } = await installed(`CREATE FUNCTION ${signature} RETURNS bigint RETURN 1`);
+    await expect(owner.query(script())).rejects.toThrow(`${signature} exists, and was not made for this layout`);
+  });
+
+  test('gives one count to all functions with one worker ID, whatever their names and schemas', async () => {
+    const spentMs = Date.now() + 60_000;
+    const { owner } = await installed(script({ spentMs }) + script({ spentMs, name: 'second' }));
+    await owner.query(`CREATE SCHEMA "Tenant 1"; SET search_path = "Tenant 1"; ${script({ spentMs })} RESET ALL`);
+    const calls = 'flakepool_id(), second(), "Tenant 1".flakepool_id()';
+    const ids = await owner.column(`SELECT unnest(ARRAY[${calls}]) FROM generate_series(1, 5000)`);
+    expect([ids.length, repeatsIn(ids)]).toEqual([15_000, 0]);
+  });
+
+  test('keeps any name a name', async () => {
+    const { database, owner } = await installed('CREATE TABLE kept ()');
+    const names = [
+      'x"(); DROP TABLE kept; --',
+      "x'); DROP TABLE kept; --",
+      '$flakepool$ $id$ $$',
+      'a\n\\q\n:name ? %s \\',
+      'app.NewId',
+      'select',
+      'é😀'.repeat(9),
+      'n'.repeat(58),
+    ];
+    for (const name of names) {
+      await psql(database.urlFor('migrator'), `SET client_encoding = LATIN1;\n${script({ name }).repeat(2)}`);
+      const [mint, time] = [name, `${name}_time`].map((text) => owner.escapeIdentifier(text));
+      expect(await owner.value(`SELECT ${time}(${mint}()) <= clock_timestamp()`)).toBe(true);
+      await expect(owner.query(script({ name, workerId: 6 }))).rejects.toThrow(/worker ID or fields other/);
+    }
+    const made = await owner.column("SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace");
+    expect(made.sort()).toEqual(names.flatMap((name) => [name, `${name}_time`, `${name}_min`]).sort());
+    await owner.query('TABLE kept');
+  });
+
+  test("serves another role with the manual's grant, whatever its search_path", async () => {
+    const { database, owner } = await installed(script() + manualBlock('CREATE TABLE orders'));
+    await createRole(server, 'app');
+    await owner.query('GRANT INSERT, SELECT ON orders TO app; CREATE SCHEMA own; GRANT ALL ON SCHEMA own TO app');
+    const app = await database.connect('app');
+    const insert = 'INSERT INTO public.orders (total) SELECT 1 FROM pg_catalog.generate_series(1, 5000) RETURNING id';
+    await expect(app.query(insert)).rejects.toThrow('permission denied for function flakepool_id');
+    await owner.query(manualBlock('GRANT EXECUTE') + script());
+
+    // The function runs as its owner, so it must not find any of these.
+    const trap = "LANGUAGE plpgsql AS 'BEGIN RAISE ''shadowed''; END'";
+    await app.query(`
+      CREATE FUNCTION own.clock_timestamp() RETURNS timestamptz ${trap};
+      CREATE FUNCTION own.nextval(regclass) RETURNS bigint ${trap};
+      CREATE FUNCTION own.setval(regclass, bigint) RETURNS bigint ${trap};
+      CREATE FUNCTION own.shift(bigint, integer) RETURNS bigint ${trap};
+      CREATE OPERATOR own.>> (FUNCTION = own.shift, LEFTARG = bigint, RIGHTARG = integer);
+      CREATE DOMAIN pg_temp.int8 AS text CHECK (false);
+      CREATE DOMAIN pg_temp.regclass AS text CHECK (false)`);
+    for (const path of ['own, pg_catalog', "''", 'public']) {
+      const ids = await app.column(`SET search_path = ${path}; ${insert}`);
+      expect([ids.length, increases(ids.map(BigInt))]).toEqual([5000, true]);
+    }
+  });
+
+  test("lets no API role at the sequences, under default privileges wider than Supabase's", async () => {
+    await createRole(server, 'anon');
+    const defaults = ['SEQUENCES', 'FUNCTIONS', 'SCHEMAS'].map(
+      (kind) => `ALTER DEFAULT PRIVILEGES GRANT ALL ON ${kind} TO anon, PUBLIC;`,
+    );
+    const { database, owner } = await installed(defaults.join('') + script());
+    const anon = await database.connect('anon');
+    const sequences = await owner.column("SELECT oid FROM pg_class WHERE relkind = 'S'");
+    expect(sequences.length).toBe(3);
+    for (const oid of sequences) {
+      await expect(anon.query(`SELECT setval(${oid}, 1)`)).rejects.toThrow('permission denied');
+      await expect(anon.query(`SELECT nextval(${oid})`)).rejects.toThrow('permission denied');
+    }
+    expect(increases(await anon.mint(2))).toBe(true);
+  });
+
+  test('serves a role that may not make schemas, once the schema is made for it', async () => {
+    await createRole(server, 'app');
+    const database = await newDatabase(server);
+    await database.asSuperuser('GRANT CREATE ON SCHEMA public TO app');
+    const app = await database.connect('app');
+    await expect(app.query(script())).rejects.toThrow('permission denied for database');
+    await database.asSuperuser('CREATE SCHEMA flakepool_state AUTHORIZATION app');
+    await app.query(script());
+    expect(increases(await app.mint(2))).toBe(true);
+  });
+
+  test('keeps its count when a migration tool empties the schema', async () => {
+    const text = script({ spentMs: Date.now() + 60_000 });
+    const { owner } = await installed(text);
+    const ids = await owner.mint(5000);
+    await owner.query(`DROP SCHEMA public CASCADE; CREATE SCHEMA public; ${text}`);
+    expect(increases([...ids, ...(await owner.mint(5000))])).toBe(true);
+  });
+});
