@@ -19,6 +19,7 @@ const commands: Record<string, { summary: string; load(): Promise<Command> }> = 
   decode: { summary: 'show the time and fields of IDs', load: () => import('./commands/decode.js') },
   range: { summary: 'give the lowest and highest ID of a span of time', load: () => import('./commands/range.js') },
   leases: { summary: 'show who holds which worker IDs, or clear a lease', load: () => import('./commands/leases.js') },
+  sql: { summary: 'print a script that lets PostgreSQL mint IDs', load: () => import('./commands/sql.js') },
   serve: { summary: 'hand out IDs over HTTP', load: () => import('./commands/serve.js') },
 };
 

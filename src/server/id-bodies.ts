@@ -1,37 +1,60 @@
-// The forms in which an answer holds IDs: JSON, or one of the six that `generate` writes.
-import { encodeIncreasingIds, encodingRoom, type StreamFormat } from '../layout/bytes.js';
+// The forms in which an answer holds IDs: JSON, runs, or one of the six that `generate` writes.
+import { encodeIncreasingIds, encodingRoom, streamFormats } from '../layout/bytes.js';
 import { littleEndian } from '../layout/words.js';
 import { jsonType } from './answer.js';
+import type { Supply } from './supply.js';
+
+export const bodyFormats = [...streamFormats, 'runs'] as const;
 
 export interface IdBody {
   readonly type: string;
   /** Where every ID takes the same room. */
   readonly bytesPerId?: number;
-  /** The most IDs to encode in one turn of the event loop. */
+  /** The most IDs to mint and encode in one turn of the event loop. */
   readonly largestPiece: number;
-  pieceOf(ids: BigUint64Array, isFirst: boolean, isLast: boolean): Uint8Array;
+  mintPiece(supply: Supply, count: number, isFirst: boolean, isLast: boolean): Promise<string | Uint8Array>;
 }
+
+/** Up to this many IDs make a short answer, which does not wait for a turn. */
+export const mostInShortAnswer = 64;
 
 const idsPerJsonPiece = 2048;
 const opening = '{"ids":["';
 const [newline, quote, comma] = Buffer.from('\n",');
 const scratch = new Uint8Array(encodingRoom(idsPerJsonPiece, 'decimal'));
 
-export const jsonBody: IdBody = { type: jsonType, largestPiece: idsPerJsonPiece, pieceOf: jsonPieceOf };
+export const jsonBody: IdBody = {
+  type: jsonType,
+  largestPiece: idsPerJsonPiece,
+  async mintPiece(supply, count, isFirst, isLast) {
+    const ids = await supply.take(count);
+    const isShortAnswer = isFirst && isLast && count <= mostInShortAnswer;
+    return isShortAnswer ? `${opening}${ids.join('","')}"]}` : jsonPieceOf(ids, isFirst, isLast);
+  },
+};
 
-/** A whole answer, the quickest way for a few IDs. */
-export const jsonOf = (ids: BigUint64Array) => `${opening}${ids.join('","')}"]}`;
+const runsBody: IdBody = {
+  type: jsonType,
+  largestPiece: 131_072,
+  async mintPiece(supply, count, isFirst, isLast) {
+    const runs = (await supply.takeRuns(count)).map((run) => `{"first":"${run.first}","count":${run.count}}`);
+    return `${isFirst ? '{"runs":[' : ','}${runs.join(',')}${isLast ? ']}' : ''}`;
+  },
+};
 
-export function bodyIn(format: StreamFormat): IdBody {
+export function bodyIn(format: (typeof bodyFormats)[number]): IdBody {
+  if (format === 'runs') return runsBody;
   const isAsInMemory = format === (littleEndian ? 'uint64le' : 'uint64be');
   return {
     type: format.startsWith('uint64') ? 'application/octet-stream' : 'text/plain; charset=utf-8',
     bytesPerId: format === 'decimal' ? undefined : encodingRoom(1, format),
     largestPiece: 32_768,
-    pieceOf: (ids) =>
-      isAsInMemory
+    async mintPiece(supply, count) {
+      const ids = await supply.take(count);
+      return isAsInMemory
         ? new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength)
-        : encodeIncreasingIds(ids, format, Buffer.allocUnsafe(encodingRoom(ids.length, format))),
+        : encodeIncreasingIds(ids, format, Buffer.allocUnsafe(encodingRoom(count, format)));
+    },
   };
 }
 

@@ -4,10 +4,9 @@ import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { answer, headersFor } from './answer.js';
-import { type IdBody, jsonBody, jsonOf } from './id-bodies.js';
+import { type IdBody, mostInShortAnswer } from './id-bodies.js';
 import type { Supply } from './supply.js';
 
-const mostInShortAnswer = 64;
 // Pieces shrink as answers multiply, so that thousands of clients that do not read cannot hold a large one each.
 const idsInAllPieces = 2 ** 20;
 const smallestPiece = 2048;
@@ -30,10 +29,8 @@ export async function answerWithIds(
   count: number,
   body: IdBody,
 ): Promise<void> {
-  if (count <= mostInShortAnswer) {
-    const ids = await supply.take(count);
-    return answer(response, 200, body === jsonBody ? jsonOf(ids) : body.pieceOf(ids, true, true), body.type);
-  }
+  if (count <= mostInShortAnswer)
+    return answer(response, 200, await body.mintPiece(supply, count, true, true), body.type);
   longAnswers++;
   try {
     await sendPieces(response, supply, count, body);
@@ -47,14 +44,14 @@ async function sendPieces(response: ServerResponse, supply: Supply, count: numbe
     await ownTurn();
     if (response.destroyed) return;
     const share = Math.max(Math.floor(idsInAllPieces / longAnswers), smallestPiece);
-    const ids = await supply.take(Math.min(count - done, body.largestPiece, share));
-    const piece = body.pieceOf(ids, done === 0, done + ids.length === count);
-    if (ids.length === count) return answer(response, 200, piece, body.type);
+    const size = Math.min(count - done, body.largestPiece, share);
+    const piece = await body.mintPiece(supply, size, done === 0, done + size === count);
+    if (size === count) return answer(response, 200, piece, body.type);
     if (done === 0) writeHeadOf(response, count, body);
-    done += ids.length;
+    done += size;
     if (done === count) return void response.end(piece);
     const failure = await new Promise((resolve) => response.write(piece, resolve));
-    if (!failure && piece.length >= smallestFreedBytes) free(piece);
+    if (!failure && typeof piece !== 'string' && piece.length >= smallestFreedBytes) free(piece);
   }
 }
 

@@ -1,14 +1,18 @@
 // A pool's stats in Prometheus's text format.
 import type { SupplyStats } from './supply.js';
+import type { WarningCounts } from './warning-counts.js';
 
 export const metricsType = 'text/plain; version=0.0.4; charset=utf-8';
 
-export function metricsOf(stats: SupplyStats): string {
+type Samples = [labels: string, value: number][];
+
+export function metricsOf(stats: SupplyStats, warnings: WarningCounts): string {
   const { threads } = stats;
   // With no threads there is one sample without a label, so that a sum still counts the lease's worker IDs.
-  const workerCounts = threads.length > 0 ? threads.map(({ workerIds }) => workerIds.length) : stats.workerIdCount;
-  const running = threads.map((thread) => Number(thread.running));
-  const restarts = threads.map((thread) => thread.restarts);
+  const workerCounts =
+    threads.length > 0 ? byThread(threads.map(({ workerIds }) => workerIds.length)) : stats.workerIdCount;
+  const running = byThread(threads.map((thread) => Number(thread.running)));
+  const restarts = byThread(threads.map((thread) => thread.restarts));
   return [
     metric('ids_issued_total', 'IDs handed out.', stats.issued),
     metric('ids_prefetched_total', 'IDs handed out that a thread had minted ahead.', stats.prefetched),
@@ -22,14 +26,17 @@ export function metricsOf(stats: SupplyStats): string {
     metric('worker_ids', 'Worker IDs leased, by their thread where there are threads.', workerCounts),
     metric('thread_running', '1 while a thread is minting ahead, else 0.', running),
     metric('thread_restarts_total', 'Times that a thread was replaced.', restarts),
+    metric('warnings_total', 'Warnings from the pool, by their code and reason.', [...warnings.byLabels]),
   ].join('');
 }
 
-/** An array has a value for each thread. */
-function metric(shortName: string, help: string, values: number | number[]): string {
+const byThread = (values: number[]): Samples => values.map((value, thread) => [`thread="${thread}"`, value]);
+
+function metric(shortName: string, help: string, samples: number | Samples): string {
   const name = `flakepool_${shortName}`;
-  const samples = Array.isArray(values)
-    ? values.map((value, thread) => `${name}{thread="${thread}"} ${value}\n`).join('')
-    : `${name} ${values}\n`;
-  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}\n${samples}`;
+  const lines =
+    typeof samples === 'number'
+      ? `${name} ${samples}\n`
+      : samples.map(([labels, value]) => `${name}{${labels}} ${value}\n`).join('');
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}\n${lines}`;
 }

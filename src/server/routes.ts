@@ -3,17 +3,18 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { checkChoice, checkInteger, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { FlakepoolError, type Layout, parseId } from '../index.js';
-import { streamFormats } from '../layout/bytes.js';
 import { answer, refuse } from './answer.js';
-import { bodyIn, type IdBody, jsonBody } from './id-bodies.js';
+import { bodyFormats, bodyIn, type IdBody, jsonBody } from './id-bodies.js';
 import { answerWithIds, writeHeadOf } from './ids.js';
 import { limits } from './limits.js';
 import { metricsOf, metricsType } from './metrics.js';
 import type { Supply } from './supply.js';
 import { bearerCheck } from './token.js';
+import type { WarningCounts } from './warning-counts.js';
 
 interface RouteSettings {
   supply: Supply;
+  warnings: WarningCounts;
   layout: Layout;
   token: string | undefined;
   /** Told of faults that are neither the client's nor the pool's. */
@@ -26,7 +27,7 @@ type Route = (response: ServerResponse, query: string) => void | Promise<void>;
 
 const decodePrefix = '/decode/';
 
-export function createHandler({ supply, layout, token, log }: RouteSettings): Handler {
+export function createHandler({ supply, warnings, layout, token, log }: RouteSettings): Handler {
   const isAuthorized = token === undefined ? () => true : bearerCheck(token);
 
   async function ids(response: ServerResponse, query: string): Promise<void> {
@@ -44,6 +45,10 @@ export function createHandler({ supply, layout, token, log }: RouteSettings): Ha
     answer(response, 200, '{"status":"ok"}');
   }
 
+  async function metrics(response: ServerResponse): Promise<void> {
+    answer(response, 200, metricsOf(await supply.stats(), warnings), metricsType);
+  }
+
   function decode(response: ServerResponse, text: string): void {
     const id = parseId(text);
     const fields = layout.decode(id);
@@ -53,8 +58,7 @@ export function createHandler({ supply, layout, token, log }: RouteSettings): Ha
   function routeOf(path: string): Route | undefined {
     if (path === '/ids') return ids;
     if (path === '/healthz') return health;
-    if (path === '/metrics')
-      return async (response) => answer(response, 200, metricsOf(await supply.stats()), metricsType);
+    if (path === '/metrics') return metrics;
     if (path.startsWith(decodePrefix)) return (response) => decode(response, path.slice(decodePrefix.length));
     return undefined;
   }
@@ -122,6 +126,6 @@ function idsAskedFor(query: string): { count: number; body: IdBody } {
     const advice = Number(count) > limits.count ? 'For more, add a format, such as format=decimal.' : '';
     return { count: checkInteger('count', asked, 1, limits.count, advice), body: jsonBody };
   }
-  const body = bodyIn(checkChoice('format', format, streamFormats));
+  const body = bodyIn(checkChoice('format', format, bodyFormats));
   return { count: checkInteger('count', asked, 1, limits.formattedCount), body };
 }

@@ -32,8 +32,13 @@ export class Supply {
   }
 
   async take(count: number): Promise<BigUint64Array> {
-    const pool = this.#pool ?? (await this.#unlessOutage(() => this.#opened));
+    const pool = this.#pool ?? (await this.#whenOpened());
     return pool.take(count, { signal: this.#outage.signal });
+  }
+
+  async takeRuns(count: number): ReturnType<IdPool['takeRuns']> {
+    const pool = this.#pool ?? (await this.#whenOpened());
+    return pool.takeRuns(count, { signal: this.#outage.signal });
   }
 
   ready(): Promise<void> {
@@ -41,8 +46,12 @@ export class Supply {
   }
 
   async stats(): Promise<SupplyStats> {
-    const pool = this.#pool ?? (await this.#unlessOutage(() => this.#opened));
+    const pool = this.#pool ?? (await this.#whenOpened());
     return { ...pool.stats(), workerIdCount: pool.workerIds.length };
+  }
+
+  #whenOpened(): Promise<IdPool> {
+    return this.#unlessOutage(() => this.#opened);
   }
 
   async #unlessOutage<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -17,8 +17,9 @@ export interface ScriptOptions {
 
 const longestTickMs = 10_000;
 
-export function checkSqlLayout(layout: Geometry): void {
-  checkLeasable(layout, 'An SQL function');
+/** `layoutName` is that of a well-known layout. */
+export function checkSqlLayout(layout: Geometry, layoutName?: string): void {
+  checkLeasable(layout, `${layoutName ? `The layout ${layoutName} is refused. ` : ''}An SQL function`);
   if (layout.tickMs <= longestTickMs) return;
   throw invalidOption(
     `An SQL function needs a tick of at most ${longestTickMs} ms, since an INSERT may have to wait one out, and this ` +

@@ -4,6 +4,7 @@ import { get } from 'node:http';
 import { afterAll, describe, expect, test } from 'vitest';
 import { FlakepoolError, layouts, parseId } from '../../dist/index.js';
 import { streamFormats } from '../../dist/layout/bytes.js';
+import { Runs, repeatedId } from '../support/runs.js';
 import { serveHere } from './in-process.js';
 import { issuedWhenStalled, requestFor, startService } from './service.js';
 
@@ -45,6 +46,57 @@ describe.each(streamFormats)('%s', (format) => {
     const before = await service.issued();
     const response = await service.get(`/ids?count=100000000&format=${format}`, { method: 'HEAD' });
     expect([response.status, response.headers.get('content-type')]).toEqual([200, type]);
+    expect(await service.issued()).toBe(before);
+  });
+});
+
+describe('runs', () => {
+  test.each([1, 64, 65, 131_072, 131_073, 100_000_000])(
+    'hold %i IDs, above and below those of others',
+    async (count) => {
+      const [before] = await service.ids(1);
+      const issued = await service.issued();
+      const response = await service.get(`/ids?count=${count}&format=runs`);
+      expect(Object.fromEntries(response.headers)).toMatchObject({
+        'content-type': 'application/json; charset=utf-8',
+        'cache-control': 'no-store',
+      });
+      const { runs } = await response.json();
+      expect(runs[0]).toEqual({ first: expect.stringMatching(/^\d{19}$/), count: expect.any(Number) });
+      expect([runs.reduce((sum, run) => sum + run.count, 0), (await service.issued()) - issued]).toEqual([
+        count,
+        count,
+      ]);
+      const [after] = await service.ids(1);
+      const ends = [
+        before,
+        ...runs.flatMap((run) => [BigInt(run.first), BigInt(run.first) + BigInt(run.count) - 1n]),
+        after,
+      ];
+      expect(ends.every((id, index) => index === 0 || (index % 2 ? id > ends[index - 1] : id >= ends[index - 1]))).toBe(
+        true,
+      );
+      expect(ends.every((id) => layouts.snowflake.decode(id).worker >> 6 === 1)).toBe(true);
+    },
+  );
+
+  test('of clients that ask at once, among others that take packed IDs, do not overlap', async () => {
+    const asRuns = async () => {
+      const { runs } = await (await service.get('/ids?count=300000&format=runs')).json();
+      return runs.map(({ first, count }) => [BigInt(first), BigInt(first) + BigInt(count - 1)]);
+    };
+    const packed = async () => {
+      const runs = new Runs();
+      runs.addAll(new BigUint64Array(await (await service.get('/ids?count=300000&format=uint64le')).arrayBuffer()));
+      return runs.list;
+    };
+    const lists = await Promise.all(Array.from({ length: 12 }, (_, client) => (client % 3 ? asRuns() : packed())));
+    expect(repeatedId(...lists)).toBeUndefined();
+  });
+
+  test('are not minted for HEAD', async () => {
+    const before = await service.issued();
+    expect((await service.get('/ids?count=1000&format=runs', { method: 'HEAD' })).status).toBe(200);
     expect(await service.issued()).toBe(before);
   });
 });
@@ -107,7 +159,7 @@ test('pieces shrink as answers multiply', async () => {
 test.each(['1.0', '1.1'])('in HTTP/%s, lines that fail halfway end in a reset', async (version) => {
   const { take, fail } = supplyThatFails([BigUint64Array.of(1n, 2n)]);
   const failing = await serveHere({ supply: { take } });
-  const { socket } = await failing.send(`GET /ids?count=1000&format=decimal HTTP/${version}\r\nHost: test\r\n\r\n`);
+  const { socket } = await failing.send(`GET /ids?count=100000&format=decimal HTTP/${version}\r\nHost: test\r\n\r\n`);
   const [head] = await once(socket.resume(), 'data');
   expect(String(head)).toMatch(/^HTTP\/1.1 200 /);
   fail();

@@ -5,6 +5,7 @@ import { limits } from '../../dist/server/limits.js';
 import { Listener } from '../../dist/server/listener.js';
 import { createHandler } from '../../dist/server/routes.js';
 import { Supply } from '../../dist/server/supply.js';
+import { WarningCounts } from '../../dist/server/warning-counts.js';
 import { clientOf } from './service.js';
 
 /** The service in the test's own process, with limits, pool options, a clock or a supply that the command cannot be given. */
@@ -13,7 +14,12 @@ export async function serveHere(changes) {
   await pool.ready();
   const supply = new Supply();
   supply.open(pool);
-  const handler = createHandler({ supply: changes.supply ?? supply, layout: pool.layout, log: console.error });
+  const handler = createHandler({
+    supply: changes.supply ?? supply,
+    warnings: new WarningCounts(),
+    layout: pool.layout,
+    log: console.error,
+  });
   const listener = new Listener(handler, { ...limits, stopMs: 0, ...changes.limits });
   const { port } = await listener.listen('127.0.0.1', 0, console.error);
   onTestFinished(async () => {

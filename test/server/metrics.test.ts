@@ -1,8 +1,11 @@
-// What /metrics says of threads.
-import { expect, test } from 'vitest';
-import { hostLease } from '../../dist/index.js';
+// What /metrics says of threads and warnings.
+import { once } from 'node:events';
+import { expect, onTestFinished, test } from 'vitest';
+import { createPool, hostLease } from '../../dist/index.js';
 import { textOf } from '../docs/pages.js';
+import { freePort } from '../support/servers.js';
 import { serveHere } from './in-process.js';
+import { clientOf, newStateDir, spawnService } from './service.js';
 
 const serveWith = (threads) => serveHere({ pool: { workerIds: hostLease({ count: 3 }), threads } });
 const metricsOf = async (service) => (await service.get('/metrics')).text();
@@ -29,7 +32,26 @@ test('a thread is seen to run under load, and its IDs are counted as prefetched'
     .toMatch(/^flakepool_ids_prefetched_total [1-9].*^flakepool_thread_running\{thread="0"\} 1$/ms);
 });
 
+test('a warning is logged with its code and reason, and counted beside the others at 0', async () => {
+  const dir = newStateDir();
+  const holder = await createPool({ workerIds: hostLease({ dir, among: [9], count: 1 }) });
+  onTestFinished(() => holder.close());
+  const port = await freePort();
+  const { child, stop } = spawnService(['--port', String(port), '--worker-ids', '9'], { FLAKEPOOL_STATE_DIR: dir });
+  onTestFinished(() => stop());
+  const [line] = await once(child.stderr, 'data');
+  expect(String(line)).toMatch(/^flakepool: warning: .* \(ERR_WORKER_IDS_TAKEN, waiting-for-worker-ids\)\n$/);
+  await holder.close();
+  const service = clientOf(port);
+  await expect.poll(async () => (await service.get('/metrics')).status, { timeout: 30_000 }).toBe(200);
+  const samples = (await metricsOf(service)).match(/^flakepool_warnings_total.*/gm);
+  expect(samples).toContain('flakepool_warnings_total{code="ERR_WRITES_LOST",reason="writes-lost"} 0');
+  expect(samples.filter((sample) => !sample.endsWith(' 0'))).toEqual([
+    'flakepool_warnings_total{code="ERR_WORKER_IDS_TAKEN",reason="waiting-for-worker-ids"} 1',
+  ]);
+});
+
 test('the manual lists every metric', async () => {
   const served = (await metricsOf(await serveWith(0))).match(/(?<=^# TYPE flakepool_)\w+/gm);
-  expect(textOf('docs/operating.md').match(/(?<=^\| `)\w+(?=(\{thread\})?` \| `)/gm)).toEqual(served);
+  expect(textOf('docs/operating.md').match(/(?<=^\| `)\w+(?=(\{[\w,]+\})?` \| `)/gm)).toEqual(served);
 });

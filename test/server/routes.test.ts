@@ -68,10 +68,11 @@ test.each([
   ['/ids?count=1&count=2', 'ERR_INVALID_OPTION', 'twice'],
   ['/ids?count=100001', 'ERR_INVALID_OPTION', 'add a format, such as format=decimal'],
   ['/ids?count=100000001&format=hex', 'ERR_INVALID_OPTION', 'from 1 to 100000000'],
-  ['/ids?format=csv', 'ERR_INVALID_OPTION', 'decimal, hex, base32, base62, uint64le, uint64be, not "csv"'],
+  ['/ids?format=csv', 'ERR_INVALID_OPTION', 'decimal, hex, base32, base62, uint64le, uint64be, runs, not "csv"'],
   ['/ids?format=', 'ERR_INVALID_OPTION', 'format must be'],
   ['/ids?format=hex&format=hex', 'ERR_INVALID_OPTION', 'format is given twice'],
   ['/ids?cuont=5', 'ERR_INVALID_OPTION', '"cuont"'],
+  ['/ids?count=100000001&format=runs', 'ERR_INVALID_OPTION', 'from 1 to 100000000'],
   ['/ids?count=%zz', 'ERR_INVALID_OPTION', 'malformed'],
   ['/decode/%E0%A4%A', 'ERR_INVALID_OPTION', 'malformed'],
   ['/%', 'ERR_INVALID_OPTION', 'malformed'],
@@ -121,7 +122,9 @@ test('/metrics is Prometheus text that counts the IDs', async () => {
   const response = await service.get('/metrics');
   const text = await response.text();
   expect(response.headers.get('content-type')).toMatch(/^text\/plain; version=0\.0\.4/);
-  expect(text).toMatch(/^(# HELP (\w+) .+\n# TYPE \2 (counter|gauge)\n(\2(\{thread="\d"\})? [\d.]+\n)+){12}$/);
+  expect(text).toMatch(
+    /^(# HELP (\w+) .+\n# TYPE \2 (counter|gauge)\n(\2(\{(thread="\d"|code="\w+",reason="[a-z-]+")\})? [\d.]+\n)+){13}$/,
+  );
   expect(text).toContain(`counter\nflakepool_ids_issued_total ${before + 7}\n`);
   expect(text).toContain('flakepool_worker_ids{thread="1"} 1\n');
   const leaseLeft = Number(/^flakepool_lease_end_timestamp_seconds (.+)$/m.exec(text)[1]) - Date.now() / 1000;

@@ -7,9 +7,9 @@ import { cliPath, start } from '../support/process.js';
 
 export const newStateDir = () => mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'serve-'));
 
-export function spawnService(args, env = {}, nodeFlags = []) {
+export function spawnService(args, env = {}, nodeFlags = [], spawnOptions = {}) {
   const unset = { FLAKEPOOL_TOKEN: undefined, FLAKEPOOL_STORE: undefined };
-  const options = { env: { ...unset, FLAKEPOOL_STATE_DIR: newStateDir(), ...env } };
+  const options = { ...spawnOptions, env: { ...unset, FLAKEPOOL_STATE_DIR: newStateDir(), ...env } };
   const { child, done } = start(process.execPath, [...nodeFlags, cliPath, 'serve', ...args], options);
   const stop = (signal = 'SIGTERM') => {
     child.kill(signal);
@@ -18,8 +18,8 @@ export function spawnService(args, env = {}, nodeFlags = []) {
   return { child, done, stop };
 }
 
-export async function startService(args = [], env = {}, nodeFlags = []) {
-  const service = spawnService(['--port', '0', ...args], env, nodeFlags);
+export async function startService(args = [], env = {}, nodeFlags = [], spawnOptions = {}) {
+  const service = spawnService(['--port', '0', ...args], env, nodeFlags, spawnOptions);
   let log = '';
   const url = await new Promise((resolve, reject) => {
     service.child.stderr.on('data', (text) => {

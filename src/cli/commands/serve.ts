@@ -6,10 +6,11 @@ import { limits, limitsForProcess } from '../../server/limits.js';
 import { Listener } from '../../server/listener.js';
 import { createHandler } from '../../server/routes.js';
 import { Supply } from '../../server/supply.js';
+import { WarningCounts } from '../../server/warning-counts.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { stopSignals } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
-import { type OpenPool, openPool, poolFlags, poolHelp } from '../pool-flags.js';
+import { type OpenPool, openPool, poolFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool serve [options]
 
@@ -19,9 +20,10 @@ Routes:
   GET /ids?count=N     {"ids":["…"]}; N is 1 to ${limits.count} (default 1)
   GET /ids?format=F    lines of decimal, hex, base32 or base62, or packed as
                        uint64le or uint64be; count is then up to ${limits.formattedCount}
+  GET /ids?format=runs as many, as {"runs":[{"first":"…","count":4096}]}
   GET /decode/ID       the time and fields of an ID
   GET /healthz         200 while it can mint, else 503
-  GET /metrics         the pool's stats, for Prometheus
+  GET /metrics         the pool's stats and warnings, for Prometheus
 
 With FLAKEPOOL_TOKEN set, all but /healthz need "Authorization: Bearer TOKEN".
 
@@ -42,15 +44,14 @@ const listenTroubles: Record<string, string> = {
   EADDRNOTAVAIL: 'this host has no such address. Choose another with --host',
 };
 
-const log = (message: string) => void process.stderr.write(`flakepool: ${message}\n`);
-
 export async function run(args: string[]): Promise<number> {
   const { values } = parseFlags('serve', args, flags);
   const { host = '127.0.0.1' } = values;
   const port = integerFlag('--port', values.port ?? '8080', 0, 65_535);
   const token = checkToken(process.env.FLAKEPOOL_TOKEN);
   const supply = new Supply();
-  const handler = createHandler({ supply, layout: layoutOf(values), token, log });
+  const warnings = new WarningCounts();
+  const handler = createHandler({ supply, warnings, layout: layoutOf(values), token, log: tell });
   const listener = new Listener(handler, limitsForProcess(Number(values.threads) || 0));
 
   // A second signal changes nothing: npm passes on a Ctrl-C that this process has had already.
@@ -59,16 +60,20 @@ export async function run(args: string[]): Promise<number> {
   for (const name of stopSignals) process.on(name, () => stop.abort());
 
   // The port comes before the lease: a port in use then costs no lease, and a wait for one is answered with 503.
-  const address = await listener.listen(host, port, log).catch((error) => {
+  const address = await listener.listen(host, port, tell).catch((error) => {
     const trouble = listenTroubles[error.code] ?? `${messageOf(error)}. Check --host and --port`;
     throw new Error(`Cannot listen on ${urlOf(host, port)}: ${trouble}.`);
   });
   let opened: OpenPool | undefined;
   try {
-    opened = await openPool(values, stop.signal);
+    opened = await openPool(values, stop.signal, (warning) => {
+      warnings.add(warning);
+      tellWarning(warning);
+    });
     supply.open(opened.pool);
-    if (!token && !isLoopback(address)) log('warning: other hosts can reach this port, and FLAKEPOOL_TOKEN is not set');
-    log(`listening on ${urlOf(address.address, address.port)}`);
+    if (!token && !isLoopback(address))
+      tell('warning: other hosts can reach this port, and FLAKEPOOL_TOKEN is not set');
+    tell(`listening on ${urlOf(address.address, address.port)}`);
     await stopped;
   } catch (error) {
     if (!stop.signal.aborted) throw error;
