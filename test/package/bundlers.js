@@ -39,6 +39,11 @@ async function succeed(cwd, command) {
 const build = async (cwd, command) => assert.doesNotMatch(await succeed(cwd, command), /warning|⚠|error/i);
 const surge = async (cwd, command) => resultOf(await shell(cwd, command));
 
+/** `command` runs consumer/portable.mjs. */
+async function assertPortableWorks(cwd, command) {
+  assert.deepEqual(resultOf(await shell(cwd, command)), { distinct: 20_000, text: 'usr_27kr3hyfmjfb3yv2a991s277z4' });
+}
+
 await succeed(root, `npm pack --pack-destination "${dir}"`);
 const tarball = join(
   dir,
@@ -52,7 +57,8 @@ function write(cwd, path, text) {
 
 function newProject() {
   const cwd = fs.mkdtempSync(join(dir, 'project-'));
-  for (const name of ['app.mjs', 'surge.cjs']) fs.cpSync(join(root, 'test/package/consumer', name), join(cwd, name));
+  for (const name of ['app.mjs', 'portable.mjs', 'surge.cjs'])
+    fs.cpSync(join(root, 'test/package/consumer', name), join(cwd, name));
   write(cwd, 'package.json', '{ "private": true }');
   return cwd;
 }
@@ -91,6 +97,10 @@ check('webpack', ['webpack', 'webpack-cli'], async (cwd, t) => {
     await build(cwd, 'npx webpack ./app.mjs --target node --mode production');
     assertThreadsServed(await surge(cwd, 'node dist/main.js'));
     assertWarnedOnce(await deployed(cwd, 'dist', (there) => surge(there, 'node main.js')));
+  });
+  await t.test('flakepool/generator, for the web', async () => {
+    await build(cwd, 'npx webpack ./portable.mjs --target web --mode production --output-path web');
+    await assertPortableWorks(cwd, 'node web/main.js');
   });
   await t.test("with the manual's", async () => {
     write(cwd, 'webpack.config.mjs', settingsFor('webpack'));
@@ -174,8 +184,12 @@ check('yarn', ['@yarnpkg/cli-dist'], async (tools) => {
   assertThreadsServed(await surge(cwd, `${yarn} node app.mjs`));
 });
 
-check('bun', ['bun'], async (cwd) => assertThreadsServed(await surge(cwd, 'npx bun app.mjs')));
+check('bun', ['bun'], async (cwd) => {
+  assertThreadsServed(await surge(cwd, 'npx bun app.mjs'));
+  await assertPortableWorks(cwd, 'npx bun portable.mjs');
+});
 
 check('deno', ['deno'], async (cwd) => {
   assertThreadsServed(await surge(cwd, `npx ${settingsFor("Yarn Plug'n'Play, Bun and Deno")}`));
+  await assertPortableWorks(cwd, 'npx deno run portable.mjs');
 });
