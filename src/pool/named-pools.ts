@@ -16,7 +16,11 @@ interface NamedPool<Pool> {
 }
 
 /** `create` is given the function that frees the name again. */
-export function namedPool<Pool>(name: unknown, plan: PoolPlan, create: (forget: () => void) => Pool): Pool {
+export function namedPool<Pool extends object>(
+  name: unknown,
+  plan: PoolPlan,
+  create: (forget: () => void) => Pool,
+): Pool {
   if (typeof name !== 'string' || name === '') throw invalidOption(`name must be some text, not ${show(name)}.`);
   const shape = JSON.stringify({ ...plan.settings.geometry, fields: plan.settings.fields });
   const pools = perThread('pools', () => new Map<string, NamedPool<Pool>>());
@@ -32,6 +36,7 @@ export function namedPool<Pool>(name: unknown, plan: PoolPlan, create: (forget: 
     );
   }
   pools.set(name, named);
+  explainMissingMethods(name, named.pool);
 
   const difference = named.lease && differenceOf(named.lease.plan, plan.lease);
   if (difference && !named.lease.warnedOf.has(difference)) {
@@ -45,6 +50,22 @@ export function namedPool<Pool>(name: unknown, plan: PoolPlan, create: (forget: 
     );
   }
   return named.pool;
+}
+
+/** An earlier release's copy of the package may have made the pool. */
+function explainMissingMethods(name: string, pool: object): void {
+  const missing = (method: string) =>
+    invalidOption(
+      `The pool named ${show(name)} was made by an older copy of flakepool, which has no ${method}(). Install one ` +
+        'version throughout (npm ls flakepool lists them), or have the newer copy call getPool first.',
+    );
+  if (!('takeRuns' in pool)) Object.assign(pool, { takeRuns: () => Promise.reject(missing('takeRuns')) });
+  if ('health' in pool) return;
+  Object.assign(pool, {
+    health() {
+      throw missing('health');
+    },
+  });
 }
 
 function differenceOf(kept: LeasePlan, given: LeasePlan): string | undefined {

@@ -8,6 +8,7 @@ import type { WorkerIdList } from '../lease/worker-ids.js';
 import { checkMintOptions, longestMs, type MintOptions, mintOptionNames } from '../sequence/options.js';
 import { runLengthOf } from '../sequence/sequencer.js';
 import { checkOnWarning } from '../warnings.js';
+import { addressSpaceLeft } from './address-space.js';
 import type { Settings } from './memory/control.js';
 
 export interface PoolOptions<Field extends string = string> extends MintOptions<Field> {
@@ -54,6 +55,7 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
   const slices = Math.max(threads ?? Math.min(2, lease.count), 1);
   const fourTicks = 4 * Math.ceil(lease.count / slices) * runLengthOf(layout);
   const { ringSize = Math.min(Math.max(fourTicks, smallestDefaultRing), largestDefaultRing) } = options;
+  const ceilingPerMs = (lease.count * runLengthOf(layout)) / layout.tickMs;
   const onWarning = checkOnWarning(options.onWarning);
 
   const settings: Settings = {
@@ -64,7 +66,8 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
     slices,
     threadsStart: threads === undefined ? 'under load' : threads === 0 ? 'never' : 'with the pool',
     ringSize: checkInteger('ringSize', ringSize, 1, largestRing),
-    vectors: (lease.count * runLengthOf(layout)) / layout.tickMs >= lowestVectorCeilingPerMs,
+    // Under a limit, vector memory could fit and leave no room for a thread, or for the application.
+    vectors: ceilingPerMs >= lowestVectorCeilingPerMs && addressSpaceLeft() === Number.POSITIVE_INFINITY,
     maxAgeMs,
   };
   return { layout, lease, settings, onWarning };

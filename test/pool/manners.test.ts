@@ -1,10 +1,11 @@
 // How fast and how cheap these are is measured by the benchmark's manners suite. Here: that they hold at all.
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { defineLayout } from '../../dist/index.js';
 import { sleepSync } from '../../dist/time.js';
 import { ownLease, startPool } from '../support/pools.js';
-import { run, runScript } from '../support/process.js';
+import { run, runScript, start } from '../support/process.js';
 import { scriptedClock } from '../support/scripted-clock.js';
 
 const prelude = "import { createPool, getPool } from 'flakepool';";
@@ -68,6 +69,7 @@ test.each([
   ['take(1)', (pool) => pool.take(1)],
   ['take(0)', (pool) => pool.take(0)],
   ['take(100_000)', (pool) => pool.take(100_000)],
+  ['takeRuns(100)', (pool) => pool.takeRuns(100)],
   ['nextAsync()', (pool) => pool.nextAsync()],
   ['takeStrings(10)', (pool) => pool.takeStrings(10)],
 ])('timers run during an endless loop of %s', async (_, call) => {
@@ -123,6 +125,8 @@ test('nor do calls that queue behind busy turns of the event loop', async () => 
 
 test.each([
   ['a limit on address space', 'ulimit -v 2000000 && exec "$0" "$@"'],
+  ['a limit that just fits one vector memory', 'ulimit -v 11400000 && exec "$0" "$@"'],
+  ['a limit that just fits two', 'ulimit -v 21900000 && exec "$0" "$@"'],
   ['no WebAssembly', 'exec "$0" --no-warnings --jitless "$@"'],
 ])('with %s, threads start and fill large rings', async (_, command) => {
   const script = `${prelude} import { Runs } from './test/support/runs.js';
@@ -132,6 +136,48 @@ test.each([
     console.log(runs.count === pool.stats().issued);`;
   const { code, stdout } = await run('sh', ['-c', command, process.execPath, '--input-type=module', '-e', script]);
   expect([code, stdout]).toEqual([0, 'true\n']);
+});
+
+test('a limit on address space that leaves no room for threads is a coded error, or a warning', async () => {
+  const script = `${prelude} import { execFileSync } from 'node:child_process'; import { readFileSync } from 'node:fs';
+    const usedKb = Number(/VmSize:\\s+(\\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))[1]);
+    execFileSync('prlimit', ['--pid', process.pid, '--as=' + 1024 * (usedKb + 450_000)]);
+    const say = (error) => console.log(error.code, /ulimit -v/.test(error.message));
+    await createPool({ workerIds: '8-9', threads: 2 }).catch(say);
+    const pool = await createPool({ workerIds: '8-9', onWarning: say });
+    for await (const _ of pool.batches(8192, { count: 8_000_000 }));
+    console.log(pool.stats().issued);`;
+  const stdout = 'ERR_THREAD_START true\nERR_THREAD_START true\n8000000\n';
+  expect(await runScript(script)).toMatchObject({ code: 0, stdout });
+});
+
+test.each([0, 1])('time for which the process is stopped is no timeout (threads: %i)', async (threads) => {
+  // The clock stands still, so the call ends when it has counted timeoutMs.
+  const script = `${prelude} import { defineLayout } from 'flakepool'; import { writeSync } from 'node:fs';
+    const layout = defineLayout({ epoch: 0, tickMs: 100, bits: { timestamp: 40, sequence: 5 } });
+    const clock = new BigInt64Array(new SharedArrayBuffer(16));
+    const { openPool } = await import('./dist/pool/pool.js');
+    const pool = openPool({ workerIds: [0], layout, threads: ${threads}, timeoutMs: 200 }, clock);
+    await pool.ready();
+    clock[1] = BigInt(Date.now());
+    pool.fill(new BigUint64Array(32));
+    writeSync(1, 'waiting\\n');
+    const beganMs = performance.now();
+    try {
+      pool.fill(new BigUint64Array(32));
+    } catch (error) {
+      console.log(error.code, performance.now() - beganMs);
+    }`;
+  const { child, done } = start(process.execPath, ['--input-type=module', '-e', script]);
+  await once(child.stdout, 'data');
+  await sleep(10);
+  child.kill('SIGSTOP');
+  await sleep(400);
+  child.kill('SIGCONT');
+  const [, code, waitedMs] = (await done).stdout.split(/\s/);
+  expect(code).toBe('ERR_TIMEOUT');
+  // Of the stop, only the sleep that it fell in may count.
+  expect(Number(waitedMs)).toBeGreaterThan(400 + 150);
 });
 
 test.each(['nextAsync', 'take'])('a rare %s in a busy loop of next() still lets timers run', async (method) => {

@@ -27,7 +27,8 @@ test.each([
   [{ workerIds, threads: -1 }, /threads/],
   [{ workerIds, ringSize: 2 ** 40 }, /ringSize.*16777216/],
   [{ workerIds, maxAgeMs: Number.POSITIVE_INFINITY }, /maxAgeMs.*Infinity/],
-  [{ workerIds, maxAgeMs: 9 }, /maxAgeMs/],
+  [{ workerIds, maxAgeMs: 9 }, /maxAgeMs.*Or give 0/],
+  [{ workerIds, maxAgeMs: 0, threads: 1 }, /maxAgeMs: 0 cannot have threads: 1/],
   [{ workerIds, onExhausted: 'spin' }, /wait, borrow, throw/],
   [{ workerIds, timeoutMs: 1 }, /two ticks/],
   [{ workerIds, clockToleranceMs: null }, /clockToleranceMs.*null/],
@@ -64,10 +65,19 @@ test('refuses bad arguments, and goes on working', async () => {
   const refused = (message) => coded('ERR_INVALID_OPTION', message);
   for (const count of [1e12, -1, 1.5, Number.NaN, '5', 5n, undefined]) {
     await expect(pool.take(count)).rejects.toThrow(refused(/count for take/));
+    await expect(pool.takeRuns(count)).rejects.toThrow(refused(/count for takeRuns/));
     await expect(pool.takeStrings(count)).rejects.toThrow(refused(/count for takeStrings/));
     expect(() => pool.batches(count)).toThrow(refused(/size for batches/));
   }
-  await expect(pool.take(1, { signal: new AbortController() })).rejects.toThrow(refused(/AbortSignal/));
+  const halfMade = { throwIfAborted() {}, addEventListener() {}, aborted: false };
+  for (const signal of [new AbortController(), null, halfMade, Object.create(AbortSignal.prototype)]) {
+    for (const method of [pool.take, pool.takeRuns, pool.takeStrings]) {
+      await expect(method(1e6, { signal })).rejects.toThrow(refused(/AbortSignal/));
+    }
+    await expect(pool.nextAsync({ signal })).rejects.toThrow(refused(/AbortSignal/));
+    expect(() => pool.stream({ signal })).toThrow(refused(/AbortSignal/));
+    expect(() => pool.batches(1, { signal })).toThrow(refused(/AbortSignal/));
+  }
   await expect(pool.nextAsync({ timeout: 1 })).rejects.toThrow(refused(/no option "timeout"/));
   expect(() => pool.stream({ format: 'octal' })).toThrow(refused(/"octal"/));
   expect(() => pool.stream({ count: -1 })).toThrow(refused(/count/));

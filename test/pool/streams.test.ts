@@ -79,6 +79,16 @@ describe('stream', () => {
     expect(pool.stats().issued).toBeLessThanOrEqual(3 * 4096);
   });
 
+  test.each([null, 0, '', false])('fails with the reason %j as the cause of its error', async (cause) => {
+    const { pool } = await startPool();
+    const controller = new AbortController();
+    const streams = [pool.stream({ signal: controller.signal }).toArray()];
+    controller.abort(cause);
+    streams.push(pool.stream({ signal: controller.signal }).toArray());
+    await Promise.all(streams.map((read) => expect(read).rejects.toMatchObject({ name: 'AbortError', cause })));
+    await expect(pool.batches(1, { signal: controller.signal }).next()).rejects.toBe(cause);
+  });
+
   test("fails with the signal's reason, or when the pool closes", async () => {
     const { pool } = await startPool();
     const controller = new AbortController();

@@ -2,6 +2,7 @@
 import { outsideRequest } from '../../async-context.js';
 import { messageOf, warningOf } from '../../errors.js';
 import type { Warn } from '../../warnings.js';
+import { checkRoomFor } from '../address-space.js';
 import type { Control, PoolMemory } from '../memory/control.js';
 import { Supervisor } from './supervisor.js';
 import { launchThread, type ThreadFiles } from './thread.js';
@@ -74,6 +75,7 @@ export class Threads {
   }
 
   #load(): ThreadFiles {
+    if (!this.#files) checkRoomFor(this.#supervisors.length);
     this.#files ??= findThreadFiles();
     return this.#files;
   }
