@@ -6,6 +6,7 @@ import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
 import { seeded } from '../support/random.js';
 import { Runs, repeatedId } from '../support/runs.js';
 import { scriptedClock } from '../support/scripted-clock.js';
+import { writtenOut } from './runs.js';
 
 test.each([
   { count: 32, threads: 2, ringSize: 5000, total: 30_000_000 },
@@ -17,7 +18,7 @@ test.each([
   'a mix of all methods gives $total good IDs with $threads threads and rings of $ringSize',
   async ({ count, total, ...options }) => {
     const { pool } = await startPool({ workerIds: ownLease({ count }), ...options });
-    const { next, nextString, nextAsync, fill, take, takeStrings, batches, stream } = pool;
+    const { next, nextString, nextAsync, fill, take, takeRuns, takeStrings, batches, stream } = pool;
     const random = seeded(total);
     const runs = new Runs();
     const methods = [
@@ -27,6 +28,7 @@ test.each([
       (size) => fill(new BigUint64Array(size)),
       (size) => fill(new BigInt64Array(size + 2).subarray(1, -1)),
       (size) => take(size),
+      async (size) => writtenOut(await takeRuns(size % 20_000)),
       async (size) => BigUint64Array.from(await takeStrings(size % 5000), BigInt),
       async (size) => (await batches(size + 1).next()).value,
       async (size) => {
@@ -298,7 +300,7 @@ test('close settles pending calls, ends the threads, and is final', async () => 
   expect(threads.size).toBe(0);
   expect(pool.share).toThrow(coded('ERR_CLOSED'));
   expect(() => pool.fill(new BigUint64Array(0))).toThrow(coded('ERR_CLOSED'));
-  for (const call of [pool.ready(), pool.nextAsync(), pool.take(0), pool.takeStrings(1)]) {
+  for (const call of [pool.ready(), pool.nextAsync(), pool.take(0), pool.takeRuns(0), pool.takeStrings(1)]) {
     await expect(call).rejects.toThrow(coded('ERR_CLOSED'));
   }
   expect(pool.stats()).toMatchObject({ buffered: 0, leaseEndsAt: null });

@@ -1,0 +1,102 @@
+// Readers take turns at the ceiling.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { attachPool, defineLayout } from '../../dist/index.js';
+import { sleepSync } from '../../dist/time.js';
+import { eventually } from '../support/load.js';
+import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
+import { Runs, repeatedId } from '../support/runs.js';
+import { scriptedClock } from '../support/scripted-clock.js';
+import { writtenOut } from './runs.js';
+
+describe.each([
+  ['wait', {}],
+  ['wait, with maxAgeMs: 0', { maxAgeMs: 0 }],
+  ['borrow, at its limit', { onExhausted: 'borrow', maxBorrowMs: 0 }],
+])('under %s, a reader that another has passed over', (_, options) => {
+  /** `greedy` has taken a whole tick while `call` waited, and the waiting reader has looked again. */
+  async function passOver(call) {
+    const clock = scriptedClock();
+    clock.freeze();
+    const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0, ...options }, clock);
+    const greedy = attachPool(pool.share());
+    greedy.fill(new BigUint64Array(4096));
+    const waiting = call(pool);
+    await eventually(() => pool.stats().waits > 0);
+    clock.step(1);
+    greedy.fill(new BigUint64Array(4096));
+    await eventually(() => pool.stats().buffered > 0);
+    return { pool, clock, greedy, waiting };
+  }
+
+  test.each([
+    ['nextAsync', async (pool) => [await pool.nextAsync()]],
+    ['take', (pool) => pool.take(2000)],
+    ['takeRuns', async (pool) => writtenOut(await pool.takeRuns(2000))],
+  ])('gets IDs of the next tick from %s, and not before their time', async (_, call) => {
+    const { clock, greedy, waiting } = await passOver(call);
+    expect(await Promise.race([waiting, sleep(30, 'still waiting')])).toBe('still waiting');
+    clock.step(1);
+    const others = greedy.fill(new BigUint64Array(2048));
+    const bookedMs = clock.now();
+    // Its event loop is busy for a while.
+    clock.step(10);
+    const ids = await waiting;
+    expect(timeOf(ids[0])).toBe(bookedMs);
+    expect(ids.at(-1)).toBeLessThan(others[0]);
+  });
+
+  test('books no more than half a tick, which nobody waits for', async () => {
+    const { pool, clock, greedy, waiting } = await passOver((pool) => pool.take(100_000));
+    clock.step(1);
+    expect(timeOf(greedy.fill(new BigUint64Array(2048)).at(-1))).toBe(clock.now());
+    await Promise.all([expect(waiting).rejects.toThrow(coded('ERR_CLOSED')), pool.close()]);
+  });
+});
+
+const greedyReader = `import { workerData, parentPort } from 'node:worker_threads';
+  import { attachPool } from '${new URL('../../dist/index.js', import.meta.url)}';
+  import { Runs } from '${new URL('../support/runs.js', import.meta.url)}';
+  const { handle, cells, size } = workerData;
+  const [reader, runs, ids] = [attachPool(handle), new Runs(), new BigUint64Array(size)];
+  for (; Atomics.load(cells, 0) === 0; Atomics.add(cells, 1, 1)) runs.addAll(reader.fill(ids));
+  parentPort.postMessage(runs.list);`;
+
+const longTicks = defineLayout({ epoch: 0, tickMs: 50, bits: { timestamp: 40, sequence: 8 } });
+
+test.each([
+  ['a thread', { threads: 1 }, 65_536],
+  ['no thread', { threads: 0 }, 65_536],
+  ['long ticks', { layout: longTicks, threads: 1 }, 512],
+])('with %s, readers that loop on fill do not starve a busy event loop', async (_, options, size) => {
+  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), ...options });
+  const cells = new Int32Array(new SharedArrayBuffer(8));
+  const url = new URL(`data:text/javascript,${encodeURIComponent(greedyReader)}`);
+  const [victim, ...readers] = [0, 1, 2].map(
+    () => new Worker(url, { workerData: { handle: pool.share(), cells, size } }),
+  );
+  onTestFinished(() => Promise.all([victim, ...readers].map((reader) => reader.terminate())));
+  const lists = Promise.all(readers.map(async (reader) => (await once(reader, 'message'))[0]));
+  await eventually(() => Atomics.load(cells, 1) > 6);
+  // It is nearly always waiting.
+  await victim.terminate();
+
+  const busy = setInterval(() => sleepSync(10), 1);
+  onTestFinished(() => clearInterval(busy));
+  const runs = new Runs();
+  let mostTurns = 0;
+  let turns = 0;
+  const counter = setInterval(() => turns++, 1);
+  onTestFinished(() => clearInterval(counter));
+  for (let call = 0; call < 10; call++, await sleep(20)) {
+    turns = 0;
+    runs.add(await pool.nextAsync());
+    mostTurns = Math.max(mostTurns, turns);
+  }
+  Atomics.store(cells, 0, 1);
+  // Counted in turns of the event loop, so that a slow machine makes no difference.
+  expect(mostTurns).toBeLessThan(25);
+  expect(repeatedId(runs.list, ...(await lists))).toBeUndefined();
+});
