@@ -45,8 +45,3 @@ export function integerFlag(name: string, text: string, min: number, max: number
   const value = /^\d+(_\d+)*(e\d+)?$/i.test(text) ? Number(text.replaceAll('_', '')) : Number.NaN;
   return checkInteger(name, value >= min && value <= max ? value : text, min, max);
 }
-
-/** Reads --header-line, for which 0 means that there is no header. */
-export function headerLineFlag(text: string | undefined): number | undefined {
-  return text === undefined ? undefined : integerFlag('--header-line', text, 0, 10_000);
-}

@@ -37,6 +37,7 @@ describe('a file reads like a clean one', () => {
     ['with a header in Windows-1252', Buffer.from(`Numéro\n${a}\n${b}\n`, 'latin1')],
     ["with a spreadsheet's marks for text", `="${a}"\n'${b}\n`],
     ['with empty columns', `sep=;\nid;;\n"=""${a}""";;\n;;\n${b};;\n`],
+    ['in gzip', gzipSync(`${a}\n${b}\n`)],
     ['from psql', `   id\n--------\n ${a}\n ${b}\n(2 rows)\n\n`],
     ['from mysql', `+----+\n| id |\n+----+\n| ${a} |\n| ${b} |\n+----+\n`],
   ])('%s', async (_, input) => {
@@ -143,7 +144,6 @@ test.each([
   ['links', `https://x.com/me/status/${a}?s=20\nhttps://discord.com/channels/1/2/${b}/\n`, /is a link.*(sed .*')/],
   ['prefixes', `ID_${a}\nID_${b}\n`, /"ID_" before its digits.*(sed .*')/],
   ['a JSON array', `["${a}", ${b}]`, /JSON array.*(grep .*)\./],
-  ['gzip', gzipSync(`${a}\n${b}\n`), /^flakepool: .*compressed.*(zcat)\. \(ERR_INVALID_INPUT\)\n$/],
 ])('the advice on %s works', async (_, input, advice) => {
   const { code, stderr } = await runCli(decode, { input });
   expect([code, stderr]).toEqual([1, expect.stringMatching(advice)]);

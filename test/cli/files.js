@@ -4,6 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { onTestFinished } from 'vitest';
+import { IdSource } from '../../dist/cli/ids/read.js';
+import { ByteWriter } from '../../dist/cli/io/byte-writer.js';
+import { Reading } from '../../dist/cli/reading/open.js';
+import { findSlots } from '../../dist/cli/stamping/job.js';
 
 /** A directory that holds these files until the test ends. */
 export function folderWith(files = {}) {
@@ -17,6 +21,34 @@ export function chunksOf(content, size = 65_536) {
   const bytes = Buffer.from(content);
   const count = Math.ceil(bytes.length / size);
   return Readable.from(Array.from({ length: count }, (_, index) => bytes.subarray(index * size, (index + 1) * size)));
+}
+
+/** Stamps in this process, with the IDs 1, 2 and so on. `name` is the file's. */
+export async function stampRows(content, { name = '', ...options } = {}, chunkSize = undefined) {
+  const reading = new Reading({ name, read: () => chunksOf(content, chunkSize) }, options);
+  const { opening, batches } = await findSlots(reading, { column: 'id', ...options });
+  const pieces = [opening];
+  let count = 0;
+  for await (const slots of batches) {
+    const ids = BigUint64Array.from({ length: slots.idCount }, () => BigInt(++count));
+    pieces.push(slots.write(ids, new ByteWriter()));
+  }
+  return { bytes: Buffer.concat(pieces), doubts: reading.doubts };
+}
+
+/** In a pattern, « and » are around what stamp should add, and ‹ and › around what it should take away. */
+export const unstamped = (pattern) => pattern.replace(/«.*?»|[‹›]/g, '');
+export const stamped = (pattern) => pattern.replace(/‹.*?›|[«»@]/g, '');
+
+/** Reads IDs in this process, as decode and verify do. */
+export async function readIds(content, flags = {}, chunkSize = undefined) {
+  const found = { ids: [], lines: [], problems: [] };
+  for await (const batch of new IdSource(flags).read({ name: 'rows', read: () => chunksOf(content, chunkSize) })) {
+    found.ids.push(...batch.ids.subarray(0, batch.count));
+    found.lines.push(...batch.lines.subarray(0, batch.count));
+    found.problems.push(...batch.problems.map(({ line, message }) => `${line}: ${message}`));
+  }
+  return found;
 }
 
 export const encodings = {

@@ -1,32 +1,21 @@
 // How decode and verify find IDs, in this process, so that the input can be cut into chunks anywhere.
-import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { IdSource } from '../../dist/cli/ids/read.js';
 import { jsonRows, tableRows } from '../../dist/cli/io/rows.js';
-import { encodeIds, streamFormats } from '../../dist/layout/bytes.js';
+import { streamFormats } from '../../dist/layout/bytes.js';
 import { formatId } from '../../dist/layout/index.js';
-import { randomId } from '../layout/samples.js';
+import { encodeOneByOne, randomId } from '../layout/samples.js';
 import { seeded } from '../support/random.js';
-import { chunksOf, encodings } from './files.js';
+import { encodings, readIds as read } from './files.js';
 
 const [a, b] = [1050118621198921728n, 1050118621198921729n];
-
-async function read(content, flags = {}, chunkSize?) {
-  const found = { ids: [], lines: [], problems: [] };
-  for await (const batch of new IdSource(flags).read({ read: () => chunksOf(content, chunkSize) })) {
-    found.ids.push(...batch.ids.subarray(0, batch.count));
-    found.lines.push(...batch.lines.subarray(0, batch.count));
-    found.problems.push(...batch.problems.map(({ line, message }) => `${line}: ${message}`));
-  }
-  return found;
-}
 
 const random = seeded(12);
 const edges = [0n, 9n, 10n ** 8n - 1n, 10n ** 8n, 2n ** 32n - 1n, 2n ** 32n, 10n ** 16n, 10n ** 19n, 2n ** 64n - 1n];
 const many = [...edges, ...Array.from({ length: 6000 }, () => randomId(random, random.between(1, 64)))];
 
 test.each(streamFormats)('%s gives back IDs of every size', async (format) => {
-  const found = await read(encodeIds(BigUint64Array.from(many), format), { format, layout: 'discord' }, 1001);
+  const found = await read(encodeOneByOne(BigUint64Array.from(many), format), { format, layout: 'discord' }, 1001);
   expect(found).toEqual({ ids: many, lines: many.map((_, index) => index + 1), problems: [] });
 });
 
@@ -96,7 +85,7 @@ describe.each(['id', '2', undefined])('--column %s reads a table', (column) => {
 });
 
 test('packed IDs that pass for UTF-16 get the advice to name their format', async () => {
-  const packed = encodeIds(
+  const packed = encodeOneByOne(
     BigUint64Array.from({ length: 20 }, (_, index) => ((a >> 22n) << 22n) + BigInt(0x2000 + index)),
     'uint64le',
   );
@@ -151,8 +140,12 @@ test.each([
 });
 
 test.each([
-  [{}, gzipSync(`${a}\n`), /compressed with gzip.*zcat/],
-  [{ format: 'uint64le' }, gzipSync(BigUint64Array.from(many)), /compressed with gzip/],
+  [{}, Buffer.from('\xfd7zXZ\0', 'latin1'), /compressed with xz/],
+  [
+    { format: 'uint64le' },
+    Buffer.from(`PAR1\x15${'\xff'.repeat(11)}`, 'latin1'),
+    /Parquet.*docs\/examples\/parquet.js/,
+  ],
   [{}, Buffer.from(BigUint64Array.of(a + 7n, a + 8n).buffer), /binary.*--format uint64le/],
   [{ column: 'id' }, 'PK\x03\x04\x14\x00', /spreadsheet/],
   [{}, `n,key\nx,${a}\n`, /several columns.*--column/],

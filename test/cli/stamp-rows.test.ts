@@ -1,27 +1,10 @@
 // Where stamp puts IDs, in this process, so that many files can be tried and cut into chunks anywhere.
 import { parse } from 'csv-parse/sync';
 import { describe, expect, test } from 'vitest';
-import { TextReader } from '../../dist/cli/io/text.js';
-import { findSlots, withIds } from '../../dist/cli/stamping/slots.js';
 import { seeded } from '../support/random.js';
-import { chunksOf, encodings } from './files.js';
+import { encodings, stamped, stampRows, unstamped } from './files.js';
 
-/** Stamps the rows with @1, @2 and so on. */
-async function stamp(content, options = {}, chunkSize?) {
-  const reader = new TextReader(chunksOf(content, chunkSize));
-  const { opening, before, batches } = await findSlots(reader, { column: 'id', ...options });
-  let text = opening;
-  let count = 0;
-  for await (const batch of batches) {
-    const ids = batch.rows.map(() => `@${++count}`);
-    text += withIds(batch, before, ids);
-  }
-  return reader.bytesOf(text);
-}
-
-/** In a pattern, « and » are around what stamp should add. */
-const unstamped = (pattern) => pattern.replace(/«.*?»/g, '');
-const stamped = (pattern) => pattern.replace(/[«»]/g, '');
+const stamp = async (...args) => (await stampRows(...args)).bytes;
 
 describe.each(Object.keys(encodings))('in %s, only the IDs are new', (encoding) => {
   test.each([
@@ -29,8 +12,9 @@ describe.each(Object.keys(encodings))('in %s, only the IDs are new', (encoding) 
     ['mixed line ends', '«id;»a;b\r\n«@1;»1;2\n«@2;»3;"4"\r«@3;»5;6\r\r\n«@4;»7;8\r'],
     ['a title', 'Orders, October\r\n\r\n«id;»Who;Total\r\n«@1;»A;1,50\r\n\r\n«@2;»B;2,00\r\n'],
     ['a title as wide as the table', 'Orders, October\n\n«id,»who,total\n«@1,»A,1\n«@2,»B,2\n'],
-    ['a padded title and empty rows', 'Orders,,\n,,\n«id,»a,b,c\n«@1,»x,y,z\n,,\n«@2,»,y,\n\x1a'],
+    ['a padded title and empty rows', 'Orders,,\n,,\n«id,»a,b,c\n«@1,»x,y,z\n«,»,,\n«@2,»,y,\n\x1a'],
     ['a title directly above', 'Orders of 2024\n«id\t»who\ttotal\n«@1\t»A\t1\n«@2\t»B\t2\n'],
+    ['a title with quotes', '"Orders" of today\n«id,»a,b\n«@1,»1,2\n«@2,»3,4\n'],
     ['comments and a hint', 'sep=;\n# made today\n«id;»a;b\n«@1;»x;y\n«@2;»z;w\n'],
     ['an unnamed first column', '«id,»,a\n«@1,»0,x\n«@2,»1,y\n'],
     ['a blank line after every row', '«id,»a,b\n\n«@1,»x,y\n\n«@2,»z,w\n\n'],
@@ -54,19 +38,19 @@ describe.each(Object.keys(encodings))('in %s, only the IDs are new', (encoding) 
 
 test('bytes that are no text are kept', async () => {
   const latin = (text) => Buffer.from(text, 'latin1');
-  expect(await stamp(latin('a,b\n\xff\xc3,\x00\x85\n'))).toEqual(latin('id,a,b\n@1,\xff\xc3,\x00\x85\n'));
-  expect(await stamp(Buffer.from('a\n\ud800\n', 'utf16le'))).toEqual(Buffer.from('id,a\n@1,\ud800\n', 'utf16le'));
+  expect(await stamp(latin('a,b\n\xff\xc3,\x00\x85\n'))).toEqual(latin('id,a,b\n1,\xff\xc3,\x00\x85\n'));
+  expect(await stamp(Buffer.from('a\n\ud800\n', 'utf16le'))).toEqual(Buffer.from('id,a\n1,\ud800\n', 'utf16le'));
 });
 
 test('a row of megabytes, nearly all quotes, is within the limit', async () => {
   const field = `"${'""'.repeat(3_000_000)}"`;
-  expect(String(await stamp(`a,b\n1,${field}\n2,x\n`)) === `id,a,b\n@1,1,${field}\n@2,2,x\n`).toBe(true);
+  expect(String(await stamp(`a,b\n1,${field}\n2,x\n`)) === `id,a,b\n1,1,${field}\n2,2,x\n`).toBe(true);
 });
 
 test("the column's name stays one name", async () => {
   const column = 'clé, "new"';
   expect(parse(await stamp('a,b\n1,2\n', { column }))[0]).toEqual([column, 'a', 'b']);
-  expect(JSON.parse(await stamp('{"a":1}', { column }))).toEqual({ [column]: '@1', a: 1 });
+  expect(JSON.parse(await stamp('{"a":1}', { column }))).toEqual({ [column]: '1', a: 1 });
   await expect(stamp(Buffer.from('é,b\n1,2\n', 'latin1'), { column })).rejects.toThrow('Use only ASCII');
 });
 
@@ -77,7 +61,6 @@ test.each([
   [3, 'Orders\n\n«id,»name\n«@1,»Al\n«@2,»Bo\n', /line 1: This line or line 3/],
   [2, 'People,\n«id,»name,note\n«@1,»Al,\n«@2,»Bo,\n', /line 1: This line or line 2/],
   [1, '«id,»a,b,\n«@1,»x,y,z\n«@2,»u,v,w\n', /line 2: This line or line 1/],
-  [2, '"Orders" of today\n«id,»a,b\n«@1,»1,2\n', /line 1: .*after a closing quote/],
 ])('a doubtful header is asked about, and --header-line %i settles it (%#)', async (headerLine, pattern, message) => {
   await expect(stamp(unstamped(pattern))).rejects.toThrow(message);
   expect(String(await stamp(unstamped(pattern), { headerLine }))).toBe(stamped(pattern));
@@ -142,15 +125,26 @@ function randomTable(random) {
 }
 
 test('random tables are read back by another parser, with one more column and no other change', async () => {
+  let asked = 0;
   for (let seed = 1; seed <= 600; seed++) {
     const random = seeded(seed);
     const { pattern, rows, delimiter, lineEnd } = randomTable(random);
     const encode = random.pick(Object.values(encodings));
-    const bytes = await stamp(encode(unstamped(pattern)), {}, random.pick([3, 50, 700, 65_536]));
+    // A few of these also fit as tables with other quotes.
+    const options = await stamp(unstamped(pattern)).then(
+      () => ({}),
+      (error) => {
+        expect(error.message, `seed ${seed}`).toMatch(/two readings.*--quotes double/);
+        asked++;
+        return { quotes: 'double' };
+      },
+    );
+    const bytes = await stamp(encode(unstamped(pattern)), options, random.pick([3, 50, 700, 65_536]));
     expect(bytes.equals(encode(stamped(pattern))), `seed ${seed}`).toBe(true);
 
-    const text = String(await stamp(unstamped(pattern)));
+    const text = String(await stamp(unstamped(pattern), options));
     const records = parse(text, { delimiter, record_delimiter: lineEnd, skip_empty_lines: true });
-    expect(records, `seed ${seed}`).toEqual(rows.map((fields, at) => [at ? `@${at}` : 'id', ...fields]));
+    expect(records, `seed ${seed}`).toEqual(rows.map((fields, at) => [at ? `${at}` : 'id', ...fields]));
   }
+  expect(asked).toBeLessThan(6);
 });

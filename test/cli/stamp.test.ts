@@ -4,10 +4,9 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { layouts } from '../../dist/layout/index.js';
 import { cliPath, run, runCli } from '../support/process.js';
-import { hasPostgres, startPostgres } from '../support/servers.js';
 import { feedForever, folderWith } from './files.js';
 
 const stamp = (args, options?) => runCli(['stamp', ...args.split(' ')], options);
@@ -85,7 +84,7 @@ describe('a failure leaves nothing that looks whole', () => {
     ['an endless object', '{"a":1}\n{"a":"', 'x', /line 2: .*longer than 8388608/],
   ])('after %s in endless input', async (_, first, piece, message) => {
     const cwd = folderWith();
-    const child = spawn(process.execPath, [cliPath, 'stamp', '-o', 'out.csv'], { cwd });
+    const child = spawn(process.execPath, [cliPath, 'stamp', '-o', 'out'], { cwd });
     feedForever(child, piece.repeat(10_000), first);
     const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
     expect([code, stderr, readdirSync(cwd)]).toEqual([1, expect.stringMatching(message), []]);
@@ -161,7 +160,8 @@ same,2016-01-02 04:04:05+01
     for (const [time, cause] of [
       ['2016-01-02 03:04:05', /no time zone.*--utc/],
       ['2016-01-02', /no time zone.*--utc/],
-      ['01/02/2016 03:04', /not an ISO 8601 time/],
+      ['01/02/2016 03:04', /several meanings/],
+      ['2016-02-30 03:04Z', /no real time/],
       ['1451703840', /Unix seconds/],
       ['', /empty/],
       ['2009-01-01T00:00Z', /before the layout's epoch/],
@@ -175,20 +175,6 @@ same,2016-01-02 04:04:05+01
     expect(await stamp(`empty.csv ${args}`, { cwd })).toMatchObject({ code: 0, stdout: 'id,name,created_at\n' });
     expect((await stamp(`good.csv ${args}`, { cwd })).code).toBe(0);
     expect((await stamp(`good.csv ${args}`, { cwd })).stderr).toContain('ERR_WORKER_IDS_TAKEN');
-  });
-
-  test.skipIf(!hasPostgres)('takes its worker ID from --store, so that two hosts repeat no ID', async () => {
-    const server = await startPostgres();
-    onTestFinished(() => server.cleanup());
-    const cwd = folderWith({ 'old.csv': legacy });
-    const onNewHost = () =>
-      stamp('old.csv --time-column created_at --among 1000-1001', {
-        cwd,
-        env: { FLAKEPOOL_STORE: server.url, FLAKEPOOL_STATE_DIR: folderWith() },
-      });
-    const results = await Promise.all([onNewHost(), onNewHost()]);
-    expect(new Set(results.flatMap(({ stdout }) => idsIn(stdout))).size).toBe(8);
-    expect(await onNewHost()).toMatchObject({ code: 1, stderr: expect.stringContaining('ERR_WORKER_IDS_TAKEN') });
   });
 
   test('is what --utc needs', async () => {

@@ -4,6 +4,7 @@ import { checkChoice, invalidOption } from '../../checks.js';
 import { FlakepoolError, type IdPool } from '../../index.js';
 import { encodeIncreasingIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { integerFlag, parseFlags } from '../flags.js';
+import { interruptible } from '../interrupt.js';
 import type { Output } from '../io/output.js';
 import { withOutput } from '../io/output-file.js';
 import { withProgress } from '../io/progress.js';
@@ -17,7 +18,8 @@ Options:
   -n, --count COUNT    how many: 1000000, 1_000_000 or 1e6
   --format FORMAT      lines of decimal (default), hex, base32 or base62,
                        or 8 bytes each: uint64le or uint64be
-  -o, --output FILE    write to FILE, which appears only once it is whole
+  -o, --output FILE    write to FILE, which appears only once it is whole;
+                       a name in .gz is compressed
 
 ${poolHelp}
 
@@ -42,13 +44,15 @@ export async function run(args: string[]): Promise<number> {
   const count = integerFlag('-n', values.count, 0, Number.MAX_SAFE_INTEGER);
   const format = checkChoice('--format', values.format ?? 'decimal', streamFormats);
 
-  await withOutput(values.output, async (output, signal) => {
+  async function generate(output: Output, signal: AbortSignal): Promise<void> {
     if (output.isTerminal && format.startsWith('uint64')) {
       throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
     }
     const { pool, close } = await openPool(values, signal);
     await writeIds(pool, count, format, output, signal).finally(close);
-  });
+  }
+
+  await interruptible((signal) => withOutput(values.output, signal, (output) => generate(output, signal)));
   return 0;
 }
 

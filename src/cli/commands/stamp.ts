@@ -1,161 +1,145 @@
-import { setImmediate } from 'node:timers/promises';
-import { orAbort } from '../../abort.js';
+import { mkdirSync } from 'node:fs';
 import { invalidOption } from '../../checks.js';
-import { type FlagValues, headerLineFlag, parseFlags } from '../flags.js';
-import { defaultColumn } from '../io/cells.js';
-import { type Input, openInput } from '../io/input.js';
-import type { Output } from '../io/output.js';
-import { withOutput } from '../io/output-file.js';
-import { withProgress } from '../io/progress.js';
-import { TextReader } from '../io/text.js';
-import { layoutOf, timeArgument } from '../layout-flags.js';
+import { type FlagValues, parseFlags } from '../flags.js';
+import { interruptible } from '../interrupt.js';
+import { inFile } from '../io/input.js';
+import { writeFailure } from '../io/output.js';
+import { layoutOf } from '../layout-flags.js';
 import { poolFlags, poolHelp, tell } from '../pool-flags.js';
-import { backfillMinter, type Minter, maxShiftMs, poolMinter } from '../stamping/minters.js';
-import { findSlots, type SlotOptions, type Slots, withIds } from '../stamping/slots.js';
-import { type TimeRules, timeReader } from '../stamping/times.js';
+import { defaultColumn } from '../reading/cells.js';
+import { readOptionsOf, tableFlags, tableHelp } from '../reading/options.js';
+import { Job } from '../stamping/job.js';
+import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter, type Span } from '../stamping/minters.js';
+import { type Target, targetsOf } from '../stamping/targets.js';
+import { type TimeRules, timeFlags, timeRulesOf } from '../stamping/times.js';
 
-export const help = `Usage: flakepool stamp [FILE] [options]
+export const help = `Usage: flakepool stamp [FILE...] [options]
 
 Adds a first column of new IDs to CSV, or a first key to JSON Lines. Every other byte
-stays as it was. With no FILE, reads standard input.
+stays as it was. With no FILE, reads standard input. Reads gzip too.
 
 Options:
-  -o, --output FILE    write to FILE, which appears only once it is whole
+  -o, --output FILE    write to FILE, which appears only once it is whole;
+                       a name in .gz is compressed
+  --output-dir DIR     write each FILE to DIR, under its own name
   --column NAME        the new column's name (default ${defaultColumn})
-  --header-line N      the line of the header, if it is not found; 0 for none
-  --time-column NAME   backfill: give each ID the time that its row has in this column
+  --fill               keep the IDs that the column has, and fill its blanks
+${tableHelp}
+
+Backfill options:
+  --time-column NAME   give each ID the time that its row has in this column
+  --time-format FORM   the times' form in strftime, such as '%d/%m/%Y %H:%M'
+  --time-unit UNIT     the unit of Unix times: s, ms, us or ns
+  --zone ZONE          the zone of times that name none, such as Europe/Oslo
+  --utc                the same as --zone UTC
+  --default-time TIME  the time of rows that have none
   --from TIME          the earliest time of a row; a pipe needs this and --to
   --to TIME            the latest time that an ID may have
-  --utc                read a time that has no zone as UTC
 
 ${poolHelp}
 
 Examples:
   flakepool stamp orders.csv -o stamped.csv
-  flakepool stamp old.csv -o stamped.csv --time-column created_at --among 1000-1023
+  flakepool stamp days/*.csv.gz --output-dir keyed --time-column created_at
 `;
 
 const flags = {
   output: { type: 'string', short: 'o' },
+  'output-dir': { type: 'string' },
   column: { type: 'string' },
-  'header-line': { type: 'string' },
+  fill: { type: 'boolean' },
+  ...tableFlags,
   'time-column': { type: 'string' },
-  from: { type: 'string' },
-  to: { type: 'string' },
-  utc: { type: 'boolean' },
+  ...timeFlags,
   ...poolFlags,
 } as const;
 
 type Values = FlagValues<typeof flags>;
 
-// Its unclosed quote makes a reader of CSV or JSON fail, where it would take the rows so far for all of them.
-const failureMark = '"flakepool stamp failed here, so this output is incomplete\n';
-
 export async function run(args: string[]): Promise<number> {
-  const { values, positionals } = parseFlags('stamp', args, flags, 1);
-  const { column = defaultColumn, 'time-column': timeColumn } = values;
-  const options = { column, timeColumn, headerLine: headerLineFlag(values['header-line']) };
-  const input = openInput(positionals[0]);
-  const rules = timeRulesOf(values, input);
-  if (input.isTerminal) tell('reading rows from the keyboard, until Ctrl-D');
+  const { values, positionals } = parseFlags('stamp', args, flags, Number.POSITIVE_INFINITY);
+  const { column = defaultColumn, fill = false, 'time-column': timeColumn, 'output-dir': dir } = values;
+  const options = { column, fill, timeColumn, ...readOptionsOf(values) };
+  const targets = targetsOf(positionals, values.output, dir);
+  const rules = await rulesOf(values, targets);
+  if (targets[0].input.isTerminal) tell('reading rows from the keyboard, until Ctrl-D');
+  if (dir !== undefined) makeDirectory(dir);
 
-  await withOutput(values.output, async (output, signal) => {
-    const span = rules && (input.size === undefined ? rules : await scanTimes(input, options, rules, signal));
-    await reading(input, async (reader) => {
-      const slots = await orAbort(findSlots(reader, options), signal);
-      const minter = await openMinter(values, span, signal);
-      await writeStamped({ input, reader, slots, minter, output, signal }).finally(minter.close);
-      for (const doubt of slots.doubts) tell(`warning: ${doubt}`);
-    });
+  await interruptible(async (signal) => {
+    const jobs = targets.map((target) => new Job(target, options, rules, signal));
+    const span = rules && (await spanOf(jobs, rules));
+    let opening: Promise<Minter> | undefined;
+    function minter(): Promise<Minter> {
+      if (!rules) opening ??= poolMinter(values, signal);
+      else opening ??= span ? backfillMinter(values, rules.layout, span, signal) : Promise.resolve(noMinter);
+      return opening;
+    }
+    try {
+      await stampAll(jobs, minter);
+    } finally {
+      await (await opening?.catch(() => noMinter))?.close();
+    }
   });
   return 0;
 }
 
-function timeRulesOf(values: Values, input: Input): TimeRules | undefined {
+async function rulesOf(values: Values, targets: Target[]): Promise<TimeRules | undefined> {
   const backfills = values['time-column'] !== undefined;
-  const needless = backfills ? (['threads', 'on-exhausted'] as const) : (['from', 'to', 'utc'] as const);
+  const needless = (backfills ? ['threads', 'on-exhausted'] : Object.keys(timeFlags)) as (keyof Values)[];
   const given = needless.find((flag) => values[flag] !== undefined);
   if (given) throw invalidOption(`--${given} has no meaning ${backfills ? 'with' : 'without'} --time-column.`);
   if (!backfills) return undefined;
-  const from = values.from === undefined ? undefined : timeArgument('--from', values.from);
-  const to = values.to === undefined ? undefined : timeArgument('--to', values.to);
-  if (input.size === undefined && (from === undefined || to === undefined)) {
+  const rules = await timeRulesOf(values, layoutOf(values));
+  const pipe = targets.find(({ input }) => input.size === undefined)?.input;
+  if (pipe && (rules.from === undefined || rules.to === undefined)) {
     throw invalidOption(
-      `${input.name} can be read only once, so its span of time cannot be found first. Add --from and --to, or give a file's name.`,
+      `${pipe.name} can be read only once, so its span of time cannot be found first. Add --from and --to, or give a file's name.`,
     );
   }
-  return { layout: layoutOf(values), utc: values.utc === true, from, to };
+  return rules;
 }
 
-function reading<Result>(input: Input, work: (reader: TextReader) => Promise<Result>): Promise<Result> {
-  const reader = new TextReader(input.read());
-  return work(reader).finally(() => reader.close());
+function makeDirectory(dir: string): void {
+  try {
+    mkdirSync(dir, { recursive: true });
+  } catch (error) {
+    throw writeFailure(dir, error);
+  }
 }
 
-/** Checks every row, so that a bad one spends no worker ID, and fills in the ends of the span that were not given. */
-function scanTimes(input: Input, options: SlotOptions, rules: TimeRules, signal: AbortSignal): Promise<TimeRules> {
-  if (process.stderr.isTTY) tell(`checking the times in ${input.name}`);
-  return reading(input, async (reader) => {
-    const timeOf = timeReader(rules);
-    let earliest = Number.POSITIVE_INFINITY;
-    let latest = Number.NEGATIVE_INFINITY;
-    for await (const { rows } of (await findSlots(reader, options)).batches) {
-      await setImmediate(undefined, { signal });
-      for (const ms of rows.map(timeOf)) {
-        earliest = Math.min(earliest, ms);
-        latest = Math.max(latest, ms);
-      }
-    }
-    if (earliest > latest) return { ...rules, from: undefined, to: undefined };
-    // The last rows need room to move to later ticks, as any others do.
-    return { ...rules, from: rules.from ?? earliest, to: rules.to ?? Math.min(latest + maxShiftMs, Date.now()) };
-  });
+/** One span for all the files, so that they share one backfill. It is undefined if no row needs an ID. */
+async function spanOf(jobs: Job[], rules: TimeRules): Promise<Span | undefined> {
+  let earliest = Number.POSITIVE_INFINITY;
+  let latest = Number.NEGATIVE_INFINITY;
+  let hasPipe = false;
+  for (const job of jobs) {
+    const { name, size } = job.target.input;
+    hasPipe ||= size === undefined;
+    if (size === undefined) continue;
+    if (process.stderr.isTTY) tell(`checking the times in ${name}`);
+    const { from, to } = await job.findSpan().catch((error) => {
+      throw jobs.length > 1 ? inFile(name, error) : error;
+    });
+    earliest = Math.min(earliest, from);
+    latest = Math.max(latest, to);
+  }
+  if (earliest > latest && !hasPipe) return undefined;
+  // The last rows need room to move to later ticks, as any others do.
+  return { from: rules.from ?? earliest, to: rules.to ?? Math.min(latest + maxShiftMs, Date.now()) };
 }
 
-async function openMinter(values: Values, rules: TimeRules | undefined, signal: AbortSignal): Promise<Minter> {
-  if (!rules) return poolMinter(values, signal);
-  const { from, to } = rules;
-  if (from !== undefined && to !== undefined) return backfillMinter(values, { ...rules, from, to }, signal);
-  // A file with no rows has no span to take.
-  return { idsFor: async () => [], close: async () => {} };
-}
-
-interface Job {
-  input: Input;
-  reader: TextReader;
-  slots: Slots;
-  minter: Minter;
-  output: Output;
-  signal: AbortSignal;
-}
-
-function writeStamped({ input, reader, slots, minter, output, signal }: Job): Promise<void> {
-  const batches = slots.batches[Symbol.asyncIterator]();
-  let { opening } = slots;
-  let done = 0;
-  let writing: Promise<void> | undefined;
-  return withProgress(output, async (progress) => {
+async function stampAll(jobs: Job[], minter: () => Promise<Minter>): Promise<void> {
+  const names = jobs.map(({ target }) => target.input.name);
+  for (const [index, job] of jobs.entries()) {
+    const where = jobs.length > 1 ? `${names[index]}: ` : '';
     try {
-      for (; ; opening = '') {
-        // Signals and network leases need the event loop, and input that is waiting may give it no turn.
-        await setImmediate();
-        const next = await orAbort(batches.next(), signal);
-        if (next.done) break;
-        const ids = await minter.idsFor(next.value.rows);
-        const bytes = reader.bytesOf(opening + withIds(next.value, slots.before, ids));
-        if (writing) await orAbort(writing, signal);
-        if (bytes.length > 0) writing = output.write(bytes);
-        // A failure is met at the next wait, and must not count as unhandled before then.
-        writing?.catch(() => {});
-        done += ids.length;
-        progress?.update(done, input.size ? reader.bytesRead / input.size : undefined);
-      }
-      if (writing) await orAbort(writing, signal);
-      if (done === 0) slots.doubts.push('The input has no rows.');
+      for (const doubt of await job.stamp(minter)) tell(`warning: ${where}${doubt}`);
     } catch (error) {
-      await writing?.then(() => output.write(reader.bytesOf(failureMark))).catch(() => {});
-      throw error;
+      if (jobs.length === 1) throw error;
+      // Apart from the error, which Ctrl-C leaves unsaid.
+      tell(`done: ${names.slice(0, index).join(', ') || 'none'}`);
+      tell(`not done: ${names.slice(index).join(', ')}`);
+      throw inFile(names[index], error);
     }
-    await orAbort(output.finish(), signal);
-  });
+  }
 }

@@ -1,11 +1,10 @@
 import { invalidOption } from '../../checks.js';
-import { FlakepoolError } from '../../errors.js';
 import { parseFlags } from '../flags.js';
 import { type Duplicate, IdLog, mostListed, type Place } from '../ids/duplicates.js';
 import { FieldValues } from '../ids/field-values.js';
 import { IdSource, readFlags, readHelp } from '../ids/read.js';
 import { Survey } from '../ids/survey.js';
-import { type Input, InputError, openInput } from '../io/input.js';
+import { type Input, inFile, openInput } from '../io/input.js';
 import { complain, ReaderGone, standardOutput } from '../io/output.js';
 import { grouped } from '../io/progress.js';
 import { plainFields } from '../io/rows.js';
@@ -79,10 +78,7 @@ class Check {
         for (const field of this.#fields) field.add(batch);
       }
     } catch (error) {
-      if (this.#namesFiles && (error instanceof InputError || error instanceof FlakepoolError)) {
-        error.message = `${file}: ${error.message}`;
-      }
-      throw error;
+      throw this.#namesFiles ? inFile(file, error) : error;
     }
   }
 

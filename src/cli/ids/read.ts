@@ -1,26 +1,35 @@
 // Reads IDs from an input in any form that `decode` and `verify` take.
-import { checkChoice, invalidOption } from '../../checks.js';
+import { checkChoice, invalidOption, show } from '../../checks.js';
 import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import type { Layout } from '../../layout/index.js';
-import { type FlagValues, headerLineFlag } from '../flags.js';
-import { cellOf, defaultColumn } from '../io/cells.js';
+import type { FlagValues } from '../flags.js';
 import { type Input, InputError, refuseContainer } from '../io/input.js';
-import { isJsonLines, type JsonObject, keyOf, objectOf, readJsonLines, textAt } from '../io/json-lines.js';
-import { TextReader } from '../io/text.js';
+import { complain } from '../io/output.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
+import { cellOf, defaultColumn } from '../reading/cells.js';
+import { isBlankLine, noSuchKey, objectOf, type Place, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
+import { Reading } from '../reading/open.js';
+import { type ReadOptions, readOptionsOf, tableFlags, tableHelp } from '../reading/options.js';
+import type { Reader } from '../reading/reader.js';
 import { IdBatch } from './batch.js';
-import { headerLineOf, isTable, leadingCells, readList } from './list.js';
+import { readColumn } from './column.js';
+import { listHeaderLine, readList } from './list.js';
+import { plainSpelling, prefixedSpelling, type Spelling } from './spelling.js';
 
 export const readFlags = {
   column: { type: 'string' },
-  'header-line': { type: 'string' },
+  ...tableFlags,
   format: { type: 'string' },
+  prefix: { type: 'string' },
   ...layoutFlags,
 } as const;
 
-export const readHelp = `  --column NAME|N      read a column of CSV, or a key of JSON Lines (default ${defaultColumn})
-  --header-line N      the line of the header, if it is not found; 0 for none
+export const readHelp = `  --column NAME|N      read a column of CSV, or a key or path (data.id) of JSON Lines
+                       (default ${defaultColumn})
+${tableHelp}
   --format FORMAT      decimal (default), hex, base32, base62, uint64le or uint64be
+  --prefix NAME        read IDs like usr_0x4p5a9y9bc00; opaque ones need their keys
+                       in FLAKEPOOL_ID_KEYS, with commas between them
 ${layoutHelp}`;
 
 const idBytes = 8;
@@ -30,7 +39,8 @@ export class IdSource {
   readonly isPacked: boolean;
   readonly #format: StreamFormat;
   readonly #column: string | undefined;
-  readonly #headerLine: number | undefined;
+  readonly #options: ReadOptions;
+  readonly #spelling: Spelling;
   readonly #batch: IdBatch;
 
   constructor(values: FlagValues<typeof readFlags>) {
@@ -39,11 +49,18 @@ export class IdSource {
     this.isPacked = isPacked(format);
     this.#format = format;
     this.#column = values.column;
-    this.#headerLine = headerLineFlag(values['header-line']);
-    this.#batch = new IdBatch(this.layout, isPacked(format) ? 'decimal' : format);
-    if (this.isPacked && (this.#column ?? this.#headerLine) !== undefined) {
-      throw invalidOption(`--format ${format} has no columns or lines, so leave out --column and --header-line.`);
+    this.#options = readOptionsOf(values);
+    const textFlags = ['column', 'header-line', 'separator', 'quotes'] as const;
+    const needless = textFlags.find((flag) => this.isPacked && values[flag] !== undefined);
+    if (needless) throw invalidOption(`--format ${format} has no columns or lines, so leave out --${needless}.`);
+    if (values.prefix !== undefined && values.format !== undefined) {
+      throw invalidOption('IDs with a --prefix have one form, so leave out --format.');
     }
+    this.#spelling =
+      values.prefix === undefined
+        ? plainSpelling(isPacked(format) ? 'decimal' : format)
+        : prefixedSpelling(values.prefix, process.env.FLAKEPOOL_ID_KEYS);
+    this.#batch = new IdBatch(this.layout, this.#spelling);
   }
 
   /** What a batch's `lines` count. */
@@ -68,21 +85,22 @@ export class IdSource {
   async *#fill(input: Input): AsyncGenerator<void> {
     const format = this.#format;
     const column = this.#column;
-    const headerLine = this.#headerLine;
     const batch = this.#batch;
-    if (isPacked(format)) return yield* readPacked(input.read(), format === 'uint64le', batch);
-    const reader = new TextReader(input.read());
+    const { isId } = this.#spelling;
+    if (isPacked(format)) return yield* readPacked(input.read(true), format === 'uint64le', batch);
+    const reading = new Reading(input, this.#options);
+    const { reader } = reading;
+    const mayBeList = (column ?? this.#options.separator) === undefined;
     try {
       // Whoever types wants each answer at once, and types no header.
-      if (input.isTerminal && column === undefined) return yield* readList(reader, batch, 0);
-      if (await isJsonLines(reader)) return yield* readKey(reader, column, batch);
-      if (column === undefined) {
-        const cells = await leadingCells(reader, format);
-        if (!isTable(cells, format)) return yield* readList(reader, batch, headerLine ?? headerLineOf(cells, format));
-      }
-      yield* (await import('./column.js')).readColumn(reader, column, format, batch, headerLine);
+      if (input.isTerminal && mayBeList) return yield* readList(reader, batch, 0);
+      if (await reading.isJsonLines()) return yield* readKey(reader, column, batch);
+      const headerLine = mayBeList ? await listHeaderLine(reading, isId) : undefined;
+      if (headerLine !== undefined) return yield* readList(reader, batch, headerLine);
+      yield* readColumn(reading, column, isId, batch);
     } finally {
-      reader.close();
+      reading.close();
+      await complain(reading.doubts.map((doubt) => `warning: ${input.name}: ${doubt}`));
     }
   }
 }
@@ -91,22 +109,27 @@ function isPacked(format: StreamFormat): format is 'uint64le' | 'uint64be' {
   return format === 'uint64le' || format === 'uint64be';
 }
 
-async function* readKey(reader: TextReader, given: string | undefined, batch: IdBatch) {
-  let key = given;
-  for await (const { rows } of readJsonLines(reader)) {
-    for (const { line, source } of rows) {
-      let object: JsonObject | undefined;
+async function* readKey(reader: Reader, given: string | undefined, batch: IdBatch) {
+  const name = given ?? defaultColumn;
+  let isKnown = given !== undefined;
+  for await (const lines of readJsonLines(reader)) {
+    for (let row = 0; row < lines.count; row++) {
+      const source = lines.textOf(lines.start(row), lines.end(row));
+      if (isBlankLine(source)) continue;
+      let place: Place | undefined;
       try {
-        object = objectOf(source);
-        key ??= keyOf(object, defaultColumn) && defaultColumn;
-        if (key) batch.add(cellOf(textAt(source, object, key)), line);
+        place = placeOf(objectOf(source), name);
+        if (!place.exists) throw noSuchKey(place, name);
+        isKnown = true;
+        const text = textAt(source, place);
+        if (text === null) batch.refuse(lines.line(row), `${show(place.key)} is null, not a string or a number.`);
+        else batch.add(cellOf(text), lines.line(row));
       } catch (error) {
-        batch.refuse(line, error);
+        batch.refuse(lines.line(row), error);
       }
-      if (object && !key)
-        throw new InputError(
-          `The input is JSON Lines with no key "${defaultColumn}". Name the ID's key with --column.`,
-        );
+      if (place && !isKnown) {
+        throw new InputError(`The input is JSON Lines with no key "${name}". Name the ID's key with --column.`);
+      }
     }
     yield;
   }

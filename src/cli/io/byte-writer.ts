@@ -1,4 +1,5 @@
 // Writes numbers and times straight into bytes. Joining strings and encoding them costs several times as much.
+import { writeDecimalId, writeDigits, writeNumber } from '../../layout/decimal-bytes.js';
 import { isoOf } from '../../layout/time.js';
 
 /** Constant text, padded to whole words so that it is copied four bytes at a time. */
@@ -13,21 +14,9 @@ export function labelOf(text: string): Label {
   return { words: Int32Array.from({ length: bytes.length >> 2 }, (_, index) => bytes.readInt32LE(4 * index)), length };
 }
 
-export function digitsOf(value: number): number {
-  let digits = 1;
-  for (let limit = 10; value >= limit; limit *= 10) digits++;
-  return digits;
-}
-
 const dayMs = 86_400_000;
 const keptDays = 65_536;
-// An ID's last eight digits are worked out apart from the others.
-const group = 100_000_000;
-/** The digits of 0000 to 9999, each as a little-endian word. */
-const quads = Int32Array.from({ length: 10_000 }, (_, value) => {
-  const digit = (scale: number) => 0x30 + (Math.floor(value / scale) % 10);
-  return digit(1000) | (digit(100) << 8) | (digit(10) << 16) | (digit(1) << 24);
-});
+const longestLooped = 512;
 
 /** A write may spill three bytes beyond its end, which the next one covers. */
 export class ByteWriter {
@@ -37,12 +26,24 @@ export class ByteWriter {
 
   /** `room` is the most bytes that will be written. */
   restart(room: number): void {
-    if (room > this.#view.byteLength) this.#view = new DataView(new ArrayBuffer(room));
+    if (room > this.#view.byteLength) this.#view = new DataView(new ArrayBuffer(2 * room));
     this.#at = 0;
   }
 
-  written(): Uint8Array {
-    return new Uint8Array(this.#view.buffer, 0, this.#at);
+  written(): Buffer {
+    return Buffer.from(this.#view.buffer, 0, this.#at);
+  }
+
+  /** It may read three bytes beyond `end`. For a row's few bytes, a loop is quicker than a call of `set`. */
+  copy(source: DataView, start: number, end: number): void {
+    const view = this.#view;
+    const shift = this.#at - start;
+    if (end - start > longestLooped) {
+      new Uint8Array(view.buffer).set(new Uint8Array(source.buffer, start, end - start), this.#at);
+    } else {
+      for (let at = start; at < end; at += 4) view.setInt32(at + shift, source.getInt32(at, true), true);
+    }
+    this.#at = end + shift;
   }
 
   label({ words, length }: Label): void {
@@ -56,32 +57,13 @@ export class ByteWriter {
 
   /** A whole number below 2^53. */
   number(value: number): void {
-    if (value < 10_000) {
-      this.#digits(value, digitsOf(value));
-      return;
-    }
-    const upper = Math.floor(value / 10_000);
-    this.number(upper);
-    this.#digits(value - upper * 10_000, 4);
+    this.#at = writeNumber(this.#view, this.#at, value);
   }
 
   /** An ID in decimal. It gives the number of digits. */
   id(high: number, low: number): number {
     const start = this.#at;
-    // The high word is split, so that no product passes 2^53.
-    const top = high >>> 16;
-    const middle = high & 0xffff;
-    const rest = top * (2 ** 48 % group) + middle * (2 ** 32 % group) + low;
-    const carry = Math.floor(rest / group);
-    const upper = top * Math.floor(2 ** 48 / group) + middle * Math.floor(2 ** 32 / group) + carry;
-    const lower = (rest - carry * group) | 0;
-    if (upper === 0) {
-      this.number(lower);
-    } else {
-      this.number(upper);
-      this.#digits((lower / 10_000) | 0, 4);
-      this.#digits(lower % 10_000, 4);
-    }
+    this.#at = writeDecimalId(this.#view, start, high, low);
     return this.#at - start;
   }
 
@@ -108,8 +90,7 @@ export class ByteWriter {
 
   /** The last `count` of a value's four digits. */
   #digits(value: number, count: number): void {
-    this.#view.setInt32(this.#at, quads[value | 0] >>> (32 - 8 * count), true);
-    this.#at += count;
+    this.#at = writeDigits(this.#view, this.#at, value, count);
   }
 
   #byte(code: number): void {

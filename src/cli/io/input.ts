@@ -1,8 +1,11 @@
 import { closeSync, createReadStream, fstatSync, openSync, readSync, statSync } from 'node:fs';
+import type { Readable } from 'node:stream';
 import { isatty } from 'node:tty';
 import { invalidOption } from '../../checks.js';
-import { messageOf } from '../../errors.js';
+import { InputError } from './input-error.js';
 import { causeOf } from './output.js';
+
+export { atLine, InputError, inFile } from './input-error.js';
 
 /** Where a command's data comes from. */
 export interface Input {
@@ -10,20 +13,13 @@ export interface Input {
   readonly isTerminal: boolean;
   /** In bytes. Only a regular file has one, and only such a file can be read twice. */
   readonly size?: number;
-  /** Reading a regular file gives the event loop no turn. */
-  read(): AsyncIterable<Buffer>;
+  /** How much of `size` the latest reading has had. */
+  bytesRead: number;
+  /** Unpacks gzip. Reading a regular file gives the event loop no turn. `isPacked` is for bytes that are not text. */
+  read(isPacked?: boolean): AsyncIterable<Buffer>;
 }
 
 const chunkBytes = 65_536;
-
-/** What is wrong with an input's content. Unlike wrong usage, it exits 1. */
-export class InputError extends Error {
-  readonly code = 'ERR_INVALID_INPUT';
-}
-
-export function atLine(line: number, problem: unknown): InputError {
-  return new InputError(`line ${line}: ${messageOf(problem)}`);
-}
 
 export function openInput(path: string | undefined): Input {
   if (path === undefined || path === '-') {
@@ -31,12 +27,64 @@ export function openInput(path: string | undefined): Input {
     const stats = fstatSync(0, { bigint: true });
     // Node would read a directory as an empty file.
     if (stats.isDirectory()) throw invalidOption('Standard input is a directory. Give a file.');
-    const read = () => chunksOf(name, stats.isFile() ? readBlocking(0, Number.POSITIVE_INFINITY) : process.stdin);
-    return { name, isTerminal: isatty(0), read };
+    const open = () => (stats.isFile() ? readBlocking(0, Number.POSITIVE_INFINITY) : process.stdin);
+    return inputOf({ name, isTerminal: isatty(0) }, open);
   }
   const size = sizeOf(path);
-  const read = () => chunksOf(path, size === undefined ? createReadStream(path) : readFile(path, size));
-  return { name: path, isTerminal: false, size, read };
+  const open = () => (size === undefined ? createReadStream(path) : readFile(path, size));
+  return inputOf({ name: path, isTerminal: false, size }, open);
+}
+
+function inputOf(facts: Omit<Input, 'read' | 'bytesRead'>, open: () => Readable | Generator<Buffer>): Input {
+  async function* chunksOf(source: Readable | Generator<Buffer>): AsyncGenerator<Buffer> {
+    try {
+      for await (const chunk of source) {
+        input.bytesRead += chunk.length;
+        yield chunk;
+      }
+    } catch (error) {
+      throw readFailure(facts.name, error);
+    }
+  }
+
+  async function* read(isPacked = false): AsyncGenerator<Buffer> {
+    const source = open();
+    input.bytesRead = 0;
+    try {
+      yield* unpacked(chunksOf(source), isPacked);
+    } finally {
+      // Unpacking reads ahead, and that read would keep the process waiting on a silent pipe.
+      if ('destroy' in source) source.destroy();
+      else source.return(undefined);
+    }
+  }
+
+  const input = { ...facts, bytesRead: 0, read };
+  return input;
+}
+
+const gzipSignature = Buffer.of(0x1f, 0x8b, 0x08);
+
+async function* unpacked(chunks: AsyncGenerator<Buffer>, isPacked: boolean): AsyncGenerator<Buffer> {
+  let first: Buffer = Buffer.alloc(0);
+  while (first.length < gzipSignature.length && first.equals(gzipSignature.subarray(0, first.length))) {
+    const { done, value } = await chunks.next();
+    if (done) break;
+    first = Buffer.concat([first, value]);
+  }
+  async function* all(): AsyncGenerator<Buffer> {
+    if (first.length > 0) yield first;
+    yield* chunks;
+  }
+  if (!first.subarray(0, gzipSignature.length).equals(gzipSignature)) return yield* all();
+  const { gunzipped, inflates } = await import('./gzip.js');
+  // A packed ID can start with any bytes.
+  yield* isPacked && !inflates(first) ? all() : gunzipped(all());
+}
+
+/** In lower case, and from before a `.gz`: `csv` for `Rows.CSV.gz`. */
+export function extensionOf(path: string): string {
+  return /\.(\w+)$/.exec(path.replace(/\.gz$/i, ''))?.[1].toLowerCase() ?? '';
 }
 
 /** Stopping at the size keeps two readings alike, and ends `stamp rows.csv >> rows.csv`. */
@@ -71,26 +119,18 @@ function sizeOf(path: string): number | undefined {
   throw invalidOption(`${path} is a directory. Give a file.`);
 }
 
-async function* chunksOf(name: string, stream: AsyncIterable<Buffer> | Iterable<Buffer>): AsyncGenerator<Buffer> {
-  try {
-    yield* stream;
-  } catch (error) {
-    throw readFailure(name, error);
-  }
-}
-
 function readFailure(name: string, error: unknown): Error {
   return new Error(`Cannot read ${name}: ${causeOf(error)}.`, { cause: error });
 }
 
 /** The first bytes of files that are no data until another program has unpacked them. */
 const containers: [start: string, problem: string][] = [
-  ['\x1f\x8b\x08', 'is compressed with gzip. Pipe it through zcat.'],
+  ['\x1f\x8b\x08', 'is compressed with gzip twice. Pipe it through zcat.'],
   ['\x28\xb5\x2f\xfd', 'is compressed with zstd. Pipe it through zstd -dc.'],
   ['\xfd7zXZ', 'is compressed with xz. Pipe it through xz -dc.'],
   ['BZh91AY', 'is compressed with bzip2. Pipe it through bzip2 -dc.'],
   ['PK\x03\x04', 'is a zip archive or a spreadsheet. Unpack it, or save it as CSV.'],
-  ['PAR1\x15', 'is a Parquet file. Export it as CSV.'],
+  ['PAR1\x15', "is a Parquet file. DuckDB can key and check it: see docs/examples/parquet.js in flakepool's package."],
 ];
 
 export const longestSignature = Math.max(...containers.map(([start]) => start.length));

@@ -5,9 +5,9 @@ import * as fs from 'node:fs';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { isatty } from 'node:tty';
 import { promisify } from 'node:util';
-import { orAbort } from '../../abort.js';
+import { onAbort, orAbort } from '../../abort.js';
 import { invalidOption } from '../../checks.js';
-import { interruptible } from '../interrupt.js';
+import { extensionOf } from './input.js';
 import { hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
 
 const open = promisify(fs.open);
@@ -19,17 +19,36 @@ const descriptorPath = /^\/(dev\/(fd\/|stderr$)|proc\/\w+\/fd\/)/;
 const longestStem = 50;
 const mostLinks = 40;
 
-/** Runs `work` on an output, and takes back what it has not finished. Ctrl-C aborts the signal. */
-export function withOutput(
+// Names that promise what no command writes.
+const otherFormats =
+  /^(?:parquet|orc|avro|arrow|feather|xls[xmb]?|ods|sqlite3?|duckdb|zip|zst|xz|bz2|lz4|br|7z|tar|tgz)$/;
+
+/** Refuses a name that would mislead whoever opens the file. */
+export function checkOutputName(path: string): void {
+  const extension = extensionOf(path);
+  if (!otherFormats.test(extension)) return;
+  const wayOut =
+    extension === 'parquet'
+      ? "DuckDB can write Parquet: see docs/examples/parquet.js in flakepool's package."
+      : 'Choose another name, and convert the file afterwards.';
+  throw invalidOption(
+    `${path} would not be a .${extension} file: the output is plain, or gzip for a name in .gz. ${wayOut}`,
+  );
+}
+
+/** Runs `work` on an output, and takes back what it has not finished, also when the signal aborts. */
+export async function withOutput(
   path: string | undefined,
-  work: (output: Output, signal: AbortSignal) => Promise<void>,
+  signal: AbortSignal,
+  work: (output: Output) => Promise<void>,
 ): Promise<void> {
-  return interruptible(async (signal) => {
-    const output = await orAbort(openOutput(path), signal);
-    // At once, since the process may end before a silent store lets the pool close.
-    signal.addEventListener('abort', output.discard);
-    await work(output, signal).finally(output.discard);
-  });
+  checkOutputName(path ?? '');
+  const compress = /\.gz$/i.test(path ?? '') ? (await import('./gzip.js')).gzipping : undefined;
+  const plain = await orAbort(openOutput(path), signal);
+  const output = compress?.(plain) ?? plain;
+  // At once, since the process may end before a silent store lets the pool close.
+  const stopListening = onAbort(signal, output.discard);
+  await work(output).finally(output.discard).finally(stopListening);
 }
 
 async function openOutput(path: string | undefined): Promise<Output> {

@@ -5,6 +5,7 @@ const redrawMs = 200;
 const clearLine = '\r\x1b[K';
 
 export const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+export const counted = (count: number, noun: string) => `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 function rateOf(count: number, seconds: number): string {
   const rate = count / seconds;
@@ -45,7 +46,7 @@ class Progress {
 
   summary(): string {
     const seconds = this.#seconds();
-    return `${grouped(this.#done)} ${this.#done === 1 ? 'ID' : 'IDs'} in ${durationOf(seconds)} (${rateOf(this.#done, seconds)})`;
+    return `${counted(this.#done, 'ID')} in ${durationOf(seconds)} (${rateOf(this.#done, seconds)})`;
   }
 
   #seconds(): number {

@@ -1,8 +1,9 @@
 // How `decode` shows IDs. A table's widths come from the layout, so that no row has to wait for the others.
+import { digitCountOf } from '../../layout/decimal-bytes.js';
 import { fieldOf } from '../../layout/decoder.js';
 import type { Layout } from '../../layout/index.js';
 import { highWord, lowWord } from '../../layout/words.js';
-import { ByteWriter, digitsOf, labelOf } from './byte-writer.js';
+import { ByteWriter, labelOf } from './byte-writer.js';
 
 interface Ids {
   count: number;
@@ -20,9 +21,9 @@ const timeWidth = 24;
 
 export function tableRows(layout: Layout): RowFormat {
   const columns = plainFields(layout).map((name) => ({
-    name,
+    name: headingOf(name, layout),
     field: fieldOf(layout, name),
-    width: 2 + Math.max(name.length, String(2 ** layout.bits[name] - 1).length),
+    width: 2 + Math.max(headingOf(name, layout).length, String(2 ** layout.bits[name] - 1).length),
   }));
   const names = columns.map(({ name, width }) => name.padStart(width)).join('');
   return {
@@ -32,7 +33,7 @@ export function tableRows(layout: Layout): RowFormat {
       out.time(ms);
       for (const { field, width } of columns) {
         const value = field.read(high, low);
-        out.spaces(width - digitsOf(value));
+        out.spaces(width - digitCountOf(value));
         out.number(value);
       }
       out.label(lineEnd);
@@ -41,7 +42,10 @@ export function tableRows(layout: Layout): RowFormat {
 }
 
 export function jsonRows(layout: Layout): RowFormat {
-  const columns = plainFields(layout).map((name) => ({ key: labelOf(`,"${name}":`), field: fieldOf(layout, name) }));
+  const columns = plainFields(layout).map((name) => ({
+    key: labelOf(`,"${headingOf(name, layout)}":`),
+    field: fieldOf(layout, name),
+  }));
   const [id, time, timestamp, end] = ['{"id":"', '","time":"', '","timestamp":', '}\n'].map(labelOf);
   return {
     header: '',
@@ -65,13 +69,24 @@ export function plainFields(layout: Layout): string[] {
   return Object.keys(layout.bits).filter((name) => name !== 'timestamp');
 }
 
+/** A field's name, unless the output has a key of that name already. */
+function headingOf(name: string, layout: Layout): string {
+  if (name !== 'id' && name !== 'time') return name;
+  let heading = `${name}_field`;
+  while (Object.hasOwn(layout.bits, heading)) heading += '_';
+  return heading;
+}
+
 const lineEnd = labelOf('\n');
 
 function rowWriter(layout: Layout, row: (out: ByteWriter, high: number, low: number, ms: number) => void) {
   const { epoch, tickMs } = layout;
   const tickField = fieldOf(layout, 'timestamp');
   // Ample for the ID and the time, and for each field's name and value.
-  const rowBytes = Object.keys(layout.bits).reduce((sum, name) => sum + Buffer.byteLength(name) + 24, 96);
+  const rowBytes = Object.keys(layout.bits).reduce(
+    (sum, name) => sum + Buffer.byteLength(headingOf(name, layout)) + 24,
+    96,
+  );
   const out = new ByteWriter();
   return ({ count, words }: Ids) => {
     out.restart(count * rowBytes);

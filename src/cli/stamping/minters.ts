@@ -1,52 +1,65 @@
 // Where the IDs of stamped rows come from: a pool, or a backfill.
 import { orAbort } from '../../abort.js';
 import { FlakepoolError, messageOf } from '../../errors.js';
-import { createBackfill } from '../../index.js';
+import { createBackfill, type Layout } from '../../index.js';
 import type { FlagValues } from '../flags.js';
 import { fieldsOf, openLease, openPool, type poolFlags, tell, workerIdChoiceOf } from '../pool-flags.js';
-import type { Slot } from './slots.js';
-import { type TimeRules, timeReader } from './times.js';
+import type { Slots } from './slots.js';
 
 type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
 
 export interface Minter {
-  idsFor(slots: Slot[]): Promise<string[]>;
+  /** A backfill needs each row's time. */
+  idsFor(slots: Slots, times?: Float64Array): Promise<BigUint64Array>;
   close(): Promise<void>;
+}
+
+export interface Span {
+  from: number;
+  to: number;
 }
 
 export const maxShiftMs = 1000;
 
+/** For files in which no row needs an ID, and which so have no span to take. */
+export const noMinter: Minter = { idsFor: async () => new BigUint64Array(), close: async () => {} };
+
 export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): Promise<Minter> {
   const { pool, close } = await openPool(values, signal);
-  return { idsFor: (slots) => pool.takeStrings(slots.length, { signal }), close };
+  return { idsFor: (slots) => pool.take(slots.idCount, { signal }), close };
 }
 
 /** The span is spent as soon as this resolves, so whatever can be checked should be checked before. */
 export async function backfillMinter(
   values: PoolFlagValues,
-  rules: TimeRules & { from: number; to: number },
+  layout: Layout,
+  span: Span,
   signal: AbortSignal,
 ): Promise<Minter> {
-  const { layout, from, to } = rules;
   const fields = fieldsOf(values.field ?? [], layout);
   const store = await orAbort(openLease(values, workerIdChoiceOf(values, layout, 1)), signal);
   const onWarning = (warning: unknown) => tell(`warning: ${messageOf(warning)}`);
+  // As dates, because an early time as a number would be suspected of counting seconds.
+  const [from, to] = [new Date(span.from), new Date(span.to)];
   const taking = createBackfill({ workerIds: store.lease, from, to, layout, fields, maxShiftMs, onWarning });
   const { at, workerIds } = await orAbort(taking, signal).finally(() => store.close());
   if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${store.description}`);
-  const timeOf = timeReader(rules);
 
-  function idFor(slot: Slot): string {
-    const ms = timeOf(slot);
+  async function idsFor(slots: Slots, times = new Float64Array()): Promise<BigUint64Array> {
+    const ids = new BigUint64Array(times.length);
+    let index = 0;
     try {
-      return at(ms).toString();
+      for (; index < times.length; index++) ids[index] = at(times[index]);
     } catch (error) {
       if (!(error instanceof FlakepoolError && error.code === 'ERR_SEQUENCE_EXHAUSTED')) throw error;
-      const room = values.to !== undefined && ms + maxShiftMs > to ? ', or set --to a second after the latest row' : '';
-      const problem = `Too many rows have a time near ${slot.time}. Take more worker IDs with --lease-count${room}.`;
-      throw new FlakepoolError(error.code, `line ${slot.line}: ${problem}`, { cause: error });
+      const isAtEnd = values.to !== undefined && times[index] + maxShiftMs > span.to;
+      const room = isAtEnd ? ', or set --to a second after the latest row' : '';
+      const time = slots.times[index] || '--default-time';
+      const problem = `Too many rows have a time near ${time}. Take more worker IDs with --lease-count${room}.`;
+      throw new FlakepoolError(error.code, `line ${slots.lines[index]}: ${problem}`, { cause: error });
     }
+    return ids;
   }
 
-  return { idsFor: async (slots) => slots.map(idFor), close: async () => {} };
+  return { ...noMinter, idsFor };
 }

@@ -1,150 +1,113 @@
-// Finds the places in CSV or JSON Lines where IDs go, and refuses a row whose place is in doubt.
-import { isUtf8 } from 'node:buffer';
-import { invalidOption, show } from '../../checks.js';
-import { type CsvRow, type Rows, readRows } from '../io/csv.js';
-import { atLine, InputError } from '../io/input.js';
-import { isJsonLines, keyOf, objectOf, readJsonLines, textAt } from '../io/json-lines.js';
-import { filledWidthOf, hasExtraFields, Table, wrongWidth } from '../io/table.js';
-import type { TextReader } from '../io/text.js';
+// The places in a file where IDs go, and the writing of the file with IDs in them.
+import { show } from '../../checks.js';
+import { messageOf } from '../../errors.js';
+import { parseId } from '../../layout/index.js';
+import { highWord, lowWord } from '../../layout/words.js';
+import { type ByteWriter, type Label, labelOf } from '../io/byte-writer.js';
+import { InputError } from '../io/input.js';
+import type { Reader } from '../reading/reader.js';
+import { mostRows, type Rows } from '../reading/scanner.js';
 
 export interface SlotOptions {
   column: string;
+  fill: boolean;
   timeColumn: string | undefined;
-  headerLine: number | undefined;
 }
 
-export interface Slot {
-  /** Where the ID goes in its text. */
-  start: number;
-  line: number;
-  /** What follows the ID. */
-  after: string;
-  /** The row's cell in the time column, if there is one. */
-  time: string;
+/** What is written in a slot: an ID between two texts, or else only the first text. */
+export interface Form {
+  before: Label;
+  after?: Label;
 }
 
-export interface Slots {
-  /** The output up to the first batch's text. */
-  opening: string;
-  /** What goes before each ID. */
-  before: string;
-  /** What the user should check. It is complete once the batches have been read. */
-  doubts: string[];
-  batches: AsyncIterable<Rows<Slot>>;
+export const aroundId = (before: string, after: string): Form => ({ before: labelOf(before), after: labelOf(after) });
+
+/** A file whose header has been read. */
+export interface Stampable {
+  /** The table's, or undefined for JSON Lines. One column has ''. */
+  separator: string | undefined;
+  /** The output before the first batch. */
+  opening: Buffer;
+  /** Each is overwritten by the next. */
+  batches: AsyncIterable<Slots>;
 }
 
-export async function findSlots(reader: TextReader, options: SlotOptions): Promise<Slots> {
-  if (!(await isJsonLines(reader))) return csvSlots(reader, await Table.open(reader, options.headerLine), options);
-  const before = reader.raw(`${JSON.stringify(options.column)}:"`);
-  return { opening: reader.mark, before, doubts: [], batches: jsonBatches(reader, options) };
-}
+const idDigits = 20;
 
-export function withIds({ text, rows }: Rows<Slot>, before: string, ids: string[]): string {
-  if (ids.length !== rows.length) throw new InputError('The input changed while it was read. Run the command again.');
-  let stamped = '';
-  let from = 0;
-  for (let index = 0; index < rows.length; index++) {
-    const { start, after } = rows[index];
-    stamped += text.slice(from, start) + before + ids[index] + after;
-    from = start;
+/** The slots of one batch of rows. */
+export class Slots {
+  idCount = 0;
+  /** For each ID, with a time column: its row's line and time. */
+  lines: number[] = [];
+  times: string[] = [];
+  readonly #reader: Reader;
+  readonly #starts = new Int32Array(mostRows);
+  readonly #ends = new Int32Array(mostRows);
+  readonly #forms: Form[] = [];
+  #count = 0;
+  #start = 0;
+  #end = 0;
+  #addedBytes = 0;
+
+  constructor(reader: Reader) {
+    this.#reader = reader;
   }
-  return stamped + text.slice(from);
-}
 
-async function* jsonBatches(reader: TextReader, { column, timeColumn }: SlotOptions): AsyncGenerator<Rows<Slot>> {
-  for await (const { text, rows } of readJsonLines(reader)) {
-    const slots = rows.map(({ start, line, source }) => {
-      try {
-        const object = objectOf(source);
-        const taken = keyOf(object, column);
-        if (taken !== undefined) throw new Error(`This line already has a key ${show(taken)}. ${otherName}`);
-        const after = Object.keys(object).length > 0 ? '",' : '"';
-        const time = timeColumn === undefined ? '' : textAt(source, object, timeColumn);
-        return { start: text.indexOf('{', start) + 1, line, after, time };
-      } catch (error) {
-        throw atLine(line, error);
-      }
-    });
-    yield { text, rows: slots };
+  restart(rows: Rows): void {
+    this.#start = rows.start(0);
+    this.#end = rows.start(rows.count);
+    this.#count = this.idCount = this.#addedBytes = 0;
+    this.lines = [];
+    this.times = [];
   }
-}
 
-const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
-const otherName = 'Give the new one another name with --column.';
-
-function csvSlots(reader: TextReader, table: Table, options: SlotOptions): Slots {
-  const { separator, sample } = table;
-  const { header, timeIndex } = sample.length > 0 ? findColumns(table, options) : {};
-  const model = header ?? sample[0];
-  const doubts: string[] = [];
-  const batches = csvBatches(reader, table, { model, header, timeIndex, doubts });
-  if (!header) return { opening: reader.mark, before: '', doubts, batches };
-
-  const [taken] = table.columnsNamed(header, options.column);
-  if (taken !== undefined) {
-    throw invalidOption(`The input already has a column ${show(table.cell(header, taken))}. ${otherName}`);
+  /** The form replaces the bytes from `start` to `end`. */
+  add(start: number, end: number, form: Form): void {
+    this.#starts[this.#count] = start;
+    this.#ends[this.#count] = end;
+    this.#forms[this.#count++] = form;
+    this.#addedBytes += form.before.length;
+    if (!form.after) return;
+    this.#addedBytes += idDigits + form.after.length;
+    this.idCount++;
   }
-  const name = fieldOf(options.column, reader);
-  if (options.headerLine === undefined && header !== sample[0]) {
-    doubts.push(`Line ${header.line} was taken for the header. The lines above it are unchanged.`);
-  }
-  const first = sample[sample.indexOf(header) + 1];
-  if (first && table.differsFromLater(first)) {
-    doubts.push(`Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`);
-  }
-  return {
-    opening: reader.mark + reader.drop(header.start, header.line) + name + separator,
-    before: '',
-    doubts,
-    batches,
-  };
-}
 
-function findColumns(table: Table, { timeColumn }: SlotOptions): { header?: CsvRow; timeIndex?: number } {
-  if (timeColumn === undefined) return { header: table.header() };
-  const timeIndex = table.numbered(timeColumn);
-  if (timeIndex !== undefined) return { header: table.header(), timeIndex };
-  const { header, index } = table.named('--time-column', timeColumn);
-  return { header, timeIndex: index };
-}
-
-function fieldOf(name: string, reader: TextReader): string {
-  const field = reader.raw(/[\s"',;|]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name);
-  // The last line is left out, as it may end within a character.
-  if (reader.raw(name) !== name && !isUtf8(reader.bytesOf(reader.text.slice(0, reader.text.lastIndexOf('\n') + 1)))) {
-    throw invalidOption(`--column ${show(name)} would be written in UTF-8, which the input is not. Use only ASCII.`);
+  addTime(time: string, line: number): void {
+    this.times.push(time);
+    this.lines.push(line);
   }
-  return field;
-}
 
-async function* csvBatches(
-  reader: TextReader,
-  table: Table,
-  { model, header, timeIndex, doubts }: { model?: CsvRow; header?: CsvRow; timeIndex?: number; doubts: string[] },
-): AsyncGenerator<Rows<Slot>> {
-  const after = table.separator;
-  const width = model?.fields.length ?? 0;
-  const least = header ? filledWidthOf(header) : width;
-  const headerLine = header?.line ?? 0;
-  // In a table of one column, a value may well equal its name.
-  const names = header && width > 1 ? table.cells(header) : [];
-  const secondName = header?.fields[1]?.trimEnd();
-  let last: CsvRow | undefined;
-  for await (const { text, rows } of readRows(reader, table.separator)) {
-    const slots: Slot[] = [];
-    for (const row of rows) {
-      const { start, line, fields } = row;
-      if (line <= headerLine) continue;
-      if (fields.length < least || hasExtraFields(row, width)) throw atLine(line, wrongWidth(row, width));
-      if (secondName && fields[1].startsWith(secondName) && names.every((name, at) => name === table.cell(row, at))) {
-        throw atLine(line, 'This row repeats the header, as in files that were joined. Remove it, or stamp each file.');
-      }
-      slots.push({ start, line, after, time: timeIndex === undefined ? '' : table.cell(row, timeIndex) });
+  /** The batch's bytes with the IDs in them, in the input's encoding. */
+  write(ids: BigUint64Array, out: ByteWriter): Buffer {
+    if (ids.length !== this.idCount)
+      throw new InputError('The input changed while it was read. Run the command again.');
+    const words = new Uint32Array(ids.buffer, ids.byteOffset, 2 * ids.length);
+    const { view } = this.#reader;
+    out.restart(this.#end - this.#start + this.#addedBytes + 4);
+    let from = this.#start;
+    for (let slot = 0, word = 0; slot < this.#count; slot++) {
+      const { before, after } = this.#forms[slot];
+      out.copy(view, from, this.#starts[slot]);
+      from = this.#ends[slot];
+      out.label(before);
+      if (!after) continue;
+      out.id(words[word + highWord], words[word + lowWord]);
+      out.label(after);
+      word += 2;
     }
-    last = rows.at(-1) ?? last;
-    yield { text, rows: slots };
+    out.copy(view, from, this.#end);
+    return this.#reader.encoded(out.written());
   }
-  if (last && last.line > headerLine && total.test(table.cells(last).find(Boolean) ?? '')) {
-    doubts.push(`Line ${last.line} got an ID, but it looks like a total.`);
+}
+
+export const otherName =
+  'Give the new one another name with --column, or add --fill to keep its IDs and fill its blanks.';
+
+/** With --fill, what a row has in the column must be an ID: a rounded one, or other data, must not pass for a key. */
+export function checkKept(cell: string, column: string): void {
+  try {
+    parseId(cell);
+  } catch (error) {
+    throw new InputError(`--fill keeps the IDs in ${show(column)}, and this is none. ${messageOf(error)}`);
   }
 }

@@ -3,8 +3,6 @@
 /** The column that `stamp` adds, and that the other commands read, unless --column names another. */
 export const defaultColumn = 'id';
 
-// Most cells, and there is nothing to take from them.
-const bare = /^\w(?:.*\w)?$/;
 // White space (a byte-order mark included), zero-width characters, the borders of empty columns and DOS's end mark.
 const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
 // Spreadsheets keep digits as text with ="…" or a leading apostrophe.
@@ -13,17 +11,23 @@ const quoted = /^(?:=?"(.*)"|'(.*)'|“(.*)”|'(.*))$/;
 const decoration = /^(?:[-+=][-+= ]+|\(\d+ rows?\)|sep=.?|#TYPE .*)$/;
 // A word with few digits: a damaged ID must be reported, even on the first line.
 const columnName = /^[\p{L}_#\ufffd](?:\D*\d){0,4}\D*$/u;
-const missingValue = /^(?:null|nan|none|nil|undefined|n\/?a|#[A-Z/0]+[!?]?|#{2,})$/i;
+// How databases, R and pandas write that there is no value.
+const noValue = /^(?:|\\N|null|nan|nat|none|nil|undefined|n\/?a|<na>)$/i;
+const spreadsheetError = /^(?:#[A-Z/0]+[!?]?|#{2,})$/i;
 const idColumnName = /(?:\b|_)(?:ids?|IDS?|key|KEY)(?:\b|_)|(?:Id|ID|Key)s?\b/;
 
 /** A line or an argument without its padding and quotes. */
 export function cellOf(line: string): string {
-  if (bare.test(line)) return line;
+  if (isAlphanumeric(line.charCodeAt(0)) && isAlphanumeric(line.charCodeAt(line.length - 1))) return line;
   let cell = trim(line);
   // CSV quotes a formula's quotes again.
   if (/^"=""[^"]*"""$/.test(cell)) cell = cell.slice(4, -3);
   const inner = quoted.exec(cell)?.slice(1).join('');
   return inner === undefined ? cell : trim(inner);
+}
+
+export function isAlphanumeric(code: number): boolean {
+  return (code >= 0x30 && code <= 0x39) || ((code | 0x20) >= 0x61 && (code | 0x20) <= 0x7a);
 }
 
 // A regular expression anchored at the end would take quadratic time on a line full of spaces.
@@ -44,7 +48,11 @@ export function couldBeHeader(cell: string): boolean {
 }
 
 export function isMissingValue(cell: string): boolean {
-  return missingValue.test(cell);
+  return cell !== '' && (isNull(cell) || spreadsheetError.test(cell));
+}
+
+export function isNull(cell: string): boolean {
+  return cell.length < 10 && noValue.test(cell);
 }
 
 export function namesIdColumn(cell: string): boolean {

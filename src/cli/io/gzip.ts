@@ -1,0 +1,78 @@
+import { pipeline } from 'node:stream/promises';
+import { constants, createGunzip, createGzip, gunzipSync } from 'node:zlib';
+import { messageOf } from '../../errors.js';
+import { InputError } from './input-error.js';
+import type { Output } from './output.js';
+
+// Each chunk is a trip to another thread, so the default of 16 KiB spends more time on the way than there.
+const chunkSize = 256 * 1024;
+
+/** Whether the first bytes of a file are the start of sound gzip. */
+export function inflates(firstBytes: Buffer): boolean {
+  try {
+    return gunzipSync(firstBytes.subarray(0, 1024), { finishFlush: constants.Z_SYNC_FLUSH }).length > 0;
+  } catch {
+    return false;
+  }
+}
+
+export async function* gunzipped(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const gunzip = createGunzip({ chunkSize });
+  let size = 0;
+  /** Without the zeros that pad some files. */
+  let filledSize = 0;
+  async function* measured(): AsyncGenerator<Buffer> {
+    for await (const chunk of chunks) {
+      const last = chunk.findLastIndex((byte) => byte !== 0);
+      if (last >= 0) filledSize = size + last + 1;
+      size += chunk.length;
+      yield chunk;
+    }
+  }
+  // A failure also ends the reading below.
+  pipeline(measured, gunzip).catch(() => {});
+  try {
+    yield* gunzip;
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    if (!code.startsWith('Z_')) throw error;
+    const problem = code === 'Z_BUF_ERROR' ? 'cut off before its end' : `damaged: ${messageOf(error)}`;
+    throw new InputError(`The gzip data is ${problem}. Copy or export the file again.`);
+  }
+  // zlib passes over whatever follows the compressed data, without a word.
+  if (gunzip.bytesWritten < filledSize) {
+    throw new InputError('The gzip data is followed by other bytes, as when a plain file was appended. Split the two.');
+  }
+}
+
+/** Compresses on another thread, while the caller prepares its next write. */
+export function gzipping(output: Output): Output {
+  const gzip = createGzip({ chunkSize });
+  const writing = (async () => {
+    for await (const chunk of gzip) await output.write(chunk);
+  })();
+  // A failure is met at the next write.
+  writing.catch(() => {});
+  return {
+    ...output,
+    // One listener for each write would pile up in a race with `writing`, which settles only at the end.
+    write: (bytes) =>
+      new Promise((resolve, reject) => {
+        const fail = () => writing.catch(reject);
+        gzip.once('close', fail).write(bytes, (error) => {
+          gzip.off('close', fail);
+          if (error) fail();
+          else resolve();
+        });
+      }),
+    async finish() {
+      gzip.end();
+      await writing;
+      await output.finish();
+    },
+    discard() {
+      gzip.destroy();
+      output.discard();
+    },
+  };
+}

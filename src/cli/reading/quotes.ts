@@ -1,0 +1,114 @@
+// Finds out how a table is quoted, while it is read. Most rows read the same in every style, and the row that tells
+// them apart may come anywhere. So all styles stay open until one does.
+import { atLine } from '../io/input.js';
+import { longestRow, type Reader } from './reader.js';
+import { type Dialect, type Quotes, quoteStyles, Rows } from './scanner.js';
+
+/** How far beyond a row in dispute the styles are tried. */
+const lookAhead = 65_536;
+
+export class QuoteFinder {
+  readonly #reader: Reader;
+  readonly #doubts: string[];
+  /** Programs that separate with commas or semicolons quote. With tabs or bars, as many do not. */
+  readonly #expectsQuotes: boolean;
+  /** One for each style that has fitted so far, the likeliest first. */
+  #readings: Rows[];
+
+  constructor(reader: Reader, dialect: Omit<Dialect, 'quotes'>, given: Quotes | undefined, doubts: string[]) {
+    this.#reader = reader;
+    this.#doubts = doubts;
+    this.#expectsQuotes = ',; '.includes(dialect.separator);
+    this.#readings = (given ? [given] : quoteStyles).map((quotes) => new Rows(reader, { ...dialect, quotes }));
+  }
+
+  /** The first rows in the likeliest style, to find the header by. It rules out no style. */
+  sample(from: number, line: number): Rows {
+    const [first, ...others] = this.#readings.map((rows) => rows.scan(from, line));
+    if (!first.fault) return first;
+    const mayBeUnquoted = !first.quotesMatter && (!this.#expectsQuotes || first.fault === 'stray quote');
+    return others.find((rows) => !rows.fault && (isQuoted(rows) || mayBeUnquoted)) ?? first;
+  }
+
+  /** The next rows. `fits` says whether a row has the table's width. */
+  async scan(fits: (rows: Rows, row: number) => boolean): Promise<Rows> {
+    const [first, ...others] = this.#readings;
+    first.scan();
+    if (!others.some((other) => this.#mayDiffer(first, other))) return first;
+    for (const other of others) other.scan();
+    let agreed = 0;
+    while (others.every((other) => first.agrees(other, agreed))) agreed++;
+    if (agreed > 0 || (first.count === 0 && !first.fault)) return first.keep(agreed);
+    return this.#settle(fits);
+  }
+
+  #mayDiffer(first: Rows, other: Rows): boolean {
+    const { bytes, start, end } = this.#reader;
+    if (isQuoted(other)) return first.doublesQuotes || bytes.subarray(start, end).includes('\\"');
+    return first.quotesMatter || first.fault !== undefined;
+  }
+
+  /** The styles differ on the window's first row. Those that fit for longest remain. */
+  async #settle(fits: (rows: Rows, row: number) => boolean): Promise<Rows> {
+    const reader = this.#reader;
+    const isStray = (rows: Rows) => rows.count === 0 && rows.fault === 'stray quote';
+    const isUnfinished = (rows: Rows) => rows.count === 0 && !rows.fault;
+    const quoted = this.#readings.filter((rows) => isQuoted(rows) && !isStray(rows));
+    if (this.#expectsQuotes && quoted.length > 0) {
+      this.#readings = quoted;
+      if (quoted.every((rows) => rows.agrees(quoted[0], 0))) return quoted[0].keep(1);
+    }
+    const readings = this.#readings;
+    while ((reader.length < lookAhead || readings.some(isUnfinished)) && (await reader.more())) {
+      for (const rows of readings) rows.scan();
+    }
+    const reaches = readings.map((rows) => reachOf(rows, fits));
+    const furthest = Math.max(...reaches);
+    // The row is wrong in every style, which says nothing about them.
+    if (furthest === reader.start) return readings[0].keep(1);
+
+    this.#readings = readings.filter((_, index) => reaches[index] === furthest);
+    const [best] = this.#readings;
+    const rival = this.#readings.find((rows) => !rows.agrees(best, 0));
+    if (rival) {
+      throw atLine(
+        reader.line,
+        `This row has two readings, and the wrong one could lose rows. Add ${flagFor(best)}, or ${flagFor(rival)}.`,
+      );
+    }
+    if (this.#expectsQuotes && !isQuoted(best)) {
+      this.#doubts.push(`Line ${reader.line} has a stray quote, so the rows were read as with --quotes none.`);
+    }
+    return best.keep(1);
+  }
+}
+
+const isQuoted = (rows: Rows) => rows.dialect.quotes !== 'none';
+
+/** The offset of the first row that does not fit. */
+function reachOf(rows: Rows, fits: (rows: Rows, row: number) => boolean): number {
+  for (let row = 0; row < rows.count; row++) if (!rows.isBlank(row) && !fits(rows, row)) return rows.start(row);
+  return rows.fault ? rows.start(rows.count) : Number.POSITIVE_INFINITY;
+}
+
+const meanings: Record<Quotes, string> = {
+  double: 'if fields are quoted as by a spreadsheet',
+  backslash: 'if \\" is a quote inside a field, as from Spark',
+  none: "if a quote is plain text, as from PostgreSQL's COPY or mysql -B",
+};
+
+const flagFor = ({ dialect: { quotes } }: Rows) => `--quotes ${quotes} ${meanings[quotes]}`;
+
+/** The error for the row at which a scan stopped. */
+export function brokenRow(rows: Rows, reader: Reader): Error {
+  const line = rows.line(rows.count);
+  const advice =
+    'Close the quote, and write a quote inside a field as "". If a quote is plain text, add --quotes none.';
+  if (rows.fault === 'stray quote') {
+    return atLine(line, `A quoted field of this row goes on after a closing quote. ${advice}`);
+  }
+  if (rows.fault === 'unclosed quote') return atLine(line, `A quoted field of this row is never closed. ${advice}`);
+  const hasQuote = isQuoted(rows) && reader.bytes.subarray(rows.start(rows.count), reader.end).includes('"');
+  const wayOut = hasQuote ? `A quote may be unclosed. ${advice}` : 'Give text with one row a line.';
+  return atLine(line, `This row is longer than ${longestRow} bytes, so reading stopped. ${wayOut}`);
+}
