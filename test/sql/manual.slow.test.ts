@@ -1,31 +1,97 @@
-// The queries of docs/sql.md that take an ID apart, each in its own database.
+// The commands and queries of docs/sql.md, followed to the letter.
+import { mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import mysql from 'mysql2/promise';
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { layouts } from '../../dist/layout/index.js';
 import { textOf } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
+import { cliPath, root, run } from '../support/process.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
-import { connect, manualBlock } from './database.js';
+import { connect, createRole, dump, manualBlock, newDatabase, psql, repeatsIn } from './database.js';
 
 const [, id, time, worker] = /(\d{19}), each of these gives (.*) in UTC, and (\d+)/.exec(textOf('docs/sql.md'));
 const table = `CREATE TABLE orders AS SELECT ${id} AS id`;
 const expected = [new Date(`${time}Z`), Number(worker)];
 
-async function started(start) {
-  const server = await start();
-  onTestFinished(() => server.cleanup());
-  return server;
-}
+describe.skipIf(!hasPostgres)('PostgreSQL', () => {
+  let server;
+  beforeAll(async () => {
+    server = await startPostgres();
+  });
+  afterAll(() => server.cleanup());
 
-test.skipIf(!hasPostgres)("PostgreSQL gives an ID's time and worker", async () => {
-  const client = await connect((await started(startPostgres)).url);
-  await client.query(table);
-  const [row] = (await client.query({ text: manualBlock('-- PostgreSQL'), rowMode: 'array' })).rows;
-  expect([row[0], Number(row[1])]).toEqual(expected);
+  const cwd = mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'manual-'));
+  async function shell(commands, env) {
+    const flakepool = `flakepool() { '${process.execPath}' '${cliPath}' "$@"; }`;
+    const { code, stderr } = await run('bash', ['-eo', 'pipefail', '-c', `${flakepool}\n${commands}`], { cwd, env });
+    expect(code, stderr).toBe(0);
+  }
+
+  async function installed(options) {
+    const database = await newDatabase(server, options);
+    const url = database.urlFor('migrator');
+    await shell(manualBlock('> flakepool.sql').repeat(2), { DATABASE_URL: url });
+    await psql(url, manualBlock('CREATE TABLE orders'));
+    return { database, url, client: await database.connect() };
+  }
+
+  test('gets the function, and finds rows by time through the index', async () => {
+    const { client } = await installed();
+    const query = manualBlock('CREATE TABLE orders').trim().split('\n').at(-1);
+    expect(await client.value(query)).toBe('1');
+    const plan = await client.column(`SET enable_seqscan = off; EXPLAIN ${query}`);
+    expect(plan.join('\n')).toContain('Index Cond: (id >= ');
+  });
+
+  test("repeats the original's IDs in a clone, until the clone gets its own worker ID", async () => {
+    const { database, url, client } = await installed({ hasScriptedClock: true });
+    await createRole(server, 'app');
+    await client.query(`${manualBlock('GRANT EXECUTE')} GRANT INSERT, SELECT ON orders TO app`);
+    const clone = await newDatabase(server, { hasScriptedClock: true });
+    await psql(clone.urlFor('migrator'), await dump(url));
+    const writers = [await database.connect('app'), await clone.connect('app')];
+    const insert = 'INSERT INTO orders (total) SELECT generate_series(1, 3000) RETURNING id';
+    async function insertAt(ms) {
+      await Promise.all([database.stopClockAt(ms), clone.stopClockAt(ms)]);
+      return (await Promise.all(writers.map((writer) => writer.column(insert)))).flat();
+    }
+    expect(repeatsIn(await insertAt(Date.now()))).toBeGreaterThan(0);
+
+    await shell(manualBlock('DROP SCHEMA'), { DATABASE_URL: url, CLONE_URL: clone.urlFor('migrator') });
+    await clone.shiftClock(0);
+    await writers[1].mint();
+    const ids = await insertAt(Date.now() + 1);
+    expect(repeatsIn(ids)).toBe(0);
+    expect([...new Set(ids.map((id) => layouts.snowflake.decode(id).worker))]).toEqual([1000, 1001]);
+  });
+
+  test('keeps the function through drizzle-kit push', async () => {
+    const { url, client } = await installed();
+    symlinkSync(join(root, 'node_modules'), join(cwd, 'node_modules'));
+    const schema = `import { sql } from 'drizzle-orm';
+      import { bigint, pgTable } from 'drizzle-orm/pg-core';
+      export const orders = pgTable('orders', { id: bigint({ mode: 'bigint' }).primaryKey().default(sql\`flakepool_id()\`) });`;
+    writeFileSync(join(cwd, 'schema.ts'), schema);
+    const flags = '--force --dialect postgresql --schema schema.ts --url "$URL" --tablesFilter \'!flakepool_*\'';
+    await shell(`node_modules/.bin/drizzle-kit push ${flags}`, { URL: url });
+    const { rows } = await client.query('INSERT INTO orders DEFAULT VALUES RETURNING *');
+    expect(rows).toEqual([{ id: expect.stringMatching(/^\d{19}$/) }]);
+  });
+
+  test("gives an ID's time and worker", async () => {
+    const client = await connect(server.url);
+    await client.query(table);
+    const [row] = (await client.query({ text: manualBlock('-- PostgreSQL'), rowMode: 'array' })).rows;
+    expect([row[0], Number(row[1])]).toEqual(expected);
+  });
 });
 
 test.skipIf(!hasMariadb)("MySQL gives an ID's time and worker, whatever the session's zone", async () => {
-  const client = await mysql.createConnection({ uri: (await started(startMariadb)).url, timezone: 'Z' });
+  const server = await startMariadb();
+  onTestFinished(() => server.cleanup());
+  const client = await mysql.createConnection({ uri: server.url, timezone: 'Z' });
   onTestFinished(() => client.end());
   await client.query(table);
   await client.query("SET time_zone = '+05:45'");
