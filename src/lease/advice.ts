@@ -18,3 +18,11 @@ export function adviceFor(advice: readonly Advice[], error: unknown): Advice | u
   const text = `${Object(error).code ?? ''} ${reasonOf(error)}`.trimStart();
   return advice.find(([pattern]) => pattern.test(text));
 }
+
+/** For a request that has timed out in the queue of its client's pool, such as a 'pg.Pool'. */
+export function clientPoolExhausted(kind: string): Error {
+  return new PassingFailure(
+    `every connection of its ${kind} is in use, so the request was never sent`,
+    `Give the lease a ${kind} of its own: transactions that wait for IDs keep a shared one from renewing.`,
+  );
+}

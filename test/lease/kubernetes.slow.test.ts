@@ -8,8 +8,9 @@ import { ApiClient } from '../../dist/lease/compare-and-set/kubernetes-api.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { hasKubernetes, manifest, startKubernetes } from '../support/kubernetes.js';
-import { eventually } from '../support/load.js';
+import { clashesAmong, eventually } from '../support/load.js';
 import { cliPath, root, run, runCli, runScript, start } from '../support/process.js';
+import { startRelay } from '../support/relay.js';
 import { freePort } from '../support/servers.js';
 import {
   failureOf,
@@ -24,6 +25,7 @@ import {
   take,
 } from '../support/stores.js';
 import { expectWarningOfLoss } from './lost-writes-checks.js';
+import { mostConnectionsWhileStalled } from './stalled-store.js';
 
 const own = ownerUntil(afterEach);
 const open = (api) => storeOf(kubernetesLease({ api }));
@@ -111,6 +113,46 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
       (options) => kubernetesLease({ api, ...options }),
       () => cluster.admin('DELETE', leasesOf('wiped')),
     );
+  });
+
+  test('while etcd hangs, pools leave no connections behind', async () => {
+    const relay = own(await startRelay(cluster.port));
+    const api = { ...(await cluster.install('stalled')), url: `https://127.0.0.1:${relay.port}` };
+    own({ close: () => cluster.resume() });
+    const most = await mostConnectionsWhileStalled({
+      makeLease: (options) => kubernetesLease({ api, ...options }),
+      stall: () => cluster.pauseEtcd(),
+      resume: () => cluster.resume(),
+      count: () => relay.open,
+    });
+    expect(most).toBeLessThanOrEqual(13);
+  });
+
+  test('under a quota, pools restart for ever on the records that exist, and one too many is told why', async () => {
+    const api = await cluster.install('quota');
+    const quotas = '/api/v1/namespaces/quota/resourcequotas';
+    const resource = 'count/leases.coordination.k8s.io';
+    const hard = { [resource]: '20' };
+    // No controller runs here to fill in the status.
+    const quota = await cluster.admin('POST', quotas, { metadata: { name: 'leases' }, spec: { hard } });
+    await cluster.admin('PUT', `${quotas}/leases/status`, { ...quota, status: { hard, used: { [resource]: '0' } } });
+    const startPool = async () =>
+      own(await createPool({ workerIds: kubernetesLease({ api, ttlMs: 3000 }), onWarning() {} }));
+    const batches = [];
+    for (let restart = 0; restart < 12; restart++) {
+      const pool = await startPool();
+      expect(pool.workerIds).toHaveLength(4);
+      batches.push([await pool.take(10_000)]);
+      await pool.close();
+    }
+    expect(clashesAmong(...batches)).toEqual({ count: 120_000, repeats: 0, sharedRuns: 0 });
+    expect(await namesAt(leasesOf('quota'))).toHaveLength(20);
+
+    own(await createPool({ workerIds: kubernetesLease({ api, count: 19 }), onWarning() {} }));
+    await expect(startPool()).rejects.toMatchObject({
+      code: 'ERR_LEASE_STORE',
+      message: expect.stringMatching(/exceeded quota.*Raise the .*quota/),
+    });
   });
 
   test('in a pod, the token is read again when it rotates, and an idle pool lets the process exit', async () => {

@@ -66,6 +66,19 @@ describe.skipIf(!hasMongo)('on a server that asks for a login', () => {
       await storeOf(mongoLease(admin), { namespace }).send(take('a', [String(index)], 100));
     }
     expect(await storeOf(mongoLease(admin), { namespace: 'a' }).identities()).toEqual(['0']);
+    expect(await storeOf(mongoLease(admin), { namespace: 'a0' }).identities()).toEqual(['2']);
+    expect(await recordsAfter(storeOf(mongoLease(admin), { namespace: 'a00' }), read('2'))).toEqual([undefined]);
+  });
+
+  test('no command names a collation, which DocumentDB would reject', async () => {
+    const db = dbAt(urlOf('app:hunter2'), { monitorCommands: true });
+    const commands = [];
+    db.client.on('commandStarted', ({ command }) => commands.push(command));
+    const store = open(db);
+    for (const request of [read('1'), take('a', ['1'], 100), renew('a', ['1'], 200)]) await store.send(request);
+    await store.identities();
+    expect(printed(commands)).toMatch(/find.*insert.*update/s);
+    expect(printed(commands)).not.toContain('collation');
   });
 
   test.each([

@@ -109,7 +109,7 @@ describe.skipIf(!hasMariadb)('on a server', () => {
 
   test("a URL that asks for TLS in another client's words is refused, and with ssl={} sends nothing in the clear", async () => {
     for (const query of ['ssl-mode=REQUIRED', 'sslmode=require', 'sslaccept=strict', 'useSSL=true']) {
-      await expect(openStore(`${server.url}?${query}`, {})).rejects.toThrow(/without TLS.*ssl=\{\}/);
+      await expect(openStore(`${server.url}?${query}`, {})).rejects.toThrow(/without TLS.*ssl=true/);
     }
     const { lease } = own(await openStore(`${server.url}?ssl={}`, {}));
     await expect(storeOf(lease).send(read('1'))).rejects.toThrow(/secure connection|certificate/);

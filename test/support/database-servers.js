@@ -26,7 +26,6 @@ export async function startMariadb({ args = [] } = {}) {
   const shared = [
     ...['--no-defaults', `--datadir=${dir}/data`, `--tmpdir=${dir}`, '--skip-name-resolve'],
     ...['--innodb-log-file-size=8M', '--innodb-buffer-pool-size=16M', '--innodb-flush-method=fsync', '--debug-no-sync'],
-    '--innodb-flush-log-at-trx-commit=2',
   ];
   writeFileSync(join(dir, 'init.sql'), 'CREATE DATABASE IF NOT EXISTS app COLLATE utf8mb4_general_ci;\n');
   await promisify(execFile)(

@@ -109,8 +109,13 @@ class Cluster {
     this.#servers[1].pause();
   }
 
+  /** The API server takes requests, and can finish no write. */
+  pauseEtcd() {
+    this.#servers[0].pause();
+  }
+
   resume() {
-    this.#servers[1].resume();
+    for (const server of this.#servers) server.resume();
   }
 
   async cleanup() {

@@ -6,6 +6,8 @@ export async function startRelay(targetPort) {
   const sockets = new Set();
   const server = createServer((client) => {
     relay.connections++;
+    relay.open++;
+    client.once('close', () => relay.open--);
     const target = connect(relay.targetPort, '127.0.0.1');
     for (const [from, to] of [
       [client, target],
@@ -21,7 +23,9 @@ export async function startRelay(targetPort) {
   await once(server, 'listening');
   const relay = {
     targetPort,
+    /** How many connections were ever made, and how many are open now. */
     connections: 0,
+    open: 0,
     port: server.address().port,
     close() {
       for (const socket of sockets) socket.destroy();

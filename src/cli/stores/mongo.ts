@@ -42,6 +42,7 @@ export async function openMongo({ text, path }: StoreUrl, options: LeaseOptions)
     list: (...args) => connected().then(() => store.list(...args)),
     compareAndSet: (...args) => connected().then(() => store.compareAndSet(...args)),
     now: () => connected().then(store.now),
+    namespaces: () => connected().then(store.namespaces),
   };
   return {
     lease: leaseOnMongo(client.db(), patientStore, options),

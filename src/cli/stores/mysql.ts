@@ -21,10 +21,18 @@ interface Address {
 export async function openMysql({ text: uri, host, path }: StoreUrl, options: LeaseOptions): Promise<Connection> {
   if (!host || !URL.canParse(uri)) throw badUrl();
   if (path.length < 2) throw needsDatabase('mysql://user:password@host:3306/database');
-  if ([...new URL(uri).searchParams.keys()].some((key) => key !== 'ssl' && /ssl|tls/i.test(key))) {
+  const query = new URL(uri).searchParams;
+  if ([...query.keys()].some((key) => key !== 'ssl' && /ssl|tls/i.test(key))) {
     throw invalidOption(
-      'The store URL has a TLS setting that mysql2 ignores, so it would connect without TLS. Write ssl={} in its ' +
+      'The store URL has a TLS setting that mysql2 ignores, so it would connect without TLS. Write ssl=true in its ' +
         'place for TLS, or leave it out for none.',
+    );
+  }
+  const ssl = query.get('ssl') ?? 'false';
+  // The last is the one profile that mysql2 has.
+  if (!/^(true|false|0|null|\{.*\}|Amazon RDS|)$/s.test(ssl)) {
+    throw invalidOption(
+      "The store URL has a value of ssl that mysql2 does not know. Write ssl=true, or mysql2's options as JSON.",
     );
   }
   const mysql = (await ifInstalled('mysql2', () => import('mysql2')))?.default;
@@ -33,10 +41,21 @@ export async function openMysql({ text: uri, host, path }: StoreUrl, options: Le
   const sockets = new Set<Socket>();
   function stream({ config: { host, port, socketPath } }: Address): Socket {
     const socket = socketPath ? connect(socketPath) : connect({ host, port, noDelay: true });
+    // For an IP address mysql2 names no host, and Node would check the certificate against localhost.
+    Object.assign(socket, { _host: host });
     sockets.add(socket);
     return socket.once('close', () => sockets.delete(socket));
   }
-  const pool = mysql.createPool({ uri, stream, connectTimeout: connectLimitMs, connectionLimit: 3 });
+  const pool = mysql.createPool({
+    uri,
+    stream,
+    connectTimeout: connectLimitMs,
+    connectionLimit: 3,
+    ...(ssl === 'true' && { ssl: {} }),
+  });
+  // Without this, a certificate for any host would do.
+  const tls = Object(pool.config).connectionConfig.ssl;
+  if (tls) tls.verifyIdentity ??= true;
   return {
     lease: mysqlLease(pool, options),
     async close() {

@@ -18,9 +18,18 @@ export interface LeaseStore {
   now?(): Promise<number>;
 }
 
-/** The stores of this package can list a few keys alone, which keeps a fleet that starts at once cheap for them. */
+/** What the stores of this package offer beyond that. */
 export interface SelectiveStore extends LeaseStore {
+  /** Listing a few keys alone keeps a fleet that starts at once cheap. */
   list(namespace: string, keys?: readonly string[]): ReturnType<LeaseStore['list']>;
+  /** Those that have a header. */
+  namespaces?(): Promise<readonly string[]>;
+  /** What is unsafe in the server's settings. */
+  cautions?(): Promise<readonly FlakepoolError[]>;
+  /** As a `RecordStore`'s. */
+  explainSilence?(): Error | undefined;
+  /** True of a failure that means there is no room for another entry. */
+  isFull?(failure: Error): boolean;
 }
 
 /** Turns what a store threw into what the holder is told. */
@@ -58,8 +67,8 @@ export class CheckedStore {
     this.#explain = explain;
   }
 
-  async list(namespace: string, ...only: [keys?: readonly string[]]): Promise<Map<string, string>> {
-    const listed = await this.#call('list', () => this.#store.list(namespace, ...only));
+  async list(namespace: string, keys?: readonly string[]): Promise<Map<string, string>> {
+    const listed = await this.#call('list', () => this.#store.list(namespace, keys));
     const entries = new Map<string, string>();
     let problem: string | undefined;
     // An iterable is the store's code too: it may throw, or never end.
@@ -100,7 +109,7 @@ export class CheckedStore {
     } catch (error) {
       throw this.#explained(method, error);
     }
-    throw new Error(`its ${method} gave no answer within ${callLimitMs} ms`);
+    throw this.#store.explainSilence?.() ?? new Error(`its ${method} gave no answer within ${callLimitMs} ms`);
   }
 
   #explained(method: string, error: unknown): Error {

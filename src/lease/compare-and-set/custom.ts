@@ -1,3 +1,5 @@
+import { FlakepoolError } from '../../errors.js';
+import { monotonicMs } from '../../time.js';
 import { Alarm, nextTurn } from '../../waiting.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
@@ -8,8 +10,6 @@ import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type Sele
 interface AdaptedKind {
   readonly name: string;
   readonly store: SelectiveStore;
-  /** Default: true. A user's `list` is given the namespace and nothing else. */
-  readonly selective?: boolean;
   readonly place: unknown;
   readonly explain?: Explain;
   readonly extraOptions?: readonly string[];
@@ -18,18 +18,27 @@ interface AdaptedKind {
 /** Fewer than the ten connections that most clients' pools have, which the application needs too. */
 const mostWritesAtOnce = 8;
 const mostKeysSelected = 100;
+/** After this a store that was full is tried again, since its limit may have been raised. */
+const fullForMs = 5000;
 
 /** Keeps apart the pools that share the entries of `store`. */
 export function customLease(store: LeaseStore, options: LeaseOptions = {}): Lease {
   checkStoreShape('customLease', store);
+  // It is asked for nothing beyond its contract, whatever other members or parameters it has.
+  const plain: SelectiveStore = {
+    name: store.name,
+    list: (namespace) => store.list(namespace),
+    compareAndSet: (...write) => store.compareAndSet(...write),
+    now: store.now?.bind(store),
+  };
   // Its name is all that a store shows of where it is, and a module that is loaded again makes a new object.
-  return adaptedLease({ name: 'customLease', store, place: store.name, selective: false }, options);
+  return adaptedLease({ name: 'customLease', store: plain, place: store.name }, options);
 }
 
-export function adaptedLease({ store, explain, selective = true, ...kind }: AdaptedKind, options: LeaseOptions): Lease {
+export function adaptedLease({ store, explain, ...kind }: AdaptedKind, options: LeaseOptions): Lease {
   const checked = new CheckedStore(store, explain);
   return defineLease(
-    { ...kind, defaultTtlMs: networkTtlMs, open: (scope) => new AdaptedStore(checked, scope, selective) },
+    { ...kind, defaultTtlMs: networkTtlMs, open: (scope) => new AdaptedStore(checked, store, scope) },
     options,
   );
 }
@@ -40,23 +49,65 @@ class AdaptedStore implements RecordStore {
   readonly #store: CheckedStore;
   readonly #adapter: Adapter;
   readonly #namespace: string;
-  readonly #selective: boolean;
+  readonly #extras: SelectiveStore;
+  #hasCautioned = false;
+  #full: { readonly error: FlakepoolError; readonly untilMs: number } | undefined;
 
-  constructor(store: CheckedStore, scope: LeaseScope, selective: boolean) {
+  constructor(store: CheckedStore, extras: SelectiveStore, scope: LeaseScope) {
     this.name = store.name;
     this.#store = store;
     this.#adapter = new Adapter(store.name, scope);
     this.#namespace = escapeNamespace(scope.namespace);
-    this.#selective = selective;
+    this.#extras = extras;
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
+    if (request.op === 'take') return this.#take(request);
     const reply = await this.#drive(this.#adapter.apply(request));
-    return request.op === 'read' ? { ...reply, storeTimeMs: await this.#store.now() } : reply;
+    if (request.op !== 'read') return reply;
+    const storeTimeMs = await this.#store.now();
+    return { ...reply, storeTimeMs, ...this.#fullness(), ...(await this.#cautionsOnce()) };
   }
 
   identities(): Promise<string[]> {
     return this.#drive(this.#adapter.identities());
+  }
+
+  async namespaces(): Promise<readonly string[]> {
+    return (await this.#extras.namespaces?.()) ?? [];
+  }
+
+  explainSilence(): Error | undefined {
+    return this.#extras.explainSilence?.();
+  }
+
+  /** The first take that finds the store full gets what has a record already. One that asks for more again fails. */
+  async #take(request: Extract<LeaseRequest, { op: 'take' }>): Promise<LeaseReply> {
+    try {
+      return await this.#drive(this.#adapter.apply(request));
+    } catch (error) {
+      if (!(error instanceof FlakepoolError && this.#extras.isFull?.(error)) || this.#fullness()) throw error;
+      this.#full = { error, untilMs: monotonicMs() + fullForMs };
+    }
+    const listed = await this.#drive(this.#adapter.apply({ op: 'read', identities: request.identities }));
+    const hasRecord = (_: unknown, index: number) => listed.records[index];
+    const [identities, found] = [request.identities.filter(hasRecord), request.found.filter(hasRecord)];
+    const { records } = await this.#drive(this.#adapter.apply({ ...request, identities, found }));
+    return {
+      records: request.identities.map((identity) => records[identities.indexOf(identity)]),
+      ...this.#fullness(),
+    };
+  }
+
+  #fullness(): { full: FlakepoolError } | undefined {
+    return this.#full && monotonicMs() < this.#full.untilMs ? { full: this.#full.error } : undefined;
+  }
+
+  async #cautionsOnce(): Promise<Pick<LeaseReply, 'cautions'> | undefined> {
+    if (this.#hasCautioned || !this.#extras.cautions) return undefined;
+    this.#hasCautioned = true;
+    // What a server will not show is taken on trust.
+    return { cautions: await this.#extras.cautions().catch(() => []) };
   }
 
   async #drive<Result>(steps: Steps<Result>): Promise<Result> {
@@ -76,8 +127,7 @@ class AdaptedStore implements RecordStore {
   }
 
   #list(keys: readonly string[] | 'all'): Promise<Answer> {
-    const selects = this.#selective && keys !== 'all' && keys.length <= mostKeysSelected;
-    return selects ? this.#store.list(this.#namespace, keys) : this.#store.list(this.#namespace);
+    return this.#store.list(this.#namespace, keys !== 'all' && keys.length <= mostKeysSelected ? keys : undefined);
   }
 
   /** After one write has failed, no other is begun. */

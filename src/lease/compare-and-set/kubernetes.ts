@@ -3,6 +3,7 @@ import { type Advice, withAdvice } from '../advice.js';
 import type { Lease, LeaseOptions } from '../lease.js';
 import { callLimitMs, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
+import { headerKey } from './entry.js';
 import { ApiClient, type ApiResponse, type KubernetesApi } from './kubernetes-api.js';
 
 export interface KubernetesLeaseOptions extends LeaseOptions {
@@ -15,9 +16,14 @@ const namespaceLabel = 'flakepool/namespace';
 const keyLabel = 'flakepool/key';
 const valueAnnotation = 'flakepool/value';
 const clockReuseMs = 1000;
+const quotaExceeded = /exceeded quota/;
 
 const advice: readonly Advice[] = [
   [/^401 /, 'Check the token. If it rotates, give api.token a function that reads it.', 'passing'],
+  [
+    quotaExceeded,
+    "Raise the Kubernetes namespace's quota of Lease objects. Delete none of flakepool's: IDs could repeat.",
+  ],
   [/^403 .*(quota|terminated)/, "Check the Kubernetes namespace's state and its quota of Lease objects."],
   // A Role that is applied together with its pods may reach the API server's cache after them.
   [/^403 /, 'Allow the service account to list, create and patch leases, as in the manual of stores.', 'passing'],
@@ -55,15 +61,17 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
   const { createHash } = process.getBuiltinModule('node:crypto');
   const digestOf = (namespace: string) => createHash('sha256').update(namespace).digest('hex').slice(0, 24);
   const prefixOf = (namespace: string) => `flakepool-${digestOf(namespace)}-`;
+  async function select(labels: string): Promise<{ metadata: ObjectMeta }[]> {
+    const response = await client.request('GET', `${leases}?labelSelector=${encodeURIComponent(labels)}`);
+    return Object(bodyOf(response, 'LeaseList')).items;
+  }
 
   return {
     name,
     async list(namespace, keys) {
       const selector = `${namespaceLabel}=${digestOf(namespace)}${keys ? `,${keyLabel} in (${keys})` : ''}`;
-      const response = await client.request('GET', `${leases}?labelSelector=${encodeURIComponent(selector)}`);
-      const { items } = bodyOf(response, 'LeaseList') as { items: { metadata: ObjectMeta }[] };
       const prefix = prefixOf(namespace);
-      return items
+      return (await select(selector))
         .filter(({ metadata }) => metadata.name.startsWith(prefix))
         .map(({ metadata }) => [metadata.name.slice(prefix.length), metadata.annotations?.[valueAnnotation] ?? '']);
     },
@@ -94,6 +102,12 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
       if (nowMs === undefined) throw new Error('its response has no Date header');
       return nowMs;
     },
+    async namespaces() {
+      return (await select(`${keyLabel}=${headerKey}`)).flatMap(
+        ({ metadata }) => metadata.annotations?.[namespaceLabel] ?? [],
+      );
+    },
+    isFull: ({ message }) => quotaExceeded.test(message),
   };
 }
 
@@ -103,7 +117,8 @@ interface ObjectMeta {
 }
 
 function isMismatch({ status, body }: ApiResponse, expected: string | undefined): boolean {
-  if (expected === undefined) return status === 409;
+  // Rivals for the count of a quota get 409 too.
+  if (expected === undefined) return status === 409 && Object(body).reason !== 'Conflict';
   // A failed test is 422. So is the refusal of an admission policy, but that gives its causes.
   return status === 404 || (status === 422 && !Object(body).details?.causes?.length);
 }

@@ -2,8 +2,9 @@ import { type Advice, withAdvice } from '../advice.js';
 import type { Lease, LeaseOptions } from '../lease.js';
 import { placeOf } from '../place.js';
 import { wrongClient } from '../store-errors.js';
-import { callLimitMs, type SelectiveStore } from './checked-store.js';
+import { callLimitMs, type LeaseStore, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
+import { headerKey } from './entry.js';
 
 /** A `Db` of the `mongodb` driver. Only what is used is named, so the package need not be installed. */
 export interface MongoDb {
@@ -32,9 +33,8 @@ const advice: readonly Advice[] = [
   [/not primary/, 'Unless a failover is under way, name the replica set in the URL, not one member.', 'passing'],
 ];
 
-// Whatever the client's defaults: a write counts once a failover cannot undo it, and text is compared exactly.
+// Whatever the client's defaults: a write counts once a failover cannot undo it.
 const plain = { raw: false, promoteValues: true, maxTimeMS: callLimitMs };
-const exactly = { collation: { locale: 'simple' } };
 const reading = { ...plain, readPreference: 'primary' };
 const writing = { ...plain, writeConcern: { w: 'majority', journal: true, wtimeoutMS: callLimitMs / 2 } };
 
@@ -66,25 +66,24 @@ export function leaseOnMongo(db: MongoDb, store: SelectiveStore, options: LeaseO
 }
 
 /** An entry's `_id` is `NAMESPACE/KEY`, so the index that every collection has is the only one needed. */
-export function mongoStore(db: MongoDb): Required<SelectiveStore> {
+export function mongoStore(db: MongoDb): Required<Pick<SelectiveStore, keyof LeaseStore | 'namespaces'>> {
   const entries = db.collection('flakepool_entries') as Collection;
+  const find = (_id: object) => entries.find({ _id }, { ...reading, readConcern: { level: 'local' } }).toArray();
   return {
     name,
     async list(namespace, keys) {
-      // No namespace holds a slash, and 0 is the character after it.
-      const all = { $gte: `${namespace}/`, $lt: `${namespace}0` };
-      const filter = { _id: keys ? { $in: keys.map((key) => `${namespace}/${key}`) } : all };
-      const found = await entries.find(filter, { ...reading, ...exactly, readConcern: { level: 'local' } }).toArray();
-      return found.map(({ _id, value }) => [_id.slice(namespace.length + 1), value]);
+      // An escaped namespace holds no slash, and nothing that is special in a pattern.
+      const prefix = `${namespace}/`;
+      const found = await find(keys ? { $in: keys.map((key) => prefix + key) } : { $regex: `^${prefix}` });
+      // A collection may have a collation that matches more, and DocumentDB rejects the option that overrides one.
+      return found
+        .filter(({ _id }) => _id.startsWith(prefix))
+        .map(({ _id, value }) => [_id.slice(prefix.length), value]);
     },
     async compareAndSet(namespace, key, expected, value) {
       const _id = `${namespace}/${key}`;
       if (expected !== undefined) {
-        const result = await entries.updateOne(
-          { _id, value: expected },
-          { $set: { value } },
-          { ...writing, ...exactly },
-        );
+        const result = await entries.updateOne({ _id, value: expected }, { $set: { value } }, writing);
         return result.matchedCount === 1;
       }
       try {
@@ -97,6 +96,9 @@ export function mongoStore(db: MongoDb): Required<SelectiveStore> {
     },
     async now() {
       return Number(Object(await db.command({ hello: 1 }, reading)).localTime);
+    },
+    async namespaces() {
+      return (await find({ $regex: `/${headerKey}$` })).map(({ _id }) => _id.slice(0, _id.indexOf('/')));
     },
   };
 }

@@ -1,20 +1,13 @@
 import { invalidOption } from '../../checks.js';
-import { type Advice, withAdvice } from '../advice.js';
+import { type FlakepoolError, warningOf } from '../../errors.js';
+import { type Advice, clientPoolExhausted, withAdvice } from '../advice.js';
 import type { Lease, LeaseOptions } from '../lease.js';
 import { placeOf } from '../place.js';
 import { wrongClient } from '../store-errors.js';
-import { callLimitMs, type SelectiveStore } from './checked-store.js';
+import type { SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
-
-interface MysqlConnection {
-  query(options: { sql: string }): Promise<[unknown, unknown]>;
-  release(): void;
-  destroy(): void;
-}
-
-interface MysqlPromisePool {
-  getConnection(): Promise<MysqlConnection>;
-}
+import { headerKey } from './entry.js';
+import { type MysqlPromisePool, MysqlStatements, unsupported, withLockLimit } from './mysql-statements.js';
 
 /** A pool of `mysql2` or `mysql2/promise`. Only what is used is named, so the package need not be installed. */
 export type MysqlPool = MysqlPromisePool | { promise(): MysqlPromisePool };
@@ -28,18 +21,20 @@ const advice: readonly Advice[] = [
   [/^ER_(BAD_FIELD|DATA_TOO_LONG|NO_DEFAULT)/, `Check that flakepool_entries is ${seeManual}.`],
   [/Pool is closed/, 'Close the ID pool before ending the mysql2 pool.'],
   [/No connections available/, 'Give the lease a pool with waitForConnections: true.', 'passing'],
+  [
+    /^(ER_LOCK_WAIT_TIMEOUT|STILL_WAITING)/,
+    'Something such as a backup has locked flakepool_entries: find it with SHOW PROCESSLIST, and let it finish or end it.',
+    'passing',
+  ],
+  [/not match certificate/, 'Use the name that the certificate has, or accept any with ssl={"verifyIdentity":false}.'],
+  [
+    /^HANDSHAKE_SSL_ERROR.*certificate/,
+    "Check the server's certificate. Name a private authority in NODE_EXTRA_CA_CERTS.",
+  ],
   [/read.only/i, 'Unless a failover is under way, point the pool at a primary that takes writes.', 'passing'],
   [/^ER_(CON_COUNT|TOO_MANY_USER_CONN|USER_LIMIT)/, "Raise the server's limit, or lower connectionLimit.", 'passing'],
   [/^ER_(RECORD_FILE|DISK)_FULL/, "Free some space on the server's disk.", 'passing'],
 ];
-
-const querySettings = {
-  // Rows arrive as arrays of text, whatever the application has set.
-  rowsAsArray: true,
-  nestTables: false,
-  typeCast: (field: { string(encoding: string): string | null }) => field.string('utf8'),
-  timeout: callLimitMs,
-};
 
 /** Keeps apart the pools that share a database of MySQL or MariaDB. The `mysql2` pool stays the caller's to end. */
 export function mysqlLease(pool: MysqlPool, options: LeaseOptions = {}): Lease {
@@ -69,64 +64,78 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
   const createTable = `CREATE TABLE IF NOT EXISTS ${table} (
     namespace VARBINARY(192) NOT NULL, name VARBINARY(32) NOT NULL, value VARBINARY(512) NOT NULL,
     writes BIGINT NOT NULL DEFAULT 1, PRIMARY KEY (namespace, name)) ENGINE = InnoDB`;
-  const run = (sql: string, ...expectedCodes: string[]) => runAndCommit(pool, sql, expectedCodes);
+  const statements = new MysqlStatements(pool);
 
   return {
     name,
     async list(namespace, keys) {
       const selected = keys ? ` AND name IN (${keys.map(hex)})` : '';
-      const rows = await run(
-        `SELECT name, value FROM ${table} WHERE namespace = ${hex(namespace)}${selected}`,
-        noTable,
+      const select = withLockLimit(
+        'SELECT',
+        `name, value FROM ${table} WHERE namespace = ${hex(namespace)}${selected}`,
       );
-      return rows === noTable ? [] : (rows as [string, string][]);
+      return rowsIn(await statements.read(select, [noTable]));
     },
     async compareAndSet(namespace, key, expected, value) {
       if (expected === undefined) {
-        const insert = `INSERT INTO ${table} (namespace, name, value) VALUES (${[namespace, key, value].map(hex)})`;
-        const result = await run(insert, duplicate, noTable);
+        const row = [namespace, key, value].map(hex);
+        const insert = withLockLimit('INSERT', `INTO ${table} (namespace, name, value) VALUES (${row})`);
+        const result = await statements.write(insert, [duplicate, noTable]);
         if (result !== noTable) return result !== duplicate;
-        await run(createTable);
-        return (await run(insert, duplicate)) !== duplicate;
+        await statements.write(createTable);
+        return (await statements.write(insert, [duplicate])) !== duplicate;
       }
       // A client counts either the rows matched or those changed. With `writes`, each row that matches changes.
-      const result = await run(
-        `UPDATE ${table} SET value = ${hex(value)}, writes = writes + 1
+      const update = withLockLimit(
+        'UPDATE',
+        `${table} SET value = ${hex(value)}, writes = writes + 1
         WHERE namespace = ${hex(namespace)} AND name = ${hex(key)} AND value = ${hex(expected)}`,
-        noTable,
       );
-      return Object(result).affectedRows === 1;
+      return Object(await statements.write(update, [noTable])).affectedRows === 1;
     },
     async now() {
-      return Number(await run("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000"));
+      return Number(
+        await statements.read("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000"),
+      );
+    },
+    async namespaces() {
+      const select = withLockLimit('SELECT', `namespace FROM ${table} WHERE name = ${hex(headerKey)}`);
+      return rowsIn(await statements.read(select, [noTable])).map(([namespace]) => namespace);
+    },
+    async cautions() {
+      const show = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('${flushSetting}', 'log_bin', 'sync_binlog')`;
+      return doubtDurability(new Map(rowsIn(await statements.read(show, unsupported))));
+    },
+    explainSilence() {
+      // A lease also waits for a connection that is being made, and then the server is the cause.
+      const isQueued = Object(pool).pool?._connectionQueue?.length > 0;
+      return isQueued && statements.isStarved ? clientPoolExhausted('mysql2 pool') : undefined;
     },
   };
 }
 
+function doubtDurability(settings: ReadonlyMap<string, string>): FlakepoolError[] {
+  const unsafe = [
+    // MariaDB's 3 flushes too.
+    ['0', '2'].includes(settings.get(flushSetting) ?? '1') && flushSetting,
+    settings.get('log_bin') === 'ON' && (settings.get('sync_binlog') ?? '1') !== '1' && 'sync_binlog',
+  ].flatMap((setting) => (setting ? `${setting} = ${settings.get(setting)}` : []));
+  if (unsafe.length === 0) return [];
+  return [
+    warningOf(
+      'store-not-durable',
+      `MySQL can lose a lease in a crash with ${unsafe.join(' and ')}, and IDs may then repeat. Set ` +
+        `${unsafe.length > 1 ? 'both' : 'it'} to 1.`,
+    ),
+  ];
+}
+
+const flushSetting = 'innodb_flush_log_at_trx_commit';
 const noTable = 'ER_NO_SUCH_TABLE';
 const duplicate = 'ER_DUP_ENTRY';
-const inTransactionFlag = 1;
 
 /** Means the same bytes under every SQL mode and character set. */
 const hex = (text: string) => `X'${Buffer.from(text).toString('hex')}'`;
 
-/** Gives the statement's result, or the code of its error if that is one of `expectedCodes`. */
-async function runAndCommit(pool: MysqlPromisePool, sql: string, expectedCodes: readonly string[]): Promise<unknown> {
-  const connection = await pool.getConnection();
-  try {
-    const [result] = await connection.query({ sql, ...querySettings }).catch((error) => {
-      if (expectedCodes.includes(error?.code)) return [error.code];
-      throw error;
-    });
-    // With autocommit off, a write would not be durable, and a read would keep its snapshot. Only a write's result
-    // says whether a transaction is open.
-    const { serverStatus = inTransactionFlag } = Object(result);
-    if (serverStatus & inTransactionFlag) await connection.query({ sql: 'COMMIT AND NO CHAIN', ...querySettings });
-    connection.release();
-    return result;
-  } catch (error) {
-    // It may have hung, or lead to a server that has been demoted.
-    connection.destroy();
-    throw error;
-  }
-}
+/** None where the statement met an expected error. */
+const rowsIn = (result: unknown): [string, string][] => (Array.isArray(result) ? result : []);
