@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import postgres3 from 'postgres3';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { FlakepoolError } from '../../dist/errors.js';
+import { createBackfill } from '../../dist/index.js';
 import { postgresLease } from '../../dist/lease/postgres/postgres.js';
 import { runScript } from '../support/process.js';
 import { startRelay } from '../support/relay.js';
@@ -218,6 +219,50 @@ describe.skipIf(!hasPostgres)('on a server', () => {
       console.log((await store.send(read('1'))).records);
       await Promise.all([victim.close(), killer.close()]);`);
     expect(result).toMatchObject({ code: 0, stdout: '[ undefined ]\n', stderr: '' });
+  });
+
+  describe('where every new table is open to the API, as on Supabase', () => {
+    const roles = ['anon', 'authenticated', 'service_role'];
+    const defaults = 'ALTER DEFAULT PRIVILEGES IN SCHEMA public';
+    beforeAll(() =>
+      admin.query(
+        `${roles.map((role) => `CREATE ROLE ${role};`).join('')} ${defaults} GRANT ALL ON TABLES TO ${roles}`,
+      ),
+    );
+    afterAll(() => admin.query(`${defaults} REVOKE ALL ON TABLES FROM ${roles}`));
+    const wipeAs = (role, table = 'flakepool_leases') => admin.query(`SET LOCAL ROLE ${role}; DELETE FROM ${table}`);
+
+    test.each(['pg', 'postgres'])('the tables that %s makes are not, and backfills repeat nothing', async (name) => {
+      const warnings = [];
+      const workerIds = postgresLease(own(connect[name](server.url)).client, { among: '0-7' });
+      const ids = new Set();
+      for (let run = 0; run < 8; run++) {
+        const { at } = await createBackfill({
+          workerIds,
+          from: 1.6e12,
+          to: 1.6e12,
+          onWarning: (warning) => warnings.push(warning),
+        });
+        for (let row = 0; row < 1000; row++) ids.add(at(1.6e12));
+        for (const role of roles) {
+          for (const table of ['flakepool_leases', 'flakepool_namespaces']) await wipeAs(role, table).catch(() => {});
+        }
+      }
+      expect([ids.size, warnings]).toEqual([8000, []]);
+      await expect(wipeAs('anon')).rejects.toThrow(/permission denied/);
+    });
+
+    test('tables that were made by hand get a warning, whose statement closes them', async () => {
+      await admin.query(format1);
+      await wipeAs('anon');
+      const { cautions } = await open().send(read('1'));
+      expect(cautions).toMatchObject([
+        { reason: 'tables-exposed', message: expect.stringContaining('as anon, authenticated') },
+      ]);
+      await admin.query(/REVOKE.*/.exec(cautions[0].message)[0]);
+      await expect(wipeAs('anon')).rejects.toThrow(/permission denied/);
+      expect((await open().send(read('1'))).cautions).toEqual([]);
+    });
   });
 
   test('looking makes no table, and needs only SELECT', async () => {

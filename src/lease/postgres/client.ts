@@ -25,6 +25,8 @@ export interface PostgresClient {
   readonly place: unknown;
   /** Commits each text as a transaction, in order. Gives the `reply` of every row that they select. */
   run(transactions: readonly string[]): Promise<string[]>;
+  /** Every request that is under way is waiting for a connection, because others have them all. */
+  isStarved(): boolean;
 }
 
 // Whatever the session's defaults: rivals wait instead of failing, not for long, and a commit is flushed.
@@ -54,13 +56,18 @@ function overPg(pool: PostgresPool): PostgresClient {
   // Renewals leave a connection idle. If that dies, the pool drops it and emits an error, fatal where nobody listens.
   if (pool.listenerCount('error') === 0) pool.on('error', () => {});
   const { connectionString, host, port, database, user, options, stream } = Object(Object(pool).options);
+  let pending = 0;
   return {
     place: placeOf(pool, [withoutPassword(connectionString), host, port, database, user, options, stream]),
     async run(transactions) {
       const text = transactions.map((statements) => `BEGIN;\n${settings}\n${statements};\nCOMMIT;`).join('\n');
-      const results = (await pool.query({ text, ...pgQuerySettings })) as { rows: { reply?: string }[] }[];
+      pending++;
+      const results = (await pool.query({ text, ...pgQuerySettings }).finally(() => pending--)) as {
+        rows: { reply?: string }[];
+      }[];
       return results.flatMap(({ rows }) => rows.flatMap(({ reply }) => reply ?? []));
     },
+    isStarved: () => pending > 0 && Object(pool).waitingCount >= pending && Object(pool).idleCount === 0,
   };
 }
 
@@ -86,5 +93,7 @@ function overPostgresJs(sql: PostgresSql): PostgresClient {
       }
       return replies;
     },
+    // It does not show its queue.
+    isStarved: () => false,
   };
 }

@@ -1,12 +1,21 @@
 import { show } from '../../checks.js';
-import { type Advice, withAdvice } from '../advice.js';
+import { type FlakepoolError, warningOf } from '../../errors.js';
+import { type Advice, clientPoolExhausted, withAdvice } from '../advice.js';
 import { headerFault } from '../header.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseRecord, LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
 import { isBound, isOwner } from '../record-checks.js';
 import { damagedRecord } from '../store-errors.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
-import { createTablesSql, findSchemaSql, type StoredState, stateSql, writeSql } from './sql.js';
+import {
+  createTablesSql,
+  findExposureSql,
+  findSchemaSql,
+  namespacesSql,
+  type StoredState,
+  stateSql,
+  writeSql,
+} from './sql.js';
 
 const name = 'PostgreSQL';
 
@@ -44,6 +53,7 @@ class PostgresStore implements RecordStore {
   readonly #client: PostgresClient;
   readonly #scope: LeaseScope;
   #schema: string | undefined;
+  #hasCautioned = false;
 
   constructor(client: PostgresClient, scope: LeaseScope) {
     this.#client = client;
@@ -60,7 +70,8 @@ class PostgresStore implements RecordStore {
       const records = this.#checkedRecords(schema, state);
       return request.identities.map((identity) => records.get(identity));
     };
-    return { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
+    const reply = { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
+    return request.op === 'read' && !this.#hasCautioned ? { ...reply, cautions: await this.#cautions(schema) } : reply;
   }
 
   async identities(): Promise<string[]> {
@@ -70,6 +81,29 @@ class PostgresStore implements RecordStore {
     const state: StoredState = JSON.parse(json);
     this.#checkHeader(schema, state);
     return state.rows?.map(([identity]) => identity) ?? [];
+  }
+
+  async namespaces(): Promise<string[]> {
+    const schema = await this.#findSchema();
+    return schema === undefined ? [] : this.#run([namespacesSql(schema)]);
+  }
+
+  explainSilence(): Error | undefined {
+    return this.#client.isStarved() ? clientPoolExhausted('pg.Pool') : undefined;
+  }
+
+  async #cautions(schema: string): Promise<FlakepoolError[]> {
+    this.#hasCautioned = true;
+    // What a server will not show is taken on trust.
+    const roles = (await this.#run([findExposureSql]).catch(() => [])).join(', ');
+    if (!roles) return [];
+    return [
+      warningOf(
+        'tables-exposed',
+        `Supabase's API can write the lease tables as ${roles}, so a stranger could make IDs repeat. As their owner, ` +
+          `run: REVOKE ALL ON ${schema}.flakepool_namespaces, ${schema}.flakepool_leases FROM PUBLIC, ${roles}`,
+      ),
+    ];
   }
 
   async #findSchema(): Promise<string | undefined> {

@@ -14,6 +14,9 @@ export const findSchemaSql = `${defaultPath}
 SELECT relnamespace::regnamespace::text AS reply
 FROM pg_catalog.pg_class WHERE oid = to_regclass('flakepool_leases')`;
 
+/** Supabase gives these every right on each new table, and its API acts as them. */
+const apiRoles = ['anon', 'authenticated', 'service_role'];
+
 /** IF NOT EXISTS alone fails when two run at once. The lock's number is arbitrary, and the same in every release. */
 export const createTablesSql = `${defaultPath}
 SET LOCAL client_min_messages = warning;
@@ -29,7 +32,26 @@ CREATE TABLE IF NOT EXISTS flakepool_leases (
   owner text,
   bound_ms bigint NOT NULL,
   PRIMARY KEY (namespace, identity)
-)`;
+);
+DO $$
+DECLARE api_role name;
+BEGIN
+  FOR api_role IN SELECT rolname FROM pg_catalog.pg_roles, pg_catalog.pg_class
+    WHERE rolname = ANY (${list(apiRoles)}) AND pg_class.oid = 'flakepool_leases'::regclass
+      AND pg_get_userbyid(relowner) = current_user AND rolname <> current_user
+  LOOP
+    EXECUTE format('REVOKE ALL ON flakepool_namespaces, flakepool_leases FROM %I', api_role);
+  END LOOP;
+END $$`;
+
+/** Gives each role that Supabase's API lends to strangers, and that can write the tables. */
+export const findExposureSql = `${defaultPath}
+SELECT DISTINCT rolname::text AS reply FROM pg_catalog.pg_roles, pg_catalog.pg_class
+WHERE rolname IN ('anon', 'authenticated') AND NOT relrowsecurity
+  AND pg_class.oid IN (to_regclass('flakepool_namespaces'), to_regclass('flakepool_leases'))
+  AND has_table_privilege(pg_roles.oid, pg_class.oid, 'INSERT, UPDATE, DELETE') ORDER BY 1`;
+
+export const namespacesSql = (schema: string) => `SELECT namespace AS reply FROM ${schema}.flakepool_namespaces`;
 
 /** What `stateSql` gives, as JSON. */
 export interface StoredState {
