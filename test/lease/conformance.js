@@ -27,7 +27,14 @@ const own = ownerUntil(afterEach);
  * `makeLease` turns options into a lease. A store that writes each identity apart brings a lower `mostWritten` and
  * perhaps fewer `seeds`, and one with a coarse clock its `clockStepMs`.
  */
-export function testConformance({ makeLease, hasClock, mostWritten = 4096, clockStepMs = 0, seeds = [1, 2, 3] }) {
+export function testConformance({
+  makeLease,
+  hasClock,
+  mostWritten = 4096,
+  clockStepMs = 0,
+  seeds = [1, 2, 3],
+  listsNamespaces = true,
+}) {
   const open = (scope) => storeOf(makeLease({ among: '0-3' }), scope);
 
   /** Gives a function that opens pools in one new namespace. */
@@ -124,6 +131,23 @@ export function testConformance({ makeLease, hasClock, mostWritten = 4096, clock
       expect(await recordsAfter(store, read(...identities))).toEqual([held(owner, top), held(owner, top - 1)]);
     });
 
+    test('a reservation, with the longest name and its far bound, is kept whole and never taken by a stale rival', async () => {
+      const namespace = freshNamespace();
+      const scope = { namespace, family: 'epoch1288834974657-tick1000-time22-seq12at0' };
+      const [identity, owner, boundMs] = ['4611686018427387903', `reserved_${'f'.repeat(166)}`, 253_402_300_799_999];
+      const store = open(scope);
+      await store.send(take(owner, [identity], 100));
+      await store.send(renew(owner, [identity], boundMs));
+      const rival = open(scope);
+      for (const request of [
+        take('a', [identity], 200, [held(owner, 100)]),
+        renew('a', [identity], 200),
+        read(identity),
+      ]) {
+        expect(await recordsAfter(rival, request)).toEqual([held(owner, boundMs)]);
+      }
+    });
+
     test.each(seeds)('random requests, some sent again later, follow the rule (seed %i)', async (seed) => {
       const random = seeded(seed);
       const store = open();
@@ -170,6 +194,14 @@ export function testConformance({ makeLease, hasClock, mostWritten = 4096, clock
         expect(await recordsAfter(open({ namespace }), read('1')), namespace).toEqual([held('a', index)]);
       }
     });
+
+    if (listsNamespaces)
+      test('are listed, as they are stored', async () => {
+        const namespace = freshNamespace();
+        await open({ namespace: `${namespace}/A` }).send(take('a', ['1'], 100));
+        const listed = await open({ namespace }).namespaces();
+        expect(listed.filter((name) => name.startsWith(namespace))).toEqual([`${namespace}%2f%41`]);
+      });
 
     test('refuse another layout, and let it write nothing', async () => {
       const namespace = freshNamespace();

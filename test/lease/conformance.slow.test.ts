@@ -33,6 +33,7 @@ const networkStores = [
   })),
   {
     name: 'Redis Cluster through ioredis',
+    listsNamespaces: false,
     installed: hasRedis,
     async open(own) {
       const { nodes } = own(await startRedisCluster());
@@ -44,6 +45,7 @@ const networkStores = [
   },
   {
     name: 'Redis Cluster through redis',
+    listsNamespaces: false,
     installed: hasRedis,
     async open(own) {
       const { nodes } = own(await startRedisCluster());

@@ -10,4 +10,4 @@ describe.each([
   ['memory', memoryLease],
   ['host', hostLease],
   ['custom', (options) => customLease(custom, options)],
-])('%s', (_, makeLease) => testConformance({ makeLease, hasClock: false }));
+])('%s', (name, makeLease) => testConformance({ makeLease, hasClock: false, listsNamespaces: name === 'host' }));

@@ -1,5 +1,3 @@
-// The host store where its surroundings are against it: cleaners, sandboxes, odd file systems and busy processes.
-import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
@@ -19,8 +17,10 @@ const files = () => fs.readdirSync(join(dir, 'ns-n')).sort();
 const failure = (code) => Object.assign(new Error(code), { code });
 
 describe('a cleaner that deletes by modification time', () => {
-  const age = () => execFileSync('find', [dir, '-mindepth', '1', '-exec', 'touch', '-t', '202001010000', '{}', '+']);
-  const clean = () => execFileSync('find', [dir, '-type', 'f', '-mtime', '+7', '-delete']);
+  const paths = () => files().map((file) => join(dir, 'ns-n', file));
+  const age = () => paths().map((path) => fs.utimesSync(path, 1e9, 1e9));
+  const deleteOlderThan = (ms) => paths().map((path) => fs.statSync(path).mtimeMs < ms && fs.rmSync(path));
+  const clean = () => deleteOlderThan(Date.now() - 7 * 86_400_000);
 
   test.each([
     ['as they were made', () => {}],
@@ -41,6 +41,20 @@ describe('a cleaner that deletes by modification time', () => {
     clean();
     expect(files()).toEqual(['1.used', '1.v1.200.a', 'namespace.json']);
     expect(await recordsAfter(open(), take('b', ['1', '2'], 300))).toEqual([held('a', 200), held('b', 300)]);
+  });
+
+  test('leaves a reservation alone for years, though pools have run beside it', async () => {
+    const [store, forEver] = [open(), 253_402_300_799_999];
+    await store.send(take('renewed', ['1'], 100));
+    await store.send(renew('renewed', ['1'], forEver));
+    await store.send(take('taken', ['2'], forEver));
+    await store.send(take('pool', ['3'], 100));
+    deleteOlderThan(Date.now() + 20 * 365 * 86_400_000);
+    expect(await recordsAfter(open(), read('1', '2', '3'))).toEqual([
+      held('renewed', forEver),
+      held('taken', forEver),
+      undefined,
+    ]);
   });
 
   test('may empty an idle namespace, which the next pool then uses', async () => {
@@ -239,6 +253,11 @@ describe.concurrent('the warning about replicas', () => {
     ['RENDER', 'true', 'Render'],
   ])('is given where %s is %s, though FLAKEPOOL_STATE_DIR is set', async (variable, value, platform) => {
     expect((await inCode('', { [variable]: value })).stderr).toContain(`running on ${platform}, where replicas`);
+  });
+
+  test('names kubernetesLease on Kubernetes, and only there', async () => {
+    expect((await inCode('', { KUBERNETES_SERVICE_HOST: '127.0.0.1' })).stderr).toContain('Use kubernetesLease');
+    expect((await inCode('', { DYNO: 'web.1' })).stderr).toContain('Use redisLease');
   });
 
   test('is silenced by dir', async () => {

@@ -21,6 +21,14 @@ const views = {
     client.eval = (script, ...rest) => run(script.replaceAll("'INFO'", "'NO-SUCH-COMMAND'"), ...rest);
     return client;
   },
+  // As Dragonfly.
+  'INFO without run_id'(url) {
+    const { client } = connect.ioredis(url);
+    const [run, call] = [client.eval.bind(client), client.call.bind(client)];
+    client.eval = (script, ...rest) => run(script.replaceAll('run_id:', 'no_such_line:'), ...rest);
+    client.call = async (...command) => (await call(...command)).replace(/^run_id:.*\r\n/m, '');
+    return client;
+  },
   'no INFO': (url) => connect.ioredis(url, { username: 'blind', password: 'x', enableReadyCheck: false }).client,
 };
 const addBlindUser = (server) => server.cli('acl', 'setuser', 'blind', 'on', '>x', '~*', '+@all', '-info');
@@ -38,7 +46,7 @@ const faults = {
     cut: 'after an earlier pool',
     strike: failOver,
     sign: 'failed over',
-    uncovered: 'no INFO',
+    uncovered: ['no INFO', 'INFO without run_id'],
   },
   'a failover to a replica that missed renewals': { cut: 'after the take', strike: failOver, sign: 'failed over' },
 };
@@ -48,7 +56,7 @@ describe.skipIf(!hasRedis).concurrent('a newcomer waits for a holder that is cut
     const own = ownerUntil(onTestFinished);
     const server = own(await (cut ? startRedisPair() : startRedis()));
     await addBlindUser(server);
-    const shown = Object.keys(views).filter((view) => view !== uncovered);
+    const shown = Object.keys(views).filter((view) => !uncovered?.includes(view));
     const joinAll = () =>
       shown.map((view) => {
         const client = views[view](server.url);

@@ -93,6 +93,16 @@ describe.skipIf(!hasRedis).each(['ioredis', 'redis'])('through %s', (name) => {
     expect(await databasesWith(namespace)).toEqual([1]);
   });
 
+  test("namespaces are looked for on the lease's database, under its prefix, among many other keys", async () => {
+    await server.cli('-n', 3, 'eval', "for i = 1, 5000 do redis.call('SET', i, '') end", 0);
+    const storeAt = (database, keyPrefix, namespace) =>
+      storeOf(redisLease(own(connect[name](`${server.url}/${database}`, { keyPrefix })).client), { namespace });
+    await storeAt(3, '[a]*', 'found').send(read('1'));
+    await storeAt(3, 'a', 'prefixed').send(read('1'));
+    await storeAt(4, '[a]*', 'elsewhere').send(read('1'));
+    expect(await storeAt(3, '[a]*', 'own').namespaces()).toEqual(['found']);
+  });
+
   test('a database that does not exist is refused', async () => {
     await expect(start(redisLease(clientAt(`${server.url}/99`)))).rejects.toThrow('another database number');
   });

@@ -61,10 +61,11 @@ function userStateDir(): string {
 
 function replicaCaution(): string | undefined {
   const platform = Object.entries(replicatedPlatforms).find(([variable]) => process.env[variable])?.[1];
+  const leases = `${platform === 'Kubernetes' ? 'kubernetesLease, which needs no other service, or ' : ''}redisLease or postgresLease`;
   return (
     platform &&
     `hostLease is running on ${platform}, where replicas share no directory and so can mint the same IDs. Use ` +
-      'redisLease or postgresLease, give each replica its own range with among, or, if they do share this directory, ' +
-      'name it with the dir option.'
+      `${leases}. Or give each replica its own range with among, or, if they do share this directory, name it with ` +
+      'the dir option.'
   );
 }

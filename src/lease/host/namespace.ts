@@ -16,6 +16,12 @@ import {
 } from './files.js';
 
 const headerFile = 'namespace.json';
+const directoryStart = 'ns-';
+
+export function namespacesIn(dir: string): string[] {
+  const names = fs.existsSync(dir) ? fs.readdirSync(dir) : [];
+  return names.filter((name) => name.startsWith(directoryStart)).map((name) => name.slice(directoryStart.length));
+}
 
 /** A file belongs to the identity that its name gives before the first dot. Every release ignores other files. */
 export function stemOf(file: string): string {
@@ -33,7 +39,7 @@ export class HostNamespace {
 
   constructor(address: StoreAddress) {
     this.#address = address;
-    this.path = join(address.dir, `ns-${escapeNamespace(address.scope.namespace)}`);
+    this.path = join(address.dir, directoryStart + escapeNamespace(address.scope.namespace));
     this.#headerPath = this.pathOf(headerFile);
     this.#removal = `delete the directory ${this.path}`;
     this.#isLayoutKnown = address.scope.namespace === address.scope.family;
@@ -87,8 +93,10 @@ export class HostNamespace {
     this.#checkHeader();
   }
 
+  /** Never backwards: the header must last as long as any record. */
   touch(timeMs: number): void {
-    touch(this.#headerPath, timeMs);
+    const touchedMs = fs.statSync(this.#headerPath, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (touchedMs < timeMs) touch(this.#headerPath, timeMs);
   }
 
   #checkHeader(): boolean {

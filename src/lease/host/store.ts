@@ -27,7 +27,7 @@ import {
   temporarySuffix,
   touch,
 } from './files.js';
-import { HostNamespace, stemOf } from './namespace.js';
+import { HostNamespace, namespacesIn, stemOf } from './namespace.js';
 
 /** An identity's state: `file` is what the next write renames, if there is anything. */
 interface Entry {
@@ -44,6 +44,8 @@ const recordBody = /^(\d{1,16})\.([a-z0-9_-]+)$/;
 // A listing can miss a file that is being renamed, and a write can lose a race, but not this often in a row.
 const mostAttempts = 50;
 const usualStretchMs = 1;
+/** The year 2100, which a file's time can hold. */
+const farFileTimeMs = 4_102_444_800_000;
 // Where other work holds the event loop for long, short stretches would make a renewal too late.
 const leastShareOfLoop = 0.1;
 
@@ -101,18 +103,22 @@ export class HostStore implements RecordStore {
     }
   }
 
+  async namespaces(): Promise<string[]> {
+    return namespacesIn(this.address.dir);
+  }
+
   *#apply(request: LeaseRequest): Steps<LeaseReply> {
     if (!this.#namespace.check() && raisesBounds(request)) this.#namespace.create();
     const { op, identities } = request;
     const before: (LeaseRecord | undefined)[] = identities.map(() => undefined);
     const records = [...before];
-    const nowMs = op === 'read' ? 0 : wallMs();
+    const touchMs = fileTimeFor(request);
     /** False if another process came first. */
     const applyTo = (index: number, entry: Entry): boolean => {
       const record = recordAfter(entry.record, request, index);
       before[index] = records[index] = entry.record;
       if (!record || record === entry.record) return true;
-      if (!this.#write(identities[index], entry, record, nowMs)) return false;
+      if (!this.#write(identities[index], entry, record, touchMs)) return false;
       records[index] = record;
       return true;
     };
@@ -141,7 +147,7 @@ export class HostStore implements RecordStore {
       if (op === 'take') break;
       throw Object.assign(new Error('other processes kept its records busy'), { code: 'EBUSY' });
     }
-    if (records.some((record, index) => record !== before[index])) this.#namespace.touch(nowMs);
+    if (records.some((record, index) => record !== before[index])) this.#namespace.touch(touchMs);
     return { records, before };
   }
 
@@ -194,16 +200,17 @@ export class HostStore implements RecordStore {
   }
 
   /** False if another process changed the identity first. */
-  #write(identity: string, entry: Entry, record: LeaseRecord, nowMs: number): boolean {
+  #write(identity: string, entry: Entry, record: LeaseRecord, touchMs: number): boolean {
     const namespace = this.#namespace;
     const from = namespace.pathOf(entry.file ?? `${identity}.seed.${temporarySuffix()}`);
     const usedMark = namespace.pathOf(`${identity}.used`);
     if (entry.file === undefined) {
       if (!succeeds(() => plantSeed(from, usedMark), 'ENOENT', 'EEXIST')) return false;
+      if (touchMs === farFileTimeMs) touch(from, touchMs);
     } else {
       // Each name is touched, because in a copy of the directory they are two files.
-      if (!touch(from, nowMs)) return false;
-      if (!touch(usedMark, nowMs)) succeeds(() => fs.linkSync(from, usedMark), 'ENOENT', 'EEXIST');
+      if (!touch(from, touchMs)) return false;
+      if (!touch(usedMark, touchMs)) succeeds(() => fs.linkSync(from, usedMark), 'ENOENT', 'EEXIST');
     }
     const file = `${identity}.v${recordFormat}.${record.boundMs}.${record.owner ?? noOwner}`;
     // Earlier releases would take a name that starts with the identity for a second record.
@@ -227,6 +234,12 @@ const isRecord = (file: string) => !isUsedMark(file) && !isSeed(file);
 
 /** Only these need a namespace and a flush. A release that a power cut undoes leaves a bound too high, which is safe. */
 const raisesBounds = ({ op }: LeaseRequest) => op === 'take' || op === 'renew';
+
+/** Nobody renews a reservation, so a tool that deletes old files must never find its files old. */
+function fileTimeFor(request: LeaseRequest): number {
+  if (request.op === 'read') return 0;
+  return 'boundMs' in request && request.boundMs > farFileTimeMs ? farFileTimeMs : wallMs();
+}
 
 function plantSeed(seed: string, usedMark: string): void {
   fs.closeSync(fs.openSync(seed, 'wx'));

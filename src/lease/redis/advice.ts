@@ -1,5 +1,6 @@
 // What to tell the user when Redis refuses a request, or is not set up as the lease's options say.
 import { show } from '../../checks.js';
+import { type FlakepoolError, warningOf } from '../../errors.js';
 import { type Advice, withAdvice } from '../advice.js';
 import { headerFault } from '../header.js';
 import type { LeaseScope } from '../protocol.js';
@@ -76,7 +77,7 @@ export function explainRefusal([status, detail, value]: string[], key: string, s
 }
 
 /** A warning if the settings that the server shows can lose a write. What it will not show is taken on trust. */
-export async function doubtDurability(connection: RedisConnection): Promise<string | undefined> {
+export async function doubtDurability(connection: RedisConnection): Promise<FlakepoolError | undefined> {
   const ask = (...command: string[]) => connection.send(...command).catch(() => '');
   // The reply is a list or a map, by the protocol in use, and ends with the value.
   const setting = async (name: string) => {
@@ -97,15 +98,17 @@ export async function doubtDurability(connection: RedisConnection): Promise<stri
     eviction && `maxmemory-policy ${eviction}`,
   ].filter(Boolean);
   if (unsafe.length === 0) return undefined;
-  return (
+  return warningOf(
+    'store-not-durable',
     `The lease is marked durable, but Redis can lose writes with ${unsafe.join(', ')}, and IDs may then repeat. ` +
-    'Use the settings under "Making it sure" in the manual of stores, or leave durable out.'
+      'Use the settings under "Making it sure" in the manual of stores, or leave durable out.',
   );
 }
 
-export function differentTtls(ownTtlMs: number, otherTtlMs: number, otherOwner: string): string {
-  return (
+export function differentTtls(ownTtlMs: number, otherTtlMs: number, otherOwner: string): FlakepoolError {
+  return warningOf(
+    'ttl-differs',
     `This pool's ttlMs is ${ownTtlMs}, and that of ${otherOwner} in the same namespace is ${otherTtlMs}. If Redis ` +
-    'loses writes, the pool with the shorter one may not wait long enough. Give every pool the same ttlMs.'
+      'loses writes, the pool with the shorter one may not wait long enough. Give every pool the same ttlMs.',
   );
 }

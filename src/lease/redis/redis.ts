@@ -1,4 +1,5 @@
 import { invalidOption, show } from '../../checks.js';
+import type { FlakepoolError } from '../../errors.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import { parseOwner } from '../owner.js';
 import {
@@ -11,7 +12,7 @@ import {
 } from '../protocol.js';
 import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './advice.js';
 import { checkRedisClient, connectionOf, type RedisClient, type RedisConnection } from './client.js';
-import { leaseScript, lossSigns, scriptArguments } from './script.js';
+import { leaseScript, lossSigns, scanScript, scriptArguments } from './script.js';
 
 export interface RedisLeaseOptions extends LeaseOptions {
   /** Says that the server keeps every write it acknowledged, so pools never wait for lost leases. Default: false. */
@@ -19,6 +20,10 @@ export interface RedisLeaseOptions extends LeaseOptions {
 }
 
 type Arguments = Partial<Record<(typeof scriptArguments)[number], string | number | boolean | null>>;
+
+const keyStart = 'flakepool:';
+/** Of about 1,000 keys each. */
+const mostScanSteps = 100;
 
 /** Keeps apart the pools that share a Redis database. The client stays the caller's to connect and close. */
 export function redisLease(client: RedisClient, options: RedisLeaseOptions = {}): Lease {
@@ -45,7 +50,7 @@ class RedisStore implements RecordStore {
   readonly #durable: boolean;
   readonly #key: string;
   /** For the next reply to carry. */
-  readonly #cautions: string[] = [];
+  readonly #cautions: FlakepoolError[] = [];
   #hasAnswered = false;
   #scriptsLackInfo = false;
   #clientHasInfo = false;
@@ -55,7 +60,7 @@ class RedisStore implements RecordStore {
     this.#connection = connection;
     this.#scope = scope;
     this.#durable = durable;
-    this.#key = `flakepool:${escapeNamespace(scope.namespace)}`;
+    this.#key = keyStart + escapeNamespace(scope.namespace);
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
@@ -81,6 +86,22 @@ class RedisStore implements RecordStore {
   async identities(): Promise<readonly string[]> {
     const [fields] = await this.#run({ op: 'list' }, []);
     return textsIn(fields).filter((field) => /^\d+$/.test(field));
+  }
+
+  /** Only as many as a short scan of one node finds. */
+  async namespaces(): Promise<readonly string[]> {
+    const { index = '' } = await this.#connection.database();
+    const found = new Set<string>();
+    let cursor = '0';
+    for (let step = 0; step === 0 || (cursor !== '0' && step < mostScanSteps); step++) {
+      const [next, names] = (await this.#connection.evaluate(scanScript, keyStart, [
+        cursor,
+        String(index),
+      ])) as unknown[];
+      for (const name of textsIn(names)) found.add(name);
+      cursor = String(next);
+    }
+    return [...found];
   }
 
   /** What follows the script's 'ok'. */
