@@ -1,40 +1,71 @@
-// Runs a recipe of docs/orms.md with more checks around the part that it marks as "In use".
+// Runs the recipes of docs/orms.md in a project of their own, with more checks around the part marked "In use".
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { blocksIn, textOf } from '../docs/pages.js';
-import { runScript } from '../support/process.js';
+import { root, run } from '../support/process.js';
 
-export const recipeOf = (orm) => blocksIn(textOf('docs/orms.md').split(`\n## ${orm}\n`)[1])[0].code;
+const manual = textOf('docs/orms.md');
 
-// The lease is shortened, and the event loop then blocked until it has lapsed.
-const lapse = `
-  const minted = [];
-  const note = (id) => (minted.push(String(id)), id);
-  const pool = {
-    ready: () => realPool.ready(),
-    close: () => realPool.close(),
-    next: () => note(realPool.next()),
-    nextAsync: async () => note(await realPool.nextAsync()),
+export const idsModule = blocksIn(manual)[0].code;
+export const blocksOf = (orm) => blocksIn(manual.split(`\n## ${orm}\n`)[1].split('\n## ')[0]).map(({ code }) => code);
+export const recipeOf = (orm) => blocksOf(orm).at(-1);
+
+/** A directory under `parent` with `ids.js` and these files, which finds flakepool and the checkout's other packages. */
+export function makeProject(parent, files) {
+  const outer = mkdtempSync(join(parent, 'orm-'));
+  const dir = join(outer, 'project');
+  mkdirSync(join(dir, 'node_modules'), { recursive: true });
+  symlinkSync(join(root, 'node_modules'), join(outer, 'node_modules'));
+  symlinkSync(root, join(dir, 'node_modules/flakepool'));
+  for (const [name, text] of Object.entries({
+    'package.json': '{ "type": "module" }',
+    'ids.js': idsModule,
+    ...files,
+  })) {
+    mkdirSync(dirname(join(dir, name)), { recursive: true });
+    writeFileSync(join(dir, name), text);
+  }
+  return dir;
+}
+
+/** `ids.js` with a short lease. It notes what it mints, and `lapse` blocks the event loop until the lease is over. */
+export const watched = (
+  ids,
+) => `${ids.replace(/export const pool = (getPool\(\{ workerIds: \w+\(\w+)\)/, 'const real = $1, { ttlMs: 500 }), onWarning() {}')}
+  export const minted = [];
+  const note = (ids) => (minted.push(...ids), ids);
+  export const pool = {
+    ready: () => real.ready(),
+    next: () => note([real.next()])[0],
+    nextAsync: async () => note([await real.nextAsync()])[0],
+    take: async (count) => note(await real.take(count)),
+    takeStrings: async (count) => note(await real.takeStrings(count)),
   };
-  function lapse() {
-    const endMs = realPool.stats().leaseEndsAt + 200;
+  export function lapse() {
+    const endMs = real.stats().leaseEndsAt + 200;
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, endMs - Date.now());
     try {
-      realPool.next();
+      real.next();
     } catch (error) {
       return error.code;
     }
   }`;
 
-/** Gives the IDs that the pool minted and those read back, as text, and what `next()` met just before the writes. */
-export async function runAfterLapse(code, options) {
-  const source = code
-    .replace(/const pool = (await createPool\(\{ workerIds: \w+\([^)]+)\) \}\);/, (_, start) => {
-      return `const realPool = ${start}, { ttlMs: 500 }), onWarning() {} });${lapse}`;
-    })
-    .replace('// In use:', 'const met = lapse();')
-    .replace(/^typeof found.*$/m, () => {
-      return 'console.log(JSON.stringify({ met, minted: minted.sort(), read: found.map((row) => String(row._id ?? row.id)).sort() }));';
-    });
-  const { code: exitCode, stdout, stderr } = await runScript(source, options);
+/** Runs `code` in a project, and gives the value of the expression `result`, with each bigint as text. */
+export async function runIn(dir, code, result, env) {
+  const print = `console.log(JSON.stringify(${result}, (_, value) => typeof value === 'bigint' ? String(value) : value));`;
+  writeFileSync(join(dir, 'main.js'), `import * as watch from './ids.js';\n${code}\n${print}\nprocess.exit();`);
+  const { code: exitCode, stdout, stderr } = await run(process.execPath, ['main.js'], { cwd: dir, env });
   if (exitCode !== 0) throw new Error(stderr);
   return JSON.parse(stdout);
+}
+
+/** Gives the IDs that the pool minted, those of the rows that `read` gives, and what `next()` met before the writes. */
+export function runAfterLapse(dir, code, read, env) {
+  return runIn(
+    dir,
+    code.replace('// In use:', 'await pool.ready(); const met = watch.lapse();'),
+    `{ met, minted: watch.minted, read: (await ${read}).map((row) => row._id ?? row.id).sort() }`,
+    env,
+  );
 }

@@ -1,76 +1,174 @@
+import { join } from 'node:path';
 import { eq, relations } from 'drizzle-orm';
 import * as mysqlCore from 'drizzle-orm/mysql-core';
 import { drizzle as overMysql } from 'drizzle-orm/mysql2';
 import { drizzle as overPg } from 'drizzle-orm/node-postgres';
 import * as pgCore from 'drizzle-orm/pg-core';
-import { afterAll, describe, expect, test } from 'vitest';
-import { hasMariadb, hasMongo, newMysqlDatabase, startMariadb, startMongo } from '../support/database-servers.js';
-import { hasPostgres, startPostgres } from '../support/servers.js';
-import { connect, ownerUntil } from '../support/stores.js';
-import { recipeOf, runAfterLapse } from './recipes.js';
+import { describe, expect, test } from 'vitest';
+import { hasMariadb, hasMongo } from '../support/database-servers.js';
+import { root, run, runCli } from '../support/process.js';
+import { hasPostgres } from '../support/servers.js';
+import { connect } from '../support/stores.js';
+import { newMongo, newMysql, newPostgres, own, repeatsAround } from './databases.js';
+import { blocksOf, idsModule, makeProject, recipeOf, runAfterLapse, runIn, watched } from './recipes.js';
 
-const own = ownerUntil(afterAll);
-const servers = new Map();
-async function serverOf(start) {
-  if (!servers.has(start)) servers.set(start, own(await start()));
-  return servers.get(start);
-}
+const project = (files) => makeProject(process.env.FLAKEPOOL_STATE_DIR, files);
+const idsOn = (imports, lease) => `import { getPool, mongoLease, mysqlLease } from 'flakepool';
+  ${imports}
+  export const pool = getPool({ workerIds: ${lease}(leases) });`;
 
-let databases = 0;
-const newDatabase = {
-  async DATABASE_URL(name) {
-    const { url } = await serverOf(startPostgres);
-    await own(connect.pg(url)).client.query(`CREATE DATABASE ${name}`);
-    return new URL(name, url).href;
+const stores = {
+  PostgreSQL: { installed: hasPostgres, ids: idsModule, newUrl: newPostgres },
+  MariaDB: {
+    installed: hasMariadb,
+    ids: idsOn("import mysql from 'mysql2'; const leases = mysql.createPool(process.env.DATABASE_URL);", 'mysqlLease'),
+    newUrl: newMysql,
   },
-  MYSQL_URL: async (name) => newMysqlDatabase(await serverOf(startMariadb), name),
-  MONGODB_URL: async (name) => new URL(name, (await serverOf(startMongo)).url).href,
+  MongoDB: {
+    installed: hasMongo,
+    ids: idsOn(
+      "import mongoose from 'mongoose'; const leases = (await mongoose.createConnection(process.env.MONGODB_URL).asPromise()).db;",
+      'mongoLease',
+    ),
+    newUrl: newMongo,
+  },
 };
 
-async function run(code) {
-  const [variable] = /\w+_URL/.exec(code);
-  return runAfterLapse(code, { env: { [variable]: await newDatabase[variable](`recipe_${databases++}`) } });
+const drizzle = recipeOf('Drizzle').replace(
+  '// In use:',
+  "await db.execute('CREATE TABLE orders (id bigint PRIMARY KEY, item text)');\n$&",
+);
+const kyselyOnMysql = recipeOf('Kysely')
+  .replaceAll('PostgresDialect', 'MysqlDialect')
+  .replace("pg from 'pg'", "mysql from 'mysql2'")
+  .replace('new pg.Pool({ connectionString', 'mysql.createPool({ supportBigNumbers: true, bigNumberStrings: true, uri');
+
+/** `transact` holds a connection while it runs a function. */
+const recipes = {
+  Drizzle: { code: drizzle, read: 'db.select().from(orders)', transact: 'db.transaction' },
+  Kysely: { read: "db.selectFrom('orders').selectAll().execute()", transact: 'db.transaction().execute' },
+  TypeORM: { read: 'db.manager.find(Order)', transact: 'db.transaction' },
+  Sequelize: { read: 'Order.findAll()', transact: 'db.transaction', connections: 5, spare: 1 },
+  Mongoose: { read: 'Order.find().lean()', store: 'MongoDB' },
+};
+
+async function setUp(store = 'PostgreSQL') {
+  const url = await stores[store].newUrl();
+  return { dir: project({ 'ids.js': watched(stores[store].ids) }), env: { DATABASE_URL: url, MONGODB_URL: url } };
 }
 
-function expectExact({ met, minted, read }) {
-  expect(met).toBe('ERR_LEASE_EXPIRED');
-  expect(read).toEqual(minted);
-  expect(read).toHaveLength(2);
+async function afterLapse(orm, { code = recipeOf(orm), read, store }) {
+  const { dir, env } = await setUp(store);
+  return runAfterLapse(dir, code, read, env);
 }
 
-describe('after the lease has lapsed, the recipe waits and keeps every digit', () => {
-  for (const [orm, installed] of Object.entries({
-    Drizzle: hasPostgres,
-    TypeORM: hasPostgres,
-    Sequelize: hasMariadb,
-    Mongoose: hasMongo,
-  })) {
-    test.skipIf(!installed)(orm, async () => expectExact(await run(recipeOf(orm))));
+describe.concurrent('after the lease has lapsed, the recipe waits and keeps every digit', () => {
+  for (const [orm, recipe] of [
+    ...Object.entries(recipes),
+    ['Sequelize', { ...recipes.Sequelize, store: 'MariaDB' }],
+    ['Kysely', { ...recipes.Kysely, code: kyselyOnMysql, store: 'MariaDB' }],
+  ]) {
+    const { store = 'PostgreSQL', spare = 0 } = recipe;
+    test.skipIf(!stores[store].installed)(`${orm} on ${store}`, async () => {
+      const { met, minted, read } = await afterLapse(orm, recipe);
+      expect(met).toBe('ERR_LEASE_EXPIRED');
+      // An upsert that finds its row leaves that row's ID as it was, and its own unused.
+      expect(read).toEqual(minted.slice(0, 2).sort());
+      expect(minted.length).toBeLessThanOrEqual(2 + spare);
+    });
   }
+});
 
-  test.skipIf(!hasPostgres)('Sequelize on PostgreSQL', async () => {
-    const code = recipeOf('Sequelize')
-      .replaceAll('mysqlLease', 'postgresLease')
-      .replace("mysql from 'mysql2/promise'", "pg from 'pg'")
-      .replace(/mysql\.createPool\((.*)\)/, 'new pg.Pool({ connectionString: $1 })')
-      .replaceAll('MYSQL_URL', 'DATABASE_URL');
-    expectExact(await run(code));
+describe.skipIf(!hasPostgres).concurrent('transactions that hold every connection get IDs after a freeze', () => {
+  test.each(Object.entries(recipes).filter(([, { transact }]) => transact))('in %s', async (orm, recipe) => {
+    const { code = recipeOf(orm), transact, connections = 10 } = recipe;
+    const { dir, env } = await setUp();
+    const crowd = `await pool.ready();
+      let begun = 0, met, thaw;
+      const thawed = new Promise((resolve) => (thaw = resolve));
+      const ids = await Promise.all(Array.from({ length: ${connections} }, () => ${transact}(async () => {
+        if (++begun === ${connections}) thaw((met = watch.lapse()));
+        await thawed;
+        await pool.ready();
+        return pool.next();
+      })));`;
+    const result = await runIn(dir, code.split('// In use:')[0] + crowd, '[met, new Set(ids).size]', env);
+    expect(result).toEqual(['ERR_LEASE_EXPIRED', connections]);
   });
 });
 
-describe("the manual's warnings are true", () => {
-  test.skipIf(!hasPostgres)('Drizzle fails without ready()', async () => {
-    await expect(run(recipeOf('Drizzle').replace('await pool.ready();', ''))).rejects.toThrow(/ERR_LEASE_EXPIRED/);
+describe.skipIf(!hasPostgres).concurrent('backfills repeat no ID after a migration by', () => {
+  const [config, recipe] = blocksOf('Drizzle');
+  async function push(url, config) {
+    const cwd = project({ 'drizzle.config.ts': config, 'schema.js': recipe.split('// In use:')[0] });
+    const kit = join(root, 'node_modules/drizzle-kit/bin.cjs');
+    const result = await run(process.execPath, [kit, 'push', '--force'], { cwd, env: { DATABASE_URL: url } });
+    expect(result.stdout + result.stderr).toContain('Changes applied');
+  }
+
+  test('drizzle-kit push, which also leaves flakepool_id() working', async () => {
+    const url = await newPostgres();
+    const { client } = own(connect.pg(url));
+    await client.query((await runCli(['sql', '--worker-ids', '1', '--store', url])).stdout);
+    expect(await repeatsAround(url, () => push(url, config))).toBe(0);
+    await client.query("INSERT INTO orders VALUES (flakepool_id(), 'tea')");
   });
 
-  test.skipIf(!hasMariadb)("Sequelize's upsert ignores the hook's ID", async () => {
-    await expect(run(recipeOf('Sequelize').replace('Order.create', 'Order.upsert'))).rejects.toThrow(/'id'/);
+  test('but not without its tablesFilter', async () => {
+    const url = await newPostgres();
+    const unfiltered = config.replace(/.*tablesFilter.*/, '');
+    // With a table of its own to make, it would ask whether that is one of flakepool's under a new name.
+    await push(url, unfiltered);
+    expect(await repeatsAround(url, () => push(url, unfiltered))).toBe(1000);
   });
+
+  test.each([
+    ['TypeORM', 'db.synchronize()'],
+    ['Sequelize', 'db.sync({ force: true })'],
+    [
+      'Kysely',
+      `import('kysely').then(({ Migrator }) => new Migrator({ db, provider: {
+        getMigrations: async () => ({ first: { up: (db) => db.schema.dropTable('orders').execute() } }),
+      } }).migrateToLatest()).then(({ error }) => error && Promise.reject(error))`,
+    ],
+  ])('%s', async (orm, migration) => {
+    const { dir, env } = await setUp();
+    const code = `${recipeOf(orm).split('// In use:')[0]} await ${migration};`;
+    expect(await repeatsAround(env.DATABASE_URL, () => runIn(dir, code, 'null', env))).toBe(0);
+  });
+});
+
+describe.concurrent('what the manual says is true', () => {
+  test.skipIf(!hasPostgres)('Drizzle fails without ready()', async () => {
+    const code = drizzle.replace('await pool.ready();', '');
+    await expect(afterLapse('Drizzle', { ...recipes.Drizzle, code })).rejects.toThrow(/ERR_LEASE_EXPIRED/);
+  });
+
+  test.skipIf(!hasPostgres)("TypeORM's upsert gives a new row an ID, and leaves an old row's alone", async () => {
+    const code = `${recipeOf('TypeORM')}
+      for (const item of ['egg', 'tea']) await db.manager.upsert(Order, { item }, ['item']);`;
+    const { minted, read } = await afterLapse('TypeORM', { ...recipes.TypeORM, code });
+    expect([read, minted.length]).toEqual([minted.slice(0, 3), 4]);
+  });
+
+  for (const store of ['PostgreSQL', 'MariaDB']) {
+    const sequelizeWith = (...change) =>
+      afterLapse('Sequelize', { ...recipes.Sequelize, store, code: recipeOf('Sequelize').replace(...change) });
+
+    test.skipIf(!stores[store].installed)(`Sequelize's upsert on ${store} needs an ID, and fields`, async () => {
+      await expect(sequelizeWith('Order.create', 'Order.upsert')).rejects.toThrow(/\bid\b/);
+      const withoutFields = sequelizeWith(", { fields: ['item'] }", '');
+      if (store === 'PostgreSQL') await expect(withoutFields).rejects.toThrow(/item must be unique/);
+      else expect((await withoutFields).read).toEqual((await withoutFields).minted.slice(1, 3));
+      const inserted = await sequelizeWith("item: 'tea' }, {", "item: 'egg' }, {");
+      expect(inserted.read).toEqual(inserted.minted);
+    });
+  }
 
   const id = 2136444928460902977n;
 
   test.skipIf(!hasMariadb)('Drizzle on mysql2 keeps an ID only with supportBigNumbers', async () => {
-    const url = await newDatabase.MYSQL_URL('drizzle');
+    const url = await newMysql();
     const orders = mysqlCore.mysqlTable('orders', { id: mysqlCore.bigint({ mode: 'bigint' }) });
     const [plain, exact] = [{}, { supportBigNumbers: true }].map((options) =>
       overMysql(own(connect.mysql2(url, options)).client),
@@ -87,7 +185,7 @@ describe("the manual's warnings are true", () => {
     const related = relations(orders, ({ one }) => ({
       item: one(items, { fields: [orders.id], references: [items.id] }),
     }));
-    const { client } = own(connect.pg(await newDatabase.DATABASE_URL('drizzle')));
+    const { client } = own(connect.pg(await newPostgres()));
     const db = overPg(client, { schema: { orders, items, related } });
     await client.query(`CREATE TABLE orders AS SELECT ${id} AS id; CREATE TABLE items AS TABLE orders`);
     expect((await db.query.orders.findFirst({ with: { item: true } })).item.id).not.toBe(id);

@@ -2,24 +2,25 @@
 //
 //   npm install --no-save sqlite3 && npm run build && node test/orms/sqlite.js
 import assert from 'node:assert/strict';
-import { startMariadb } from '../support/database-servers.js';
-import { recipeOf, runAfterLapse } from './recipes.js';
+import { rmSync } from 'node:fs';
+import { makeDir } from '../support/servers.js';
+import { makeProject, recipeOf, runAfterLapse, watched } from './recipes.js';
 
-const onSqlite = recipeOf('Sequelize').replace(
-  'new Sequelize(process.env.MYSQL_URL',
-  "new Sequelize('sqlite::memory:'",
-);
-const alive = setInterval(() => {}, 1000);
-const server = await startMariadb();
+const parent = makeDir('sqlite');
+const ids = `import { getPool, customLease } from 'flakepool';
+  import { mapStore } from '${new URL('../support/map-store.js', import.meta.url)}';
+  const leases = mapStore();
+  export const pool = getPool({ workerIds: customLease(leases) });`;
+const dir = makeProject(parent, { 'ids.js': watched(ids) });
+const runAs = (type) =>
+  runAfterLapse(dir, recipeOf('Sequelize').replace('BIGINT', type), 'Order.findAll()', {
+    DATABASE_URL: 'sqlite::memory:',
+  });
 try {
-  const options = { env: { MYSQL_URL: server.url } };
-  const asInteger = await runAfterLapse(onSqlite, options);
-  assert.notDeepEqual(asInteger.read, asInteger.minted);
-  const asText = await runAfterLapse(onSqlite.replace('DataTypes.BIGINT', 'DataTypes.STRING(20)'), options);
-  assert.equal(asText.read.length, 2);
-  assert.deepEqual(asText.read, asText.minted);
+  const [asInteger, asText] = [await runAs('BIGINT'), await runAs('STRING(20)')];
+  assert.notDeepEqual(asInteger.read.map(String), asInteger.minted.slice(0, 2));
+  assert.deepEqual(asText.read, asText.minted.slice(0, 2));
   console.log({ BIGINT: asInteger, 'STRING(20)': asText });
 } finally {
-  await server.cleanup();
-  clearInterval(alive);
+  rmSync(parent, { recursive: true });
 }
