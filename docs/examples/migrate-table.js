@@ -1,5 +1,7 @@
 // Copies `legacy_orders` into `orders`, and gives each row an ID that carries its `created_at`. Loaders share the work
 // as parts, while the application goes on inserting. A loader that was stopped can simply be run again.
+// A run copies the stretch of time that it finds at its start. If the old table still gets rows, run each part once
+// more after it has stopped.
 //
 //   export DATABASE_URL=postgres://localhost/shop
 //   node docs/examples/migrate-table.js 1/2 &
@@ -23,12 +25,17 @@ const createdMs = 'floor(extract(epoch FROM created_at) * 1000)::float8';
 const rowsToDo = `legacy_orders AS old WHERE abs(legacy_id % ${parts}) = ${part - 1}
   AND NOT EXISTS (SELECT FROM orders WHERE legacy_id = old.legacy_id)`;
 
+const ask = async (sql, ...values) => (await database.query(sql, values)).rows;
+
 async function migrate() {
-  const [span] = (await database.query(`SELECT min(${createdMs}), max(${createdMs}) FROM ${rowsToDo}`)).rows;
+  const [span] = await ask(
+    `SELECT min(${createdMs}), max(${createdMs}) FROM ${rowsToDo} AND ${createdMs} <= $1`,
+    Date.now(),
+  );
   if (span.min === null) return 0;
   const backfill = await createBackfill({
-    // The application's pools lease among '0-999', in this same database.
-    workerIds: postgresLease(database, { among: '1000-1023' }),
+    // The application's pools lease from this same database.
+    workerIds: postgresLease(database),
     from: span.min,
     // The extra second is room for the latest rows to move into, if there are thousands of them.
     to: Math.min(span.max + 1000, Date.now()),
@@ -36,9 +43,12 @@ async function migrate() {
 
   let copied = 0;
   for (let after = Number.MIN_SAFE_INTEGER; ; ) {
-    const { rows } = await database.query(
-      `SELECT legacy_id, ${createdMs} AS ms FROM ${rowsToDo} AND legacy_id > $1::bigint ORDER BY legacy_id LIMIT 5000`,
-      [after],
+    const rows = await ask(
+      `SELECT legacy_id, ${createdMs} AS ms FROM ${rowsToDo} AND ${createdMs} BETWEEN $1 AND $2
+       AND legacy_id > $3::bigint ORDER BY legacy_id LIMIT 5000`,
+      span.min,
+      span.max,
+      after,
     );
     if (rows.length === 0) return copied;
     const { rowCount } = await database.query(
@@ -53,4 +63,10 @@ async function migrate() {
   }
 }
 
-console.log(`Copied ${await migrate().finally(() => database.end())} rows.`);
+try {
+  console.log(`Copied ${await migrate()} rows.`);
+  const [{ count }] = await ask(`SELECT count(*)::integer FROM ${rowsToDo}`);
+  if (count > 0) console.log(`${count} more have arrived, or lie in the future. Run this part again later.`);
+} finally {
+  await database.end();
+}

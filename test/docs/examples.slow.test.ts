@@ -84,7 +84,7 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
     const startLoader = (part) =>
       start(process.execPath, ['docs/examples/migrate-table.js', part], { env: { DATABASE_URL: server.url } });
 
-    const pool = await createPool({ workerIds: postgresLease(database, { among: '0-999', count: 1 }) });
+    const pool = await createPool({ workerIds: postgresLease(database, { count: 1 }) });
     onTestFinished(pool.close);
     let migrating = true;
     let liveRows = 0;
@@ -124,6 +124,34 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
     expect(liveRows).toBeGreaterThan(0);
     expect(await ask("SELECT count(*)::int FROM orders WHERE item = 'new'")).toBe(liveRows);
     expect(await startLoader('1/2').done).toMatchObject({ code: 0, stdout: 'Copied 0 rows.\n' });
+  });
+
+  test('migrate-table.js: rows that reach the old table meanwhile are counted, and copied by the next run', async () => {
+    await database.query(`
+      DROP TABLE IF EXISTS legacy_orders, orders;
+      CREATE TABLE legacy_orders (legacy_id serial PRIMARY KEY, created_at timestamptz NOT NULL, item text);
+      CREATE TABLE orders (id bigint PRIMARY KEY, legacy_id integer UNIQUE, created_at timestamptz NOT NULL, item text);
+      INSERT INTO legacy_orders (created_at) SELECT timestamptz '2020-01-01 00:00Z' FROM generate_series(1, 6000)`);
+    const migrate = () =>
+      run(process.execPath, ['docs/examples/migrate-table.js', '1/1'], { env: { DATABASE_URL: server.url } });
+
+    // The loader has chosen its span by the time that it waits for this lock.
+    const obstacle = await database.connect();
+    await obstacle.query('BEGIN; LOCK orders IN SHARE MODE');
+    const first = migrate();
+    await expect.poll(() => ask('SELECT count(*) FROM pg_locks WHERE NOT granted'), { timeout: 40_000 }).toBe('1');
+    await database.query(`INSERT INTO legacy_orders (created_at)
+      VALUES (now()), ('2015-01-01 00:00Z'), ('2020-01-01 00:00Z'), (now() + interval '1 day')`);
+    await obstacle.query('COMMIT').finally(() => obstacle.release());
+
+    for (const [result, said] of [
+      [await first, /^Copied 6001 rows.\n3 more .* again/],
+      [await migrate(), /^Copied 2 rows.\n1 more /],
+      [await migrate(), /^Copied 0 rows.\n1 more /],
+    ]) {
+      expect(result).toMatchObject({ code: 0, stderr: '', stdout: expect.stringMatching(said) });
+    }
+    expect(await ask('SELECT count(DISTINCT id) FROM orders')).toBe('6003');
   });
 });
 
