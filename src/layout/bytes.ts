@@ -1,7 +1,7 @@
 // Turns batches of IDs into bytes. Formatting each ID alone is far slower than minting it, so this leans on runs:
 // consecutive IDs differ only in their last few digits. A run's first line is formatted the slow way and copied over
 // the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
-import { digitTableOf, tailBytes } from './digit-table.js';
+import { buildDigitTable, tailBytes } from './digit-table.js';
 import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
 import { littleEndian, wordViewOf } from './words.js';
 
@@ -10,6 +10,7 @@ export type StreamFormat = (typeof streamFormats)[number];
 
 const newline = 0x0a;
 const idBytes = 8;
+const tables: Partial<Record<IdFormat, Int32Array>> = {};
 
 /** The size of buffer that `encodeIncreasingIds` needs for `count` IDs. */
 export function encodingRoom(count: number, format: StreamFormat): number {
@@ -47,7 +48,9 @@ function writeSwapped(words: Int32Array, view: DataView): void {
 
 /** Gives the number of bytes written. */
 function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, view: DataView): number {
-  const table = digitTableOf(format);
+  // Looked up here: behind a function of its own, the loop below compiles to code that is a quarter slower on Node 20.
+  tables[format] ??= buildDigitTable(format);
+  const table = tables[format];
   const tableSize = BigInt(table.length);
   let at = 0;
   for (let index = 0; index < ids.length; ) {

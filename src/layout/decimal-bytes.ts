@@ -1,10 +1,10 @@
 // Writes decimal digits straight into bytes, four at a time. Each function gives the offset after what it wrote, and
 // may spill three bytes beyond that.
-import { digitTableOf } from './digit-table.js';
+import { buildDigitTable } from './digit-table.js';
 
 // An ID's last eight digits are worked out apart from the others.
 const group = 100_000_000;
-const quads = digitTableOf('decimal');
+const quads = buildDigitTable('decimal');
 
 export function digitCountOf(value: number): number {
   let digits = 1;

@@ -4,15 +4,9 @@ import { alphabets, type IdFormat } from './text.js';
 export const tailBytes = 4;
 // How many of those vary within a table, chosen so that the table stays in the processor's cache. The rest are 0.
 const tableDigits: Record<IdFormat, number> = { decimal: 4, hex: 3, base32: 2, base62: 2 };
-const tables: Partial<Record<IdFormat, Int32Array>> = {};
 
 /** The digits of every small value, so that one store writes them all. For `decimal`: 0000 to 9999. */
-export function digitTableOf(format: IdFormat): Int32Array {
-  tables[format] ??= buildTable(format);
-  return tables[format];
-}
-
-function buildTable(format: IdFormat): Int32Array {
+export function buildDigitTable(format: IdFormat): Int32Array {
   const { digits } = alphabets[format];
   const table = new Int32Array(digits.length ** tableDigits[format]);
   for (let value = 0; value < table.length; value++) {
