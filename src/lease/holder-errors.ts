@@ -21,7 +21,8 @@ export function quarantined(storeName: string, forMs: number, sign = 'has just s
   return warningOf(
     'store-quarantined',
     `${storeName} ${sign} and may have lost leases that are still in use, so no worker ID can be taken for ` +
-      `${Math.ceil(forMs / 1000)} s more. If it keeps every write, durable: true (or --durable) skips this wait.`,
+      `${Math.ceil(forMs / 1000)} s more. If it keeps every write, and is never flushed or replaced by a replica, ` +
+      'durable: true (or --durable) skips this wait.',
   );
 }
 

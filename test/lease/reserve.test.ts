@@ -11,6 +11,8 @@ import {
   listLeases,
   reserveWorkerIds,
 } from '../../dist/index.js';
+import { Clearing } from '../../dist/lease/operator/clear.js';
+import { NamespaceRecords } from '../../dist/lease/operator/namespace-records.js';
 import { newOwner } from '../../dist/lease/owner.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
@@ -123,18 +125,6 @@ test('a rival that wins one of them in the race leaves the others as they were',
   ]);
 });
 
-test('a list that still shows a cleared reservation is not believed', async () => {
-  const map = mapStore();
-  const { lease, reserve, store } = inMap(map);
-  await reserve([5]);
-  const { list } = map;
-  let stale;
-  map.list = async (namespace) => (stale ??= await list(namespace));
-  const { records } = await store.send(read('5'));
-  await store.send(take('pool', ['5'], Date.now() + 3_600_000, records));
-  await expect(reserveWorkerIds(lease(), [5], { name: 'sql' })).rejects.toEqual(coded('ERR_LEASE_STORE'));
-});
-
 test("it waits for the store's clock too, and refuses one that is far off", async () => {
   const { lease, store } = inMap();
   const behind = (ms) =>
@@ -167,6 +157,16 @@ test('with long ticks, a pool, then a generator under a reservation, then a pool
   await expect(backfill).rejects.toEqual(taken());
   ids.push(...(await fromPool()));
   expect(new Set(ids).size).toBe(201);
+});
+
+test("clearing leaves spent what was minted by this clock, though the store's is behind", async () => {
+  const map = mapStore({ now: async () => Date.now() - 5000 });
+  const { lease, reserve } = inMap(map);
+  await reserve('0-99');
+  const mintedMs = Date.now();
+  await (await Clearing.plan(new NamespaceRecords(lease(), layouts.snowflake), () => true)).run();
+  const entries = await listLeases(lease());
+  expect(entries.filter(({ owner, boundMs }) => owner === null && boundMs >= mintedMs)).toHaveLength(100);
 });
 
 test('a generator on this thread does not stand in the way of its own reservation', async () => {

@@ -5,11 +5,12 @@
 import { hostname } from 'node:os';
 import { FlakepoolError } from '../../errors.js';
 import { describeTime } from '../../sequence/timeline.js';
-import { monotonicMs } from '../../time.js';
+import { monotonicMs, wallMs } from '../../time.js';
 import { Alarm, keepAlive } from '../../waiting.js';
 import { newOwner, parseOwner } from '../owner.js';
 import { parseReservationOwner } from '../reservation.js';
 import { describeWorkerIds } from '../worker-ids.js';
+import { batchesOf } from './batches.js';
 import type { LeaseEntry, NamespaceRecords, Reading } from './namespace-records.js';
 
 const pollMs = 250;
@@ -42,28 +43,39 @@ export class Clearing {
   /** Gives the time from which they are free. */
   async run(): Promise<number> {
     const { timeline } = this.#records;
-    // A reservation covers whatever was minted before it, by a clock that may have been ahead of this one.
-    const reservedAtMs = [...this.found.entries.values()].map(
-      ({ owner }) => parseReservationOwner(owner)?.takenAtMs ?? 0,
-    );
-    const boundMs = Math.max(await this.#watch(), ...reservedAtMs);
+    let boundMs = await this.#watch();
+    for (const { owner } of this.found.entries.values()) {
+      const reservation = parseReservationOwner(owner);
+      // What was minted under it, or before it, may have gone by a clock that is ahead of the store's.
+      if (reservation) boundMs = Math.max(boundMs, reservation.takenAtMs, wallMs());
+    }
     await this.#lowerTo(boundMs);
     return timeline.startOf(timeline.tickAt(boundMs) + 1);
   }
 
   async #lowerTo(boundMs: number): Promise<void> {
     const due = [...this.found.entries].filter(([, entry]) => entry.boundMs > boundMs);
-    if (due.length === 0) return;
-    const identities = due.map(([identity]) => identity);
-    const found = due.map(([, entry]) => entry);
     const owner = newOwner();
-    // The take already sets the bound, so a crash before the release leaves the records free.
-    const { records, quarantinedForMs } = await this.#records.send({ op: 'take', identities, owner, found, boundMs });
-    await this.#records.send({ op: 'release', identities, owner, boundsMs: identities.map(() => boundMs) });
-    const missed = found.filter((_, index) => records[index]?.owner !== owner);
+    const missed: LeaseEntry[] = [];
+    let waitMs = 0;
+    for (const batch of batchesOf(due)) {
+      const identities = batch.map(([identity]) => identity);
+      const found = batch.map(([, entry]) => entry);
+      // The take already sets the bound, so a crash before the release leaves the records free.
+      const { records, quarantinedForMs = 0 } = await this.#records.send({
+        op: 'take',
+        identities,
+        owner,
+        found,
+        boundMs,
+      });
+      await this.#records.send({ op: 'release', identities, owner, boundsMs: identities.map(() => boundMs) });
+      missed.push(...found.filter((_, index) => records[index]?.owner !== owner));
+      waitMs = Math.max(waitMs, quarantinedForMs);
+    }
     if (missed.length === 0) return;
-    if (quarantinedForMs) throw notYet(this.#records.storeName, quarantinedForMs);
-    throw inUse(missed, missed.length < found.length ? 'The others were cleared.' : 'Nothing was cleared.');
+    const outcome = missed.length < due.length ? 'The others were cleared.' : 'Nothing was cleared.';
+    throw waitMs > 0 ? notYet(this.#records.storeName, waitMs, outcome) : inUse(missed, outcome);
   }
 
   /** Gives the store's time at the end. */
@@ -131,10 +143,10 @@ function inUse(entries: readonly LeaseEntry[], outcome: string): FlakepoolError 
   );
 }
 
-function notYet(storeName: string, forMs: number): FlakepoolError {
+function notYet(storeName: string, forMs: number, outcome: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_STORE',
     `${storeName} may have lost writes, and lets nobody take worker IDs for ${Math.ceil(forMs / 1000)} s more. ` +
-      'Nothing was cleared. Try again then.',
+      `${outcome} Try again then.`,
   );
 }

@@ -13,6 +13,7 @@ import type { Steps } from '../steps.js';
 import { mostLostRaces, StoreContact } from '../store-contact.js';
 import { keepsRefusing } from '../store-errors.js';
 import { describeWorkerIds } from '../worker-ids.js';
+import { batchesOf } from './batches.js';
 
 export interface ReservationSetup extends Omit<Terms, 'count'> {
   readonly name: string;
@@ -25,8 +26,6 @@ export interface ReservationSetup extends Omit<Terms, 'count'> {
   warn(warning: FlakepoolError): void;
 }
 
-/** Some stores make a call for each record, and a request has a time limit. */
-const mostInOneWrite = 32;
 /** Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning. */
 const quietWaitMs = 500;
 
@@ -170,11 +169,6 @@ export class ReservationClaim {
 interface Owned {
   readonly workerId: number;
   readonly owner: string;
-}
-
-function batchesOf<Item>(items: readonly Item[]): Item[][] {
-  const length = Math.ceil(items.length / mostInOneWrite);
-  return Array.from({ length }, (_, index) => items.slice(index * mostInOneWrite, (index + 1) * mostInOneWrite));
 }
 
 function reservedForAnother(foreign: readonly Candidate[], storeName: string): FlakepoolError {
