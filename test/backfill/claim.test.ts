@@ -1,30 +1,15 @@
 // Which worker IDs a backfill gets, and what it does when its store or its rivals are in the way.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createGenerator, defineLayout, FlakepoolError, hostLease, memoryLease, redisLease } from '../../dist/index.js';
-import { defineLease } from '../../dist/lease/lease.js';
-import { recordAfter } from '../../dist/lease/protocol.js';
+import { createGenerator, defineLayout, FlakepoolError, hostLease, layouts, memoryLease } from '../../dist/index.js';
+import { eventually } from '../support/load.js';
 import { coded, ownLease, startPool } from '../support/pools.js';
 import { runScript } from '../support/process.js';
-import { hasRedis, startRedis } from '../support/servers.js';
-import { connect, freshNamespace, ownerUntil } from '../support/stores.js';
-import { day, fieldsOf, midnight, startBackfill, tenYears } from './support.js';
+import { freshNamespace } from '../support/stores.js';
+import { day, fieldsOf, midnight, scripted, startBackfill, tenYears } from './support.js';
 
 const taken = (message?) => coded('ERR_WORKER_IDS_TAKEN', message);
 const workerIdsFor = async (workerIds, options) => (await startBackfill({ workerIds, ...options })).workerIds;
-
-/** A lease on records in a map. `meddle(request, apply)` gives each reply, and `apply(request)` the right one. */
-function scripted(options, meddle) {
-  const records = new Map();
-  const apply = (request) => ({
-    records: request.identities.map((identity, index) => {
-      const record = recordAfter(records.get(identity), request, index);
-      if (record) records.set(identity, record);
-      return record;
-    }),
-  });
-  const store = { name: 'the store', send: async (request) => meddle(request, apply) };
-  return { records, lease: defineLease({ name: 'scripted', defaultTtlMs: 1000, open: () => store }, options) };
-}
 
 test('daily jobs keep to one worker ID, and each job that is run again gets another', async () => {
   const lease = ownLease({ among: '1000-1023' });
@@ -54,6 +39,54 @@ test('where live pools have used every worker ID it fails, and its way out works
   await expect(workerIdsFor(hostLease({ namespace, among: '0-1' }))).rejects.toEqual(refusal);
 
   expect(await workerIdsFor(hostLease({ namespace, among: '0-2' }))).toEqual([2]);
+});
+
+test('of three rivals that each want 4 of 6 worker IDs and each win a part, one gets its 4, and no more are spent', async () => {
+  let firstTakes = 0;
+  const { lease, records } = scripted({ among: '0-5', count: 4 }, async (request, apply) => {
+    if (request.op !== 'take' || firstTakes === 3) return apply(request);
+    // Each has read before any writes, and they write one record at a time, in turn.
+    firstTakes++;
+    await eventually(() => firstTakes === 3);
+    const replies = [];
+    for (const [index, identity] of request.identities.entries()) {
+      replies.push(apply({ ...request, identities: [identity], found: [request.found[index]] }));
+      await sleep(30);
+    }
+    return { records: replies.flatMap((reply) => reply.records) };
+  });
+  const results = await Promise.allSettled([0, 1, 2].map(() => workerIdsFor(lease)));
+  expect(results.filter(({ status }) => status === 'fulfilled')).toHaveLength(1);
+  expect([...records.values()].filter(({ boundMs }) => boundMs > 0)).toHaveLength(4);
+});
+
+test('a late copy of the release after a lost race gives back nothing that was won since', async () => {
+  let release;
+  const { lease, records } = scripted({ among: '0-1', count: 2 }, (request, apply) => {
+    if (request.op === 'take' && !release) records.set('1', { owner: 'rival', boundMs: tenYears.to });
+    if (request.op === 'release') {
+      if (!release) records.delete('1');
+      release ??= request;
+      apply(release);
+    }
+    return apply(request);
+  });
+  expect(await workerIdsFor(lease)).toEqual([0, 1]);
+  expect([...records.values()]).toEqual(Array(2).fill({ owner: null, boundMs: tenYears.to }));
+});
+
+test("rows from before the epoch are advised what sorts them before today's", async () => {
+  const [from, to] = ['1990-01-01', '2020-01-01'];
+  const advice = /Give older rows a later time.*layouts.unix.*no IDs yet, and their live pools must use it too/;
+  await expect(startBackfill({ from, to })).rejects.toEqual(coded('ERR_TIME_RANGE', advice));
+  for (const [layout, time] of [
+    [layouts.snowflake, layouts.snowflake.epoch],
+    [layouts.unix, Date.parse(from)],
+  ]) {
+    const workerIds = ownLease();
+    const { at } = await startBackfill({ workerIds, layout, from: time, to });
+    expect(at(time)).toBeLessThan((await startPool({ workerIds, layout })).pool.next());
+  }
 });
 
 test('a list of worker IDs means a host lease of them all', async () => {
@@ -123,21 +156,6 @@ describe('a store', () => {
     expect(warnings).toEqual([coded('ERR_LEASE_STORE', /may have lost lease records/)]);
   });
 
-  test.skipIf(!hasRedis)('such as Redis, once flushed, makes every later job warn', async () => {
-    const own = ownerUntil(onTestFinished);
-    const { client } = own(connect.ioredis(own(await startRedis()).url));
-    await client.flushall();
-    const warnings = [];
-    const onWarning = ({ message }) => warnings.push(message);
-    const lease = redisLease(client, { among: '0-1', ttlMs: 100 });
-    const workerIds = [await workerIdsFor(lease, { onWarning }), await workerIdsFor(lease, { onWarning })];
-    expect(workerIds.flat().sort()).toEqual([0, 1]);
-    expect(warnings).toEqual([
-      expect.stringMatching(/may have lost lease records.* first waits/),
-      expect.stringMatching(/^Redis has run FLUSHALL.* its IDs. Keep among/),
-    ]);
-  });
-
   test('whose clock is far behind `to` is not given a bound in its future', async () => {
     const storeTimeMs = Date.now() - 60_000;
     const { lease, records } = scripted({}, (request, apply) => ({ ...apply(request), storeTimeMs }));
@@ -152,16 +170,6 @@ describe('a store', () => {
       throw new FlakepoolError('ERR_LEASE_STORE', `wrong password ${++asked}`);
     });
     await expect(workerIdsFor(lease)).rejects.toEqual(coded('ERR_LEASE_STORE', /^wrong password 1$/));
-  });
-
-  test.concurrent.for([
-    ['is down', () => Promise.reject(new Error('connection refused')), /connection refused/],
-    ['hangs', () => new Promise(() => {}), /no answer/],
-    ['refuses every take', ({ identities }) => ({ records: identities.map(() => undefined) }), /keeps refusing/],
-    ['never ends its wait', (request, apply) => ({ ...apply(request), quarantinedForMs: 100 }), /lost writes/],
-  ])('that %s is given up on', async ([, meddle, message], { expect }) => {
-    const attempt = workerIdsFor(scripted({}, meddle).lease, { onWarning() {} });
-    await expect(attempt).rejects.toEqual(coded('ERR_LEASE_STORE', message));
   });
 });
 

@@ -1,4 +1,6 @@
 import { createBackfill, layouts } from '../../dist/index.js';
+import { defineLease } from '../../dist/lease/lease.js';
+import { recordAfter } from '../../dist/lease/protocol.js';
 import { ownLease } from '../support/pools.js';
 
 export const dayMs = 86_400_000;
@@ -16,4 +18,18 @@ export const fieldsOf = layouts.snowflake.decode;
 export function countDistinct(ids) {
   const sorted = BigUint64Array.from(ids).sort();
   return sorted.filter((id, index) => index === 0 || id !== sorted[index - 1]).length;
+}
+
+/** A lease on records in a map. `meddle(request, apply)` gives each reply, and `apply(request)` the right one. */
+export function scripted(options, meddle) {
+  const records = new Map();
+  const apply = (request) => ({
+    records: request.identities.map((identity, index) => {
+      const record = recordAfter(records.get(identity), request, index);
+      if (record) records.set(identity, record);
+      return record;
+    }),
+  });
+  const store = { name: 'the store', send: async (request) => meddle(request, apply) };
+  return { records, lease: defineLease({ name: 'scripted', defaultTtlMs: 1000, open: () => store }, options) };
 }

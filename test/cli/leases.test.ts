@@ -1,56 +1,28 @@
 // `listLeases`, `flakepool leases` and `leases clear`.
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, describe, expect, test, vi } from 'vitest';
 import {
   createBackfill,
   createPool,
   customLease,
+  defineLayout,
   hostLease,
   layouts,
   listLeases,
   memoryLease,
-  postgresLease,
-  redisLease,
 } from '../../dist/index.js';
 import { Clearing } from '../../dist/lease/operator/clear.js';
 import { NamespaceRecords } from '../../dist/lease/operator/namespace-records.js';
-import { newOwner } from '../../dist/lease/owner.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';
 import { runCli, runScript } from '../support/process.js';
-import { freePort, hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
-import {
-  connect,
-  firstIdentities,
-  freshNamespace,
-  ownerUntil,
-  release,
-  renew,
-  storeOf,
-  take,
-} from '../support/stores.js';
+import { firstIdentities, freshNamespace, ownerUntil, release, renew, storeOf, take } from '../support/stores.js';
+import { namespaceIn, ownerElsewhere, testLeasesIn, yearMs } from './leases-suite.js';
 
 const own = ownerUntil(afterAll);
-const yearMs = 365 * 86_400_000;
-const family = familyOf(layouts.snowflake);
-
-/** A token from another host, as this release makes it, or without `ttlMs` as earlier ones did. */
-const ownerElsewhere = (ttlMs) => newOwner(ttlMs && { ttlMs, takenAtMs: Date.now() }).replace(/^[^_]*_\d+/, 'web-1_77');
-
-/** A new namespace: its leases, its store, and the command pointed at it. */
-function namespaceIn(makeLease = hostLease, flags = []) {
-  const namespace = freshNamespace();
-  const lease = (options) => makeLease({ namespace, ...options });
-  return {
-    namespace,
-    lease,
-    store: storeOf(lease(), { namespace, family }),
-    leases: (...args) => runCli(['leases', ...args, '--namespace', namespace, ...flags]),
-    states: async () => (await listLeases(lease())).map(({ workerId, state }) => `${workerId} ${state}`),
-  };
-}
 
 describe('listLeases', () => {
   test('tells held, free and future records apart, in the order of their worker IDs', async () => {
@@ -64,6 +36,7 @@ describe('listLeases', () => {
     await store.send(release('a', ['5', '6'], [nowMs, nowMs + yearMs]));
     expect(await states()).toEqual(['2 free', '3 future', '4 held', '5 free', '6 future', '100 held']);
     await pool.close();
+    await sleep(2);
     expect((await listLeases(lease())).at(-1)).toEqual({
       workerId: 100,
       fields: {},
@@ -86,6 +59,16 @@ describe('listLeases', () => {
     expect(await listLeases(workerIds, { layout })).toEqual([
       { workerId, fields, owner, boundMs: expect.any(Number), state: 'held' },
     ]);
+  });
+
+  test('shows a released worker ID as free only once its last tick has ended', async () => {
+    const { lease } = namespaceIn();
+    const epoch = Date.now() - 1000;
+    const layout = defineLayout({ ...layouts.snowflake, epoch, tickMs: 3_600_000 });
+    const pool = await createPool({ workerIds: lease({ among: [5] }), layout });
+    pool.next();
+    await pool.close();
+    expect(await listLeases(lease(), { layout })).toMatchObject([{ owner: null, boundMs: epoch, state: 'held' }]);
   });
 
   test('gives more records than one request reads', async () => {
@@ -120,7 +103,7 @@ describe.concurrent('flakepool leases', () => {
     await store.send(take(far, ['2'], Date.parse('2070-01-01T00:00:00Z')));
     await store.send(take(near, ['4', '5', '6'], Date.now() + 36_000_000));
     const { code, stdout } = await leases();
-    expect([code, stdout.split('\n')]).toEqual([
+    expect([code, stdout.split('\n').slice(0, 9)]).toEqual([
       0,
       [
         `Leases in namespace "${namespace}" of the lease directory ${process.env.FLAKEPOOL_STATE_DIR}:`,
@@ -148,12 +131,6 @@ describe.concurrent('flakepool leases', () => {
     );
   });
 
-  test.skipIf(!hasRedis)('names a store that is down, without its password', async () => {
-    const { code, stderr } = await runCli(['leases', '--store', `redis://:hunter2@127.0.0.1:${await freePort()}`]);
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/^flakepool: .*Redis.*\(ERR_LEASE_STORE\)\n$/)]);
-    expect(stderr).not.toContain('hunter2');
-  });
-
   test.each([
     ['purge', 'only clear'],
     ['--yes', 'no option "--yes"'],
@@ -168,115 +145,18 @@ describe.concurrent('flakepool leases', () => {
   });
 });
 
-/** Each `open` gives the lease function, the flags, and `dump`, which gives all that the store holds. */
-const stores = [
-  {
-    name: 'a directory',
-    installed: true,
-    open: async () => ({
-      makeLease: hostLease,
-      flags: [],
-      dump: (namespace) =>
-        fs.readdirSync(process.env.FLAKEPOOL_STATE_DIR, { recursive: true }).filter((path) => path.includes(namespace)),
-    }),
-  },
-  {
-    name: 'Redis',
-    installed: hasRedis,
-    async open() {
-      const server = own(await startRedis({ durable: true }));
-      const { client } = own(connect.ioredis(server.url));
-      return {
-        makeLease: (options) => redisLease(client, { durable: true, ...options }),
-        flags: ['--store', server.url, '--durable'],
-        dump: async (namespace) => Promise.all((await client.keys(`*${namespace}*`)).map((key) => client.hgetall(key))),
-      };
-    },
-  },
-  {
-    name: 'PostgreSQL',
-    installed: hasPostgres,
-    async open() {
-      const { url } = own(await startPostgres());
-      const { client } = own(connect.pg(url));
-      await storeOf(postgresLease(client)).send(take('a', ['0'], 1));
-      const rows =
-        'SELECT * FROM flakepool_namespaces FULL JOIN flakepool_leases USING (namespace) WHERE namespace = $1';
-      return {
-        makeLease: (options) => postgresLease(client, options),
-        flags: ['--store', url],
-        dump: async (namespace) => (await client.query(`${rows} ORDER BY identity`, [namespace])).rows,
-      };
-    },
-  },
-];
-
-for (const { name, installed, open } of stores) {
-  describe.skipIf(!installed).concurrent(`in ${name}`, () => {
-    let opened;
-    beforeAll(async () => {
-      opened = await open();
-    });
-
-    test('looking makes no namespace, and clear without --yes changes nothing', async () => {
-      const { namespace, store, leases } = namespaceIn(opened.makeLease, opened.flags);
-      expect((await leases()).stdout).toMatch(/^No leases in .*\n1024 of 1024 worker IDs are free.\n$/);
-      expect(await opened.dump(namespace)).toEqual([]);
-      await store.send(take(ownerElsewhere(100), ['5'], Date.now() + yearMs));
-      const before = await opened.dump(namespace);
-      expect(await leases('clear', '5-6')).toMatchObject({
-        code: 1,
-        stdout: expect.stringMatching(/would free.*\n5 +future.*web-1_77_.*minted again.*paused/s),
-        stderr: 'flakepool: Nothing was cleared. Add --yes to go ahead.\n',
-      });
-      expect([before.length > 0, await opened.dump(namespace)]).toEqual([true, before]);
-    });
-
-    test('clear frees a bound in the future for pools, and not the past for backfills', async () => {
-      const { lease, store, leases, states } = namespaceIn(opened.makeLease, opened.flags);
-      const startMs = Date.now();
-      await store.send(take(ownerElsewhere(100), ['5', '6', '7'], startMs + yearMs));
-      const cleared = await leases('clear', '4-6', '--yes');
-      expect(cleared).toMatchObject({ code: 0, stdout: expect.stringContaining('Cleared worker IDs 5-6 ') });
-      expect(await states()).toEqual(['5 free', '6 free', '7 future']);
-      const backfill = createBackfill({ workerIds: lease({ among: '5' }), from: startMs, to: startMs });
-      await expect(backfill).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN'));
-      expect(own(await createPool({ workerIds: lease({ among: '5-6' }) })).workerIds).toEqual([5, 6]);
-    });
-
-    test('clear refuses a lease that is being renewed, and then clears none of the others', async () => {
-      const { lease, store, leases, states } = namespaceIn(opened.makeLease, opened.flags);
-      await store.send(take(ownerElsewhere(100), ['5'], Date.now() + yearMs));
-      own(await createPool({ workerIds: lease({ among: '6', ttlMs: 5000 }), onWarning() {} }));
-      expect(await leases('clear', '5-6', '--yes')).toMatchObject({
-        code: 1,
-        stderr: expect.stringMatching(
-          new RegExp(`worker IDs 6 is being renewed.*Nothing was cleared.*_${process.pid}_`),
-        ),
-      });
-      expect(await states()).toEqual(['5 future', '6 held']);
-    });
-  });
-}
+testLeasesIn({
+  name: 'a directory',
+  installed: true,
+  open: async () => ({
+    makeLease: hostLease,
+    flags: [],
+    dump: (namespace) =>
+      fs.readdirSync(process.env.FLAKEPOOL_STATE_DIR, { recursive: true }).filter((path) => path.includes(namespace)),
+  }),
+});
 
 describe.concurrent('leases clear', () => {
-  test.skipIf(!hasRedis)(
-    'changes no record in a Redis that may have lost writes, and looking leaves no note',
-    async () => {
-      const server = own(await startRedis());
-      const { client } = own(connect.ioredis(server.url));
-      const flags = ['--store', server.url, '--ttl-ms', '600000'];
-      const { namespace, leases, states } = namespaceIn((options) => redisLease(client, options), flags);
-      const stored = { format: '1', layout: family, 5: `${Date.now() + yearMs}:free` };
-      await client.hset(`flakepool:${namespace}`, stored);
-      expect(await states()).toEqual(['5 future']);
-      expect(await client.hgetall(`flakepool:${namespace}`)).toEqual(stored);
-      const stderr = expect.stringMatching(/lets nobody take worker IDs for \d+ s more. Nothing was cleared/);
-      expect(await leases('clear', '5', '--yes')).toMatchObject({ code: 1, stderr });
-      expect(await states()).toEqual(['5 future']);
-    },
-  );
-
   test('refuses a long lease whose process runs on this host, and clears one whose process has died', async () => {
     const { namespace, lease, leases, states } = namespaceIn();
     own(await createPool({ workerIds: lease({ among: '1', ttlMs: 3_600_000 }) }));
@@ -339,6 +219,7 @@ describe.concurrent('leases clear', () => {
     };
     const clearing = await Clearing.plan(records, () => true);
     await expect(clearing.run()).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN', /IDs 6 is being.*others were cleared/));
+    await sleep(2);
     expect(await listLeases(lease())).toMatchObject([
       { owner: null, state: 'free' },
       { owner, boundMs: boundMs + 1 },

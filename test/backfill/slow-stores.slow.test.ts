@@ -1,0 +1,92 @@
+// Jobs on stores that are slow, stale or silent, and on threads that are busy.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { customLease, listLeases, redisLease, reserveWorkerIds } from '../../dist/index.js';
+import { sleepSync } from '../../dist/time.js';
+import { mapStore } from '../support/map-store.js';
+import { coded } from '../support/pools.js';
+import { hasRedis, startRedis } from '../support/servers.js';
+import { connect, ownerUntil, read, storeOf, take } from '../support/stores.js';
+import { scripted, startBackfill, tenYears } from './support.js';
+
+const workerIdsFor = async (workerIds, options?) => (await startBackfill({ workerIds, ...options })).workerIds;
+
+test('no job blames the store for the 6 s in which its own thread was busy', async () => {
+  const connecting = () => {
+    const store = mapStore();
+    const { list } = store;
+    let calls = 0;
+    // As a client's own time limit does, once the thread is free.
+    store.list = (namespace) =>
+      ++calls <= 2 ? sleep(10).then(() => Promise.reject(new Error('timeout'))) : list(namespace);
+    return customLease(store, { among: [3] });
+  };
+  const jobs = [
+    workerIdsFor(connecting()),
+    listLeases(connecting()),
+    reserveWorkerIds(connecting(), [3], { name: 'a' }),
+  ];
+  sleepSync(6000);
+  expect(await Promise.all(jobs)).toEqual([[3], [], { workerIds: [3], neverUsed: [3] }]);
+});
+
+test.concurrent('a store that takes 1.3 s a call serves a backfill, which spends no more than it needs', async () => {
+  const store = mapStore({ now: async () => Date.now() });
+  const slow =
+    (name) =>
+    (...args) =>
+      sleep(1300).then(() => store[name](...args));
+  const lease = customLease(
+    { ...store, list: slow('list'), compareAndSet: slow('compareAndSet'), now: slow('now') },
+    { count: 2 },
+  );
+  const workerIds = await workerIdsFor(lease);
+  expect(await listLeases(customLease(store))).toEqual(
+    workerIds.map((workerId) => ({ workerId, fields: {}, owner: null, boundMs: tenYears.to, state: 'free' })),
+  );
+  expect(workerIds).toHaveLength(2);
+});
+
+test.concurrent('a store that shows two stale replicas in turn is given up on, after few requests', async () => {
+  let asked = 0;
+  const { lease } = scripted({ among: [0] }, () => ({ records: [{ owner: null, boundMs: 1000 + (asked++ % 2) }] }));
+  await expect(workerIdsFor(lease)).rejects.toEqual(coded('ERR_LEASE_STORE', /keeps refusing/));
+  expect(asked).toBeLessThan(50);
+});
+
+test.concurrent('a list that still shows a cleared reservation is not believed', async () => {
+  const map = mapStore();
+  const lease = customLease(map, { namespace: 'n' });
+  await reserveWorkerIds(lease, [5], { name: 'sql' });
+  const stale = await map.list('n');
+  map.list = async () => stale;
+  const store = storeOf(lease, { namespace: 'n', family: JSON.parse(stale.get('layout')).layout });
+  await store.send(take('pool', ['5'], Date.now() + 3_600_000, (await store.send(read('5'))).records));
+  await expect(reserveWorkerIds(lease, [5], { name: 'sql' })).rejects.toEqual(coded('ERR_LEASE_STORE', /same name/));
+});
+
+test.concurrent.for([
+  ['is down', () => Promise.reject(new Error('connection refused')), /connection refused/],
+  ['hangs', () => new Promise(() => {}), /no answer/],
+  ['refuses every take', ({ identities }) => ({ records: identities.map(() => undefined) }), /keeps refusing/],
+  ['never ends its wait', (request, apply) => ({ ...apply(request), quarantinedForMs: 100 }), /lost writes/],
+])('a store that %s is given up on', async ([, meddle, message], { expect }) => {
+  const [{ lease }, quiet] = [scripted({}, meddle), { onWarning() {} }];
+  const attempts = [workerIdsFor(lease, quiet), reserveWorkerIds(lease, [0], { name: 'a', ...quiet })];
+  await Promise.all(attempts.map((attempt) => expect(attempt).rejects.toEqual(coded('ERR_LEASE_STORE', message))));
+});
+
+test.concurrent.skipIf(!hasRedis)('Redis, once flushed, makes every later job warn', async ({ onTestFinished }) => {
+  const own = ownerUntil(onTestFinished);
+  const { client } = own(connect.ioredis(own(await startRedis()).url));
+  await client.flushall();
+  const warnings = [];
+  const onWarning = ({ message }) => warnings.push(message);
+  const lease = redisLease(client, { among: '0-1', ttlMs: 100 });
+  const workerIds = [await workerIdsFor(lease, { onWarning }), await workerIdsFor(lease, { onWarning })];
+  expect(workerIds.flat().sort()).toEqual([0, 1]);
+  expect(warnings).toEqual([
+    expect.stringMatching(/may have lost lease records.* first waits/),
+    expect.stringMatching(/^Redis has run FLUSHALL.* its IDs. Keep among/),
+  ]);
+});

@@ -1,0 +1,66 @@
+import { afterAll, describe, expect, test } from 'vitest';
+import { postgresLease, redisLease } from '../../dist/index.js';
+import { runCli } from '../support/process.js';
+import { freePort, hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
+import { connect, ownerUntil, storeOf, take } from '../support/stores.js';
+import { family, namespaceIn, testLeasesIn, yearMs } from './leases-suite.js';
+
+const stores = [
+  {
+    name: 'Redis',
+    installed: hasRedis,
+    async open(own) {
+      const server = own(await startRedis({ durable: true }));
+      const { client } = own(connect.ioredis(server.url));
+      return {
+        makeLease: (options) => redisLease(client, { durable: true, ...options }),
+        flags: ['--store', server.url, '--durable'],
+        dump: async (namespace) => Promise.all((await client.keys(`*${namespace}*`)).map((key) => client.hgetall(key))),
+      };
+    },
+  },
+  {
+    name: 'PostgreSQL',
+    installed: hasPostgres,
+    async open(own) {
+      const { url } = own(await startPostgres());
+      const { client } = own(connect.pg(url));
+      await storeOf(postgresLease(client)).send(take('a', ['0'], 1));
+      const rows =
+        'SELECT * FROM flakepool_namespaces FULL JOIN flakepool_leases USING (namespace) WHERE namespace = $1';
+      return {
+        makeLease: (options) => postgresLease(client, options),
+        flags: ['--store', url],
+        dump: async (namespace) => (await client.query(`${rows} ORDER BY identity`, [namespace])).rows,
+      };
+    },
+  },
+];
+for (const store of stores) testLeasesIn(store);
+
+const own = ownerUntil(afterAll);
+
+describe.concurrent('the command', () => {
+  test.skipIf(!hasRedis)('names a store that is down, without its password', async () => {
+    const { code, stderr } = await runCli(['leases', '--store', `redis://:hunter2@127.0.0.1:${await freePort()}`]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^flakepool: .*Redis.*\(ERR_LEASE_STORE\)\n$/)]);
+    expect(stderr).not.toContain('hunter2');
+  });
+
+  test.skipIf(!hasRedis)(
+    'changes no record in a Redis that may have lost writes, and looking leaves no note',
+    async () => {
+      const server = own(await startRedis());
+      const { client } = own(connect.ioredis(server.url));
+      const flags = ['--store', server.url, '--ttl-ms', '600000'];
+      const { namespace, leases, states } = namespaceIn((options) => redisLease(client, options), flags);
+      const stored = { format: '1', layout: family, 5: `${Date.now() + yearMs}:free` };
+      await client.hset(`flakepool:${namespace}`, stored);
+      expect(await states()).toEqual(['5 future']);
+      expect(await client.hgetall(`flakepool:${namespace}`)).toEqual(stored);
+      const stderr = expect.stringMatching(/lets nobody take worker IDs for \d+ s more. Nothing was cleared/);
+      expect(await leases('clear', '5', '--yes')).toMatchObject({ code: 1, stderr });
+      expect(await states()).toEqual(['5 future']);
+    },
+  );
+});

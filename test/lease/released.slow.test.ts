@@ -1,0 +1,111 @@
+// A rollout: pools of a release and of this code share a store.
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import * as present from '../../dist/index.js';
+import { mapStore } from '../support/map-store.js';
+import { coded } from '../support/pools.js';
+import { buildReleased, hasReleased, releases } from '../support/released.js';
+import { freshNamespace, ownerUntil } from '../support/stores.js';
+import { openStore, serversOwnedBy, storeKinds } from './any-store.js';
+import { Arena, ttlMs } from './fight-arena.js';
+
+const own = ownerUntil(afterAll);
+const serverOf = serversOwnedBy(own);
+const builds = {};
+const buildOf = (commit) => (builds[commit] ??= buildReleased(commit).then(own));
+
+for (const { commit, kinds, backfills } of releases) {
+  describe.skipIf(!hasReleased).concurrent(`${commit} keeps off a reservation`, () => {
+    for (const kind of kinds) {
+      test.skipIf(storeKinds[kind]?.installed === false)(`in a ${kind} store`, { timeout: 150_000 }, async () => {
+        const released = await import(new URL('index.js', (await buildOf(commit)).dist).href);
+        const [map, namespace] = [mapStore(), freshNamespace()];
+        const store =
+          kind === 'custom'
+            ? { lease: ({ customLease }, options) => customLease(map, options) }
+            : own(openStore(await serverOf(kind)));
+        const lease = (flakepool, options?) => store.lease(flakepool, { namespace, ttlMs: 500, ...options });
+        const quiet = { onWarning() {} };
+        await present.reserveWorkerIds(lease(present), '0-2', { name: 'sql', ...quiet });
+        await present.reserveWorkerIds(lease(present), '3-6', { name: 'An old library', ...quiet });
+        const reserved = await present.listLeases(lease(present));
+
+        const refusal = coded('ERR_WORKER_IDS_TAKEN');
+        if (backfills) {
+          const backfill = (among) =>
+            released.createBackfill({ workerIds: lease(released, { among }), from: 15e11, to: 16e11, ...quiet });
+          expect((await backfill('0-7')).workerIds).toEqual([7]);
+          await expect(backfill('0-7')).rejects.toEqual(refusal);
+          expect((await released.listLeases(lease(released)))[0].state).toBe('future');
+        }
+        const poolAmong = (among) =>
+          released.createPool({
+            workerIds: lease(released, { among, count: 1 }),
+            maxBorrowMs: 0,
+            ...quiet,
+          });
+        for (let restart = 0; restart < 5; restart++) {
+          const pool = await poolAmong('0-7');
+          const ids = await pool.take(5000).finally(pool.close);
+          expect(new Set(Array.from(ids, (id) => (id >> 12n) & 1023n))).toEqual(new Set([7n]));
+        }
+        await expect(poolAmong('0-6')).rejects.toEqual(refusal);
+        expect((await present.listLeases(lease(present))).slice(0, 7)).toEqual(reserved);
+      });
+    }
+  });
+}
+
+describe
+  .skipIf(!hasReleased || process.platform === 'win32')
+  .concurrent('both releases fight over two worker IDs', () => {
+    let released;
+    beforeAll(async () => {
+      released = await buildOf(releases[0].commit);
+    });
+
+    for (const kind of releases[0].kinds) {
+      test.skipIf(!storeKinds[kind].installed)(
+        `in a ${kind} store, and repeat no ID`,
+        { timeout: 120_000 },
+        async () => {
+          const arena = new Arena({ ...(await serverOf(kind)), durable: false }, 2);
+          const older = () => arena.enter({ dist: released.dist, borrows: true, offsetMs: 100 });
+          const newer = () => arena.enter({ borrows: true, offsetMs: -100 });
+          const holders = async () => new Set(await arena.served());
+          const waits = (...contenders) =>
+            arena.until('rivals to be refused', () => contenders.every((one) => one.lastError));
+          try {
+            const [old1, old2] = [older(), older()];
+            await arena.served();
+            const [new1, new2] = [newer(), newer()];
+            await waits(new1, new2);
+
+            // From old to new through a crash and a pause, and back through a close and a pause.
+            await arena.kill(old1);
+            arena.stop(old2);
+            expect(await holders()).toEqual(new Set([new1, new2]));
+            arena.resume(old2);
+            await arena.close(new1);
+            expect(await holders()).toEqual(new Set([old2, new2]));
+            const old3 = older();
+            arena.stop(new2);
+            expect(await holders()).toEqual(new Set([old2, old3]));
+
+            // Every lease lapses, so that renewals of one release race with takes of the other.
+            for (let round = 0; round < 3; round++) {
+              for (const contender of arena.contenders) arena.stop(contender);
+              const lapseMs = Date.now() + 2 * ttlMs;
+              await arena.until('the leases to lapse', () => Date.now() > lapseMs);
+              for (const contender of arena.contenders) arena.resume(contender);
+              await arena.served();
+            }
+            await arena.close(old2);
+            expect(await holders()).toEqual(new Set([old3, new2]));
+          } finally {
+            await arena.end();
+          }
+          expect(arena.audit.handovers).toBeGreaterThanOrEqual(5);
+        },
+      );
+    }
+  });
