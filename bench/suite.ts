@@ -21,6 +21,8 @@ export interface Suite {
   dependsOnNode?: boolean;
   /** SVG, saved in docs/charts under the suite's name. */
   chart?(lines: Line[]): string;
+  /** The chart's description, if the page shows it in place of the table. */
+  chartOnly?: string;
 }
 
 /** A figure beside its target. `measured` is null where this machine cannot measure it; `from` is what it came from. */

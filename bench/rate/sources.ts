@@ -18,6 +18,7 @@ export interface PoolCall {
   call: keyof typeof calls;
   workerIds: number;
   threads?: number;
+  maxAgeMs?: number;
   size?: number;
 }
 
@@ -59,8 +60,8 @@ function decoding(decode: (id: bigint) => { timestamp: number; worker: number; s
 export const url = import.meta.url;
 
 export const sources = {
-  async pool({ call, workerIds, threads, size = 65_536 }: PoolCall): Promise<Opened> {
-    const pool = await createPool({ workerIds: hostLease({ count: workerIds }), threads });
+  async pool({ call, workerIds, threads, maxAgeMs, size = 65_536 }: PoolCall): Promise<Opened> {
+    const pool = await createPool({ workerIds: hostLease({ count: workerIds }), threads, maxAgeMs });
     return { ...calls[call](pool, size), ceiling: ceilingOf(workerIds), stats: pool.stats };
   },
   generator: () => ({ ...singles(createGenerator({ workerId: 0 }).next), ceiling: ceilingOf(1) }),

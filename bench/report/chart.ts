@@ -1,5 +1,5 @@
-// A bar chart, on a linear scale from zero. It cannot know the colour of the page behind it, so it has no background,
-// and each colour is a middle tone that stands out from both white and near black.
+// Bar charts, on linear scales from zero. They cannot know the colour of the page behind them, so they have no
+// background, and each colour is a middle tone that stands out from both white and near black.
 import { millions } from './format.js';
 
 export interface Bar {
@@ -21,7 +21,37 @@ export function barChart(title: string, bars: readonly Bar[]): string {
 <text x="-10" text-anchor="end">${name}</text><rect y="-13" width="${length}" height="16" rx="2"/>
 <text x="${length + 7}">${millions(rate)}</text></g>`;
     });
-  const height = 40 + bars.length * rowHeight;
+  return svg(title, 40 + bars.length * rowHeight, marks);
+}
+
+export interface Panel {
+  heading: string;
+  show(value: number): string;
+  /** One for each row. */
+  values: readonly number[];
+}
+
+/** A panel for each figure, side by side. A row that starts a group has its `group` beside it. */
+export function panelChart(title: string, rows: readonly { group?: string; name: string }[], panels: Panel[]): string {
+  const [namesX, pitch, longest, gap] = [170, 148, 78, 12];
+  const yOf = (row: number) => 56 + 20 * row + gap * rows.slice(0, row + 1).filter(({ group }) => group).length;
+  const names = rows.map(
+    ({ group = '', name }, row) =>
+      `<text y="${yOf(row)}" font-weight="600">${group}</text><text x="${namesX - 10}" y="${yOf(row)}" text-anchor="end">${name}</text>`,
+  );
+  const bars = panels.flatMap(({ heading, show, values }, panel) => {
+    const x = namesX + panel * pitch;
+    const marks = values.map((value, row) => {
+      const length = Math.max(Math.round((longest * value) / (Math.max(...values) || 1)), 1);
+      const bar = `<rect x="${x}" y="${yOf(row) - 11}" width="${length}" height="13" fill="${blue}"/>`;
+      return `${bar}<text x="${x + length + 5}" y="${yOf(row)}">${show(value).replace('<', '&lt;')}</text>`;
+    });
+    return [`<text x="${x}" y="45" font-weight="600">${heading}</text>`, ...marks];
+  });
+  return svg(title, yOf(rows.length - 1) + 10, [`<g fill="${grey}">`, ...names, ...bars, '</g>']);
+}
+
+function svg(title: string, height: number, marks: readonly string[]): string {
   return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" width="${width}" role="img" font-family="system-ui, sans-serif" font-size="13">
 <title>${title}</title><text y="18" fill="${grey}" font-size="16" font-weight="600">${title}</text>
 ${marks.join('\n')}

@@ -19,12 +19,20 @@ export function withSection(page: string, name: string, markdown: string): strin
   return `${page.slice(0, start)}${opening}\n\n${markdown}\n\n${page.slice(end)}`;
 }
 
+/** Targets are for those who work on flakepool, and stay in the harness's output. */
+export function withoutVerdict({ cells: { target, result, ...cells }, figures }: Line): Line {
+  const plain = Object.entries(cells).map(([heading, cell]) => [heading, cell.replace(' MISSED', '')]);
+  return { cells: Object.fromEntries(plain), figures };
+}
+
 export function publish(suites: ReadonlyMap<string, Suite>, results: ReadonlyMap<string, Line[]>): void {
   const path = new URL('benchmarks.md', docs);
   for (const [name, lines] of results) {
     const caption = `<sub>\`npm run bench -- ${name}\`: ${machine()}</sub>`;
-    writeFileSync(path, withSection(readFileSync(path, 'utf8'), name, `${toMarkdown(lines)}\n\n${caption}`));
-    const chart = suites.get(name)?.chart?.(lines);
+    const { chart: draw, chartOnly } = suites.get(name) ?? {};
+    const figures = chartOnly ? `![${chartOnly}](charts/${name}.svg)` : toMarkdown(lines.map(withoutVerdict));
+    writeFileSync(path, withSection(readFileSync(path, 'utf8'), name, `${figures}\n\n${caption}`));
+    const chart = draw?.(lines);
     if (chart) writeFileSync(new URL(`charts/${name}.svg`, docs), chart);
   }
   console.error('Rewrote docs/benchmarks.md. Check its conclusions against the new figures.');

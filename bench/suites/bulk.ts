@@ -4,12 +4,15 @@ import type { Readable } from 'node:stream';
 import { ceilingOf, Trail } from '../check.js';
 import { type Command, flakepool, timeCommands } from '../commands.js';
 import { type Lab, succeeds } from '../lab.js';
+import runsProbe from '../probes/runs.js';
 import * as bare from '../rate/bare-ring.js';
 import { type Entrant, entrant, entrantsOf, type Result, race, ratioGoal, ratioOf, ratiosOf } from '../rate/race.js';
 import { millions, percent, times } from '../report/format.js';
 import { goal, reading, type Suite } from '../suite.js';
 
 const fill = (workerIds: number) => entrant('pool', { call: 'fill', workerIds });
+
+const presentTick = entrant('pool', { call: 'fill', workerIds: 32, maxAgeMs: 0 });
 
 const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: number) => async (lab: Lab) => {
   const [{ rate }] = await race(lab, [ours]);
@@ -23,6 +26,18 @@ const reachesCeiling = (what: string, ours: Entrant, workerIds: number, target: 
     `${millions(rate)} / ${millions(ceiling)}`,
   );
 };
+
+async function runs(lab: Lab) {
+  const spec = { workerIds: 1024, count: lab.scaled(250_000_000), timedMs: lab.scaled(3000) };
+  const { rate, cpu, check } = await lab.probe(runsProbe, spec);
+  lab.judge('takeRuns', check);
+  const ceiling = ceilingOf(spec.workerIds);
+  const from = `${millions(rate)} in runs / ${millions(ceiling)}`;
+  return [
+    goal('`takeRuns`, 1,024 worker IDs / the ceiling', rate / ceiling, '≥', 0.95, percent, from),
+    goal('the same: CPU', cpu, '≤', 0.25, percent),
+  ];
+}
 
 function range(what: string, ours: Result, baseline: Result) {
   const ratios = ratiosOf(ours, baseline);
@@ -84,6 +99,8 @@ export default {
     'ceiling-1': reachesCeiling('`fill`, 1 worker ID', fill(1), 1, 0.98),
     'ceiling-32': reachesCeiling('`fill`, 32 worker IDs', fill(32), 32, 0.98),
     'ceiling-128': reachesCeiling('`fill`, 128 worker IDs', fill(128), 128, 0.95),
+    'present-tick': reachesCeiling('`fill`, 32 worker IDs, `maxAgeMs: 0`', presentTick, 32, 0.9),
+    runs,
     'fill-65536': fillWithoutCeiling,
     generate,
   },

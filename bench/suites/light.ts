@@ -1,4 +1,5 @@
 import type { Lab } from '../lab.js';
+import ageProbe from '../probes/age.js';
 import probe from '../probes/light.js';
 import surgeProbe from '../probes/surge.js';
 import { megabytes, ms, percent, times, whole } from '../report/format.js';
@@ -61,9 +62,27 @@ const surge = (call: 'next' | 'fill') => async (lab: Lab) => {
   ];
 };
 
+async function ages(lab: Lab) {
+  const lines = [];
+  for (const idsPerSecond of lab.cases([200, 10_000, 100_000, 1_000_000])) {
+    const spec = { idsPerSecond, settleMs: lab.scaled(500), timedMs: lab.scaled(2000) };
+    const { check, ...figures } = await lab.probe(ageProbe, spec);
+    lab.judge(`ages at ${idsPerSecond} a second`, check);
+    const cells = {
+      'IDs/s': whole(idsPerSecond),
+      'median age': ms(figures.medianMs),
+      oldest: ms(figures.oldestMs),
+      'by ring': percent(figures.viaRings, 0),
+    };
+    lines.push({ cells, figures: { idsPerSecond, ...figures } });
+  }
+  return lines;
+}
+
 export default {
   about: 'a default pool beside uuid v7, and as load comes and goes',
   rows: {
+    ages,
     'first-id': firstId,
     'rate-2': steady(2),
     'rate-100': steady(100),

@@ -143,8 +143,11 @@ export class Pool {
     let last = -1;
     const draw = (merger) => {
       const most = random.pick([1, 5, 24]);
-      const count = unlessRefused(() => merger.claim(ids, 0, most, { blocking: true, backlog: most }));
-      for (const id of Array.from(ids.subarray(0, count), Number)) {
+      const need = { blocking: true, backlog: most, passedOver: random.chance(0.2) };
+      const runs = random.chance(0.2) ? [] : undefined;
+      const count = unlessRefused(() => merger.claim(runs ?? ids, 0, most, need));
+      const inRuns = runs?.flatMap((run) => Array.from({ length: run.count }, (_, at) => Number(run.first) + at));
+      for (const id of inRuns ?? Array.from(ids.subarray(0, count), Number)) {
         if (id <= last) ledger.violate('order', `${thread.name} got ${id} after ${last}`);
         ledger.publish(thread, id, 1);
         last = id;

@@ -5,6 +5,7 @@ import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
 import type { Geometry } from '../../layout/geometry.js';
 import { allocateRing, Ring, type RingMemory } from '../../ring/ring.js';
 import { Clock, clockCellCount, systemTime, type TimeSource } from '../../sequence/clock.js';
+import { higherId } from '../../sequence/identity-set.js';
 import type { MintOptions } from '../../sequence/options.js';
 import { noTick, runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
@@ -135,7 +136,9 @@ export class Control {
 
   /** The last tick of which any ID has been reserved. */
   highestTick(): number {
-    return Math.max(...this.slices.map((slice) => this.timeline.tickOf(slice.position() - 1n)));
+    let highest = 0n;
+    for (let index = 0; index < this.slices.length; index++) highest = higherId(highest, this.slices[index].position());
+    return this.timeline.tickOf(highest - 1n);
   }
 
   /** What a lease has to stay ahead of: the clock, or the last tick if that was borrowed. */

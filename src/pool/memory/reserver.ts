@@ -33,6 +33,12 @@ export class Reserver {
     return this.#grantedIds()?.firstFrom(this.#startOf(this.#slice.position(), floor, ticks));
   }
 
+  /** The slice's lowest ID in `tick`, reserved or not, if the lease covers it. */
+  firstOf(tick: number): bigint | undefined {
+    const { grant, timeline } = this.#control;
+    return grant.covers(tick) ? this.#grantedIds()?.firstFrom(timeline.bitsOf(tick)) : undefined;
+  }
+
   /** Reserves up to `most` IDs, none below `floor`, and gives them to `sink`. False if there are none. */
   reserve(floor: bigint, ticks: TickWindow, most: number, sink: RunSink): boolean {
     const { grant, timeline } = this.#control;

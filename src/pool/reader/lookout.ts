@@ -7,6 +7,8 @@ import { CeilingMeter } from './ceiling-meter.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
 import type { Need } from './need.js';
 
+const choresEveryMs = 50;
+
 export class Lookout {
   // What the last look found.
   nowMs = Number.NaN;
@@ -22,6 +24,7 @@ export class Lookout {
   readonly ages: AgeLimits;
   readonly #load: LoadMeter;
   readonly #ceiling: CeilingMeter;
+  #choresAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.control = control;
@@ -31,21 +34,20 @@ export class Lookout {
     this.#ceiling = new CeilingMeter(control, this.ages.mintableAgeMs);
   }
 
-  /** Reads the clock, or throws the reason why no ID may be handed out. Once a millisecond it also does the chores. */
+  /** Reads the clock, or throws the reason why no ID may be handed out. */
   look(blocking: boolean): void {
-    const { control, dispatcher, ages } = this;
+    const { control, ages } = this;
     const { clock, timeline, settings } = control;
     if (control.isClosed()) throw poolClosed();
-    const beforeChoresMs = control.nowMs();
-    if (beforeChoresMs === this.nowMs && clock.behindMs <= settings.clockToleranceMs) return;
-    dispatcher.start();
-    this.renewalOverdue = leaseIsOverdue(control, beforeChoresMs);
-    if (this.renewalOverdue) dispatcher.tendLease(blocking);
-    if (this.#load.wantsThreads() && control.slices.some((slice) => slice.state() === 'resting')) {
-      dispatcher.startThreads();
+    let nowMs = control.nowMs();
+    const isTooFarBack = clock.behindMs > settings.clockToleranceMs;
+    if (nowMs === this.nowMs && !isTooFarBack) return;
+    const choresAreDue = Math.abs(nowMs - this.#choresAtMs) >= Math.min(choresEveryMs, settings.ttlMs / 20);
+    if (choresAreDue || this.renewalOverdue || isTooFarBack) {
+      this.#doChores(nowMs, blocking);
+      // They may have taken a while.
+      nowMs = clock.now(settings.clockToleranceMs);
     }
-    // Read again, as the chores may have taken a while.
-    const nowMs = clock.now(settings.clockToleranceMs);
     this.nowTick = timeline.mintableTickAt(nowMs);
     this.nowMs = nowMs;
     this.wallMs = clock.wallMs;
@@ -63,5 +65,16 @@ export class Lookout {
     if (control.settings.maxAgeMs === 0) return sinceTick;
     const fittingTick = backlog === 1 ? this.nowTick : this.nowTick + 1 - Math.ceil(backlog / control.idsPerTick());
     return Math.max(Math.min(sinceTick, fittingTick), timeline.tickAt(this.nowMs - this.ages.readableAgeMs));
+  }
+
+  #doChores(nowMs: number, blocking: boolean): void {
+    const { control, dispatcher } = this;
+    dispatcher.start();
+    this.renewalOverdue = leaseIsOverdue(control, nowMs);
+    if (this.renewalOverdue) dispatcher.tendLease(blocking);
+    if (this.#load.wantsThreads() && control.slices.some((slice) => slice.state() === 'resting')) {
+      dispatcher.startThreads();
+    }
+    this.#choresAtMs = nowMs;
   }
 }

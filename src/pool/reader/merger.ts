@@ -63,9 +63,10 @@ export class Merger {
   claim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
     this.news = this.#control.news();
     this.lookout.look(need.blocking);
-    // A large copy flushes the processor's cache, which makes a search slow. But only a search finds `front`.
-    const quick = chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most, need);
-    const count = quick || this.#search(target, offset, most, need, chooseEntry);
+    const count =
+      this.#mintInNewTick(target, offset, most, need, chooseEntry) ||
+      (chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most, need)) ||
+      this.#search(target, offset, most, need, chooseEntry);
     this.#handedOutAtMiss = count === 0 ? this.#control.handedOut() : Number.POSITIVE_INFINITY;
     return count;
   }
@@ -84,6 +85,18 @@ export class Merger {
     return false;
   }
 
+  /** Nearly every call of a quiet pool, whose code is too cold for a search: a new tick starts with the first slice. */
+  #mintInNewTick(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
+    const { lookout } = this;
+    const source = this.#sources[0];
+    if (lookout.allowedAgeMs > 0 || lookout.oldestTickFor(need) < lookout.nowTick) return 0;
+    const front = source.untouchedFront(this.floor, lookout.nowTick);
+    if (front === undefined) return 0;
+    this.floor = chooseEntry?.(front) ?? front;
+    return this.#noteClaim(source, source.mint(target, offset, most, this.floor, lookout.nowTick));
+  }
+
+  /** A large copy flushes the processor's cache, which makes a search slow. */
   #claimFromLowestRing(target: Target, offset: number, most: number, need: Need): number {
     const ring = this.#lowestRing;
     if (ring?.nowMs !== this.lookout.nowMs || ring.oldestTick < this.lookout.oldestTickFor(need)) return 0;
@@ -149,7 +162,7 @@ export class Merger {
         this.#lowestRing = { source: lowest, limit, nowMs, oldestTick };
         count = lowest.claim(target, offset, most, limit);
       } else {
-        count = lowest.mint(target, offset, most, front);
+        count = lowest.mint(target, offset, most, front, tick);
       }
       if (this.#noteClaim(lowest, count) === 0) continue;
       if (this.#sources.some(isLateWithIds)) this.#leftLateIdsAtTick = nowTick;

@@ -51,6 +51,14 @@ export class SliceSource {
     return this.hasUnpublished && this.supplier === 'thread' ? unpublished : unreserved;
   }
 
+  /** The slice's first ID in `tick`, if nobody has reserved any of that tick and it is not below `floor`. */
+  untouchedFront(floor: bigint, tick: number): bigint | undefined {
+    const start = this.#control.timeline.bitsOf(tick);
+    if (floor > start || this.slice.position() > start) return undefined;
+    this.supplier = 'reader';
+    return this.#reserver.firstOf(tick);
+  }
+
   /** Says how long to wait for the thread, and wakes it unless its nap may run on. */
   awaitThread(sitsOutNap: boolean): number {
     const rounds = this.slice.rounds();
@@ -72,9 +80,8 @@ export class SliceSource {
     return count;
   }
 
-  /** Mints up to `most` IDs from `front` on into `target`, all of its tick. None if others got there first. */
-  mint(target: Target, offset: number, most: number, front: bigint): number {
-    const tick = this.#control.timeline.tickOf(front);
+  /** Mints up to `most` IDs from `front` on into `target`, all of `tick`. None if others got there first. */
+  mint(target: Target, offset: number, most: number, front: bigint, tick: number): number {
     let count = 0;
     this.#reserver.reserve(front, { oldest: tick, restart: tick, newest: tick }, most, (first, length) => {
       if (Array.isArray(target)) appendRun(target, first, length);

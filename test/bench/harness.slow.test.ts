@@ -13,7 +13,7 @@ const { Log } = await load('rate/log');
 const { rateOf } = await load('rate/runner');
 const { ratioOf } = await load('rate/race');
 const { prepareOffer, idsPerRequest } = await load('open-loop');
-const { withSection } = await load('report/page');
+const { withoutVerdict, withSection } = await load('report/page');
 const { toMarkdown } = await load('report/table');
 const { goal } = await load('suite');
 const suiteNames = readdirSync(join(root, 'bench/suites')).map((file) => file.replace('.ts', ''));
@@ -115,6 +115,12 @@ describe('the page', () => {
     expect(() => withSection('a', 'x', markdown)).toThrow('<!-- bench:x -->');
   });
 
+  test('shows no targets', () => {
+    const line = goal('a', 1, '≥', 2, String, 'b');
+    line.cells.other = '1 MISSED';
+    expect(withoutVerdict(line).cells).toEqual({ '': 'a', from: 'b', measured: '1', other: '1' });
+  });
+
   test('has a place for every suite', () => {
     const page = readFileSync(join(root, 'docs/benchmarks.md'), 'utf8');
     expect([...page.matchAll(/<!-- bench:(.*?) -->/g)].map(([, name]) => name).sort()).toEqual(suiteNames.sort());
@@ -133,11 +139,13 @@ describe('the command', { timeout: 180_000 }, () => {
     const lines = Object.values(suites).flat();
     for (const { cells } of lines) expect(JSON.stringify(cells)).not.toMatch(/NaN|Infinity|∞|undefined/);
     const atCeiling = suites.bulk.filter(({ cells }) => cells[''].endsWith('the ceiling'));
-    expect(atCeiling).toHaveLength(4);
+    expect(atCeiling).toHaveLength(6);
     for (const { figures } of atCeiling) expect(figures.measured).toBeLessThanOrEqual(1);
 
     const { default: peers } = await load('suites/peers');
     expect(peers.chart(suites.peers).match(/<rect y="-13" width="\d+"/g)).toHaveLength(suites.peers.length);
+    const { default: exhaustion } = await load('suites/exhaustion');
+    expect(exhaustion.chart(suites.exhaustion).match(/<rect x="\d+" y="\d+" width="\d+"/g)).toHaveLength(3 * 4);
   });
 
   test('runs one row by name, also under a second node', async () => {
