@@ -21,6 +21,7 @@ export type ChooseEntry = (front: bigint) => bigint;
 /** No wait for news is longer, so that a waiting reader notices its time limit, a dead thread and a due lease. */
 export const longestWaitMs = 25;
 
+const isIdle = ({ slice }: SliceSource) => slice.state() !== 'running' && slice.ring.size() === 0;
 const isLateWithIds = (source: SliceSource) => source.hasUnpublished && source.supplier === 'reader';
 
 interface LowestRing {
@@ -90,7 +91,7 @@ export class Merger {
     const { lookout } = this;
     const source = this.#sources[0];
     if (lookout.allowedAgeMs > 0 || lookout.oldestTickFor(need) < lookout.nowTick) return 0;
-    const front = source.untouchedFront(this.floor, lookout.nowTick);
+    const front = this.#sources.every(isIdle) ? source.untouchedFront(this.floor, lookout.nowTick) : undefined;
     if (front === undefined) return 0;
     this.floor = chooseEntry?.(front) ?? front;
     return this.#noteClaim(source, source.mint(target, offset, most, this.floor, lookout.nowTick));
