@@ -49,8 +49,8 @@ export class Timeline {
   ended(sign: string): FlakepoolError {
     return new FlakepoolError(
       'ERR_TIME_RANGE',
-      `The layout ends at ${describeTime(this.startOf(this.lastTick + 1))}. ${sign}. If the clock is right, move to a ` +
-        'layout with a later epoch or more timestamp bits.',
+      `The layout ends at ${describeTime(this.startOf(this.lastTick + 1))}. ${sign}. If the clock is right, new tables ` +
+        'need a layout with a later epoch or more timestamp bits. Keep its IDs apart from these, since they can be equal.',
     );
   }
 }

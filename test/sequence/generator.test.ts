@@ -64,6 +64,22 @@ test('rides out a step of 5 s without waiting for the clock', () => {
   expect(runs.count).toBe(100_001);
 });
 
+test("after a clock had jumped forward, a restart repeats IDs unless it follows the error's advice", () => {
+  function mintAcross(workerId, ...times) {
+    let now;
+    const { next } = createGenerator({ workerId, clock: () => now });
+    return times.map((time) => {
+      now = time;
+      return next();
+    });
+  }
+  const hourMs = 3_600_000;
+  expect(() => mintAcross(1, T + hourMs, T)).toThrow(coded('ERR_CLOCK_BACKWARDS', /change its worker IDs/));
+  const [early] = mintAcross(1, T + hourMs);
+  expect(mintAcross(1, T, T + hourMs)).toContain(early);
+  expect(mintAcross(2, T, T + hourMs)).not.toContain(early);
+});
+
 test('mints in a layout whose sequence is not lowest', () => {
   const generator = createGenerator({ layout: layouts.sonyflake, workerId: 40_000, clock: () => T });
   const parts = [generator.next(), ...generator.fill(new BigUint64Array(2))].map(layouts.sonyflake.decode);
