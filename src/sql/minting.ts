@@ -84,7 +84,7 @@ export function mintingOf(geometry: Geometry, identity: bigint, spentMs: number)
           -- The constant is the tick of the reservation, up to which a pool may have had this worker ID.
           SELECT greatest(drawn >> ${shift}, last_value, ${Math.floor((spentMs - epoch) / tickMs)}) INTO spent FROM ${lastTick};
           IF drawn >> ${shift} = 0 THEN
-            -- After a crash. Transactions that never committed may have had ticks that the log has lost.
+            -- New, or reset by a crash. Transactions that never committed may have had ticks that the log has lost.
             SELECT greatest(spent, present, last_value + ${marginTicks}) INTO spent FROM ${lastTick};
           END IF;
           tick := greatest(present, spent + 1);

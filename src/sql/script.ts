@@ -61,8 +61,8 @@ BEGIN
       RAISE 'flakepool: % exists, and was not made for this layout. Give flakepool sql the layout that made it, or another --name.',
         old.signature USING ERRCODE = 'duplicate_function';
     ELSIF other <> '${witness}' AND to_regprocedure(other) IS NOT NULL THEN
-      RAISE 'flakepool: % exists with a worker ID or fields other than those of this script (worker ID ${workerId}). Run the script that made it. Or to replace it, as in a clone, first run DROP SCHEMA ${stateSchema} CASCADE.',
-        old.signature USING ERRCODE = 'duplicate_function';
+      RAISE 'flakepool: % exists with a worker ID or fields other than those of this script (worker ID ${workerId}). Run the script that made it. Or to replace it, as in a clone, first run: DROP FUNCTION %',
+        old.signature, other USING ERRCODE = 'duplicate_function';
     END IF;
   END LOOP;
 

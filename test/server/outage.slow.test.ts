@@ -35,8 +35,8 @@ test.skipIf(!hasPostgres)('with its store silent it answers 503, recovers, and c
     expect(await response.json()).toMatchObject({ code: 'ERR_LEASE_EXPIRED' });
   }
   expect(await statusOf(service, '/metrics')()).toBe(200);
-  // The answer that was under way is broken off, not ended as if it were whole.
-  expect((await slow.readAll()).slice(-10)).toMatch(/\d","\r\n$/);
+  // The answer that was under way is broken off, not ended as if it were whole. A reset can cut it anywhere.
+  expect((await slow.readAll()).slice(-10)).toMatch(/^[\d",]+(\r\n)?$/);
   expect(await stopped).toMatchObject({ code: 0 });
 
   database.resume();

@@ -147,9 +147,9 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
       const whole = script({ layout });
       for (const text of [whole, without(whole, ...safeguard)]) {
         const { database, client } = await installed(text);
-        // The first call of a new function waits for the next tick.
-        await database.stopClockAt(tickMs - 10_001);
-        await client.query('SET statement_timeout = 50; SELECT flakepool_id()').catch(() => {});
+        // The first call of a new function waits for the next tick, which a stopped clock would never reach.
+        await database.shiftClock(tickMs - 30_050 - Date.now());
+        await client.mint();
         await database.stopClockAt(tickMs);
         const run = { ...steps, database, client, other: await database.connect(), isWhole: text === whole };
         runs.push({ ...run, ids: (await run.early?.(run)) ?? [] });

@@ -98,6 +98,19 @@ describe.skipIf(!hasPostgres)('the script', () => {
     expect(await owner.value("SELECT count(*) FROM pg_sequences WHERE schemaname = 'flakepool_state'")).toBe('3');
   });
 
+  test('changes its worker ID as the error advises, and changes back with its count kept', async () => {
+    const spentMs = Date.now() + 60_000;
+    const { owner } = await installed(script({ spentMs }));
+    const ids = await owner.mint(5000);
+    for (const workerId of [6, 5]) {
+      const { message } = await owner.query(script({ spentMs, workerId })).catch((error) => error);
+      await owner.query(`${/first run: (.*)/.exec(message)[1]}; ${script({ spentMs, workerId })}`);
+      ids.push(...(await owner.mint(5000)));
+      expect(layouts.snowflake.decode(ids.at(-1)).worker).toBe(workerId);
+    }
+    expect(repeatsIn(ids)).toBe(0);
+  });
+
   test.each(['flakepool_id()', 'flakepool_id_time(bigint)'])('does not replace your own %s', async (signature) => {
     const { owner } = await installed(`CREATE FUNCTION ${signature} RETURNS bigint RETURN 1`);
     await expect(owner.query(script())).rejects.toThrow(`${signature} exists, and was not made for this layout`);
