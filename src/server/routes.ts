@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { checkChoice, checkInteger, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { FlakepoolError, type Layout, parseId } from '../index.js';
+import { headingOf } from '../layout/heading.js';
 import { answer, refuse } from './answer.js';
 import { bodyFormats, bodyIn, type IdBody, jsonBody } from './id-bodies.js';
 import { answerWithIds, writeHeadOf } from './ids.js';
@@ -51,8 +52,9 @@ export function createHandler({ supply, warnings, layout, token, log }: RouteSet
 
   function decode(response: ServerResponse, text: string): void {
     const id = parseId(text);
-    const fields = layout.decode(id);
-    answer(response, 200, JSON.stringify({ id: String(id), time: new Date(fields.timestamp), ...fields }));
+    const parts = layout.decode(id);
+    const fields = Object.fromEntries(Object.entries(parts).map(([name, value]) => [headingOf(name, layout), value]));
+    answer(response, 200, JSON.stringify({ id: String(id), time: new Date(parts.timestamp), ...fields }));
   }
 
   function routeOf(path: string): Route | undefined {

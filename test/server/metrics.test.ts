@@ -53,5 +53,6 @@ test('a warning is logged with its code and reason, and counted beside the other
 
 test('the manual lists every metric', async () => {
   const served = (await metricsOf(await serveWith(0))).match(/(?<=^# TYPE flakepool_)\w+/gm);
-  expect(textOf('docs/operating.md').match(/(?<=^\| `)\w+(?=(\{[\w,]+\})?` \| `)/gm)).toEqual(served);
+  const [section] = /^## Metrics$.*?^## /ms.exec(textOf('docs/operating.md'));
+  expect(section.match(/(?<=^\| `)\w+(?=(\{[\w,]+\})?` \| `)/gm)).toEqual(served);
 });

@@ -116,6 +116,16 @@ test('/decode gives what the decode command does', async () => {
   expect(fields).toEqual(JSON.parse((await runCli(['decode', '910499571847892992', '--json'])).stdout));
 });
 
+test('/decode keeps its own id and time beside fields of those names', async () => {
+  const bits = ['--bits', 'timestamp=41,id=3,time=3,worker=4,sequence=12'];
+  const other = await startService([...bits, '--field', 'id=1', '--field', 'time=2']);
+  onTestFinished(() => other.stop());
+  const id = String((await other.ids(1))[0]);
+  const fields = await (await other.get(`/decode/${id}`)).json();
+  expect(fields).toMatchObject({ id, id_field: 1, time_field: 2 });
+  expect(fields).toEqual(JSON.parse((await runCli(['decode', id, '--json', ...bits])).stdout));
+});
+
 test('/metrics is Prometheus text that counts the IDs', async () => {
   const before = await service.issued();
   await service.ids(7);
