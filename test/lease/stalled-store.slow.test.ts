@@ -1,5 +1,5 @@
 // A lease must not use up the connections of the database that it lives in. Each pool has a client of its own.
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { mongoLease, mysqlLease, postgresLease, redisLease } from '../../dist/index.js';
 import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
@@ -14,6 +14,9 @@ function asMysqlReadsIt(pool) {
   });
   return pool;
 }
+
+// They only wait, so all run at once.
+vi.setConfig({ maxConcurrency: 9 });
 
 describe.concurrent('connections do not pile up', () => {
   test.skipIf(!hasMariadb).for([
