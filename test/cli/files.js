@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { onTestFinished } from 'vitest';
 import { IdSource } from '../../dist/cli/ids/read.js';
-import { ByteWriter } from '../../dist/cli/io/byte-writer.js';
 import { Reading } from '../../dist/cli/reading/open.js';
 import { findSlots } from '../../dist/cli/stamping/job.js';
 
@@ -31,7 +30,7 @@ export async function stampRows(content, { name = '', ...options } = {}, chunkSi
   let count = 0;
   for await (const slots of batches) {
     const ids = BigUint64Array.from({ length: slots.idCount }, () => BigInt(++count));
-    pieces.push(slots.write(ids, new ByteWriter()));
+    pieces.push(Buffer.from(slots.write(ids)));
   }
   return { bytes: Buffer.concat(pieces), doubts: reading.doubts };
 }

@@ -47,7 +47,7 @@ async function byScanner(text, dialect, random) {
       yield bytes.subarray(at, at + size);
     }
   }
-  const valueOf = (field) =>
+  const unquoted = (field) =>
     field[0] === '"' && dialect.quotes !== 'none' ? parsed(`${field}\n`, dialect).data[0][0] : field;
   const reader = new Reader(chunks());
   const scanned = new Rows(reader, dialect);
@@ -62,7 +62,7 @@ async function byScanner(text, dialect, random) {
     )) {
       for (let row = 0; row < rows.count; row++) {
         const fields = Array.from({ length: rows.width(row) }, (_, index) =>
-          valueOf(simplified(rows.textOf(rows.fieldStart(row, index), rows.fieldEnd(row, index)), dialect.quotes)),
+          unquoted(simplified(rows.textOf(rows.fieldStart(row, index), rows.fieldEnd(row, index)), dialect.quotes)),
         );
         found.rows.push({ line: rows.line(row), fields });
         covered += rows.textOf(rows.start(row), rows.start(row + 1));

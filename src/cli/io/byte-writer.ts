@@ -14,9 +14,14 @@ export function labelOf(text: string): Label {
   return { words: Int32Array.from({ length: bytes.length >> 2 }, (_, index) => bytes.readInt32LE(4 * index)), length };
 }
 
+/** Gives the offset after the label. */
+export function writeLabel(view: DataView, at: number, { words, length }: Label): number {
+  for (let index = 0; 4 * index < length; index++) view.setInt32(at + 4 * index, words[index], true);
+  return at + length;
+}
+
 const dayMs = 86_400_000;
 const keptDays = 65_536;
-const longestLooped = 512;
 
 /** A write may spill three bytes beyond its end, which the next one covers. */
 export class ByteWriter {
@@ -26,29 +31,16 @@ export class ByteWriter {
 
   /** `room` is the most bytes that will be written. */
   restart(room: number): void {
-    if (room > this.#view.byteLength) this.#view = new DataView(new ArrayBuffer(2 * room));
+    if (room > this.#view.byteLength) this.#view = new DataView(new ArrayBuffer(room));
     this.#at = 0;
   }
 
-  written(): Buffer {
-    return Buffer.from(this.#view.buffer, 0, this.#at);
+  written(): Uint8Array {
+    return new Uint8Array(this.#view.buffer, 0, this.#at);
   }
 
-  /** It may read three bytes beyond `end`. For a row's few bytes, a loop is quicker than a call of `set`. */
-  copy(source: DataView, start: number, end: number): void {
-    const view = this.#view;
-    const shift = this.#at - start;
-    if (end - start > longestLooped) {
-      new Uint8Array(view.buffer).set(new Uint8Array(source.buffer, start, end - start), this.#at);
-    } else {
-      for (let at = start; at < end; at += 4) view.setInt32(at + shift, source.getInt32(at, true), true);
-    }
-    this.#at = end + shift;
-  }
-
-  label({ words, length }: Label): void {
-    for (let index = 0; index < words.length; index++) this.#view.setInt32(this.#at + 4 * index, words[index], true);
-    this.#at += length;
+  label(label: Label): void {
+    this.#at = writeLabel(this.#view, this.#at, label);
   }
 
   spaces(count: number): void {

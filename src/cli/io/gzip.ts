@@ -5,7 +5,7 @@ import { InputError } from './input-error.js';
 import type { Output } from './output.js';
 
 // Each chunk is a trip to another thread, so the default of 16 KiB spends more time on the way than there.
-const chunkSize = 256 * 1024;
+const chunkSize = 112 * 1024;
 
 /** Whether the first bytes of a file are the start of sound gzip. */
 export function inflates(firstBytes: Buffer): boolean {

@@ -19,7 +19,8 @@ export interface Input {
   read(isPacked?: boolean): AsyncIterable<Buffer>;
 }
 
-const chunkBytes = 65_536;
+// From 128 KiB on, each buffer, and each string made of one, is fresh pages from the system.
+const chunkBytes = 112 * 1024;
 
 export function openInput(path: string | undefined): Input {
   if (path === undefined || path === '-') {

@@ -98,9 +98,10 @@ export class Rows {
 
   /** A stretch of these rows, as a person would read it. */
   textOf(start: number, end: number): string {
-    if (!this.#text) {
-      const bytes = this.#reader.bytes.subarray(this.start(0), this.start(this.count));
-      this.#text = { latin1: bytes.toString('latin1'), offset: this.start(0), isAscii: isAscii(bytes) };
+    // A slice of one long string costs a fraction of a string of its own.
+    if (!this.#text || start < this.#text.offset) {
+      const bytes = this.#reader.bytes.subarray(start, this.start(this.count));
+      this.#text = { latin1: bytes.toString('latin1'), offset: start, isAscii: isAscii(bytes) };
     }
     const { latin1, offset } = this.#text;
     const piece = latin1.slice(start - offset, end - offset);
@@ -127,9 +128,10 @@ export class Rows {
 
   /** One function with everything in locals, since nearly all of `stamp`'s time is spent here. */
   #findRows(from: number): Fault | undefined {
-    const { bytes, end, ended } = this.#reader;
+    const { bytes, view, end, ended } = this.#reader;
     const { quotes, padded = false } = this.dialect;
     const separator = this.dialect.separator === '' ? -1 : this.dialect.separator.charCodeAt(0);
+    const separators = Math.imul(Math.max(separator, 0), 0x01010101);
     const opening = quotes === 'none' ? -1 : 0x22;
     const escaping = quotes === 'backslash' ? 0x5c : -1;
     const bounds = this.#bounds;
@@ -174,8 +176,9 @@ export class Rows {
           break;
         }
       }
-      for (; ; byte = bytes[++at]) {
-        while (byte > 0x0d && byte !== separator) byte = bytes[++at];
+      for (; ; at++) {
+        at = nextStop(view, at, separators);
+        byte = bytes[at];
         if (byte === separator || byte === 0x0a) break;
         if (byte !== 0x0d) continue;
         // `mysql -B` escapes the second half of a line end in a field, and leaves the first as it is.
@@ -204,6 +207,17 @@ export class Rows {
     this.doublesQuotes = doubled;
     this.quotesMatter = hiddenInWholeRows > 0;
     return fault;
+  }
+}
+
+/** The offset of the next separator, or of a control character up to the carriage return. It tries four bytes at once. */
+function nextStop(view: DataView, from: number, separators: number): number {
+  for (let at = from; ; at = (at + 4) | 0) {
+    const word = view.getInt32(at, true);
+    const other = word ^ separators;
+    // A subtraction sets the top bit of the first byte that is too small for it.
+    const stops = ((((word - 0x0e0e0e0e) | 0) & ~word) | (((other - 0x01010101) | 0) & ~other)) & 0x80808080;
+    if (stops !== 0) return (at + ((31 - Math.clz32(stops & (-stops | 0))) >> 3)) | 0;
   }
 }
 

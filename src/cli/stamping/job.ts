@@ -1,7 +1,6 @@
 // The readings of one file: to check its times, and to stamp it.
 import { setImmediate } from 'node:timers/promises';
 import { orAbort } from '../../abort.js';
-import { ByteWriter } from '../io/byte-writer.js';
 import type { Output } from '../io/output.js';
 import { withOutput } from '../io/output-file.js';
 import { withProgress } from '../io/progress.js';
@@ -95,8 +94,6 @@ export class Job {
   async #write(file: Stampable, { reader }: Reading, minter: Minter, output: Output): Promise<number> {
     const signal = this.#signal;
     const { input } = this.target;
-    // One is filled while the other is written.
-    const writers = [new ByteWriter(), new ByteWriter()];
     let writing: Promise<void> | undefined;
     let done = 0;
 
@@ -112,7 +109,7 @@ export class Job {
       try {
         for await (const slots of this.#paced(file.batches)) {
           const ids = await minter.idsFor(slots, await this.#timesOf(slots));
-          await send(slots.write(ids, writers.reverse()[0]));
+          await send(slots.write(ids));
           done += ids.length;
           progress?.update(done, input.size ? input.bytesRead / input.size : undefined);
         }

@@ -25,7 +25,8 @@ export const maxShiftMs = 1000;
 export const noMinter: Minter = { idsFor: async () => new BigUint64Array(), close: async () => {} };
 
 export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): Promise<Minter> {
-  const { pool, close } = await openPool(values, signal);
+  // Rows come too slowly for threads to earn their cost.
+  const { pool, close } = await openPool({ threads: '0', ...values }, signal);
   return { idsFor: (slots) => pool.take(slots.idCount, { signal }), close };
 }
 

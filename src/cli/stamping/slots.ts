@@ -2,8 +2,9 @@
 import { show } from '../../checks.js';
 import { messageOf } from '../../errors.js';
 import { parseId } from '../../layout/index.js';
+import { writeDecimalId, writeDigits } from '../../layout/decimal-bytes.js';
 import { highWord, lowWord } from '../../layout/words.js';
-import { type ByteWriter, type Label, labelOf } from '../io/byte-writer.js';
+import { type Label, labelOf, writeLabel } from '../io/byte-writer.js';
 import { InputError } from '../io/input.js';
 import type { Reader } from '../reading/reader.js';
 import { mostRows, type Rows } from '../reading/scanner.js';
@@ -33,6 +34,7 @@ export interface Stampable {
 }
 
 const idDigits = 20;
+const spill = 8;
 
 /** The slots of one batch of rows. */
 export class Slots {
@@ -44,6 +46,8 @@ export class Slots {
   readonly #starts = new Int32Array(mostRows);
   readonly #ends = new Int32Array(mostRows);
   readonly #forms: Form[] = [];
+  /** One is filled while the other is written. */
+  readonly #outputs = [0, 1].map(() => new DataView(new ArrayBuffer(0)));
   #count = 0;
   #start = 0;
   #end = 0;
@@ -77,27 +81,65 @@ export class Slots {
     this.lines.push(line);
   }
 
-  /** The batch's bytes with the IDs in them, in the input's encoding. */
-  write(ids: BigUint64Array, out: ByteWriter): Buffer {
-    if (ids.length !== this.idCount)
+  /** The batch's bytes with the IDs in them, in the input's encoding. The call after the next overwrites them. */
+  write(ids: BigUint64Array): Buffer {
+    if (ids.length !== this.idCount) {
       throw new InputError('The input changed while it was read. Run the command again.');
-    const words = new Uint32Array(ids.buffer, ids.byteOffset, 2 * ids.length);
+    }
+    const outputs = this.#outputs.reverse();
+    const room = this.#end - this.#start + this.#addedBytes + spill;
+    if (room > outputs[0].byteLength) outputs[0] = new DataView(new ArrayBuffer(Math.ceil(1.25 * room)));
+    const length = this.#writeInto(outputs[0], new Uint32Array(ids.buffer, ids.byteOffset, 2 * ids.length));
+    return this.#reader.encoded(Buffer.from(outputs[0].buffer, 0, length));
+  }
+
+  #writeInto(out: DataView, words: Uint32Array): number {
     const { view } = this.#reader;
-    out.restart(this.#end - this.#start + this.#addedBytes + 4);
+    const [starts, ends, forms, count] = [this.#starts, this.#ends, this.#forms, this.#count];
     let from = this.#start;
-    for (let slot = 0, word = 0; slot < this.#count; slot++) {
-      const { before, after } = this.#forms[slot];
-      out.copy(view, from, this.#starts[slot]);
-      from = this.#ends[slot];
-      out.label(before);
+    let at = 0;
+    // Most IDs differ from the latest that was written in full only in their last four digits.
+    let [modelHigh, modelLow, modelTail, modelStart, modelEnd] = [-1, 0, 0, 0, 0];
+    for (let slot = 0, word = 0; slot < count; slot++) {
+      const { before, after } = forms[slot];
+      at = writeLabel(out, copy(out, at, view, from, starts[slot]), before);
+      from = ends[slot];
       if (!after) continue;
-      out.id(words[word + highWord], words[word + lowWord]);
-      out.label(after);
+      const high = words[word + highWord];
+      const low = words[word + lowWord];
+      const tail = modelTail + low - modelLow;
+      if (high === modelHigh && high > 0 && tail >= 0 && tail < 10_000) {
+        at = writeDigits(out, copy(out, at, out, modelStart, modelEnd - 4), tail, 4);
+      } else {
+        modelStart = at;
+        modelEnd = at = writeDecimalId(out, at, high, low);
+        modelHigh = high;
+        modelLow = low;
+        modelTail = lastDigitsAt(out, at - 4);
+      }
+      at = writeLabel(out, at, after);
       word += 2;
     }
-    out.copy(view, from, this.#end);
-    return this.#reader.encoded(out.written());
+    return copy(out, at, view, from, this.#end);
   }
+}
+
+/** Gives the offset after the copy, and may spill beyond it. For a row's few bytes, a loop is quicker than `set`. */
+function copy(out: DataView, at: number, source: DataView, start: number, end: number): number {
+  const shift = (at - start) | 0;
+  for (let from = start; from < end; from = (from + 8) | 0) {
+    const eight = source.getFloat64(from, true);
+    // Only NaN may not keep its bits on the way.
+    if (Number.isNaN(eight)) out.setBigInt64(from + shift, source.getBigInt64(from));
+    else out.setFloat64((from + shift) | 0, eight, true);
+  }
+  return (end + shift) | 0;
+}
+
+function lastDigitsAt(view: DataView, at: number): number {
+  let value = 0;
+  for (let digit = Math.max(0, at); digit < at + 4; digit++) value = 10 * value + view.getUint8(digit) - 0x30;
+  return value;
 }
 
 export const otherName =

@@ -1,13 +1,7 @@
 // Times that are not in ISO 8601: the strftime formats that could fit a text, and reading by one.
 import { utcFormat, utcParse } from 'd3-time-format';
 import { invalidOption, show } from '../../checks.js';
-import { offsetMsOf } from './zone.js';
-
-/** What a text says: `wallMs` is its time as if in UTC, and is NaN for one like 30 February. */
-export interface WrittenTime {
-  wallMs: number;
-  offsetMs?: number;
-}
+import { offsetMsOf, type WrittenTime } from './zone.js';
 
 const shorthands: Record<string, string> = { F: '%Y-%m-%d', T: '%H:%M:%S', R: '%H:%M', D: '%m/%d/%y', h: '%b' };
 const offset = '(?:Z|UTC?|GMT)?[+-]\\d\\d?(?::?\\d\\d)?|Z|UTC?|GMT';

@@ -1,14 +1,15 @@
 // The times of the rows that are backfilled.
 import { checkChoice, invalidOption, show } from '../../checks.js';
 import type { Layout } from '../../layout/index.js';
-import { isoOf, parseTime } from '../../layout/time.js';
+import { isoOf } from '../../layout/time.js';
 import type { FlagValues } from '../flags.js';
 import { atLine } from '../io/input.js';
 import { counted } from '../io/progress.js';
 import { timeArgument } from '../layout-flags.js';
 import { isNull } from '../reading/cells.js';
-import type { Guess, TimeFormat, WrittenTime } from './time-formats.js';
-import { Zone } from './zone.js';
+import type { Guess, TimeFormat } from './time-formats.js';
+import { readIso } from './iso-time.js';
+import { type WrittenTime, Zone } from './zone.js';
 
 export const timeFlags = {
   from: { type: 'string' },
@@ -60,7 +61,6 @@ export async function timeRulesOf(values: FlagValues<typeof timeFlags>, layout: 
   };
 }
 
-const iso = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?)?$/i;
 const number = /^(\d+)(?:\.(\d*))?(?:e\+?(\d\d?))?$/i;
 // MySQL's stand-in for no date.
 const zeroDate = /^0000-00-00(?: 00:00:00(?:\.0+)?)?$/;
@@ -159,6 +159,8 @@ export class TimeReader {
 
   #msOf(text: string, line: number): number | typeof needsLibrary {
     const { format, unit, defaultMs } = this.#rules;
+    const iso = format ? undefined : readIso(text);
+    if (iso) return this.#instantOf(iso, text, line);
     if (isEmpty(text)) {
       this.#count('empty', line);
       return defaultMs ?? Number.NaN;
@@ -169,10 +171,6 @@ export class TimeReader {
         text,
         line,
       );
-    if (iso.test(text)) {
-      const ms = parseTime('The time', text, 'utc');
-      return hasZone(text) ? ms : this.#instantOf({ wallMs: ms }, text, line);
-    }
     const digits = number.exec(text);
     if (digits && unit) return unixMsOf(digits, unit);
     if (digits && !compactDate.test(text)) return guessedUnixMsOf(digits);
@@ -246,15 +244,6 @@ const compactDate = new RegExp(`^${dayDigits}(?:\\d{6}(?:\\.\\d+)?)?$`);
 const compactHour = new RegExp(`^${dayDigits}(?:[01]\\d|2[0-3])([0-5]\\d)?$`);
 
 const isEmpty = (text: string) => isNull(text) || (text[0] === '0' && zeroDate.test(text));
-
-/** For text in ISO 8601. */
-function hasZone(text: string): boolean {
-  for (let at = text.length - 1; at >= 'YYYY-MM-DDThh:mm'.length; at--) {
-    const code = text.charCodeAt(at);
-    if (code > 0x3a || code === 0x2b || code === 0x2d) return true;
-  }
-  return false;
-}
 
 function refuse(text: string, problem: string): never {
   throw new Error(`The time ${show(text)} ${problem}`);

@@ -4,6 +4,12 @@ import { invalidOption, show } from '../../checks.js';
 const dayMs = 86_400_000;
 const keptDays = 100_000;
 
+/** What a text says: `wallMs` is its time as if in UTC, and is NaN for one like 30 February. */
+export interface WrittenTime {
+  wallMs: number;
+  offsetMs: number | undefined;
+}
+
 /** Of `Z`, `UTC`, `+02`, `+0200` or `GMT-04:56:02`. It is NaN for any other text. */
 export function offsetMsOf(text: string): number {
   const match = /^(?:Z|UTC?|GMT)?(?:([+-])([01]?\d|2[0-3])(?::?([0-5]\d)(?::([0-5]\d))?)?)?$/i.exec(text);
