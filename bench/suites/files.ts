@@ -1,16 +1,18 @@
 // The commands that read files, against the tools that would otherwise do the job.
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, existsSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { gzipSync } from 'node:zlib';
 import { type Command, flakepool, timeCommands } from '../commands.js';
 import { type Lab, succeeds } from '../lab.js';
 import { millions, times } from '../report/format.js';
-import { goal, type Suite } from '../suite.js';
+import { goal, reading, type Suite } from '../suite.js';
 
 const plainDecoder = fileURLToPath(new URL('../programs/decode-lines.js', import.meta.url));
+const duckdbNumberer = fileURLToPath(new URL('../programs/duckdb-number.js', import.meta.url));
 const has = (program: string) => spawnSync(program, ['--version']).status === 0;
 
 /** Rows of the suite share their files. */
@@ -23,13 +25,31 @@ function fileOf(lab: Lab, name: string, count: number, lineAt: (index: number) =
   return path;
 }
 
-/** One row in ten has a quoted field. */
+const orderRows = 5_000_000;
+const orderHeader = 'customer,created_at,total,note\n';
+
+/** Their times are scattered over a year, and one note in five has a line break. */
+const orderAt = (index: number) => ({
+  customer: `c${index}`,
+  created_at: new Date(1.7e12 + ((index * 7919) % orderRows) * 6000).toISOString().replace('.000', ''),
+  total: `${index % 997}.50`,
+  note: index % 5 ? 'plain text' : 'two\nlines, and more',
+});
+
 const ordersFile = (lab: Lab, count: number) =>
-  fileOf(lab, 'orders.csv', count + 1, (index) =>
-    index === 0
-      ? 'customer,created_at,total,note'
-      : `customer ${index},2024-03-${10 + (index % 19)}T03:04:05Z,${index % 997}.50,${index % 10 ? 'plain' : '"a, b"'}`,
-  );
+  fileOf(lab, 'orders.csv', count, (index) => {
+    const { customer, created_at, total, note } = orderAt(index);
+    return `${index ? '' : orderHeader}${customer},${created_at},${total},${index % 5 ? note : `"${note}"`}`;
+  });
+
+/** The same rows, `copies` times over, as members of one gzip file. */
+function gzipOf(file: string, copies: number): string {
+  const path = `${file}.${copies}.csv.gz`;
+  const member = gzipSync(readFileSync(file).subarray(orderHeader.length), { level: 1 });
+  writeFileSync(path, gzipSync(orderHeader));
+  for (let copy = 0; copy < copies; copy++) appendFileSync(path, member);
+  return path;
+}
 
 /** A hundred IDs to the millisecond. A `stride` that shares no factor with `count` shuffles them. */
 const idsFile = (lab: Lab, count: number, stride = 1) =>
@@ -39,9 +59,25 @@ const idsFile = (lab: Lab, count: number, stride = 1) =>
   });
 const shuffling = 6_180_341;
 
+async function ratesOf(lab: Lab, count: number, commands: Command[], rounds: number): Promise<number[]> {
+  return (await timeCommands(lab, commands, rounds)).map((ms) => (1000 * count) / ms);
+}
+
+/** `other` is missing where its program is. */
+function ratio(what: string, target: number, own: number, other: number | undefined) {
+  const rates = other === undefined ? [own] : [own, other];
+  return goal(what, other === undefined ? null : own / other, '≥', target, times, rates.map(millions).join(' / '));
+}
+
 async function race(lab: Lab, what: string, target: number, count: number, commands: Command[], rounds = 3) {
-  const rates = (await timeCommands(lab, commands, rounds)).map((ms) => (1000 * count) / ms);
-  return goal(what, rates.length > 1 ? rates[0] / rates[1] : null, '≥', target, times, rates.map(millions).join(' / '));
+  const [own, other] = await ratesOf(lab, count, commands, rounds);
+  return ratio(what, target, own, other);
+}
+
+/** A race with no target. */
+async function compare(lab: Lab, what: string, count: number, commands: Command[]) {
+  const [own, other] = await ratesOf(lab, count, commands, 1);
+  return reading(what, times(own / other), { measured: own / other }, [own, other].map(millions).join(' / '));
 }
 
 async function peakBytes(lab: Lab, [node, ...args]: Command): Promise<number> {
@@ -56,29 +92,46 @@ async function peakBytes(lab: Lab, [node, ...args]: Command): Promise<number> {
 const megabytes = (sizes: number[]) => sizes.map((bytes) => `${Math.round(bytes / 1e6)} MB`).join(' / ');
 
 async function stamp(lab: Lab) {
-  const count = lab.scaled(3_000_000);
+  const count = lab.scaled(orderRows);
   const file = ordersFile(lab, count);
-  const miller: Command[] = has('mlr') ? [['mlr', '--csv', 'cat', '-n', file]] : [];
-  const speed = await race(lab, "`stamp`, 3 million rows / Miller's `cat -n`", 1.5, count, [
+  const commands: Command[] = [
     flakepool(lab, 'stamp', file),
-    ...miller,
-  ]);
-  const stamped = join(lab.dir, 'stamped.csv');
-  const large = await peakBytes(lab, flakepool(lab, 'stamp', file));
-  const small = await peakBytes(lab, flakepool(lab, 'stamp', ordersFile(lab, Math.ceil(count / 3)), '-o', stamped));
-  // It fails on a duplicate.
-  await timeCommands(lab, [flakepool(lab, 'verify', stamped)], 1);
-  return [
-    speed,
-    goal(
-      '`stamp`, memory for 3 million rows / for 1 million',
-      large / small,
-      '≤',
-      1.2,
-      times,
-      megabytes([large, small]),
-    ),
+    flakepool(lab, 'stamp', file, '--time-column', 'created_at'),
+    [lab.node, duckdbNumberer, file],
   ];
+  if (has('mlr')) commands.push(['mlr', '--csv', 'cat', '-n', file]);
+  const [plain, timed, duckdb, miller] = await ratesOf(lab, count, commands, 3);
+  return [
+    ratio("`stamp`, 5 million rows / DuckDB's `COPY` with `row_number()`", 2, plain, duckdb),
+    ratio("`stamp` / Miller's `cat -n`", 4, plain, miller),
+    ratio("`stamp --time-column` / Miller's `cat -n`", 1, timed, miller),
+  ];
+}
+
+function stampJson(lab: Lab) {
+  const count = lab.scaled(1_000_000);
+  const file = fileOf(lab, 'orders.jsonl', count, (index) => JSON.stringify(orderAt(index)));
+  const commands: Command[] = [flakepool(lab, 'stamp', file), [lab.node, duckdbNumberer, file]];
+  return compare(lab, '`stamp`, 1 million JSON Lines / DuckDB', count, commands);
+}
+
+async function stampGzip(lab: Lab) {
+  const count = lab.scaled(1_000_000);
+  const file = gzipOf(ordersFile(lab, count), 1);
+  const [own, other] = ['own', 'other'].map((name) => join(lab.dir, `${name}.csv.gz`));
+  const commands: Command[] = [flakepool(lab, 'stamp', file, '-o', own), [lab.node, duckdbNumberer, file, other]];
+  const line = await compare(lab, '`stamp`, 1 million rows from gzip to gzip / DuckDB', count, commands);
+  // It fails on a duplicate.
+  await timeCommands(lab, [flakepool(lab, 'verify', own)], 1);
+  return line;
+}
+
+/** From gzip, which is the heavier way in, and spares the disk 2.5 GB. */
+async function stampMemory(lab: Lab) {
+  const file = gzipOf(ordersFile(lab, lab.scaled(1_000_000)), 50);
+  const bytes = await peakBytes(lab, flakepool(lab, 'stamp', file));
+  rmSync(file);
+  return goal('`stamp`, memory for 50 million rows from gzip', bytes, '≤', 150e6, (size) => megabytes([size]));
 }
 
 const verify = (order: string, stride: number, rounds: number) => (lab: Lab) => {
@@ -108,6 +161,9 @@ export default {
   about: 'stamp, verify and decode on large files',
   rows: {
     stamp,
+    'stamp-jsonl': stampJson,
+    'stamp-gzip': stampGzip,
+    'stamp-memory': stampMemory,
     verify: verify('in order', 1, 3),
     'verify-shuffled': verify('shuffled', shuffling, 1),
     'verify-memory': verifyMemory,

@@ -38,6 +38,7 @@ describe('a file reads like a clean one', () => {
     ["with a spreadsheet's marks for text", `="${a}"\n'${b}\n`],
     ['with empty columns', `sep=;\nid;;\n"=""${a}""";;\n;;\n${b};;\n`],
     ['in gzip', gzipSync(`${a}\n${b}\n`)],
+    ['from a chat', `\`\`\`text\n${a}\n${b}\n\`\`\`\n`],
     ['from psql', `   id\n--------\n ${a}\n ${b}\n(2 rows)\n\n`],
     ['from mysql', `+----+\n| id |\n+----+\n| ${a} |\n| ${b} |\n+----+\n`],
   ])('%s', async (_, input) => {
@@ -173,4 +174,52 @@ describe.each(['decode', 'verify'])('%s warns once, and exits 0,', (command) => 
 test('one round ID among sound ones is no cause for a warning', async () => {
   const input = '1050118621191000000\n1050118621198921728\n1050118621191010000\n';
   expect(await runCli(['decode'], { input })).toMatchObject({ code: 0, stderr: '' });
+});
+
+test("a field's name never hides one of the output's own keys", async () => {
+  const bits = 'timestamp=41,id=5,time=3,id_field=2,sequence=12';
+  const { stdout } = await runCli(['decode', String((3 << 17) + (2 << 14) + (1 << 12)), '--json', '--bits', bits]);
+  expect(stdout).toMatch(
+    /^\{"id":"430080","time":"2010[^,]*,"timestamp":\d+,"id_field_":3,"time_field":2,"id_field":1,"sequence":0\}/,
+  );
+});
+
+describe('--prefix', () => {
+  const [id, plain, opaque] = ['1050118621198921728', 'usr_0x4p5a9y9bc00', 'usr_27kr3hyfmjfb3yv2a991s277z4'];
+  const [key, other] = [1, 2].map((byte) => Buffer.alloc(32, byte).toString('base64'));
+  const withKeys = (keys, args, input?) => runCli(args.split(' '), { input, env: { FLAKEPOOL_ID_KEYS: keys } });
+
+  test('reads plain IDs, and opaque ones by any of the keys', async () => {
+    const { code, stdout } = await withKeys(`${other}, ${key}`, `decode ${plain} ${opaque} --prefix usr`);
+    expect([code, stdout.match(/^\d+/gm)]).toEqual([0, [id, id]]);
+  });
+
+  test.each([`${plain}\n${opaque}\n`, `n,id\n1,${plain}\n2,"${opaque}"\n`, `{"id":"${plain}"}\n{"id":"${opaque}"}\n`])(
+    'lets verify find one ID under two spellings in %j',
+    async (input) => {
+      const { stdout } = await withKeys(key, 'verify --prefix usr --json', input);
+      expect(JSON.parse(stdout)).toMatchObject({ count: 2, repeats: 1, unreadable: 0 });
+    },
+  );
+
+  test('is named by the message for such an ID, which is not taken for a header', async () => {
+    const { code, stderr } = await withKeys(undefined, 'verify', `usr_0xapaaayabcaa\n${opaque}\n`);
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(/line 1: .*--prefix usr\..*\n.*line 2: .*--prefix usr, .*FLAKEPOOL_ID_KEYS/),
+    ]);
+  });
+
+  test.each([
+    ['no key', '', `${opaque} --prefix usr`, 1, /Put its key in FLAKEPOOL_ID_KEYS/],
+    ['another key', other, `${opaque} --prefix usr`, 1, /key/],
+    ['a damaged key', `${key},${other.slice(4)}`, `${opaque} --prefix usr`, 2, /FLAKEPOOL_ID_KEYS.*keys\[1\]/],
+    ['another prefix', key, `${plain} --prefix ord`, 1, /ord_/],
+    ['a bare ID', key, `${id} --prefix usr`, 1, /usr_/],
+    ['--format', key, `${plain} --prefix usr --format hex`, 2, /leave out --format/],
+  ])('with %s is refused, and shows no key', async (_, keys, args, code, message) => {
+    const result = await withKeys(keys, `decode ${args}`);
+    expect(result).toMatchObject({ code, stdout: '', stderr: expect.stringMatching(message) });
+    expect(result.stderr).not.toMatch(/AQEBAQEB|AgICAgIC/);
+  });
 });

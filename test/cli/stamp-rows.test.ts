@@ -69,8 +69,9 @@ test.each([
 test.each([
   ['a,ID\n1,2\n', /already has a column "ID".*--column/],
   ['a,b\n1,2\n3,"x\n4,5\n', /line 3: .*never closed/],
-  ['a,b\n1,"x\ny"\n3,"say \\"hi\\" now"\n4,"5"\n', /line 4: .*after a closing quote/],
+  ['a,b\n1,"x\n""y"\n3,"say \\"hi\\" now"\n4,"5"\n', /line 4: .*after a closing quote/],
   ['a,b\n1,2\n3,4\nTotal: 6\n', /line 4: This row has 1 field, and the table has 2/],
+  ['```csv\na,b\n1,2\n3,4\n```\n', /line 5: .*Markdown/],
   ['a,b\n1,2\n3,4\n5,6,7\n', /line 4: This row has 3 fields/],
   ['a,b\n1,2\n\ufeffa,b\n3,4\n', /line 3: .*repeats the header/],
   ['{"a":1}\n{"id":2}\n', /line 2: .*already has a key "id"/],

@@ -18,30 +18,16 @@ export function inflates(firstBytes: Buffer): boolean {
 
 export async function* gunzipped(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const gunzip = createGunzip({ chunkSize });
-  let size = 0;
-  /** Without the zeros that pad some files. */
-  let filledSize = 0;
-  async function* measured(): AsyncGenerator<Buffer> {
-    for await (const chunk of chunks) {
-      const last = chunk.findLastIndex((byte) => byte !== 0);
-      if (last >= 0) filledSize = size + last + 1;
-      size += chunk.length;
-      yield chunk;
-    }
-  }
   // A failure also ends the reading below.
-  pipeline(measured, gunzip).catch(() => {});
+  pipeline(chunks, gunzip).catch(() => {});
   try {
     yield* gunzip;
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
     if (!code.startsWith('Z_')) throw error;
-    const problem = code === 'Z_BUF_ERROR' ? 'cut off before its end' : `damaged: ${messageOf(error)}`;
+    const problem =
+      code === 'Z_BUF_ERROR' ? 'cut off before its end' : `damaged, or followed by other bytes: ${messageOf(error)}`;
     throw new InputError(`The gzip data is ${problem}. Copy or export the file again.`);
-  }
-  // zlib passes over whatever follows the compressed data, without a word.
-  if (gunzip.bytesWritten < filledSize) {
-    throw new InputError('The gzip data is followed by other bytes, as when a plain file was appended. Split the two.');
   }
 }
 

@@ -7,8 +7,8 @@ export const defaultColumn = 'id';
 const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
 // Spreadsheets keep digits as text with ="…" or a leading apostrophe.
 const quoted = /^(?:=?"(.*)"|'(.*)'|“(.*)”|'(.*))$/;
-// Table rules, psql's row count, Excel's separator hint and PowerShell's type line.
-const decoration = /^(?:[-+=][-+= ]+|\(\d+ rows?\)|sep=.?|#TYPE .*)$/;
+// Table rules, Markdown's fence, psql's row count, Excel's separator hint and PowerShell's type line.
+const decoration = /^(?:[-+=][-+= ]+|```\w*|\(\d+ rows?\)|sep=.?|#TYPE .*)$/;
 // A word with few digits: a damaged ID must be reported, even on the first line.
 const columnName = /^[\p{L}_#\ufffd](?:\D*\d){0,4}\D*$/u;
 // How databases, R and pandas write that there is no value.

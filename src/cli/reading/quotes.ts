@@ -7,26 +7,34 @@ import { type Dialect, type Quotes, quoteStyles, Rows } from './scanner.js';
 /** How far beyond a row in dispute the styles are tried. */
 const lookAhead = 65_536;
 
+interface Styles {
+  /** From --quotes. */
+  given: Quotes | undefined;
+  expectsQuotes: boolean;
+}
+
 export class QuoteFinder {
   readonly #reader: Reader;
   readonly #doubts: string[];
-  /** Programs that separate with commas or semicolons quote. With tabs or bars, as many do not. */
+  /** Whether a quoted reading that fits beats an unquoted one. */
   readonly #expectsQuotes: boolean;
   /** One for each style that has fitted so far, the likeliest first. */
   #readings: Rows[];
 
-  constructor(reader: Reader, dialect: Omit<Dialect, 'quotes'>, given: Quotes | undefined, doubts: string[]) {
+  constructor(reader: Reader, dialect: Omit<Dialect, 'quotes'>, styles: Styles, doubts: string[]) {
     this.#reader = reader;
     this.#doubts = doubts;
-    this.#expectsQuotes = ',; '.includes(dialect.separator);
-    this.#readings = (given ? [given] : quoteStyles).map((quotes) => new Rows(reader, { ...dialect, quotes }));
+    this.#expectsQuotes = styles.expectsQuotes;
+    this.#readings = (styles.given ? [styles.given] : quoteStyles).map(
+      (quotes) => new Rows(reader, { ...dialect, quotes }),
+    );
   }
 
   /** The first rows in the likeliest style, to find the header by. It rules out no style. */
   sample(from: number, line: number): Rows {
     const [first, ...others] = this.#readings.map((rows) => rows.scan(from, line));
     if (!first.fault) return first;
-    const mayBeUnquoted = !first.quotesMatter && (!this.#expectsQuotes || first.fault === 'stray quote');
+    const mayBeUnquoted = !this.#expectsQuotes || (!first.quotesMatter && first.fault === 'stray quote');
     return others.find((rows) => !rows.fault && (isQuoted(rows) || mayBeUnquoted)) ?? first;
   }
 

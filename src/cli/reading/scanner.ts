@@ -65,7 +65,7 @@ export class Rows {
 
   /** Leaves all but the first rows for a later scan. */
   keep(count: number): this {
-    if (count < this.count) this.fault = undefined;
+    if (this.count > 0) this.fault = undefined;
     this.count = Math.min(count, this.count);
     return this;
   }

@@ -33,8 +33,14 @@ export function hasEnoughRows(lines: string): boolean {
 export function findSeparator(lines: string, extension: string, startsAtHeader: boolean, doubts: string[]): string {
   if (spacedNames.test(lines)) return ' ';
   const outline = outlineOf(lines);
-  const readings = misquoted.test(outline) ? [outline, outlineOf(lines.replace(/\\["\\]/g, '')), lines] : [outline];
-  const samples = readings.map((text) => filledRows(wholeLines(text)).slice(0, sampleRows));
+  const sampleOf = (text: string) => filledRows(wholeLines(text)).slice(0, sampleRows);
+  const samples = [sampleOf(outline)];
+  // The quotes may be Spark's, or plain text, which is what they are if every line has the same tabs.
+  if (misquoted.test(outline)) samples.push(sampleOf(outlineOf(lines.replace(/\\["\\]/g, ''))));
+  const plain = sampleOf(lines);
+  const fillsEveryLine = (separator: string) =>
+    (samples[0][0] ?? separator).includes(separator) && longestRun(plain, separator) === plain.length;
+  if (samples.length > 1 || ['\x01', '\t', '|'].some(fillsEveryLine)) samples.push(plain);
   const [first = ''] = samples.find((rows) => rows.length > 0) ?? [];
   const inHeader = separators.filter((separator) => first.includes(separator));
   const candidates = startsAtHeader && inHeader.length > 0 ? inHeader : startsAtHeader ? [] : separators;

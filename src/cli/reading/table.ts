@@ -42,7 +42,11 @@ export class Table {
     const fromHeader = withoutLines(lines, above);
     const separator = options.separator ?? findSeparator(fromHeader, extension, Boolean(headerLine), doubts);
     const padded = separator !== ' ' && isPadded(fromHeader, separator);
-    const quotes = new QuoteFinder(reader, { separator, padded }, options.quotes, doubts);
+    // Programs that separate with commas or semicolons quote. With tabs or bars, as many do not. A lone column shows
+    // no separator, so its file's name has to do.
+    const isCsv = fromHeader.includes(separator) || extension === 'csv' || extension === '';
+    const styles = { given: options.quotes, expectsQuotes: ',; '.includes(separator) && isCsv };
+    const quotes = new QuoteFinder(reader, { separator, padded }, styles, doubts);
     return new Table(reader, separator, quotes, Math.min(lines.length - fromHeader.length, reader.end), headerLine);
   }
 
@@ -113,6 +117,8 @@ export class Table {
   }
 
   wrongWidth(rows: Rows, row: number): string {
+    if (this.cell(rows, row, 0) === '```')
+      return "This line is Markdown's fence. Remove it, and the one above the table.";
     const width = rows.width(row);
     return `This row has ${width} ${width === 1 ? 'field' : 'fields'}, and the table has ${this.#width}. Remove a note or a total, fill up a short row, or quote a field that holds a separator or a line break. If the file was misread, give --separator, --quotes or --header-line.`;
   }

@@ -1,5 +1,5 @@
 // ISO 8601, as most exports have it. A backfill reads each of millions of times twice, so this uses no pattern.
-import { type WrittenTime, offsetMsOf } from './zone.js';
+import { offsetMsOf, type WrittenTime } from './zone.js';
 
 const [hyphen, colon, point, space, letterT, letterZ] = Buffer.from('-:. TZ');
 const dayStarts = new Map<number, number>();

@@ -1,9 +1,9 @@
 // Where the IDs of stamped rows come from: a pool, or a backfill.
 import { orAbort } from '../../abort.js';
-import { FlakepoolError, messageOf } from '../../errors.js';
+import { FlakepoolError } from '../../errors.js';
 import { createBackfill, type Layout } from '../../index.js';
 import type { FlagValues } from '../flags.js';
-import { fieldsOf, openLease, openPool, type poolFlags, tell, workerIdChoiceOf } from '../pool-flags.js';
+import { fieldsOf, openLease, openPool, type poolFlags, tell, tellWarning, workerIdChoiceOf } from '../pool-flags.js';
 import type { Slots } from './slots.js';
 
 type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
@@ -39,10 +39,17 @@ export async function backfillMinter(
 ): Promise<Minter> {
   const fields = fieldsOf(values.field ?? [], layout);
   const store = await orAbort(openLease(values, workerIdChoiceOf(values, layout, 1)), signal);
-  const onWarning = (warning: unknown) => tell(`warning: ${messageOf(warning)}`);
   // As dates, because an early time as a number would be suspected of counting seconds.
   const [from, to] = [new Date(span.from), new Date(span.to)];
-  const taking = createBackfill({ workerIds: store.lease, from, to, layout, fields, maxShiftMs, onWarning });
+  const taking = createBackfill({
+    workerIds: store.lease,
+    from,
+    to,
+    layout,
+    fields,
+    maxShiftMs,
+    onWarning: tellWarning,
+  });
   const { at, workerIds } = await orAbort(taking, signal).finally(() => store.close());
   if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${store.description}`);
 

@@ -1,8 +1,8 @@
 // The places in a file where IDs go, and the writing of the file with IDs in them.
 import { show } from '../../checks.js';
 import { messageOf } from '../../errors.js';
-import { parseId } from '../../layout/index.js';
 import { writeDecimalId, writeDigits } from '../../layout/decimal-bytes.js';
+import { parseId } from '../../layout/index.js';
 import { highWord, lowWord } from '../../layout/words.js';
 import { type Label, labelOf, writeLabel } from '../io/byte-writer.js';
 import { InputError } from '../io/input.js';

@@ -38,7 +38,8 @@ export class TimeFormat {
     };
     for (const [piece, letter] of expanded.matchAll(/ ?%([zZfLN])|%.?|[^%]/g)) {
       if (letter) {
-        if ('zZ'.includes(letter)) add('zone', ` ?(${offset}${letter === 'Z' ? '|[a-z]{2,5}' : ''})(?: \\(.*\\))?`);
+        if ('zZ'.includes(letter))
+          add('zone', ` ?(${offset}${letter === 'Z' ? '|[a-z]{2,5}' : ''})(?: \\(.*\\)| [a-z]{3,5}$)?`);
         else add('fraction', ' ?(\\d+)');
         continue;
       }
@@ -110,7 +111,7 @@ function guess(shape: string): Guess[] {
   let format = shape.replace(clock, (_, seconds, period, zone, abbreviation) => {
     const time = `${period ? '%I' : '%H'}:%M${seconds ? ':%S' : ''}${period?.replace(/[ap]m/i, '%p') ?? ''}`;
     const spaced = zone?.startsWith(' ') ? ' ' : '';
-    return time + (zone ? `${spaced}%z${abbreviation ?? ''}` : abbreviation ? ' %Z' : '');
+    return time + (zone ? `${spaced}%z` : abbreviation ? ' %Z' : '');
   });
   for (const [word, directive] of words) format = format.replace(word, directive);
   format = format

@@ -7,8 +7,8 @@ import { atLine } from '../io/input.js';
 import { counted } from '../io/progress.js';
 import { timeArgument } from '../layout-flags.js';
 import { isNull } from '../reading/cells.js';
-import type { Guess, TimeFormat } from './time-formats.js';
 import { readIso } from './iso-time.js';
+import type { Guess, TimeFormat } from './time-formats.js';
 import { type WrittenTime, Zone } from './zone.js';
 
 export const timeFlags = {
@@ -123,7 +123,7 @@ export class TimeReader {
     if (!empty || this.#rules.defaultMs !== undefined) return;
     throw atLine(
       empty.firstLine,
-      `The time is empty, in ${counted(empty.count, 'row')} ${isWhole ? 'in all' : 'so far'}. Give such rows a time with --default-time TIME.`,
+      `The time is empty here, and in ${counted(empty.count, 'row')} ${isWhole ? 'in all' : 'so far'}. Remove a total or a row of units, and give other such rows a time with --default-time TIME.`,
     );
   }
 
@@ -227,7 +227,7 @@ export class TimeReader {
   #problemOf(ms: number): string | undefined {
     const { layout, from, to } = this.#rules;
     if (ms < layout.epoch) {
-      return `before the layout's epoch, ${isoOf(layout.epoch)}. Give the row a later time, or choose an earlier epoch, as with --layout unix.`;
+      return `before the layout's epoch, ${isoOf(layout.epoch)}. Give the row a later time. An earlier epoch, as with --layout unix, is only for tables that hold no IDs yet, and their live pools must use it too.`;
     }
     if (ms > this.#nowMs)
       return `in the future: the clock reads ${isoOf(this.#nowMs)}. Check the row, and its time zone.`;
@@ -266,6 +266,9 @@ function guessedUnixMsOf(digits: RegExpExecArray): number {
       text,
       `may be a date or a Unix time. Add --time-format '%Y%m%d%H${date[1] ? '%M' : ''}', or --time-unit ${unit}.`,
     );
+  }
+  if (ms >= 20_000 && ms < 80_000) {
+    refuse(text, "looks like a spreadsheet's count of days. Format the column as dates, and save the file again.");
   }
   if (unit === 'ms' || ms === 0) return ms;
   const name = { s: 'seconds', us: 'microseconds', ns: 'nanoseconds' }[unit];

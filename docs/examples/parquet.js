@@ -1,0 +1,54 @@
+// Gives the rows of a Parquet file IDs, or checks those that it has. DuckDB reads and writes the file.
+//
+//   npm install @duckdb/node-api
+//   node docs/examples/parquet.js stamp orders.parquet keyed.parquet [--time-column created_at] [flags of stamp]
+//   node docs/examples/parquet.js verify keyed.parquet id [flags of verify]
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+
+const [command, file, target, ...flags] = process.argv.slice(2);
+if (!['stamp', 'verify'].includes(command) || !target) {
+  console.error('Usage: node parquet.js stamp FILE OUTPUT [flags] | verify FILE COLUMN [flags]');
+  process.exit(2);
+}
+
+const cli = join(createRequire(import.meta.url).resolve('flakepool/package.json'), '../dist/bundle/cli.js');
+function flakepool(...args) {
+  const { status } = spawnSync(process.execPath, [cli, ...args], { stdio: 'inherit' });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+const dir = mkdtempSync(join(tmpdir(), 'parquet-'));
+process.on('exit', () => rmSync(dir, { recursive: true }));
+const csv = join(dir, 'rows.csv');
+const duckdb = await (await DuckDBInstance.create()).connect();
+const text = (value) => `'${value.replaceAll("'", "''")}'`;
+const name = (value) => `"${value.replaceAll('"', '""')}"`;
+const rows = `read_parquet(${text(file)}, file_row_number = true)`;
+
+// Only each row's number and one column pass through CSV, so the others keep their types.
+async function exportColumn(column) {
+  await duckdb.run(`COPY (SELECT file_row_number${column ? `, ${name(column)}` : ''} FROM ${rows}) TO ${text(csv)}`);
+}
+
+if (command === 'verify') {
+  await exportColumn(target);
+  flakepool('verify', csv, '--column', '2', '--header-line', '1', ...flags);
+} else {
+  const columns = (await duckdb.runAndReadAll(`SELECT * FROM ${rows} LIMIT 0`)).columnNames();
+  if (columns.some((column) => column.toLowerCase() === 'id')) throw new Error(`${file} already has a column id.`);
+  await exportColumn(flags.includes('--time-column') && flags[flags.indexOf('--time-column') + 1]);
+  flakepool('stamp', csv, '-o', csv, ...flags);
+  await duckdb.run(`
+    COPY (
+      SELECT keys.id, rows.* EXCLUDE (file_row_number)
+      FROM ${rows} AS rows
+      JOIN read_csv(${text(csv)}, header = true, types = {'id': 'BIGINT', 'file_row_number': 'BIGINT'}) AS keys
+        USING (file_row_number)
+      ORDER BY file_row_number
+    ) TO ${text(target)} (FORMAT parquet)`);
+}

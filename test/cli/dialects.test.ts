@@ -1,0 +1,148 @@
+// The default output of other programs, and files that have more than one reading.
+import { describe, expect, test } from 'vitest';
+import { runCli } from '../support/process.js';
+import { folderWith, readIds, stamped, stampRows, unstamped } from './files.js';
+
+const [a, b, c] = [1050118621198921728n, 1050118621198921729n, 1050118621198921730n];
+const filler = (row) => row.repeat(20_000);
+
+async function expectStamped(pattern, options = {}) {
+  for (const size of [1, 5, 65_536]) {
+    expect(String((await stampRows(unstamped(pattern), options, size)).bytes)).toBe(stamped(pattern));
+  }
+}
+
+describe('an export gets an ID in each row', () => {
+  test.each([
+    ['COPY', '«1\t»7\t"Best" lamp\t\\N\n«2\t»8\ta\\tb\\nc\t"open\n«3\t»9\tC:\\\\\tx\n', { headerLine: 0 }],
+    ['COPY with a quote that never closes', '«id\t»n\ttitle\n«1\t»7\t"Untitled\n«2\t»8\tlamp\n'],
+    ['COPY with quotes in two columns', '«id\t»a\tb\n«1\t»"x\t1\n«2\t»y\t2"\n«3\t»z\t3\n'],
+    ['mysql -B', '«id\t»n\tnote\n«1\t»7\tone\r\\ntwo\n«2\t»8\t"Hi", she said\n«3\t»9\tNULL\n'],
+    ['Spark', '«id,»n,note\n«1,»7,"say \\"hi\\", then\nleave"\n«2,»8,""\n«3,»9,"a,C:\\\\"\n«4,»10,C:\\\n'],
+    ['Spark with semicolons', '«id;»n;note\n«1;»7;"\\"a;b\\""\n«2;»8;"x\\";y;z"\n«3;»9;"\\";"\n'],
+    ['Hive', '«1\x01»7\x01a,b\x02c\x01\\N\n«2\x01»8\x01"d,e\x01f\n', { headerLine: 0 }],
+    ["R's write.table", '«id »"who" "n"\n"1" «1 »"Al B" 5\n"2" «2 »"say \\"hi\\"" NA\n'],
+    ["R's write.table, with one column", '«id »"x"\n"1" «1 »5\n"2" «2 »6\n'],
+    ["R's write.table, with tabs", '«id\t»"mpg"\t"cyl"\n"Mazda"\t«1\t»21\t6\n"Fiat"\t«2\t»32\t4\n'],
+    ["R's write.table, with no quotes", '«id,»who,n\n1,«1,»Al,5\n2,«2,»Bo,6\n'],
+    ["R's write.table, with neither", '«id\t»a\tb\nTP53\t«1\t»1\t2\nEGFR\t«2\t»3\t4\n', { headerLine: 1 }],
+    ["R's write.csv", '«id,»"","who"\n«1,»"1","Al"\n«2,»"2","Bo"\n'],
+    ['a path that ends in a backslash', '«id,»dir,n\n«1,»"C:\\",7\n«2,»"D:\\",8\n'],
+    ['JSON in CSV', '«id,»n,json\n«1,»7,"{""a"":""x\\"",y""}"\n«2,»8,"{}"\n'],
+    ['a spreadsheet with tabs', '«id\t»n\tnote\n«1\t»7\t"one\ntwo"\n«2\t»8\t"a\tb"\n'],
+    ['a space after each comma', '«id,»n, note\n«1,»7, "a, b"\n«2,»8, c\n'],
+    ['JSON in the first field', '«1\t»{"a":1}\t7\n«2\t»{"a":2}\t8\n', { headerLine: 0, separator: '\t' }],
+    ['a separator of its own', '«id~»a~b\n«1~»1,5~2\n«~»~\n', { separator: '~' }],
+    ['one column in a .tsv', '«id\t»name\n«1\t»Al\n', { name: 'a.TSV.gz' }],
+    ['json.dumps', '{«"id":"1",»"x": NaN, "y": [-Infinity], "z": "NaN"}\n'],
+  ])('from %s', (_, pattern, options = {}) => expectStamped(pattern, options));
+});
+
+test.each([
+  ['COPY', `7\t"Best" lamp\t${a}\n8\t"x\t${b}\n`, { column: '3' }],
+  ['mysql -B', `note\tid\n"a" b\r\\nc\t${a}\nNULL\t${b}\n`],
+  ['Spark', `note,id\n"\\"a\\",1",${a}\n"b\\\\",${b}\n`],
+  ['Hive', `x,y\x01${a}\nz\x01${b}\n`, { column: '2' }],
+  ['Hive, with a header', `n\x01id\nx\x01${a}\nz\x01${b}\n`],
+  ['R', `"id" "n"\n"1" "${a}" 5\n"2" "${b}" 6\n`],
+  ['R, with tabs', `"id"\t"n"\n"x"\t"${a}"\t5\n"y"\t"${b}"\t6\n`],
+  ['a table whose last name is missing', `id,n\n${a},1,2\n${b},3,4\n`, { 'header-line': '1' }],
+  ['a table with an empty last cell', `id,parent\n${a},\n${b},${a}\n`],
+  ['a table with an empty first cell', `parent\tid\n\t${a}\n${a}\t${b}\n`],
+  ['a list below a title with a comma', `Export, October\nTweet ID\n${a}\n${b}\n`],
+  ['--separator', `n:id\nx:${a}\ny:${b}\n`, { separator: '\\x3a' }],
+  ['mongoexport', `{"ref":{"$numberLong":"${a}"}}\n{"ref":{"$numberLong":"${b}"}}\n`, { column: 'ref' }],
+  ['json.dumps', `{"x": NaN, "id": ${a}}\n{"id": ${b}, "x": -Infinity}\n`],
+  ['nested JSON', `{"data":{"id":"${a}"}}\n{"id":1,"data":{"l":[{"id":2}],"id":${b}}}\n`, { column: 'data.id' }],
+  ['a key with a dot', `{"a":{"b":1},"a.b":${a}}\n{"a":{"b":${b}}}\n`, { column: 'a.b' }],
+  ['keys with escapes', `{"\\u00e9":{"x.y":${a}}}\n{"é":{"x.y":1,"x.y":${b}}}\n`, { column: 'é.x.y' }],
+])('IDs are read from %s', async (_, text, flags = {}) => {
+  for (const size of [1, 65_536]) expect(await readIds(text, flags, size)).toMatchObject({ ids: [a, b], problems: [] });
+});
+
+describe('a file with two readings is refused, and --quotes settles it', () => {
+  const disputed = `${a}\t"Untitled\n${a}\tlamp\n${c}\tscreen 27"\n`;
+
+  test('in verify', async () => {
+    const input = `id\ttitle\n${disputed}`;
+    const message = /line 2: .*--quotes double.*--quotes none/;
+    expect(await runCli(['verify'], { input })).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+    const { code, stdout } = await runCli(['verify', '--quotes', 'none', '--json'], { input });
+    expect([code, JSON.parse(stdout)]).toMatchObject([1, { count: 3, repeats: 1 }]);
+    expect((await readIds(input, { quotes: 'double' })).ids).toEqual([a]);
+  });
+
+  test.each([
+    ['far into the file', `n\ttitle\n${filler('1\t"plain"\n')}${disputed}`, {}, 20_002],
+    ['with no header', `1\t"a\tx\n2\tb\t27"\n`, { headerLine: 0 }, 1],
+    ['with bars', `n|title\n${disputed.replaceAll('\t', '|')}`, {}, 2],
+    ['with one column', 'title\n"Untitled\nlamp\n27"\n', { name: 'titles.txt', headerLine: 1 }, 2],
+    ['with a backslash', 'n,note\n1,"a\\"\n2,b"\n', {}, 2],
+  ])('%s', async (_, text, options, line) => {
+    await expect(stampRows(text, options)).rejects.toThrow(new RegExp(`^line ${line}: .*two readings.*--quotes`));
+  });
+
+  test('unless another row shows which is right', async () => {
+    const withId = (await readIds(`id\ttitle\n${disputed}${b}\t"Best" lamp\n`)).ids;
+    expect(withId).toEqual([a, a, c, b]);
+    expect((await readIds(`id\ttitle\n${b}\t"a\tb"\n${disputed}`)).ids).toEqual([b, a]);
+  });
+
+  test('but CSV is taken to be quoted, and a stray quote in it gets a warning', async () => {
+    await expectStamped('«id,»n,note\n«1,»7,"one\ntwo, three"\n');
+    const { bytes, doubts } = await stampRows('n,note\n7,"Best" lamp\n');
+    expect([String(bytes), doubts]).toEqual(['id,n,note\n1,7,"Best" lamp\n', [expect.stringMatching(/--quotes none/)]]);
+  });
+});
+
+test.each([
+  ['a.csv', 'name,lat|lon,city\nann,1|2,Oslo\nbo,3|4,Rome\n', ','],
+  ['a.csv', 'name,lat;lon,city\nann,1;2,Oslo\nbo,3;4,Rome\n', ','],
+  ['a.csv', 'Last, first;n\nDoe, J;1\nRoe, K;2\n', ';'],
+  ['a.txt', 'Last, first|n\nDoe, J|1\nRoe, K|2\n', '|'],
+])('a tie between separators in %s gets a warning (%#)', async (name, text, separator) => {
+  const { bytes, doubts } = await stampRows(text, { name });
+  expect([String(bytes).slice(0, 3), doubts]).toEqual([`id${separator}`, [expect.stringContaining('--separator')]]);
+  expect((await stampRows(text, { name, separator })).doubts).toEqual([]);
+});
+
+test('verify warns of a tie too, and a wrong --separator or --quotes is wrong usage', async () => {
+  const cwd = folderWith({ 'a.csv': `id,lat|lon\n${a},1|2\n${b},3|4\n` });
+  const warning = expect.stringMatching(/^flakepool: warning: a.csv: .*--separator/);
+  expect(await runCli(['verify', 'a.csv'], { cwd })).toMatchObject({ code: 0, stderr: warning });
+  await expect(readIds('', { separator: '||' })).rejects.toThrow(/--separator must be one ASCII character/);
+  await expect(readIds('', { quotes: 'single' })).rejects.toThrow(/double, backslash, none/);
+});
+
+test('a row of only separators keeps the width, gets no ID, and is counted', async () => {
+  const { bytes, doubts } = await stampRows('name,at\na,1\nb,\n,\n\n,\nc,2\n');
+  expect(String(bytes)).toBe('id,name,at\n1,a,1\n2,b,\n,,\n\n,,\n3,c,2\n');
+  expect(doubts).toEqual(['2 rows of only separators got no ID, the first on line 4.']);
+});
+
+test('more rows in a chunk than one scan takes, and blank lines above the header, lose nothing', async () => {
+  const { bytes } = await stampRows(`${'\n'.repeat(40_000)}n\n${'7\n'.repeat(40_000)}`);
+  expect(String(bytes).trim().split('\n')).toEqual([
+    'id,n',
+    ...Array.from({ length: 40_000 }, (_, at) => `${at + 1},7`),
+  ]);
+});
+
+describe('--fill', () => {
+  test.each([
+    ['blanks', `name,id\na,${a}\nb,«1»\n,\nc,‹""›«2»\r\nd,"${b}"\ne,«3»`],
+    ['nulls', `ID\tn\n‹\\N›«1»\t1\n‹NULL›«2»\t2\n${a}\t3\n‹NA›«3»\t4\n`],
+    ['no such column', '«id,»name,n\n«1,»a,5\n'],
+    ['a column by its number', `5,«1»\n6,${a}\n`, { column: '2', headerLine: 0 }],
+    ['JSON Lines', `{"id":${a}}\n{"é":{"id":null}, "id" : ‹null›«"1"»}\n{"id":‹""›«"2"»}\n{«"id":"3",»"n":1}\n`],
+    ['NaN from Python', '{"id": ‹NaN›«"1"», "n": NaN}\n'],
+    ['a path', `{"d":{"id":"${a}"}}\n{"id":null,"d":{"id":‹null›«"1"»}}\n{"d":{«"id":"2"»}}\n`, { column: 'd.id' }],
+  ])('with %s', (_, pattern, options = {}) => expectStamped(pattern, { fill: true, ...options }));
+
+  test.each([
+    ['name,id\na,1.05E+18\nb,\n', /line 2: --fill keeps .* spreadsheet/],
+    ['{"id":null}\n{"id":"ann"}\n', /line 2: --fill keeps .*"ann"/],
+  ])('refuses what is no ID in %j', async (text, message) => {
+    await expect(stampRows(text, { fill: true })).rejects.toThrow(message);
+  });
+});
