@@ -8,6 +8,9 @@ export interface TimeSource {
   monotonicMs(): number;
 }
 
+// Taken now: a test may have stubbed the global by the first reading, whose source is kept.
+const { process } = globalThis;
+
 let source: TimeSource | undefined;
 
 /** The system clock, in Unix milliseconds. */
@@ -25,7 +28,6 @@ export function monotonicMs(): number {
 /** Having `process` proves nothing: in workerd, `node:vm` throws and the uptime is always 0. */
 function nodeTime(): TimeSource | undefined {
   try {
-    const { process } = globalThis;
     const realDateNow = process.getBuiltinModule('node:vm').runInNewContext('Date.now') as () => number;
     // Bun and Deno count each thread's uptime from its own start.
     const threadStartMs = process.versions.bun || process.versions.deno ? performance.timeOrigin : 0;

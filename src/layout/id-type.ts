@@ -102,8 +102,9 @@ function checkPrefix(prefix: unknown): void {
 
 /** An API may pass this on to its client, so it says nothing that the client's own text does not show. */
 function refusalOf(value: unknown, head: string, width: number): string {
-  const cause = typeof value === 'string' ? faultIn(value, head, width) : 'it is not a string';
-  return `${show(value)} is not a ${head} ID: ${cause}. Give one as it was issued: ${head} and ${width} lower-case digits.`;
+  const advice = `Give one as it was issued: ${head} and ${width} lower-case digits.`;
+  if (typeof value === 'string') return `${show(value)} is not a ${head} ID: ${faultIn(value, head, width)}. ${advice}`;
+  return `A value of type ${value === null ? 'null' : typeof value} is not a ${head} ID: it is not a string. ${advice}`;
 }
 
 function faultIn(text: string, head: string, width: number): string {

@@ -76,8 +76,9 @@ function checkKey(key: unknown, index: number): Uint8Array {
   // A key that was read from a file ends in a line break.
   const text = typeof key === 'string' ? key.trim() : '';
   if (!base64Key.test(text)) {
+    const found = text.length === 44 ? 'a text that is no such base64' : kindOf(key);
     throw invalidOption(
-      `keys[${index}] must be ${keyBytes} bytes, or the 44 characters of their base64, not ${kindOf(key)}. ${keyAdvice}`,
+      `keys[${index}] must be ${keyBytes} bytes, or the 44 characters of their base64, not ${found}. ${keyAdvice}`,
     );
   }
   return Uint8Array.from(atob(text.replaceAll('-', '+').replaceAll('_', '/')), (byte) => byte.charCodeAt(0));

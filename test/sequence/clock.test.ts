@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { Clock, clockCellCount } from '../../dist/sequence/clock.js';
 import { coded } from '../support/pools.js';
+import { runScript } from '../support/process.js';
 import { seeded } from '../support/random.js';
 
 function scripted() {
@@ -130,4 +131,16 @@ test('for every thread, ID time never falls and is never behind the clock', () =
       reader.lastMs = nowMs;
     }
   }
+});
+
+test('a process that is stubbed at the first reading does not let a faked Date in', async () => {
+  const { stdout } = await runScript(`import { createGenerator, layouts } from 'flakepool';
+    const [real, realNow] = [process, Date.now];
+    globalThis.process = { env: {} };
+    const { next } = createGenerator({ workerId: 1 });
+    next();
+    globalThis.process = real;
+    Date.now = () => Date.UTC(2060, 0);
+    console.log(layouts.snowflake.decode(next()).timestamp <= realNow());`);
+  expect(stdout).toBe('true\n');
 });

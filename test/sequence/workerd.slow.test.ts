@@ -91,7 +91,9 @@ describe.each([
 });
 
 describe("the manual's Durable Object", () => {
-  const recipe = codeUnder('docs/bundlers.md', 'With a fixed worker ID');
+  const reservedAt = '2025-06-01T12:00:00Z';
+  const template = codeUnder('docs/bundlers.md', 'With a fixed worker ID');
+  const recipe = template.replace('TIME JUST AFTER THE RESERVATION', reservedAt);
 
   /** Three lives of the object, on scripted clocks: the second starts again at the time of the first. */
   async function idsOfThreeLives(source, firstMs = Date.now()) {
@@ -121,8 +123,16 @@ describe("the manual's Durable Object", () => {
   });
 
   test('mints nothing from before the reservation', async () => {
-    const reservedMs = Date.parse(/maxIdAt\('(.*)'\)/.exec(recipe)[1]);
-    expect(await idsOfThreeLives(recipe, reservedMs)).toEqual({ counts: [0, 0, 50], distinct: 50 });
+    expect(await idsOfThreeLives(recipe, Date.parse(reservedAt))).toEqual({ counts: [0, 0, 50], distinct: 50 });
+  });
+
+  test('does not start until that time is filled in', async () => {
+    await expect(idsOfThreeLives(template)).rejects.toThrow(/TIME JUST AFTER/);
+  });
+
+  test('mints nothing under another name', async () => {
+    const main = "const main = ({ IDS }) => IDS.get(IDS.idFromName('other')).next().catch(String);";
+    expect(await newWorkerd()(`${recipe}\n${main}`)).toMatch(/Only the object named ids/);
   });
 });
 
