@@ -88,6 +88,12 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     expect((await readIds(`id\ttitle\n${b}\t"a\tb"\n${disputed}`)).ids).toEqual([b, a]);
   });
 
+  test('or both have the same rows, which gets one warning', async () => {
+    const { bytes, doubts } = await stampRows(`a|b|\n${filler('"x|y"|1|\n')}`);
+    expect(String(bytes).endsWith('\n20000|"x|y"|1|\n')).toBe(true);
+    expect(doubts).toEqual([expect.stringMatching(/^Line 2's fields have two readings.*--quotes none/)]);
+  });
+
   test('but CSV is taken to be quoted, and a stray quote in it gets a warning', async () => {
     await expectStamped('«id,»n,note\n«1,»7,"one\ntwo, three"\n');
     const { bytes, doubts } = await stampRows('n,note\n7,"Best" lamp\n');

@@ -1,6 +1,7 @@
 // How `decode` shows IDs. A table's widths come from the layout, so that no row has to wait for the others.
 import { digitCountOf } from '../../layout/decimal-bytes.js';
 import { fieldOf } from '../../layout/decoder.js';
+import { headingOf } from '../../layout/heading.js';
 import type { Layout } from '../../layout/index.js';
 import { highWord, lowWord } from '../../layout/words.js';
 import { ByteWriter, labelOf } from './byte-writer.js';
@@ -67,14 +68,6 @@ export function jsonRows(layout: Layout): RowFormat {
 
 export function plainFields(layout: Layout): string[] {
   return Object.keys(layout.bits).filter((name) => name !== 'timestamp');
-}
-
-/** A field's name, unless the output has a key of that name already. */
-function headingOf(name: string, layout: Layout): string {
-  if (name !== 'id' && name !== 'time') return name;
-  let heading = `${name}_field`;
-  while (Object.hasOwn(layout.bits, heading)) heading += '_';
-  return heading;
 }
 
 const lineEnd = labelOf('\n');

@@ -6,6 +6,8 @@ import { type Dialect, type Quotes, quoteStyles, Rows } from './scanner.js';
 
 /** How far beyond a row in dispute the styles are tried. */
 const lookAhead = 65_536;
+/** Each dispute costs several scans, so after this many that settle nothing the likeliest style wins. */
+const mostDraws = 50;
 
 interface Styles {
   /** From --quotes. */
@@ -20,6 +22,7 @@ export class QuoteFinder {
   readonly #expectsQuotes: boolean;
   /** One for each style that has fitted so far, the likeliest first. */
   #readings: Rows[];
+  #draws = 0;
 
   constructor(reader: Reader, dialect: Omit<Dialect, 'quotes'>, styles: Styles, doubts: string[]) {
     this.#reader = reader;
@@ -73,21 +76,31 @@ export class QuoteFinder {
     const reaches = readings.map((rows) => reachOf(rows, fits));
     const furthest = Math.max(...reaches);
     // The row is wrong in every style, which says nothing about them.
-    if (furthest === reader.start) return readings[0].keep(1);
+    if (furthest === reader.start) return this.#draw();
 
     this.#readings = readings.filter((_, index) => reaches[index] === furthest);
     const [best] = this.#readings;
-    const rival = this.#readings.find((rows) => !rows.agrees(best, 0));
-    if (rival) {
-      throw atLine(
-        reader.line,
-        `This row has two readings, and the wrong one could lose rows. Add ${flagFor(best)}, or ${flagFor(rival)}.`,
-      );
+    const rivals = this.#readings.filter((rows) => !rows.agrees(best, 0));
+    const choice = (rival: Rows) => `Add ${flagFor(best)}, or ${flagFor(rival)}.`;
+    const splitter = rivals.find((rows) => rows.start(1) !== best.start(1));
+    if (splitter) {
+      throw atLine(reader.line, `This row has two readings, and the wrong one could lose rows. ${choice(splitter)}`);
+    }
+    if (rivals.length > 0) {
+      const doubt = `fields have two readings, and the first was taken. ${choice(rivals[0])}`;
+      if (!this.#doubts.some((other) => other.endsWith(doubt))) this.#doubts.push(`Line ${reader.line}'s ${doubt}`);
+      return this.#draw();
     }
     if (this.#expectsQuotes && !isQuoted(best)) {
       this.#doubts.push(`Line ${reader.line} has a stray quote, so the rows were read as with --quotes none.`);
     }
     return best.keep(1);
+  }
+
+  /** Reads one row in the likeliest style, and leaves the others open. */
+  #draw(): Rows {
+    if (++this.#draws === mostDraws) this.#readings.length = 1;
+    return this.#readings[0].keep(1);
   }
 }
 
