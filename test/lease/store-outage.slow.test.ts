@@ -120,7 +120,7 @@ describe.skipIf(!hasRedis).concurrent('Redis loses writes', () => {
       expect(rival.pool.layout.decode(rival.batches[0][0]).timestamp).toBeGreaterThan(crashMs + quarantineMs);
       expect(rival.warnings[0].message).toMatch(/Redis has just started.*durable: true/);
       expect(holder.lastMs()).toBeGreaterThan(crashMs);
-      expect(holder.failures.at(-1).code).toBe('ERR_LEASE_EXPIRED');
+      expect((await eventually(() => holder.failures.at(-1))).code).toBe('ERR_LEASE_EXPIRED');
 
       await holder.client.connect();
       await eventually(() => holder.warnings.some(({ message }) => message.includes('was lost')));
