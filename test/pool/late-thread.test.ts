@@ -121,11 +121,11 @@ test('at the ceiling, a thread that has died is given up within timeoutMs', () =
 test('a thread whose IDs went stale goes on from the present, not from the ticks that it missed', () => {
   const { control, slice, time } = open('wait', [1], { ringSize: 16 });
   const producer = new Producer(control, slice);
-  producer.round();
+  producer.round(true);
   // Readers reserved these while the thread slept.
   new Reserver(control, slice).reserve(0n, { oldest: 130, restart: 130, newest: 130 }, 1, () => {});
   time.nowMs = 165;
-  producer.round();
+  producer.round(true);
   expect(slice.ring.seek(0n) >> 8n).toBe(165n);
 });
 
@@ -133,7 +133,7 @@ test('a thread naps once readers have been at the ceiling for a while', () => {
   const { control, slice, time, claim } = open('wait', [1], { ringSize: 256 });
   const producer = new Producer(control, slice);
   const sleeps = Array.from({ length: 200 }, () => {
-    const sleepMs = producer.round();
+    const sleepMs = producer.round(true);
     while (claim().length > 0);
     time.nowMs++;
     return sleepMs;
@@ -170,7 +170,7 @@ test("a reservation of several ticks keeps 'throw' from throwing in the last of 
 function openStocked(workerIds) {
   const opened = open('throw', workerIds, { ringSize: 512 });
   opened.time.nowMs = 119;
-  for (const slice of opened.control.slices) new Producer(opened.control, slice).round();
+  for (const slice of opened.control.slices) new Producer(opened.control, slice).round(true);
   return opened;
 }
 
@@ -197,7 +197,7 @@ test('single IDs at the ceiling skip none between refills that span several tick
   const { control, slice, time } = open('wait', [1], { ringSize: 512 });
   const [producer, tryNext] = [new Producer(control, slice), singlesOf(control)];
   const drawn = Array.from({ length: 50 }, () => {
-    producer.round();
+    producer.round(true);
     let count = 0;
     while (tryNext() !== undefined) count++;
     time.nowMs += 12;
@@ -212,7 +212,7 @@ test('a thread that is awake gives a beat that is nearly due, and does not wake 
   const producer = new Producer(control, slice);
   const beats = [0, 5, 12].map((elapsedMs) => {
     time.elapsedMs = elapsedMs;
-    producer.round();
+    producer.round(true);
     return control.beatWord[0];
   });
   expect(beats).toEqual([1, 1, 2]);
@@ -224,13 +224,13 @@ test.each([
 ])('under %s, a thread that stops in mid-reservation holds %i of four due ticks', (onExhausted, held) => {
   const { control, slice, time } = open(onExhausted);
   const producer = new Producer(control, slice);
-  producer.round();
+  producer.round(true);
   slice.ring.seek(101n << 8n);
   time.nowMs = 104;
   slice.ring.push = () => {
     throw new Error('stopped');
   };
-  expect(() => producer.round()).toThrow('stopped');
+  expect(() => producer.round(true)).toThrow('stopped');
   expect(control.highestTick()).toBe(100 + held);
 });
 
@@ -238,12 +238,12 @@ test('after the rest of a refill has gone stale, single IDs do not resume at seq
   const sequences = Array.from({ length: 60 }, () => {
     const { control, slice, time } = open('wait', [1], { ringSize: 1024 });
     const [producer, tryNext] = [new Producer(control, slice), singlesOf(control)];
-    producer.round();
+    producer.round(true);
     time.nowMs = time.elapsedMs = 140;
-    producer.round();
+    producer.round(true);
     while (slice.ring.size() > 0) tryNext();
     time.nowMs = 160;
-    producer.round();
+    producer.round(true);
     // The cache ends with tick 140, and 141 is the oldest that is fresh.
     time.nowMs = 216;
     control.beat(216);

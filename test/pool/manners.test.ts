@@ -138,12 +138,12 @@ test.each([
   expect([code, stdout]).toEqual([0, 'true\n']);
 });
 
-test('a limit on address space that leaves no room for threads is a coded error, or a warning', async () => {
+test('a limit on address space that leaves no room for threads is a warning', async () => {
   const script = `${prelude} import { execFileSync } from 'node:child_process'; import { readFileSync } from 'node:fs';
     const usedKb = Number(/VmSize:\\s+(\\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))[1]);
     execFileSync('prlimit', ['--pid', process.pid, '--as=' + 1024 * (usedKb + 450_000)]);
     const say = (error) => console.log(error.code, /ulimit -v/.test(error.message));
-    await createPool({ workerIds: '8-9', threads: 2 }).catch(say);
+    await createPool({ workerIds: '10-11', threads: 2, onWarning: say });
     const pool = await createPool({ workerIds: '8-9', onWarning: say });
     for await (const _ of pool.batches(8192, { count: 8_000_000 }));
     console.log(pool.stats().issued);`;

@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { attachPool, layouts } from '../../dist/index.js';
+import { attachPool, defineLayout, layouts } from '../../dist/index.js';
 import { eventually } from '../support/load.js';
 import { ownLease, startPool, timeOf } from '../support/pools.js';
 import { root } from '../support/process.js';
@@ -114,7 +114,7 @@ test('a reader at the ceiling gets the ticks that it missed, and the present aga
 
 test('when heavy load has ended, IDs carry the present tick again', async () => {
   const { pool } = await startPool();
-  while (pool.stats().prefetched === 0) await pool.take(10_000);
+  while (pool.stats().threads.some(({ running }) => !running)) await pool.take(10_000);
   await eventually(() => pool.next() && pool.stats().threads.every(({ running }) => !running));
   for (let call = 0; call < 20; call++, await sleep(2)) {
     const beforeMs = Date.now();
@@ -146,4 +146,18 @@ test.each([
   }
   // With 15 degrees of freedom, an even spread passes 60 less than once in a million runs.
   expect(counts.reduce((sum, count) => sum + (count - 100) ** 2 / 100, 0)).toBeLessThan(60);
+});
+
+test.each([
+  ["another reader's batch", 1, true],
+  ['its own batch, with long ticks', 10, false],
+])('single IDs spread over id % 16 in a tick that starts with %s', async (_, tickMs, hasOwnReader) => {
+  const { pool, clock } = await frozenPool({ threads: 0, layout: defineLayout({ ...layouts.snowflake, tickMs }) });
+  const reader = hasOwnReader ? attachPool(pool.share()) : pool;
+  const counts = Array(16).fill(0);
+  for (let call = 0; call < 800; call++, clock.step(10)) {
+    pool.fill(new BigUint64Array(2000));
+    counts[Number(reader.next() % 16n)]++;
+  }
+  expect(counts.reduce((sum, count) => sum + (count - 50) ** 2 / 50, 0)).toBeLessThan(60);
 });

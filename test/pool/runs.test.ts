@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { attachPool } from '../../dist/index.js';
 import { allocateRing, Ring } from '../../dist/ring/ring.js';
@@ -36,7 +37,7 @@ test("runs go on from the reader's cache", async () => {
   expect(pool.next()).toBeGreaterThan(last + 100n);
 });
 
-test('a billion IDs in runs start no thread, and take no memory', async () => {
+test('two billion IDs come in a few runs, and start no thread', async () => {
   const { pool, threads } = await startPool({ workerIds: ownLease({ among: '0-1023', count: 1024 }) });
   const runs = [];
   for (let call = 0; call < 8; call++) runs.push(...(await pool.takeRuns(250_000_000)));
@@ -45,6 +46,9 @@ test('a billion IDs in runs start no thread, and take no memory', async () => {
   expect(runs.filter((run, index) => index > 0 && run.first <= lastOf(runs[index - 1]))).toEqual([]);
   expect(timeOf(lastOf(runs.at(-1)))).toBeLessThanOrEqual(Date.now());
   expect([threads.size, pool.stats().issued]).toEqual([0, 2e9]);
+  await sleep(5);
+  const beforeMs = Date.now();
+  expect(timeOf(pool.next())).toBeGreaterThanOrEqual(beforeMs);
   await expect(pool.takeRuns(250_000_001)).rejects.toThrow(coded('ERR_INVALID_OPTION', /call it again/));
 });
 

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { attachPool, defineLayout } from '../../dist/index.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
@@ -22,7 +22,9 @@ describe.each([
     clock.freeze();
     const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0, ...options }, clock);
     const greedy = attachPool(pool.share());
-    greedy.fill(new BigUint64Array(4096));
+    // After a batch, a single ID is spread by skipping some.
+    pool.fill(new BigUint64Array(20));
+    greedy.fill(new BigUint64Array(4076));
     const waiting = call(pool);
     await eventually(() => pool.stats().waits > 0);
     clock.step(1);
@@ -54,6 +56,27 @@ describe.each([
     expect(timeOf(greedy.fill(new BigUint64Array(2048)).at(-1))).toBe(clock.now());
     await Promise.all([expect(waiting).rejects.toThrow(coded('ERR_CLOSED')), pool.close()]);
   });
+});
+
+test('a reader whose booking went stale books again, and this time does not yield until it is due', async () => {
+  const clock = scriptedClock();
+  clock.freeze();
+  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0 }, clock);
+  const greedy = attachPool(pool.share());
+  const takeTick = (stepMs) => {
+    clock.step(stepMs);
+    greedy.fill(new BigUint64Array(4096));
+  };
+  takeTick(0);
+  const waiting = pool.nextAsync();
+  await eventually(() => pool.stats().waits > 0);
+  takeTick(1);
+  await eventually(() => pool.stats().buffered > 0);
+  takeTick(200);
+  // The clock moves only while this thread is blocked.
+  const blocking = vi.spyOn(Atomics, 'wait').mockImplementationOnce(() => clock.step(1));
+  onTestFinished(() => blocking.mockRestore());
+  expect(timeOf(await waiting)).toBe(clock.now());
 });
 
 const greedyReader = `import { workerData, parentPort } from 'node:worker_threads';

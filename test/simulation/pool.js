@@ -128,7 +128,7 @@ export class Pool {
       this.#repeat(thread, () => {
         // A thread that readers take for resting races them for the position, as it does at its start.
         slice.setState(random.pick(['running', 'resting']));
-        producer.round();
+        producer.round(random.chance(0.5));
       });
     };
     scheduler.after(0, start, thread);

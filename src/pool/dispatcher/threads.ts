@@ -13,6 +13,8 @@ export class Threads {
   readonly #warn: Warn;
   readonly #supervisors: readonly Supervisor[];
   #files: ThreadFiles | undefined;
+  #hasStarted = false;
+  #gaveUp = false;
   #warned = false;
 
   /** Starts nothing. */
@@ -40,8 +42,11 @@ export class Threads {
   /** Has every slice prefetched that can be. */
   start(): void {
     const { grant, settings } = this.#control;
+    if (this.#gaveUp) return;
     try {
+      if (!this.#hasStarted) checkRoomFor(this.#supervisors.length);
       this.#load();
+      this.#hasStarted = true;
     } catch (error) {
       this.#giveUp();
       this.#goWithout(error);
@@ -55,7 +60,7 @@ export class Threads {
   /** Starts the threads that come with the pool, if none has run, and says whether they are up. Throws if none can be. */
   bringUp(): boolean {
     const supervisors = this.#supervisors;
-    if (this.#control.settings.threadsStart !== 'with the pool') return true;
+    if (this.#control.settings.threadsStart !== 'with the pool' || this.#gaveUp) return true;
     const settled = supervisors.every(({ slice, hasRun, failure }) => failure || hasRun || slice.state() === 'resting');
     if (supervisors.some(({ hasRun }) => hasRun)) return settled;
     // Those that have waited out a failure try again.
@@ -75,7 +80,6 @@ export class Threads {
   }
 
   #load(): ThreadFiles {
-    if (!this.#files) checkRoomFor(this.#supervisors.length);
     this.#files ??= findThreadFiles();
     return this.#files;
   }
@@ -89,6 +93,7 @@ export class Threads {
   }
 
   #giveUp(): void {
+    this.#gaveUp = true;
     for (const slice of this.#control.slices) slice.setState('unavailable');
   }
 

@@ -54,7 +54,7 @@ export class Producer {
   }
 
   /** Mints one lot, and says how long to sleep. */
-  round(underHeavyLoad = true): number {
+  round(underHeavyLoad: boolean): number {
     const { clock, timeline, settings, grant } = this.#control;
     const slice = this.#slice;
     const { ring } = slice;

@@ -36,11 +36,6 @@ export class IdCache {
     this.#prefetched = prefetched;
   }
 
-  openToSingles(): void {
-    this.singlesEnd = this.end;
-    this.afterBatch = false;
-  }
-
   takeSingle(): bigint {
     return this.ids[this.position++];
   }

@@ -61,7 +61,8 @@ export class CallQueue {
     signal?.throwIfAborted();
     const atOnce = this.#mayDrawAtOnce();
     this.#supply.checkOpen();
-    const filled = atOnce && count > 0 ? this.#supply.draw(target, 0, count, { blocking: false, backlog: count }) : 0;
+    const need = { blocking: false, backlog: count, asRuns: Array.isArray(target) };
+    const filled = atOnce && count > 0 ? this.#supply.draw(target, 0, count, need) : 0;
     return atOnce && filled === count ? undefined : this.#enqueue(target, count, filled, signal);
   }
 
@@ -131,6 +132,7 @@ export class CallQueue {
     const count = this.#supply.draw(call.target, call.filled, shareEnd - call.filled, {
       blocking: false,
       backlog: this.#backlog,
+      asRuns: Array.isArray(call.target),
       waitingSinceMs: this.#hasWaited ? call.beganMs : undefined,
     });
     if (count === 0) return false;

@@ -9,20 +9,22 @@ const shortestBusyMs = 8;
 
 export class CeilingMeter {
   readonly #control: Control;
+  readonly #counter: 'written' | 'inRuns';
   readonly #fullMs: number;
   #busyMs = 0;
   #readAtMs = 0;
   #handedOut: number;
 
-  constructor(control: Control, fullMs: number) {
+  constructor(control: Control, counter: 'written' | 'inRuns', fullMs: number) {
     this.#control = control;
+    this.#counter = counter;
     this.#fullMs = fullMs;
-    this.#handedOut = control.handedOut();
+    this.#handedOut = control.counted(counter);
   }
 
   /** How far back missed ticks are wanted. */
   busyMsAt(nowMs: number): number {
-    const handedOut = this.#control.handedOut();
+    const handedOut = this.#control.counted(this.#counter);
     const spentMs = (handedOut - this.#handedOut) / this.#control.ceilingPerMs();
     const leakedMs = Math.abs(nowMs - this.#readAtMs) / 2;
     this.#busyMs = Math.max(Math.min(this.#busyMs + spentMs, this.#fullMs) - leakedMs, 0);

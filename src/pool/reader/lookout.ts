@@ -24,6 +24,8 @@ export class Lookout {
   readonly ages: AgeLimits;
   readonly #load: LoadMeter;
   readonly #ceiling: CeilingMeter;
+  /** Runs are no load, so they make no other call's IDs older. */
+  readonly #runsCeiling: CeilingMeter;
   #choresAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
@@ -31,7 +33,8 @@ export class Lookout {
     this.dispatcher = dispatcher;
     this.ages = ageLimitsOf(control.settings);
     this.#load = new LoadMeter(control);
-    this.#ceiling = new CeilingMeter(control, this.ages.mintableAgeMs);
+    this.#ceiling = new CeilingMeter(control, 'written', this.ages.mintableAgeMs);
+    this.#runsCeiling = new CeilingMeter(control, 'inRuns', this.ages.mintableAgeMs);
   }
 
   /** Reads the clock, or throws the reason why no ID may be handed out. */
@@ -58,10 +61,11 @@ export class Lookout {
   }
 
   /** Beyond `oldestTick`, a call may have the ticks that came while it waited, and as many more as it needs to fit. */
-  oldestTickFor({ backlog, waitingSinceMs = this.nowMs }: Need): number {
+  oldestTickFor({ backlog, asRuns, waitingSinceMs = this.nowMs }: Need): number {
     const { control } = this;
     const { timeline } = control;
-    const sinceTick = Math.min(timeline.tickAt(waitingSinceMs), this.oldestTick);
+    const sinceMs = Math.min(waitingSinceMs, this.nowMs - (asRuns ? this.#runsCeiling.busyMsAt(this.nowMs) : 0));
+    const sinceTick = Math.min(timeline.tickAt(sinceMs), this.oldestTick);
     if (control.settings.maxAgeMs === 0) return sinceTick;
     const fittingTick = backlog === 1 ? this.nowTick : this.nowTick + 1 - Math.ceil(backlog / control.idsPerTick());
     return Math.max(Math.min(sinceTick, fittingTick), timeline.tickAt(this.nowMs - this.ages.readableAgeMs));

@@ -1,9 +1,5 @@
 // One reader's view of all the slices: it claims their IDs lowest first, and works out why when there are none.
 // It never waits. Its callers do, each in its own way.
-//
-// At the ceiling, whoever wakes first takes each new tick, and a reader with a busy event loop would never be first.
-// So one that has been passed over books: it reserves some IDs of a tick that is not due, and keeps them until it is.
-// Nobody waits for it, and if it is killed they become a gap.
 import { higherId } from '../../sequence/identity-set.js';
 import { sequenceExhausted } from '../../sequence/options.js';
 import { tickWindowAt } from '../age-limits.js';
@@ -48,8 +44,6 @@ export class Merger {
   readonly #ticksPerBeat: number;
   /** The last tick in which we went on without IDs that a late thread had reserved. */
   #leftLateIdsAtTick = Number.NaN;
-  /** After a claim of none: how many IDs all readers had had by then. */
-  #handedOutAtMiss = Number.POSITIVE_INFINITY;
   #lowestRing: LowestRing | undefined;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
@@ -64,16 +58,11 @@ export class Merger {
   claim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): number {
     this.news = this.#control.news();
     this.lookout.look(need.blocking);
-    const count =
+    return (
       this.#mintInNewTick(target, offset, most, need, chooseEntry) ||
       (chooseEntry ? 0 : this.#claimFromLowestRing(target, offset, most, need)) ||
-      this.#search(target, offset, most, need, chooseEntry);
-    this.#handedOutAtMiss = count === 0 ? this.#control.handedOut() : Number.POSITIVE_INFINITY;
-    return count;
-  }
-
-  wasPassedOver({ waitingSinceMs }: Need): boolean {
-    return waitingSinceMs !== undefined && this.#control.handedOut() > this.#handedOutAtMiss;
+      this.#search(target, offset, most, need, chooseEntry)
+    );
   }
 
   /** For booked IDs. If they are not due, the caller waits as after a claim of none. */

@@ -4,6 +4,7 @@ export interface Need {
   readonly blocking: boolean;
   /** How many IDs the reader's calls still want in all. */
   readonly backlog: number;
+  readonly asRuns?: boolean;
   /** When the call began, once the reader has had to wait for IDs. */
   readonly waitingSinceMs?: number;
   /** Other readers got IDs while this one waited, so it may book some of a tick that is not due. */

@@ -12,6 +12,7 @@ export class Spreader {
   readonly #timeline: Timeline;
   readonly #runLength: number;
   readonly #sequenceMask: bigint;
+  readonly #waitsIfExhausted: boolean;
   /** If skipping spends the tick, that costs no more than a short wait. */
   readonly #exhaustionIsCheap: boolean;
   /** Skipping any more often would eat into the ceiling. A jump past stale IDs is never shorter. */
@@ -26,7 +27,8 @@ export class Spreader {
     this.#runLength = runLengthOf(settings.geometry);
     this.#sequenceMask = BigInt(this.#runLength - 1);
     this.#shortestGapMs = Math.min(4, settings.maxAgeMs / 4) || 4;
-    this.#exhaustionIsCheap = settings.onExhausted === 'wait' && timeline.tickMs <= longestCheapWaitMs;
+    this.#waitsIfExhausted = settings.onExhausted === 'wait';
+    this.#exhaustionIsCheap = this.#waitsIfExhausted && timeline.tickMs <= longestCheapWaitMs;
   }
 
   /**
@@ -48,6 +50,8 @@ export class Spreader {
       // The current tick may be all that there is, so all readers together skip only the start of each run of it.
       const mayWaste = tick < nowTick || (afterBatch && this.#exhaustionIsCheap);
       entry = (mayWaste ? front : front & ~this.#sequenceMask) + BigInt(randomEntry(this.#runLength));
+      // A batch has passed that start. Where running out means only a wait, a shorter skip from here is worth it.
+      if (entry < front && this.#waitsIfExhausted) entry = front + BigInt(randomEntry(this.#runLength / 4));
       if (entry > (front | this.#sequenceMask)) return (front | this.#sequenceMask) + 1n;
       this.#skippedAtTick = nowTick;
     }

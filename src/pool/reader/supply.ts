@@ -11,6 +11,7 @@ import type { Need } from './need.js';
 import { RefillSize } from './refill-size.js';
 import type { Target } from './runs.js';
 import { Spreader } from './spreader.js';
+import { Turn } from './turn.js';
 import { Waits } from './waits.js';
 
 /** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
@@ -28,6 +29,7 @@ export class Supply {
   readonly #lookout: Lookout;
   readonly #merger: Merger;
   readonly #spreader: Spreader;
+  readonly #turn: Turn;
   readonly #refillSize = new RefillSize();
 
   constructor(control: Control, dispatcher: DispatcherLink) {
@@ -37,7 +39,8 @@ export class Supply {
     this.#lookout = this.#merger.lookout;
     this.freshness = new Freshness(this.#lookout);
     this.#spreader = new Spreader(this.#lookout);
-    this.waits = new Waits(control, this.#merger);
+    this.#turn = new Turn(control);
+    this.waits = new Waits(control, this.#merger, this.#turn);
   }
 
   /** Whether `cache.takeSingle` may be called. */
@@ -66,8 +69,10 @@ export class Supply {
     const { cache } = this;
     while (this.#keepFresh(need) && cache.afterBatch && this.#skipToEntry(need));
     if (cache.size === 0) this.#refill(1, need, this.#entryForSingle);
+    // Also for booked IDs, which a second skip would throw away.
+    if (cache.size > 0) cache.afterBatch = false;
     if (!this.#isDue()) return false;
-    cache.openToSingles();
+    cache.singlesEnd = cache.end;
     return true;
   }
 
@@ -81,7 +86,7 @@ export class Supply {
       return 1;
     }
     if (!this.#keepFresh(need)) {
-      const passesCache = (asRuns || wanted > largestCachedDraw) && !this.#merger.wasPassedOver(need);
+      const passesCache = (asRuns || wanted > largestCachedDraw) && !this.#turn.wasPassedOver(need);
       if (passesCache) return this.#claimPastCache(target, offset, wanted, need);
       const spreads = !asRuns && offset === 0 && target.length <= handful;
       this.#refill(wanted, need, spreads ? this.#entryForHandful : undefined);
@@ -97,7 +102,12 @@ export class Supply {
     this.cache.afterBatch = true;
     this.cache.settle();
     const count = this.#merger.claim(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
-    if (count > 0) this.control.countHandedOut(asRuns ? 'inRuns' : 'written', count, this.#merger.prefetched);
+    if (count === 0) {
+      this.#turn.noteMiss();
+      return 0;
+    }
+    this.#turn.noteServed();
+    this.control.countHandedOut(asRuns ? 'inRuns' : 'written', count, this.#merger.prefetched);
     return count;
   }
 
@@ -108,6 +118,7 @@ export class Supply {
     this.#look(need);
     if (this.#frontTick() >= this.#lookout.oldestTickFor(need)) return true;
     this.#spreader.noteLull();
+    this.#turn.noteStale();
     this.#discard(cacheSize);
     return false;
   }
@@ -116,13 +127,14 @@ export class Supply {
     const { cache } = this;
     this.#look(need);
     const { nowMs, allowedAgeMs } = this.#lookout;
-    const passedOver = this.#merger.wasPassedOver(need);
+    const passedOver = this.#turn.wasPassedOver(need);
     const usual = this.#refillSize.at(nowMs, allowedAgeMs / 2 + this.control.timeline.tickMs);
     const size = Math.min(Math.max(passedOver ? need.backlog : wanted, usual), cacheSize);
     const count = this.#merger.claim(cache.ids, 0, size, passedOver ? { ...need, passedOver } : need, chooseEntry);
     cache.restock(count, this.#merger.prefetched);
     this.#refillSize.noteRefill(count);
-    if (chooseEntry && count > 0) this.#spreader.noteSinglesThrough(cache.ids[count - 1]);
+    if (count === 0) this.#turn.noteMiss();
+    else if (chooseEntry) this.#spreader.noteSinglesThrough(cache.ids[count - 1]);
   }
 
   #look({ blocking }: Need): void {
@@ -135,7 +147,11 @@ export class Supply {
     if (this.cache.size === 0) return false;
     if (this.freshness.isVouched()) return true;
     const tick = this.#frontTick();
-    if (!this.#merger.isDue(tick)) return false;
+    if (!this.#merger.isDue(tick)) {
+      this.#turn.noteBooked();
+      return false;
+    }
+    this.#turn.noteServed();
     this.freshness.vouchFor(tick);
     return true;
   }

@@ -1,17 +1,23 @@
 // How a reader sleeps when it has found no IDs. Each wait gives the time that counts against `timeoutMs`: no more than
 // was asked for, since the rest is time for which the thread was frozen or busy.
-import { monotonicMs } from '../../time.js';
+import { monotonicMs, sleepSync } from '../../time.js';
 import { gaveUp } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import type { Merger } from './merger.js';
+import type { Turn } from './turn.js';
+
+/** Short beside a turn of the event loop that outlasts `maxAgeMs`. */
+const longestHoldUpMs = 10;
 
 export class Waits {
   readonly #control: Control;
   readonly #merger: Merger;
+  readonly #turn: Turn;
 
-  constructor(control: Control, merger: Merger) {
+  constructor(control: Control, merger: Merger, turn: Turn) {
     this.#control = control;
     this.#merger = merger;
+    this.#turn = turn;
   }
 
   /** Until there may be IDs, and for `limitMs` at most. */
@@ -23,6 +29,8 @@ export class Waits {
   }
 
   async sleep(limitMs: number): Promise<number> {
+    // Such an event loop would lose every booking, and starve.
+    if (this.#turn.mayLoseBooking && this.#merger.waitMs <= longestHoldUpMs) return this.#holdUp(limitMs);
     const askedMs = Math.ceil(this.#begin(limitMs));
     const startMs = monotonicMs();
     await this.#control.waitForNews(this.#merger.news, askedMs);
@@ -31,6 +39,14 @@ export class Waits {
 
   timeout(): Error {
     return gaveUp(this.#control, this.#merger.awaitedTick, this.#control.settings.timeoutMs);
+  }
+
+  /** Once for each booking, in case the clock stands still. */
+  #holdUp(limitMs: number): number {
+    const askedMs = Math.ceil(this.#begin(limitMs));
+    this.#turn.noteHeldUp();
+    sleepSync(askedMs);
+    return askedMs;
   }
 
   #begin(limitMs: number): number {
