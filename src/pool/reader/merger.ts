@@ -167,7 +167,7 @@ export class Merger {
   }
 
   #wait(ms: number, tick = this.lookout.nowTick): 0 {
-    this.waitMs = Math.min(ms, longestWaitMs);
+    this.waitMs = ms;
     this.awaitedTick = tick;
     return 0;
   }

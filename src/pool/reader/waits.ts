@@ -3,11 +3,11 @@
 import { monotonicMs, sleepSync } from '../../time.js';
 import { gaveUp } from '../errors.js';
 import type { Control } from '../memory/control.js';
-import type { Merger } from './merger.js';
+import { longestWaitMs, type Merger } from './merger.js';
 import type { Turn } from './turn.js';
 
-/** Short beside a turn of the event loop that outlasts `maxAgeMs`. */
-const longestHoldUpMs = 10;
+/** Shorter than a turn of the event loop that outlasts the default `maxAgeMs`. */
+const longestHoldUpMs = 50;
 
 export class Waits {
   readonly #control: Control;
@@ -43,15 +43,15 @@ export class Waits {
 
   /** Once for each booking, in case the clock stands still. */
   #holdUp(limitMs: number): number {
-    const askedMs = Math.ceil(this.#begin(limitMs));
+    const askedMs = Math.ceil(this.#begin(limitMs, longestHoldUpMs));
     this.#turn.noteHeldUp();
     sleepSync(askedMs);
     return askedMs;
   }
 
-  #begin(limitMs: number): number {
+  #begin(limitMs: number, longestMs = longestWaitMs): number {
     this.#control.count('waits', 1);
-    return Math.min(this.#merger.waitMs, limitMs);
+    return Math.min(this.#merger.waitMs, limitMs, longestMs);
   }
 }
 
