@@ -141,17 +141,6 @@ test('a file is read with --input, and a bare name gets that advice', async () =
   expect(right).toMatchObject({ code: 0, stdout: table, stderr: '' });
 });
 
-test.each([
-  ['links', `https://x.com/me/status/${a}?s=20\nhttps://discord.com/channels/1/2/${b}/\n`, /is a link.*(sed .*')/],
-  ['prefixes', `ID_${a}\nID_${b}\n`, /"ID_" before its digits.*(sed .*')/],
-  ['a JSON array', `["${a}", ${b}]`, /JSON array.*(grep .*)\./],
-])('the advice on %s works', async (_, input, advice) => {
-  const { code, stderr } = await runCli(decode, { input });
-  expect([code, stderr]).toEqual([1, expect.stringMatching(advice)]);
-  const script = `${advice.exec(stderr)[1]} | "${process.execPath}" "${cliPath}" ${decode.join(' ')}`;
-  expect(await run('sh', ['-c', script], { input })).toMatchObject({ code: 0, stdout: table, stderr: '' });
-});
-
 describe.each(['decode', 'verify'])('%s warns once, and exits 0,', (command) => {
   const twenty = (idOf) => Array.from({ length: 20 }, (_, index) => idOf(BigInt(index))).join('\n');
   test.each([

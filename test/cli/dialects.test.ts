@@ -139,6 +139,8 @@ describe('--fill', () => {
     ['blanks', `name,id\na,${a}\nb,«1»\n,\nc,‹""›«2»\r\nd,"${b}"\ne,«3»`],
     ['nulls', `ID\tn\n‹\\N›«1»\t1\n‹NULL›«2»\t2\n${a}\t3\n‹NA›«3»\t4\n`],
     ['no such column', '«id,»name,n\n«1,»a,5\n'],
+    ['a value like its name', '«id,»name,language\n«1,»Ayu,id\n«2,»Bo,\n'],
+    ['a title', 'Orders, October\n\nid,n\n«1»,5\n«2»,6\n'],
     ['a column by its number', `5,«1»\n6,${a}\n`, { column: '2', headerLine: 0 }],
     ['JSON Lines', `{"id":${a}}\n{"é":{"id":null}, "id" : ‹null›«"1"»}\n{"id":‹""›«"2"»}\n{«"id":"3",»"n":1}\n`],
     ['NaN from Python', '{"id": ‹NaN›«"1"», "n": NaN}\n'],

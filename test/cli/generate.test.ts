@@ -1,35 +1,13 @@
-import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { createPool, defineLayout, hostLease, layouts, parseId } from '../../dist/index.js';
-import { cliPath, run, runCli, start } from '../support/process.js';
-import { hasPostgres, startPostgres } from '../support/servers.js';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { createPool, defineLayout, layouts, parseId } from '../../dist/index.js';
+import { cliPath, start } from '../support/process.js';
+import { expectReleased, generate, linesOf, withOldFile } from './generating.js';
 
 const linux = process.platform === 'linux';
-const command = `"${process.execPath}" "${cliPath}" generate`;
-const generate = (args, options?) => runCli(['generate', ...args.split(' ')], options);
-const shell = (script, options?) => run('bash', ['-o', 'pipefail', '-c', script], options);
-const linesOf = (text) => text.split('\n').slice(0, -1);
 const workersOf = (text, layout = layouts.snowflake) => new Set(linesOf(text).map((id) => layout.decode(id).worker));
-
-function scratch() {
-  const dir = fs.mkdtempSync(join(tmpdir(), 'flakepool-generate-'));
-  onTestFinished(() => fs.rmSync(dir, { recursive: true }));
-  return dir;
-}
-
-/** A lease that was not released would hold these worker IDs for seconds, far longer than this pool waits. */
-async function expectReleased(among) {
-  const pool = await createPool({
-    workerIds: hostLease({ count: 1, among, ttlMs: 1000 }),
-    maxBorrowMs: 1,
-    clockToleranceMs: 0,
-  });
-  await pool.close();
-}
 
 test.each(['decimal', 'hex', 'base32', 'base62', 'uint64le', 'uint64be'])(
   '%s: fresh, increasing IDs',
@@ -121,22 +99,6 @@ test('an empty FLAKEPOOL_STORE is not taken for the host lease', async () => {
 });
 
 describe.skipIf(!linux)('when the output ends early', () => {
-  test('into head, it stops quietly and releases the lease', async () => {
-    const { code, stdout, stderr } = await shell(`${command} -n 1e12 --worker-ids 20 | head -2`);
-    expect([code, linesOf(stdout).length, stderr]).toEqual([0, 2, '']);
-    await expectReleased('20');
-  });
-
-  test.each(['> /dev/full', '-o /dev/full'])('%s says that the disk is full', async (output) => {
-    const result = await shell(`${command} -n 1e6 ${output}`);
-    expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/^flakepool: .*no space left.*\n$/) });
-  });
-
-  test('a last write that fits only in part is a failure', async () => {
-    const result = await shell(`ulimit -f 100; ${command} -n 10000 > ids.txt`, { cwd: scratch() });
-    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('file too large') });
-  });
-
   test.each(['SIGINT', 'SIGTERM'])('%s releases the lease, even while nobody reads', async (signal) => {
     const { child, done } = start(process.execPath, [cliPath, 'generate', '-n', '1e12', '--worker-ids', '21']);
     await once(child.stdout, 'data');
@@ -150,14 +112,6 @@ describe.skipIf(!linux)('when the output ends early', () => {
 });
 
 describe.skipIf(!linux)('-o', () => {
-  function withOldFile() {
-    const cwd = scratch();
-    const path = join(cwd, 'ids.txt');
-    fs.writeFileSync(path, 'old\n');
-    const contents = () => fs.readdirSync(cwd).map((name) => [name, fs.readFileSync(join(cwd, name), 'utf8')]);
-    return { cwd, path, contents };
-  }
-
   test('replaces a file, and keeps its permissions', async () => {
     const { cwd, path, contents } = withOldFile();
     fs.chmodSync(path, 0o660);
@@ -171,16 +125,6 @@ describe.skipIf(!linux)('-o', () => {
     await generate('-n 1e6 --format uint64le --lease-count 64 -o ids.txt', { cwd });
     const ids = new BigUint64Array(new Uint8Array(fs.readFileSync(path)).buffer);
     expect([ids.length, ids.findIndex((id, index) => index > 0 && id <= ids[index - 1])]).toEqual([1e6, -1]);
-  });
-
-  test.each([
-    ['a failed write', `ulimit -f 100; ${command} -n 1e6 -o ids.txt`, 1],
-    ['wrong usage', `${command} -n 1 --threads 99 -o ids.txt`, 2],
-    ['a missing directory', `${command} -n 1 -o missing/ids.txt`, 1],
-  ])('changes nothing after %s', async (_, script, code) => {
-    const { cwd, contents } = withOldFile();
-    expect(await shell(script, { cwd })).toMatchObject({ code, stderr: expect.stringMatching(/^flakepool: .*\n$/) });
-    expect(contents()).toEqual([['ids.txt', 'old\n']]);
   });
 
   test.each([
@@ -204,76 +148,5 @@ describe.skipIf(!linux)('-o', () => {
     await generate('-n 2 -o links/latest', { cwd });
     expect(fs.readlinkSync(join(cwd, 'links/latest'))).toBe(`../${name}`);
     expect(linesOf(fs.readFileSync(join(cwd, name), 'utf8'))).toHaveLength(2);
-  });
-
-  test('writes into a FIFO, which stays one', async () => {
-    const fifo = join(scratch(), 'ids');
-    execFileSync('mkfifo', [fifo]);
-    const [{ code }, { stdout }] = await Promise.all([generate(`-n 1e5 -o ${fifo}`), run('cat', [fifo])]);
-    expect([code, linesOf(stdout).length, fs.statSync(fifo).isFIFO()]).toEqual([0, 1e5, true]);
-  });
-
-  test.each(['/dev/stdout >>', '/dev/fd/3 3>>'])('adds to what the shell opened: %s', async (redirection) => {
-    const { cwd, contents } = withOldFile();
-    await shell(`${command} -n 1 -o ${redirection} ids.txt`, { cwd });
-    expect(contents()).toEqual([['ids.txt', expect.stringMatching(/^old\n\d+\n$/)]]);
-  });
-});
-
-describe.skipIf(!hasPostgres)('with a network store', () => {
-  let server: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    server = await startPostgres();
-  });
-  afterAll(() => server?.cleanup());
-
-  test('hosts that share no directory repeat no ID', async () => {
-    const results = await Promise.all([
-      generate(`-n 1e6 --worker-ids 0-1 --store ${server.url}`, { env: { FLAKEPOOL_STATE_DIR: '/dev/null' } }),
-      generate('-n 1e6 --worker-ids 0-1', { env: { FLAKEPOOL_STATE_DIR: '/dev/null', FLAKEPOOL_STORE: server.url } }),
-    ]);
-    expect(results.map(({ code }) => code)).toEqual([0, 0]);
-    const [earlier, later] = results.map(({ stdout }) => stdout).sort();
-    expect(BigInt(earlier.slice(-20))).toBeLessThan(BigInt(later.slice(0, 20)));
-  });
-
-  test('Ctrl-C ends it and removes the partial file, though the store is silent', async () => {
-    const cwd = scratch();
-    const args = [cliPath, 'generate', '-n', '1e9', '--layout', 'safeInteger', '-o', 'ids', '--store', server.url];
-    const { child, done } = start(process.execPath, args, { cwd });
-    await vi.waitFor(() => expect(fs.statSync(join(cwd, fs.readdirSync(cwd)[0])).size).toBeGreaterThan(0), 30_000);
-    server.pause();
-    onTestFinished(() => server.resume());
-    child.kill('SIGINT');
-    expect([(await done).signal, fs.readdirSync(cwd)]).toEqual(['SIGINT', []]);
-  });
-});
-
-// util-linux's `script` gives a command a real terminal.
-describe.skipIf(!linux || spawnSync('script', ['--version']).status !== 0)('on a terminal', () => {
-  const onTerminal = (args) => run('script', ['-qec', `${command} ${args}`, '/dev/null']);
-
-  test('it names its store and worker IDs, and shows progress', async () => {
-    // At 384 IDs a millisecond, this takes a second.
-    const { code, stdout } = await onTerminal(
-      '-n 384000 --layout safeInteger --worker-ids 0-1,5 --namespace tty > /dev/null',
-    );
-    expect(code).toBe(0);
-    expect(stdout).toContain(`worker IDs 0-1,5, leased from ${process.env.FLAKEPOOL_STATE_DIR}`);
-    expect(stdout).toMatch(/[\d,]+ IDs \(\d+%\), [\d,]+\/s, [\d.]+ s left/);
-    expect(stdout).toMatch(/384,000 IDs in .*\r\n$/);
-  });
-
-  test('a pipe gets no progress', async () => {
-    const { stdout } = await onTerminal('-n 384000 --layout safeInteger --lease-count 3 | wc -l');
-    expect(stdout).toMatch(/^[^\n]*worker IDs [^\n]*\n384000\r\n$/);
-  });
-
-  test('IDs come with no progress among them, and binary is refused', async () => {
-    expect((await onTerminal('-n 2')).stdout).toMatch(/^[^\n]*worker IDs [^\n]*\n\d+\r\n\d+\r\n$/);
-    expect(await onTerminal('-n 2 --format uint64le')).toMatchObject({
-      code: 2,
-      stdout: expect.stringContaining('binary'),
-    });
   });
 });

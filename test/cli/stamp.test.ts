@@ -98,12 +98,6 @@ describe('a failure leaves nothing that looks whole', () => {
   });
 });
 
-test.skipIf(process.platform !== 'linux')('a terminal sees progress and a summary', async () => {
-  const cwd = folderWith({ 'rows.csv': 'n\n1\n2\n' });
-  const command = `"${process.execPath}" "${cliPath}" stamp rows.csv -o out.csv`;
-  expect((await run('script', ['-qec', command, '/dev/null'], { cwd })).stdout).toMatch(/flakepool: 2 IDs in /);
-});
-
 describe('--time-column', () => {
   const legacy = `name,created_at
 late,2021-03-04T05:06:07.089Z

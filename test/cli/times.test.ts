@@ -4,15 +4,11 @@ import { TimeReader, timeRulesOf } from '../../dist/cli/stamping/times.js';
 import { layouts } from '../../dist/layout/index.js';
 import { seeded } from '../support/random.js';
 
-/** Reads a column as stamp does a file's. Its first row is on line 2. */
+/** Reads a column as stamp does. Its first row is on line 2. */
 async function read(texts, flags = {}) {
   const reader = new TimeReader(await timeRulesOf(flags, layouts.unix));
   const lines = texts.map((_, index) => index + 2);
-  let times = await reader.read(texts, lines);
-  if (reader.hasLearned) {
-    reader.restart();
-    times = await reader.read(texts, lines);
-  }
+  const times = await reader.read(texts, lines);
   reader.check(true);
   return { times: [...times].map((ms) => new Date(ms).toISOString()), doubts: [...reader.doubts()] };
 }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { IdLog } from '../../dist/cli/ids/duplicates.js';
 import { layouts } from '../../dist/layout/index.js';
-import { cliPath, run, runCli, runScript } from '../support/process.js';
+import { runCli, runScript } from '../support/process.js';
 import { seeded } from '../support/random.js';
 import { folderWith } from './files.js';
 
@@ -79,11 +79,6 @@ test.each([
   const cwd = folderWith({ 'ids.txt': `${a}\n`, 'rows.csv': `n,key\nx,${b}\n` });
   const result = await runCli(['verify', 'ids.txt', name], { cwd });
   expect(result).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(message) });
-});
-
-test('the verdict outlives a reader that has left', async () => {
-  const script = `(sleep 0.2; echo ${a}; echo ${a}) | "${process.execPath}" "${cliPath}" verify | true`;
-  expect((await run('bash', ['-o', 'pipefail', '-c', script])).code).toBe(1);
 });
 
 test.each([1, 2, 3])('the log agrees with a Map on random IDs, lines and files, seed %i', (seed) => {

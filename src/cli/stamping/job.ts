@@ -79,17 +79,6 @@ export class Job {
     }
   }
 
-  async #timesOf(slots: Slots): Promise<Float64Array | undefined> {
-    const times = await this.#times?.read(slots.times, slots.lines);
-    // A pipe has had no first reading, so only this batch can settle its times.
-    if (this.#times?.hasLearned) {
-      this.#times.restart();
-      return this.#timesOf(slots);
-    }
-    this.#times?.check(false);
-    return times;
-  }
-
   /** Gives the number of new IDs. */
   async #write(file: Stampable, { reader }: Reading, minter: Minter, output: Output): Promise<number> {
     const signal = this.#signal;
@@ -108,7 +97,9 @@ export class Job {
     await withProgress(output, async (progress) => {
       try {
         for await (const slots of this.#paced(file.batches)) {
-          const ids = await minter.idsFor(slots, await this.#timesOf(slots));
+          const times = await this.#times?.read(slots.times, slots.lines);
+          this.#times?.check(false);
+          const ids = await minter.idsFor(slots, times);
           await send(slots.write(ids));
           done += ids.length;
           progress?.update(done, input.size ? input.bytesRead / input.size : undefined);

@@ -5,7 +5,7 @@ import { labelOf } from '../io/byte-writer.js';
 import { atLine } from '../io/input.js';
 import { counted } from '../io/progress.js';
 import { isNull } from '../reading/cells.js';
-import { columnsNamed, hasValues } from '../reading/header.js';
+import { columnsNamed, filledWidthOf, hasValues } from '../reading/header.js';
 import type { Reading } from '../reading/open.js';
 import type { Reader } from '../reading/reader.js';
 import type { Rows } from '../reading/scanner.js';
@@ -40,15 +40,19 @@ export async function tableSlots(reading: Reading, options: SlotOptions): Promis
 
 function findColumns(table: Table, { column, fill, timeColumn }: SlotOptions): Columns {
   const time = timeColumn === undefined ? undefined : table.find({ flag: '--time-column', name: timeColumn });
-  const isNumber = /^\d+$/.test(column);
-  const hasColumn = fill && (isNumber || table.sample.some((row) => columnsNamed(row, column).length > 0));
+  const named = table.sample.findIndex((row) => columnsNamed(row, column).length > 0);
+  // Below a row that is as wide, the name may be a value, as the code of Indonesian is.
+  const isTop = table.sample.every(
+    (row, index) => index >= named || filledWidthOf(row) < filledWidthOf(table.sample[named]),
+  );
+  const hasColumn = fill && (/^\d+$/.test(column) || (named >= 0 && isTop));
   const filled = hasColumn ? table.find({ flag: '--column', name: column }) : undefined;
   const { header } = filled ?? time ?? table.find();
   const [taken] = header && !filled ? columnsNamed(header, column) : [];
-  if (taken !== undefined) {
+  if (taken !== undefined && !fill) {
     throw invalidOption(`The input already has a column ${show(header?.cells[taken])}. ${otherName}`);
   }
-  return { header, timeIndex: time?.index, fillIndex: filled?.index };
+  return { header, timeIndex: time?.index, fillIndex: filled?.index ?? taken };
 }
 
 function* doubtsAbout(header: TableRow, sample: TableRow[], headerLine: number | undefined): Generator<string> {

@@ -95,16 +95,21 @@ export class TimeReader {
   /** In Unix milliseconds, or NaN for a time that is empty or unsettled. Any other bad one is refused with its line. */
   async read(texts: string[], lines: number[]): Promise<Float64Array> {
     const times = new Float64Array(texts.length);
+    const [wasSettled, tallies] = [!this.#unsettled, structuredClone(this.#tallies)];
     for (let done = 0; done < texts.length; ) {
       done = this.#readFrom(done, texts, lines, times);
       if (done < texts.length) await loadLibrary();
     }
-    return times;
+    if (!wasSettled || !this.hasLearned) return times;
+    // A pipe cannot be read again, but these rows can.
+    [this.#unsettled, this.#tallies] = [undefined, tallies];
+    return this.read(texts, lines);
   }
 
   /** Whether later rows have settled the times that were not, so that another reading will do. */
   get hasLearned(): boolean {
-    return this.#unsettled !== undefined && this.#meaningsOf(this.#unsettled.text).length < 2;
+    const meanings = this.#unsettled && this.#meaningsOf(this.#unsettled.text);
+    return meanings !== undefined && new Set(meanings.map(({ time }) => time.wallMs)).size < 2;
   }
 
   /** Refuses the times that `read` gave as NaN. `isWhole` says that the file has been read to its end. */
