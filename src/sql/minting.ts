@@ -62,8 +62,9 @@ export function mintingOf(geometry: Geometry, identity: bigint, spentMs: number)
   CREATE OR REPLACE FUNCTION ${state}_of(drawn bigint) RETURNS bigint LANGUAGE sql
   RETURN CASE
     WHEN (drawn & ${mask}) < ${perTick} AND ${clockMs} < (drawn >> ${shift}) * ${tickMs} + ${epoch + tickMs}
-      -- A commit flushes the log, with the record of this tick, only if its transaction has written.
-      AND (pg_current_xact_id_if_assigned() IS NOT NULL OR setval('${log}', 1) = 1)
+      -- A commit flushes the log, with the record of this tick, only if its transaction has written to the log.
+      -- Having a transaction ID does not show that: a write to a temporary or unlogged table gives one too.
+      AND (current_setting('flakepool.logged', true) = '1' OR set_config('flakepool.logged', setval('${log}', 1)::text, true) = '1')
     THEN ${idOf(`(drawn >> ${shift})`, `(drawn & ${mask})`)}
   END;
 

@@ -121,7 +121,7 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
       },
       {
         what: "a commit that only read, in another's uncommitted tick, and a step back",
-        safeguard: [/AND \(pg_current_xact_id_if_assigned.*/],
+        safeguard: [/AND \(current_setting.*/],
         late: async ({ client, other }) => [...(await mintOpen(other)), ...(await client.mint())],
         afterMs: -990,
       },
@@ -167,6 +167,35 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
       }),
     );
     expect(found).toEqual(runs.map(({ what, isWhole }) => ({ what, isWhole, repeats: !isWhole })));
+  });
+
+  test('repeats nothing after a crash that follows a commit which wrote only an unlogged table', async () => {
+    const layout = narrow(1000);
+    const tickMs = layout.decode(layout.minIdAt(Date.now())).timestamp;
+    const { database, client } = await installed(`${script({ layout })} CREATE UNLOGGED TABLE staging (n integer)`);
+    const other = await database.connect();
+    await database.shiftClock(tickMs - 30_050 - Date.now());
+    await client.mint();
+    await database.stopClockAt(tickMs);
+    await other.query('BEGIN');
+    await other.mint();
+    await client.query('BEGIN; INSERT INTO staging VALUES (1)');
+    const ids = await client.mint();
+    await client.query('COMMIT');
+    await server.restart();
+    const successor = await database.connect();
+    await database.shiftClock(tickMs - 990 - Date.now());
+    expect(repeatsIn([...ids, ...(await successor.mint(4))])).toBe(0);
+  });
+
+  test('waits for a frozen caller that has the lock, until its own lock_timeout', async () => {
+    const { database, client } = await installed(script(), false);
+    const frozen = await database.connect();
+    await frozen.query(`SELECT pg_advisory_lock(${/xact_lock\((.*counter.*)\);/.exec(script())[1]})`);
+    await client.query('SET lock_timeout = 50');
+    await expect(client.mint()).rejects.toThrow('lock timeout');
+    await frozen.query('SELECT pg_advisory_unlock_all()');
+    expect(increases(await client.mint(2))).toBe(true);
   });
 
   test('carries the present tick again after a crash', async () => {
