@@ -25,6 +25,8 @@ const marginMs = 1000;
 export interface Minting {
   /** With their schema. */
   readonly sequences: readonly string[];
+  /** The signatures of the functions that `body` calls. */
+  readonly helpers: readonly string[];
   /** The signature of a function that exists for as long as the state does. */
   readonly witness: string;
   /** Statements that make the state, and leave alone what it has counted. `search_path` must be pg_catalog alone. */
@@ -123,5 +125,6 @@ export function mintingOf(geometry: Geometry, identity: bigint, spentMs: number)
     RETURN coalesce(${state}_of(drawn), ${state}_advance());
   END`;
 
-  return { sequences: [counter, lastTick, log], witness: `${state}_advance()`, statements, body };
+  const witness = `${state}_advance()`;
+  return { sequences: [counter, lastTick, log], helpers: [`${state}_of(bigint)`, witness], witness, statements, body };
 }

@@ -30,7 +30,7 @@ export function checkSqlLayout(layout: Geometry, layoutName?: string): void {
 export function scriptOf({ name, layout, workerId, fields, spentMs }: ScriptOptions): string {
   const { epoch, tickMs } = layout;
   const identity = identitiesOf(layout, fields)(workerId);
-  const { sequences, witness, statements, body } = mintingOf(layout, identity, spentMs);
+  const { sequences, helpers, witness, statements, body } = mintingOf(layout, identity, spentMs);
   const timeShift = shiftOf(layout, 'timestamp');
   // Later scripts read these comments in the functions, so their form can never change.
   const layoutMark = `-- flakepool layout ${familyOf(layout)};`;
@@ -43,13 +43,14 @@ DECLARE
   path constant text := pg_catalog.current_setting('search_path');
   messages constant text := pg_catalog.current_setting('client_min_messages');
   minter constant text := pg_catalog.quote_ident(${literal(name)});
+  sequences constant text[] := '{${sequences.join(',')}}';
   old record;
   other text;
   is_new boolean;
 BEGIN
   -- Two migrations at once take turns. Minting does not use this lock.
   PERFORM pg_catalog.pg_advisory_xact_lock(${lockClass}, 0);
-  is_new := to_regprocedure(minter || '()') IS NULL;
+  is_new := to_regprocedure(quote_ident(current_schema) || '.' || minter || '()') IS NULL;
   FOR old IN
     SELECT oid::regprocedure AS signature, prosrc AS source FROM pg_catalog.pg_proc WHERE oid IN (
       to_regprocedure(minter || '()'),
@@ -76,7 +77,7 @@ BEGIN
   FOR old IN
     SELECT DISTINCT oid::regclass AS sequence, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
     FROM pg_class, aclexplode(relacl)
-    WHERE grantee <> relowner AND oid = ANY ('{${sequences.join(',')}}'::regclass[])
+    WHERE grantee <> relowner AND oid = ANY (sequences::regclass[])
   LOOP
     EXECUTE format('REVOKE USAGE, UPDATE ON SEQUENCE %s FROM %s CASCADE', old.sequence, old.role);
   END LOOP;
@@ -88,6 +89,20 @@ BEGIN
   ${stateMark}${witness};
   ${body} $id$;
   IF is_new THEN REVOKE EXECUTE ON FUNCTION ${identifier(name)}() FROM PUBLIC; END IF;
+
+  -- It runs as its owner. That role must reach the state, and no role with fewer rights may be able to replace it.
+  WITH definer AS (SELECT proowner AS role FROM pg_proc WHERE oid = to_regprocedure(minter || '()')),
+  strangers AS (
+    SELECT proowner AS role FROM pg_proc WHERE oid = ANY ('{${helpers.join(',')}}'::regprocedure[])
+    UNION SELECT relowner FROM pg_class WHERE oid = ANY (sequences::regclass[])
+    UNION SELECT nspowner FROM pg_namespace, definer WHERE nspname = '${stateSchema}' AND NOT pg_has_role(nspowner, role, 'MEMBER')
+    EXCEPT TABLE definer)
+  SELECT pg_get_userbyid(role) INTO other FROM (TABLE strangers UNION TABLE definer) AS owners
+  WHERE EXISTS (TABLE strangers) AND pg_get_userbyid(role) <> current_user;
+  IF FOUND THEN
+    RAISE 'flakepool: %() and its state in the schema ${stateSchema} would have different owners. To run this script as the present owner, first run: SET ROLE %',
+      minter, quote_ident(other) USING ERRCODE = 'insufficient_privilege';
+  END IF;
 
   -- When the ID's tick began.
   CREATE OR REPLACE FUNCTION ${identifier(`${name}_time`)}(id bigint) RETURNS timestamptz

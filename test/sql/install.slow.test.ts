@@ -200,6 +200,39 @@ describe.skipIf(!hasPostgres)('the script', () => {
     expect(increases(await app.mint(2))).toBe(true);
   });
 
+  test('is closed to other roles also where the search_path has a function of its name already', async () => {
+    await createRole(server, 'app');
+    const { owner } = await installed();
+    await owner.query(`CREATE SCHEMA "Tenant 1"; SET search_path = "Tenant 1", public; ${script()}`);
+    const isOpen = `SELECT has_function_privilege('app', '"Tenant 1".flakepool_id()', 'EXECUTE')`;
+    expect(await owner.value(isOpen)).toBe(false);
+  });
+
+  test.each([
+    ['in a clone, where the function could not reach its state', `${script()} DROP SCHEMA flakepool_state CASCADE`, {}],
+    ["over another role's state, which would run with its rights", script(), { name: 'second' }],
+    ["in another role's schema, likewise", 'CREATE SCHEMA flakepool_state', {}],
+  ])('sends an administrator to the owner %s', async (_, before, changes) => {
+    const { database, owner } = await installed(before);
+    const administrator = await database.connect('postgres');
+    const { message } = await administrator.query(script(changes)).catch((error) => error);
+    expect(message).toMatch(/first run: SET ROLE migrator$/);
+    await administrator.query(`${/first run: (.*)/.exec(message)[1]}; ${script(changes)} RESET ROLE`);
+    // Now that it makes nothing, the administrator may run it.
+    await administrator.query(script(changes));
+    expect(await owner.value(`SELECT ${changes.name ?? 'flakepool_id'}()`)).toMatch(/^\d{19}$/);
+  });
+
+  test("serves two roles in an administrator's schema", async () => {
+    await createRole(server, 'app');
+    const database = await newDatabase(server);
+    await database.asSuperuser('CREATE SCHEMA flakepool_state; GRANT ALL ON SCHEMA flakepool_state, public TO PUBLIC');
+    for (const [workerId, name] of ['migrator', 'app'].entries()) {
+      const id = await (await database.connect(name)).value(`${script({ name, workerId })} SELECT ${name}()`);
+      expect(layouts.snowflake.decode(id).worker).toBe(workerId);
+    }
+  });
+
   test('keeps its count when a migration tool empties the schema', async () => {
     const text = script({ spentMs: Date.now() + 60_000 });
     const { owner } = await installed(text);
