@@ -35,8 +35,18 @@ test.skipIf(!hasPostgres)('with its store silent it answers 503, recovers, and c
     expect(await response.json()).toMatchObject({ code: 'ERR_LEASE_EXPIRED' });
   }
   expect(await statusOf(service, '/metrics')()).toBe(200);
-  // The answer that was under way is broken off, not ended as if it were whole. A reset can cut it anywhere.
-  expect((await slow.readAll()).slice(-10)).toMatch(/^[\d",]+(\r\n)?$/);
+  // The answer that was under way is broken off, not ended as if it were whole. A reset drops unsent bytes, so the cut
+  // can fall anywhere in it.
+  const answers = (await slow.readAll()).split(/(?=HTTP\/1\.1 )/).map((text) => ({
+    status: text.slice(9, 12),
+    hasAllIds: text.match(/\d{19}/g)?.length === 100_000,
+    endsJson: text.includes(']}'),
+    endsChunks: text.endsWith('\r\n0\r\n\r\n'),
+  }));
+  expect(answers.pop()).toEqual({ status: '200', hasAllIds: false, endsJson: false, endsChunks: false });
+  for (const answer of answers) {
+    expect(answer).toEqual({ status: '200', hasAllIds: true, endsJson: true, endsChunks: true });
+  }
   expect(await stopped).toMatchObject({ code: 0 });
 
   database.resume();
