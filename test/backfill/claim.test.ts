@@ -41,19 +41,24 @@ test('where live pools have used every worker ID it fails, and its way out works
   expect(await workerIdsFor(hostLease({ namespace, among: '0-2' }))).toEqual([2]);
 });
 
-test('of three rivals that each want 4 of 6 worker IDs and each win a part, one gets its 4, and no more are spent', async () => {
-  let firstTakes = 0;
+test('of three rivals that each want 4 of 6 worker IDs and each win 2, one gets its 4, and no more are spent', async () => {
+  let [reads, takes] = [0, 0];
   const { lease, records } = scripted({ among: '0-5', count: 4 }, async (request, apply) => {
-    if (request.op !== 'take' || firstTakes === 3) return apply(request);
-    // Each has read before any writes, and they write one record at a time, in turn.
-    firstTakes++;
-    await eventually(() => firstTakes === 3);
-    const replies = [];
-    for (const [index, identity] of request.identities.entries()) {
-      replies.push(apply({ ...request, identities: [identity], found: [request.found[index]] }));
-      await sleep(30);
+    const { op, identities, owner, boundMs } = request;
+    // They ask for 0-3, 2-5 and 4-1, and each is first at two of them.
+    if (op === 'read' && reads < 3) {
+      const hidden = (reads++ + 2) % 3;
+      return {
+        records: identities.map((id) => (id >> 1 === hidden ? { owner: null, boundMs: tenYears.to } : undefined)),
+      };
     }
-    return { records: replies.flatMap((reply) => reply.records) };
+    if (op === 'take' && takes < 3) {
+      for (const id of [2 * takes, 2 * takes + 1]) records.set(String(id), { owner, boundMs });
+      takes++;
+      await eventually(() => takes === 3);
+      await sleep(50);
+    }
+    return apply(request);
   });
   const results = await Promise.allSettled([0, 1, 2].map(() => workerIdsFor(lease)));
   expect(results.filter(({ status }) => status === 'fulfilled')).toHaveLength(1);

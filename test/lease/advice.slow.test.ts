@@ -247,6 +247,7 @@ test.concurrent.skipIf(lacks('postgres'))(
     const { workerIds, fromMs, toMs } = await eventually(() => warnings.find(({ reason }) => reason === 'writes-lost'));
     const values = [layout.minIdAt(fromMs), layout.maxIdAt(toMs), workerIds];
     const { rows } = await client.query(blockWith('operating', 'ANY ($3)'), values);
+    expect(fromMs).toBeLessThanOrEqual(layout.decode(atRisk[0]).timestamp);
     expect(repeatsIn(atRisk)).toBeGreaterThan(0);
     expect(rows.map(({ id }) => id).sort()).toEqual(atRisk.sort());
   },
