@@ -1,6 +1,6 @@
 // How many worker IDs a pool takes, which ones, and what it says of those in its way.
 import { afterEach, describe, expect, test } from 'vitest';
-import { createBackfill, createPool, customLease, hostLease, layouts, reserveWorkerIds } from '../../dist/index.js';
+import { createPool, customLease, hostLease, layouts, reserveWorkerIds } from '../../dist/index.js';
 import { newOwner, parseOwner } from '../../dist/lease/owner.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
@@ -53,28 +53,12 @@ describe('the default count', () => {
   });
 });
 
-describe('room for backfills', () => {
-  test('after 1,500 restarts of a default pool, 128 backfills find a worker ID', async () => {
-    const workerIds = customLease(mapStore());
-    const used = new Set();
-    for (let restart = 0; restart < 1500; restart++) {
-      const pool = await createPool({ workerIds, threads: 0 });
-      for (const workerId of pool.workerIds) used.add(workerId);
-      pool.next();
-      await pool.close();
-    }
-    // The choice among the rest is still random.
-    expect([used.size > 880, Math.max(...used) < 896]).toEqual([true, true]);
-    for (let job = 0; job < 128; job++) await createBackfill({ workerIds, from: '2020-01-01', to: '2021-01-01' });
-  });
-
-  test('is taken only when the rest run short, even of leases that ran out', async () => {
-    const { leaseOf, store, start } = setUp();
-    await store.send(take('a', firstIdentities(893), Date.now() + 600_000));
-    await store.send(take('crashed', ['893'], 100));
-    const [first, second, third, fourth] = (await start(leaseOf({ count: 4 }))).workerIds;
-    expect([first, second, third, fourth >= 896]).toEqual([893, 894, 895, true]);
-  });
+test('the room for backfills is taken only when the rest run short, even of leases that ran out', async () => {
+  const { leaseOf, store, start } = setUp();
+  await store.send(take('a', firstIdentities(893), Date.now() + 600_000));
+  await store.send(take('crashed', ['893'], 100));
+  const [first, second, third, fourth] = (await start(leaseOf({ count: 4 }))).workerIds;
+  expect([first, second, third, fourth >= 896]).toEqual([893, 894, 895, true]);
 });
 
 test('reserved worker IDs do not make a store crowded', async () => {

@@ -1,5 +1,5 @@
 // Backfill jobs beside the simulated pools: the real claim and the real minter, on the pools' store and machines.
-import { builtDir } from './code.js';
+import { loadModules } from './code.js';
 import { runJob, unlessRefused } from './job.js';
 import { Thread } from './scheduler.js';
 
@@ -7,9 +7,7 @@ const modules = ['backfill/claim.js', 'backfill/minter.js', 'sequence/timeline.j
 const noGenerators = { use: () => false, keepAfter() {} };
 const rowsPerJob = 12;
 
-export async function loadBackfillCode(dir = builtDir) {
-  return Object.assign({}, ...(await Promise.all(modules.map((path) => import(new URL(path, dir).href)))));
-}
+export const loadBackfillCode = (dir) => loadModules(modules, dir);
 
 /** A variant for `simulate`. `totals` counts what the jobs came to, over all schedules. */
 export function withBackfills(code) {

@@ -15,6 +15,9 @@ const modules = [
   'pool/dispatcher/lease-holder.js',
 ];
 
-export async function loadCode(dir = builtDir) {
-  return Object.assign({}, ...(await Promise.all(modules.map((path) => import(new URL(path, dir).href)))));
+export const loadCode = (dir) => loadModules(modules, dir);
+
+/** The exports of all of them, in one object. */
+export async function loadModules(paths, dir = builtDir) {
+  return Object.assign({}, ...(await Promise.all(paths.map((path) => import(new URL(path, dir).href)))));
 }

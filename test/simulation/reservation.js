@@ -1,5 +1,5 @@
 // Reservations beside the simulated pools: the real claim, a writer that takes no lease, and then an operator's clear.
-import { builtDir } from './code.js';
+import { loadModules } from './code.js';
 import { runJob } from './job.js';
 import { Thread } from './scheduler.js';
 
@@ -10,9 +10,7 @@ const modules = [
   'lease/worker-ids.js',
 ];
 
-export async function loadReservationCode(dir = builtDir) {
-  return Object.assign({}, ...(await Promise.all(modules.map((path) => import(new URL(path, dir).href)))));
-}
+export const loadReservationCode = (dir) => loadModules(modules, dir);
 
 /**
  * A variant for `simulate`. Pools want no more worker IDs than `world.workerIds` in the calm, so every reservation is
