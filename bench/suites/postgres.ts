@@ -29,9 +29,8 @@ const uuidV7 = `CREATE FUNCTION uuid_v7() RETURNS uuid LANGUAGE plpgsql AS $$
     RETURN encode(int8send((us / 1000 << 16) | 28672 | (us % 1000 * 4)) || substr(uuid_send(gen_random_uuid()), 9), 'hex');
   END $$`;
 
-/** Gives `undefined` where there is no PostgreSQL, and in a smoke run, which has no time to start one. */
+/** Gives `undefined` where there is no PostgreSQL. */
 async function onPostgres<Result>(lab: Lab, work: (db: pg.Client) => Promise<Result>): Promise<Result | undefined> {
-  if (!lab.cases([false, true]).includes(true)) return undefined;
   const servers: Servers = await import(new URL('../../../test/support/servers.js', import.meta.url).href);
   if (!servers.hasPostgres) return undefined;
   const server = await servers.startPostgres({ settings: { shared_buffers: '128MB', fsync: 'on' } });

@@ -1,9 +1,10 @@
 // One file, so that the harness is compiled once. Nothing here depends on how fast the machine is.
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { root, run } from '../support/process.js';
+import { hasPostgres } from '../support/servers.js';
 
 const compiled = await run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'bench']);
 if (compiled.code !== 0) throw new Error(compiled.stdout + compiled.stderr);
@@ -131,6 +132,8 @@ describe('the command', { timeout: 180_000 }, () => {
   test('measures every row, with no rate above its ceiling, and leaves nothing behind', async () => {
     const TMPDIR = join(dir, 'all');
     mkdirSync(TMPDIR);
+    // Under root, PostgreSQL runs as another user, who must reach its files.
+    chmodSync(dir, 0o755);
     const { code, stdout, stderr } = await bench(['--smoke', '--json'], { TMPDIR });
     expect(code, stderr).toBe(0);
     expect(readdirSync(TMPDIR)).toEqual([]);
@@ -141,6 +144,8 @@ describe('the command', { timeout: 180_000 }, () => {
     const atCeiling = suites.bulk.filter(({ cells }) => cells[''].endsWith('the ceiling'));
     expect(atCeiling).toHaveLength(6);
     for (const { figures } of atCeiling) expect(figures.measured).toBeLessThanOrEqual(1);
+    const inPostgres = suites.postgres.map(({ figures }) => (figures.measured ?? figures.indexBytes) > 0);
+    expect(inPostgres).toEqual(Array(5).fill(hasPostgres));
 
     const { default: peers } = await load('suites/peers');
     expect(peers.chart(suites.peers).match(/<rect y="-13" width="\d+"/g)).toHaveLength(suites.peers.length);
