@@ -38,8 +38,8 @@ const largestRing = 2 ** 24;
 // Larger rings measured no faster.
 const largestDefaultRing = 2 ** 19;
 const smallestDefaultRing = 2 ** 16;
-// Under a lower ceiling, plain stores keep up, and the address space that WebAssembly reserves would buy nothing.
-const lowestVectorCeilingPerMs = 2 ** 19;
+// Under a lower ceiling, plain stores cost little, and the address space that WebAssembly reserves would buy nothing.
+const lowestVectorCeilingPerMs = 2 ** 17;
 
 export function planPool(where: string, options: PoolOptions, known = poolOptionNames): PoolPlan {
   if (options === undefined) throw noWorkerIds();

@@ -59,7 +59,8 @@ export class Producer {
     const slice = this.#slice;
     const { ring } = slice;
     slice.countRound();
-    const drainedDuringNap = slice.isNapping() && ring.size() === 0;
+    const napped = slice.isNapping();
+    const drainedDuringNap = napped && ring.size() === 0;
     slice.askToWakeBelow(0);
     const nowMs = this.#control.nowMs();
     const untilBeatMs = this.#keepBeat(nowMs, underHeavyLoad);
@@ -71,7 +72,8 @@ export class Producer {
     // If IDs went stale in the ring, readers have no use for the ticks that were missed meanwhile either.
     const floor = this.#dropStale(nowMs) ? timeline.bitsOf(ticks.restart) : 0n;
     const room = ring.capacity - ring.size();
-    const minted = this.#prefetch(floor, ticks, Math.min(room, idsPerRound));
+    // After a nap, readers are at the ceiling, and gain nothing from being woken for each lot.
+    const minted = this.#prefetch(floor, ticks, napped ? room : Math.min(room, idsPerRound));
     if (minted === idsPerRound && minted < room) return 0;
 
     const sinceExhaustedMs = nowMs - timeline.startOf(this.#control.lastExhaustedTick() + 1);
