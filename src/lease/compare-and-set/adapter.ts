@@ -17,12 +17,12 @@ export interface Write {
  * A driver answers `list` with the entries, of which it may leave out all but those named, and `writes` with the outcome
  * of each. It may give up at any step.
  */
-export type Step =
+export type AdapterStep =
   { readonly list: readonly string[] | 'all' } | { readonly writes: readonly Write[] } | { readonly waitMs: number };
 export type Entries = ReadonlyMap<string, string>;
 export type WriteOutcome = boolean | Error;
 export type Answer = Entries | readonly WriteOutcome[] | undefined;
-export type Steps<Result> = Generator<Step, Result, Answer>;
+export type AdapterSteps<Result> = Generator<AdapterStep, Result, Answer>;
 
 type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
 
@@ -50,11 +50,11 @@ export class Adapter {
     this.#format = new EntryFormat(storeName, scope);
   }
 
-  *identities(): Steps<string[]> {
+  *identities(): AdapterSteps<string[]> {
     return [...(yield* this.#list('all')).keys()].filter(isIdentity);
   }
 
-  *apply(request: LeaseRequest): Steps<LeaseReply> {
+  *apply(request: LeaseRequest): AdapterSteps<LeaseReply> {
     const { identities } = request;
     if (request.op === 'read') {
       if (identities.length > 0) yield* this.#list(identities);
@@ -76,7 +76,7 @@ export class Adapter {
   }
 
   /** Tries one write for each item, and gives those that are still open. */
-  *#settle(request: WriteRequest, items: readonly Item[], justListed: boolean): Steps<Item[]> {
+  *#settle(request: WriteRequest, items: readonly Item[], justListed: boolean): AdapterSteps<Item[]> {
     const attempts = items.flatMap((item) => {
       const found = this.#known.get(item.identity);
       const before = found?.record;
@@ -121,7 +121,7 @@ export class Adapter {
     this.#held.set(owner, held);
   }
 
-  *#list(identities: readonly string[] | 'all'): Steps<Entries> {
+  *#list(identities: readonly string[] | 'all'): AdapterSteps<Entries> {
     const entries = (yield { list: identities === 'all' ? identities : [headerKey, ...identities] }) as Entries;
     const header = entries.get(headerKey);
     if (header !== undefined) {
@@ -137,13 +137,13 @@ export class Adapter {
   }
 
   /** If a rival was first, the next list shows with which layout. */
-  *#writeHeader(): Steps<void> {
+  *#writeHeader(): AdapterSteps<void> {
     const outcomes = yield* this.#write([{ key: headerKey, expected: undefined, value: this.#format.header }]);
     throwFirstError(outcomes);
     if (outcomes[0]) this.#hasHeader = true;
   }
 
-  *#write(writes: readonly Write[]): Steps<readonly WriteOutcome[]> {
+  *#write(writes: readonly Write[]): AdapterSteps<readonly WriteOutcome[]> {
     return writes.length > 0 ? ((yield { writes }) as readonly WriteOutcome[]) : [];
   }
 }

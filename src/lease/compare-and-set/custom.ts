@@ -3,7 +3,7 @@ import { monotonicMs } from '../../time.js';
 import { Alarm, nextTurn } from '../../waiting.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
-import { Adapter, type Answer, type Step, type Steps, type Write, type WriteOutcome } from './adapter.js';
+import { Adapter, type AdapterStep, type AdapterSteps, type Answer, type Write, type WriteOutcome } from './adapter.js';
 import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type SelectiveStore } from './checked-store.js';
 
 /** A lease function that is built on the adapter. */
@@ -110,7 +110,7 @@ class AdaptedStore implements RecordStore {
     return { cautions: await this.#extras.cautions().catch(() => []) };
   }
 
-  async #drive<Result>(steps: Steps<Result>): Promise<Result> {
+  async #drive<Result>(steps: AdapterSteps<Result>): Promise<Result> {
     for (let step = steps.next(); ; step = steps.next(await this.#answer(step.value))) {
       if (!step.done) continue;
       // A store that answers at once would otherwise let a holder that keeps asking starve the event loop.
@@ -119,7 +119,7 @@ class AdaptedStore implements RecordStore {
     }
   }
 
-  async #answer(step: Step): Promise<Answer> {
+  async #answer(step: AdapterStep): Promise<Answer> {
     if ('list' in step) return this.#list(step.list);
     if ('writes' in step) return this.#writeAll(step.writes);
     await new Alarm().sleep(step.waitMs);

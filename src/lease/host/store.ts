@@ -36,7 +36,7 @@ interface Entry {
 }
 
 /** Work that yields wherever its caller may let the event loop run. */
-type Steps<Result> = Generator<void, Result>;
+type Pausable<Result> = Generator<void, Result>;
 
 const noEntry: Entry = {};
 const recordName = /^\d+\.v(\d+)\.(.*)$/;
@@ -107,7 +107,7 @@ export class HostStore implements RecordStore {
     return namespacesIn(this.address.dir);
   }
 
-  *#apply(request: LeaseRequest): Steps<LeaseReply> {
+  *#apply(request: LeaseRequest): Pausable<LeaseReply> {
     if (!this.#namespace.check() && raisesBounds(request)) this.#namespace.create();
     const { op, identities } = request;
     const before: (LeaseRecord | undefined)[] = identities.map(() => undefined);
@@ -151,7 +151,7 @@ export class HostStore implements RecordStore {
     return { records, before };
   }
 
-  *#filesOf(identities: readonly string[]): Steps<Map<string, string[]>> {
+  *#filesOf(identities: readonly string[]): Pausable<Map<string, string[]>> {
     const filesOf = new Map<string, string[]>();
     const wanted = new Set(identities);
     const files = this.#namespace.files();
