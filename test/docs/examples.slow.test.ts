@@ -13,7 +13,7 @@ import { blocksIn, textOf } from './pages.js';
 
 const newDir = () => mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'example-'));
 const blockIn = (page, language) => blocksIn(textOf(page)).find((block) => block.language === language).code;
-const timeSqlFor = (database) => new RegExp(`-- ${database}\nSELECT (.*) FROM`).exec(blockIn('docs/etl.md', 'sql'))[1];
+const timeSqlFor = (database) => new RegExp(`-- ${database}\nSELECT (.*), \\(id >> 12`).exec(textOf('docs/sql.md'))[1];
 const knownId = '(SELECT 1050118621198921728 AS id) AS orders';
 
 describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
