@@ -57,6 +57,20 @@ describe('a cleaner that deletes by modification time', () => {
     ]);
   });
 
+  test('leaves a reservation alone, though a holder that froze in the middle of a renewal wakes after it', async () => {
+    const [holder, reserver, forEver] = [open(), open(), 253_402_300_799_999];
+    await holder.send(take('pool', ['1'], 100));
+    const { utimesSync } = fs;
+    vi.spyOn(fs, 'utimesSync').mockImplementationOnce((...args) => {
+      utimesSync(...args);
+      reserver.sendSync(take('reserved', ['1'], 300, [held('pool', 100)]));
+      reserver.sendSync(renew('reserved', ['1'], forEver));
+    });
+    expect(await recordsAfter(holder, renew('pool', ['1'], 200))).toEqual([held('reserved', forEver)]);
+    deleteOlderThan(Date.now() + 20 * 365 * 86_400_000);
+    expect(await recordsAfter(open(), read('1'))).toEqual([held('reserved', forEver)]);
+  });
+
   test('may empty an idle namespace, which the next pool then uses', async () => {
     await open().send(take('a', ['1'], 100));
     age();

@@ -184,9 +184,12 @@ export class HostStore implements RecordStore {
       return entry;
     }
     if (!files.some(isUsedMark)) return noEntry;
-    const linkCount = (file: string) => fs.statSync(this.#namespace.pathOf(file), { throwIfNoEntry: false })?.nlink;
-    const seed = files.find((file) => isSeed(file) && linkCount(file) === 2);
+    const seed = files.find((file) => isSeed(file) && this.#linkCount(file) === 2);
     return seed === undefined ? undefined : { file: seed };
+  }
+
+  #linkCount(file: string): number | undefined {
+    return fs.statSync(this.#namespace.pathOf(file), { throwIfNoEntry: false })?.nlink;
   }
 
   #parse(identity: string, file: string): LeaseRecord {
@@ -208,9 +211,12 @@ export class HostStore implements RecordStore {
       if (!succeeds(() => plantSeed(from, usedMark), 'ENOENT', 'EEXIST')) return false;
       if (touchMs === farFileTimeMs) touch(from, touchMs);
     } else {
-      // Each name is touched, because in a copy of the directory they are two files.
       if (!touch(from, touchMs)) return false;
-      if (!touch(usedMark, touchMs)) succeeds(() => fs.linkSync(from, usedMark), 'ENOENT', 'EEXIST');
+      // The mark is a file of its own only in a copy of the directory. Otherwise it is the record, which may by now be
+      // a reservation, whose time must stay.
+      const links = this.#linkCount(`${identity}.used`);
+      if (links === 1) touch(usedMark, touchMs);
+      if (links === undefined) succeeds(() => fs.linkSync(from, usedMark), 'ENOENT', 'EEXIST');
     }
     const file = `${identity}.v${recordFormat}.${record.boundMs}.${record.owner ?? noOwner}`;
     // Earlier releases would take a name that starts with the identity for a second record.
