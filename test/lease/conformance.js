@@ -198,9 +198,13 @@ export function testConformance({
     if (listsNamespaces)
       test('are listed, as they are stored', async () => {
         const namespace = freshNamespace();
-        await open({ namespace: `${namespace}/A` }).send(take('a', ['1'], 100));
+        // Enough to lie on every node of a cluster.
+        const digits = [...'0123456789'];
+        for (const digit of digits) await open({ namespace: `${namespace}/A${digit}` }).send(take('a', ['1'], 100));
         const listed = await open({ namespace }).namespaces();
-        expect(listed.filter((name) => name.startsWith(namespace))).toEqual([`${namespace}%2f%41`]);
+        expect(listed.filter((name) => name.startsWith(namespace)).sort()).toEqual(
+          digits.map((digit) => `${namespace}%2f%41${digit}`),
+        );
       });
 
     test('refuse another layout, and let it write nothing', async () => {

@@ -33,7 +33,6 @@ const networkStores = [
   })),
   {
     name: 'Redis Cluster through ioredis',
-    listsNamespaces: false,
     installed: hasRedis,
     async open(own) {
       const { nodes } = own(await startRedisCluster());
@@ -45,7 +44,6 @@ const networkStores = [
   },
   {
     name: 'Redis Cluster through redis',
-    listsNamespaces: false,
     installed: hasRedis,
     async open(own) {
       const { nodes } = own(await startRedisCluster());

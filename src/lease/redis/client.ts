@@ -37,14 +37,20 @@ interface Ioredis extends IoredisClient {
   readonly condition?: { select?: number } | null;
   call(...command: string[]): Promise<unknown>;
   disconnect(reconnect: boolean): void;
+  nodes?(role: 'master'): Ioredis[];
 }
 
 /** The same for `redis`. */
 interface NodeRedis extends NodeRedisClient {
   readonly isOpen?: boolean;
   readonly options?: { database?: number; keyPrefix?: string; socket?: Address & { reconnectStrategy?: unknown } };
+  readonly masters?: readonly unknown[];
   sendCommand(...routeAndCommand: unknown[]): Promise<unknown>;
+  nodeClient(node: unknown): Promise<NodeRedis>;
 }
+
+/** Runs a script that names no key on one server. */
+export type NodeEvaluator = (script: string, args: string[]) => Promise<unknown>;
 
 interface Database {
   /** `undefined` for a cluster, or a client that does not show it. */
@@ -62,6 +68,8 @@ interface Dialect {
   /** The key travels as a key, so that the client adds its prefix and picks the cluster's node. */
   evaluate(script: string, key: string, args: string[]): Promise<unknown>;
   send(command: string[]): Promise<unknown>;
+  /** Those of a cluster. */
+  primaries(): NodeEvaluator[] | undefined;
   /** The database that it is on now, if it shows that without asking the server. */
   database(): Database | undefined;
   readonly configuredDatabase?: number;
@@ -150,6 +158,11 @@ export class RedisConnection {
     }
   }
 
+  /** Where the client shows no nodes, only the server of `key`. */
+  primaries(key: string): NodeEvaluator[] {
+    return this.#dialect.primaries() ?? [(script, args) => this.evaluate(script, key, args)];
+  }
+
   /** In a cluster, any node may answer. */
   send(...command: string[]): Promise<unknown> {
     return this.#unlessDown(() => this.#dialect.send(command));
@@ -177,6 +190,7 @@ function ioredisDialect(client: Ioredis): Dialect {
     isDown: () => client.status !== 'ready',
     evaluate: (script, key, args) => client.eval(script, 1, key, ...args),
     send: (command) => client.call(...command),
+    primaries: () => client.nodes?.('master').map((node) => (script, args) => node.eval(script, 0, ...args)),
     database: () => ({ index, isGuess: false }),
     canAsk: () => false,
     reconnect: () => void (retryStrategy && client.disconnect(true)),
@@ -195,6 +209,10 @@ function redisDialect(client: NodeRedis): Dialect {
     isDown: () => client.isReady === false,
     evaluate: (script, key, args) => client.eval(script, { keys: [key], arguments: args }),
     send,
+    primaries: () =>
+      client.masters?.map(
+        (node) => async (script, args) => (await client.nodeClient(node)).eval(script, { keys: [], arguments: args }),
+      ),
     database: () => (isSingle ? undefined : { index: undefined, isGuess: false }),
     configuredDatabase: database,
     canAsk: () => client.isOpen === true,

@@ -11,7 +11,13 @@ import {
   type RecordStore,
 } from '../protocol.js';
 import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './advice.js';
-import { checkRedisClient, connectionOf, type RedisClient, type RedisConnection } from './client.js';
+import {
+  checkRedisClient,
+  connectionOf,
+  type NodeEvaluator,
+  type RedisClient,
+  type RedisConnection,
+} from './client.js';
 import { leaseScript, lossSigns, scanScript, scriptArguments } from './script.js';
 
 export interface RedisLeaseOptions extends LeaseOptions {
@@ -88,19 +94,20 @@ class RedisStore implements RecordStore {
     return textsIn(fields).filter((field) => /^\d+$/.test(field));
   }
 
-  /** Only as many as a short scan of one node finds. */
+  /** Only as many as a short scan of each node finds. */
   async namespaces(): Promise<readonly string[]> {
     const { index = '' } = await this.#connection.database();
+    const prefixedStart = String(await this.#connection.evaluate('return KEYS[1]', keyStart, []));
     const found = new Set<string>();
-    let cursor = '0';
-    for (let step = 0; step === 0 || (cursor !== '0' && step < mostScanSteps); step++) {
-      const [next, names] = (await this.#connection.evaluate(scanScript, keyStart, [
-        cursor,
-        String(index),
-      ])) as unknown[];
-      for (const name of textsIn(names)) found.add(name);
-      cursor = String(next);
+    async function scan(evaluate: NodeEvaluator): Promise<void> {
+      let cursor = '0';
+      for (let step = 0; step === 0 || (cursor !== '0' && step < mostScanSteps); step++) {
+        const [next, names] = (await evaluate(scanScript, [cursor, String(index), prefixedStart])) as unknown[];
+        for (const name of textsIn(names)) found.add(name);
+        cursor = String(next);
+      }
     }
+    await Promise.all(this.#connection.primaries(keyStart).map(scan));
     return [...found];
   }
 

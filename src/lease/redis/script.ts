@@ -174,12 +174,12 @@ ${[enterDatabase, readHeader, readRecords, lookForLoss, writeRecords].join('\n')
 `;
 
 /**
- * One step of a scan for the keys that begin with `KEYS[1]`, to which the client has added its prefix. It takes the
- * cursor and the database, and gives the next cursor and the rest of each key.
+ * One step of a scan. It takes the cursor, the database and how the keys begin, and gives the next cursor and the rest
+ * of each key.
  */
 export const scanScript = `
 if ARGV[2] ~= '' then redis.pcall('SELECT', ARGV[2]) end
-local step = redis.call('SCAN', ARGV[1], 'MATCH', string.gsub(KEYS[1], '%p', '\\\\%0') .. '*', 'COUNT', 1000)
-for i, key in ipairs(step[2]) do step[2][i] = string.sub(key, #KEYS[1] + 1) end
+local step = redis.call('SCAN', ARGV[1], 'MATCH', string.gsub(ARGV[3], '%p', '\\\\%0') .. '*', 'COUNT', 1000)
+for i, key in ipairs(step[2]) do step[2][i] = string.sub(key, #ARGV[3] + 1) end
 return step
 `;
