@@ -1,29 +1,47 @@
 // A lease that shares the application's pool of connections, while the application has them all.
-import { describe, expect, test } from 'vitest';
+import postgres3 from 'postgres3';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createPool, mysqlLease, postgresLease } from '../../dist/index.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
 import { eventually } from '../support/load.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
 import { connect, failureOf, ownerUntil } from '../support/stores.js';
 
-for (const { name, installed, startServer, leaseOn, borrow } of [
-  { name: 'pg', installed: hasPostgres, startServer: startPostgres, leaseOn: postgresLease, borrow: 'connect' },
-  { name: 'mysql2', installed: hasMariadb, startServer: startMariadb, leaseOn: mysqlLease, borrow: 'getConnection' },
-]) {
-  describe.skipIf(!installed).concurrent(`through ${name}`, () => {
-    async function setUp({ onTestFinished }) {
-      const own = ownerUntil(onTestFinished);
-      const server = own(await startServer());
-      const { client } = own(connect[name](server.url, name === 'pg' ? { max: 2 } : { connectionLimit: 2 }));
-      const warnings = [];
-      const onWarning = ({ message }) => warnings.push(message);
-      const pool = own(await createPool({ workerIds: leaseOn(client, { ttlMs: 300 }), timeoutMs: 1000, onWarning }));
-      return { own, server, client, pool, warnings };
-    }
+function connectPostgres3(url, options) {
+  const client = postgres3(url, options);
+  return { client, close: () => client.end({ timeout: 0 }) };
+}
 
-    test('the exhausted pool is named, and the lease comes back with a connection', async (context) => {
-      const { client, pool, warnings } = await setUp(context);
-      const connections = [await client[borrow](), await client[borrow]()];
+const clients = [
+  { name: 'pg', open: connect.pg, borrow: 'connect' },
+  { name: 'postgres.js', open: connect.postgres, borrow: 'reserve' },
+  { name: 'postgres.js 3', open: connectPostgres3, borrow: 'reserve' },
+  { name: 'mysql2', open: connect.mysql2, borrow: 'getConnection' },
+];
+
+describe.skipIf(!hasPostgres || !hasMariadb)('with two connections', () => {
+  const ownForAll = ownerUntil(afterAll);
+  let postgres;
+  let mariadb;
+  beforeAll(async () => {
+    [postgres, mariadb] = await Promise.all([startPostgres().then(ownForAll), startMariadb().then(ownForAll)]);
+  });
+
+  async function setUp({ name, open }, own) {
+    const [server, leaseOn, limit] =
+      name === 'mysql2' ? [mariadb, mysqlLease, { connectionLimit: 2 }] : [postgres, postgresLease, { max: 2 }];
+    const { client } = own(open(server.url, limit));
+    const warnings = [];
+    const onWarning = ({ message }) => warnings.push(message);
+    const pool = own(await createPool({ workerIds: leaseOn(client, { ttlMs: 300 }), timeoutMs: 1000, onWarning }));
+    return { client, pool, warnings };
+  }
+
+  test.concurrent.for(clients)(
+    'the exhausted pool of $name is named, and the lease comes back with a connection',
+    async (kind, { onTestFinished }) => {
+      const { client, pool, warnings } = await setUp(kind, ownerUntil(onTestFinished));
+      const connections = [await client[kind.borrow](), await client[kind.borrow]()];
       const named = /every connection of its .* is in use.*of its own/;
       try {
         await eventually(() => warnings.some((message) => named.test(message)));
@@ -32,14 +50,17 @@ for (const { name, installed, startServer, leaseOn, borrow } of [
         for (const connection of connections) connection.release();
       }
       await eventually(() => pool.health().ok);
-    });
+    },
+  );
 
-    test('a server that hangs is not taken for one', async (context) => {
-      const { own, server, warnings } = await setUp(context);
+  test('a server that hangs is not taken for one', async ({ onTestFinished }) => {
+    const own = ownerUntil(onTestFinished);
+    const running = await Promise.all(clients.map((kind) => setUp(kind, own)));
+    for (const server of [postgres, mariadb]) {
       server.pause();
       own({ close: () => server.resume() });
-      await eventually(() => warnings.some((message) => /no answer/.test(message)));
-      expect(warnings.join()).not.toMatch(/in use/);
-    });
+    }
+    for (const { warnings } of running) await eventually(() => warnings.some((message) => /no answer/.test(message)));
+    expect(running.flatMap(({ warnings }) => warnings).join()).not.toMatch(/in use/);
   });
-}
+});

@@ -80,10 +80,7 @@ describe.concurrent('after the lease has lapsed, the recipe waits and keeps ever
 });
 
 describe.skipIf(!hasPostgres).concurrent('transactions that hold every connection get IDs after a freeze', () => {
-  test.each(Object.entries(recipes).filter(([, { transact }]) => transact))('in %s', async (orm, recipe) => {
-    const { code = recipeOf(orm), transact, connections = 10 } = recipe;
-    const { dir, env } = await setUp();
-    const crowd = `await pool.ready();
+  const crowdIn = ({ transact, connections = 10 }) => `await pool.ready();
       let begun = 0, met, thaw;
       const thawed = new Promise((resolve) => (thaw = resolve));
       const ids = await Promise.all(Array.from({ length: ${connections} }, () => ${transact}(async () => {
@@ -92,8 +89,26 @@ describe.skipIf(!hasPostgres).concurrent('transactions that hold every connectio
         await pool.ready();
         return pool.next();
       })));`;
-    const result = await runIn(dir, code.split('// In use:')[0] + crowd, '[met, new Set(ids).size]', env);
-    expect(result).toEqual(['ERR_LEASE_EXPIRED', connections]);
+  const setupOf = (orm) => (recipes[orm].code ?? recipeOf(orm)).split('// In use:')[0];
+
+  test.each(Object.entries(recipes).filter(([, { transact }]) => transact))('in %s', async (orm, recipe) => {
+    const { dir, env } = await setUp();
+    const result = await runIn(dir, setupOf(orm) + crowdIn(recipe), '[met, new Set(ids).size]', env);
+    expect(result).toEqual(['ERR_LEASE_EXPIRED', recipe.connections ?? 10]);
+  });
+
+  test.each([
+    ['Drizzle', 'db.$client'],
+    ['TypeORM', 'db.driver.master'],
+  ])('but not in %s if the lease has %s, and the error says why', async (orm, connections) => {
+    const ids = watched(idsModule.replace(/new pg.Pool.*/, () => `${connections};`)).replace(
+      'onWarning',
+      'timeoutMs: 4000, $&',
+    );
+    const code = setupOf(orm).replace(/import \{ pool \}.*/, '') + ids + crowdIn(recipes[orm]).replace('watch.', '');
+    await expect(runIn(project({ 'ids.js': '' }), code, 'null', { DATABASE_URL: await newPostgres() })).rejects.toThrow(
+      /every connection of its pg.Pool is in use/,
+    );
   });
 });
 

@@ -3,8 +3,9 @@
 //
 // A transaction that spans round trips would let a stopped process hold its row locks for ever, so none does.
 
+import { clientPoolExhausted } from '../advice.js';
 import { placeOf } from '../place.js';
-import { wrongClient } from '../store-errors.js';
+import { PassingFailure, wrongClient } from '../store-errors.js';
 
 /** A `pg.Pool`. */
 export interface PostgresPool {
@@ -25,8 +26,8 @@ export interface PostgresClient {
   readonly place: unknown;
   /** Commits each text as a transaction, in order. Gives the `reply` of every row that they select. */
   run(transactions: readonly string[]): Promise<string[]>;
-  /** Every request that is under way is waiting for a connection, because others have them all. */
-  isStarved(): boolean;
+  /** Gives the reason if every request that is under way is still waiting for a connection. */
+  explainSilence(): Error | undefined;
 }
 
 // Whatever the session's defaults: rivals wait instead of failing, not for long, and a commit is flushed.
@@ -67,7 +68,10 @@ function overPg(pool: PostgresPool): PostgresClient {
       }[];
       return results.flatMap(({ rows }) => rows.flatMap(({ reply }) => reply ?? []));
     },
-    isStarved: () => pending > 0 && Object(pool).waitingCount >= pending && Object(pool).idleCount === 0,
+    explainSilence() {
+      const { waitingCount, idleCount } = Object(pool);
+      return pending > 0 && waitingCount >= pending && idleCount === 0 ? clientPoolExhausted('pg.Pool') : undefined;
+    },
   };
 }
 
@@ -81,19 +85,28 @@ function overPostgresJs(sql: PostgresSql): PostgresClient {
   // With `max: 1` the application may have begun a transaction by hand, and may yet roll it back.
   const nested = 'nested';
   const preamble = `${settings}\nSELECT '${nested}' WHERE now() <> statement_timestamp();`;
+  const pending = new Set<unknown>();
   return {
     place: placeOf(sql, [host, port, path, database, user, connection?.search_path, connection?.options, socket]),
     async run(transactions) {
       const replies: string[] = [];
       for (const statements of transactions) {
         // Raw rows escape the application's parsers and transforms.
-        const results = await sql.unsafe(`${preamble}\n${statements}`).raw();
+        const query = sql.unsafe(`${preamble}\n${statements}`).raw();
+        pending.add(query);
+        const results = await Promise.resolve(query).finally(() => pending.delete(query));
         replies.push(...[results].flat(3).map(String));
         if (replies.includes(nested)) throw new Error("the connection is inside the application's transaction");
       }
       return replies;
     },
-    // It does not show its queue.
-    isStarved: () => false,
+    explainSilence() {
+      // A query has no `state` until it has a connection. Nothing shows whether one is being made for it.
+      if (pending.size === 0 || [...pending].some((query) => Object(query).state !== null)) return undefined;
+      return new PassingFailure(
+        'every connection of its postgres.js client is in use, or a new one gets no answer',
+        'Give the lease a client of its own. If it has one, check that the server is up and reachable.',
+      );
+    },
   };
 }

@@ -1,6 +1,6 @@
 import { show } from '../../checks.js';
 import { type FlakepoolError, warningOf } from '../../errors.js';
-import { type Advice, clientPoolExhausted, withAdvice } from '../advice.js';
+import { type Advice, withAdvice } from '../advice.js';
 import { headerFault } from '../header.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../lease.js';
 import type { LeaseRecord, LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../protocol.js';
@@ -89,7 +89,7 @@ class PostgresStore implements RecordStore {
   }
 
   explainSilence(): Error | undefined {
-    return this.#client.isStarved() ? clientPoolExhausted('pg.Pool') : undefined;
+    return this.#client.explainSilence();
   }
 
   async #cautions(schema: string): Promise<FlakepoolError[]> {
