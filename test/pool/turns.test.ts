@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { attachPool, defineLayout } from '../../dist/index.js';
+import { Control } from '../../dist/pool/memory/control.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
@@ -77,6 +78,25 @@ test('a reader whose booking went stale books again, and this time does not yiel
   const blocking = vi.spyOn(Atomics, 'wait').mockImplementationOnce(() => clock.step(1));
   onTestFinished(() => blocking.mockRestore());
   expect(timeOf(await waiting)).toBe(clock.now());
+});
+
+test('runs that were booked do not count as load', async () => {
+  const clock = scriptedClock();
+  clock.freeze();
+  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0 }, clock);
+  const greedy = attachPool(pool.share());
+  await greedy.takeRuns(4096);
+  const waiting = pool.takeRuns(2000);
+  await eventually(() => pool.stats().waits > 0);
+  clock.step(1);
+  // It has the tick before the waiting reader can look again.
+  greedy.fill(new BigUint64Array(4096));
+  await eventually(() => pool.stats().buffered > 0);
+  clock.step(1);
+  await waiting;
+  expect(pool.stats().issued).toBe(2 * 4096 + 2000);
+  // The load meter goes by this count.
+  expect(new Control(pool.share().memory).counted('written')).toBe(4096);
 });
 
 const greedyReader = `import { workerData, parentPort } from 'node:worker_threads';

@@ -1,6 +1,6 @@
 // A reader's private stock of IDs, and the count of those that leave it. It knows nothing of their age.
 import type { Control } from '../memory/control.js';
-import { appendAsRuns, type Target } from './runs.js';
+import { appendAsRuns, type IdRun, type Target } from './runs.js';
 
 export const cacheSize = 16_384;
 
@@ -53,7 +53,7 @@ export class IdCache {
   }
 
   moveBatch(target: Target, offset: number, count: number): void {
-    if (Array.isArray(target)) appendAsRuns(target, this.ids, this.#advanceBatch(count), this.position);
+    if (Array.isArray(target)) this.#moveAsRuns(target, count);
     else this.copyBatch(target, offset, count);
   }
 
@@ -71,6 +71,14 @@ export class IdCache {
     if (count > 0) this.#control.countHandedOut('written', count, this.#prefetched);
     this.#countedTo = this.position;
     return this.size;
+  }
+
+  /** Counted at once, or `settle` would take them for load. */
+  #moveAsRuns(runs: IdRun[], count: number): void {
+    this.settle();
+    appendAsRuns(runs, this.ids, this.#advanceBatch(count), this.position);
+    this.#control.countHandedOut('inRuns', count, this.#prefetched);
+    this.#countedTo = this.position;
   }
 
   /** Gives the batch's place in `ids`. */
