@@ -161,3 +161,14 @@ test.each([
   }
   expect(counts.reduce((sum, count) => sum + (count - 50) ** 2 / 50, 0)).toBeLessThan(60);
 });
+
+test.each([0, 2])('a long tick is not spent by 200 readers that each take %i IDs and then one', async (size) => {
+  const layout = defineLayout({ ...layouts.snowflake, tickMs: 10 });
+  const { pool } = await frozenPool({ layout, workerIds: ownLease({ count: 1 }), threads: 0, timeoutMs: 50 });
+  for (let count = 0; count < 200; count++) {
+    const reader = attachPool(pool.share());
+    reader.fill(new BigUint64Array(size));
+    reader.next();
+  }
+  expect(pool.stats().exhaustedTicks).toBe(0);
+});

@@ -50,8 +50,7 @@ export class Spreader {
       // The current tick may be all that there is, so all readers together skip only the start of each run of it.
       const mayWaste = tick < nowTick || (afterBatch && this.#exhaustionIsCheap);
       entry = (mayWaste ? front : front & ~this.#sequenceMask) + BigInt(randomEntry(this.#runLength));
-      // A batch has passed that start. Where running out means only a wait, a shorter skip from here is worth it.
-      if (entry < front && this.#waitsIfExhausted) entry = front + BigInt(randomEntry(this.#runLength / 4));
+      if (entry < front && this.#maySkipOn(front, afterBatch)) entry = front + BigInt(randomEntry(this.#runLength / 4));
       if (entry > (front | this.#sequenceMask)) return (front | this.#sequenceMask) + 1n;
       this.#skippedAtTick = nowTick;
     }
@@ -67,5 +66,11 @@ export class Spreader {
   /** The rest of a refill went stale, so single IDs did not get as far as it did. */
   noteLull(): void {
     this.#singlesTick = Number.NEGATIVE_INFINITY;
+  }
+
+  /** A shorter skip, once others have passed a run's start. All readers' skips add up, and must not spend a long tick. */
+  #maySkipOn(front: bigint, afterBatch: boolean): boolean {
+    if (this.#exhaustionIsCheap) return true;
+    return afterBatch && this.#waitsIfExhausted && Number(front & this.#sequenceMask) < this.#runLength / 2;
   }
 }
