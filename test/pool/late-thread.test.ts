@@ -268,3 +268,11 @@ test('while the beat is kept, calls do not read the clock, also after the event 
   // One call checks the beat, and a few refill the cache.
   expect(readingsOfCalls.filter((count) => count > 0).length).toBeLessThan(6);
 });
+
+test('after a nap, a thread fills a huge ring in lots, so that it keeps the beat', () => {
+  const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 30, worker: 4, sequence: 20 } };
+  const { control, slice } = open('wait', [1], { geometry, ringSize: 2 ** 20 });
+  slice.startNap();
+  expect(new Producer(control, slice).round(true)).toBe(0);
+  expect(slice.ring.size()).toBe(2 ** 19);
+});

@@ -9,6 +9,8 @@ import { longestNapMs, sleepAfter } from './sleep.js';
 
 // Waking a reader costs a system call, so IDs are announced in lots: this many take about 40 µs to write.
 const idsPerRound = 131_072;
+// After a nap, readers are at the ceiling, and gain nothing from being woken sooner. More could make a beat late.
+const idsAfterNap = 4 * idsPerRound;
 
 export class Producer {
   readonly #control: Control;
@@ -72,9 +74,9 @@ export class Producer {
     // If IDs went stale in the ring, readers have no use for the ticks that were missed meanwhile either.
     const floor = this.#dropStale(nowMs) ? timeline.bitsOf(ticks.restart) : 0n;
     const room = ring.capacity - ring.size();
-    // After a nap, readers are at the ceiling, and gain nothing from being woken for each lot.
-    const minted = this.#prefetch(floor, ticks, napped ? room : Math.min(room, idsPerRound));
-    if (minted === idsPerRound && minted < room) return 0;
+    const lot = napped ? idsAfterNap : idsPerRound;
+    const minted = this.#prefetch(floor, ticks, Math.min(room, lot));
+    if (minted === lot && minted < room) return 0;
 
     const sinceExhaustedMs = nowMs - timeline.startOf(this.#control.lastExhaustedTick() + 1);
     if (!drainedDuringNap && sinceExhaustedMs > 2 * longestNapMs) this.#belowCeilingMs = nowMs;
