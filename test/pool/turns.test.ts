@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { attachPool, defineLayout } from '../../dist/index.js';
+import { attachPool, defineLayout, layouts } from '../../dist/index.js';
 import { Control } from '../../dist/pool/memory/control.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
@@ -59,25 +59,51 @@ describe.each([
   });
 });
 
-test('a reader whose booking went stale books again, and this time does not yield until it is due', async () => {
-  const clock = scriptedClock();
-  clock.freeze();
-  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0 }, clock);
-  const greedy = attachPool(pool.share());
-  const takeTick = (stepMs) => {
-    clock.step(stepMs);
-    greedy.fill(new BigUint64Array(4096));
-  };
-  takeTick(0);
-  const waiting = pool.nextAsync();
-  await eventually(() => pool.stats().waits > 0);
-  takeTick(1);
-  await eventually(() => pool.stats().buffered > 0);
-  takeTick(200);
-  // The clock moves only while this thread is blocked.
-  const blocking = vi.spyOn(Atomics, 'wait').mockImplementationOnce(() => clock.step(1));
-  onTestFinished(() => blocking.mockRestore());
-  expect(timeOf(await waiting)).toBe(clock.now());
+describe.each([1, 100])('with ticks of %i ms, a reader whose booking went stale', (tickMs) => {
+  async function book(signal) {
+    const clock = scriptedClock();
+    clock.freeze();
+    const layout = defineLayout({ ...layouts.snowflake, epoch: clock.now(), tickMs });
+    const { pool } = await startPool({ layout, workerIds: ownLease({ count: 1 }), threads: 0 }, clock);
+    const greedy = attachPool(pool.share());
+    const takeTick = (stepMs) => {
+      clock.step(stepMs);
+      greedy.fill(new BigUint64Array(4096));
+    };
+    takeTick(0);
+    const waiting = pool.nextAsync({ signal });
+    await eventually(() => pool.stats().waits > 0);
+    takeTick(tickMs);
+    await eventually(() => pool.stats().buffered > 0);
+    // From here on, time passes while this thread is blocked.
+    const blocking = vi.spyOn(Atomics, 'wait').mockImplementation((_words, _index, _value, ms) => clock.step(ms));
+    onTestFinished(() => blocking.mockRestore());
+    return { pool, clock, takeTick, waiting, blocking };
+  }
+
+  test('books again, and this time does not yield until it is due', async () => {
+    const { pool, clock, takeTick, waiting } = await book();
+    takeTick(300);
+    expect(pool.layout.decode(await waiting).timestamp).toBe(clock.now());
+  });
+
+  test('still yields if the call that booked had been aborted', async () => {
+    const controller = new AbortController();
+    const { pool, clock, takeTick, waiting, blocking } = await book(controller.signal);
+    controller.abort('enough');
+    await expect(waiting).rejects.toBe('enough');
+    // The queue ends its wait.
+    await sleep(40);
+    takeTick(300);
+    const { waits } = pool.stats();
+    const next = pool.nextAsync();
+    await eventually(() => pool.stats().waits > waits);
+    takeTick(tickMs);
+    await eventually(() => pool.stats().buffered > 0 || blocking.mock.calls.length > 0);
+    clock.step(tickMs);
+    await next;
+    expect(blocking).not.toHaveBeenCalled();
+  });
 });
 
 test('runs that were booked do not count as load', async () => {

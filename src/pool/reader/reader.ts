@@ -36,9 +36,9 @@ export interface IdReader {
   nextString(): string;
   /** Fills and returns the caller's array. Blocks only while there are no IDs to be had. */
   fill<Ids extends IdArray>(array: Ids): Ids;
-  /** One ID, without ever blocking the event loop. */
+  /** One ID. While there is none, it yields to the event loop. */
   nextAsync(options?: CallOptions): Promise<bigint>;
-  /** Up to 250 million IDs, without ever blocking the event loop. */
+  /** Up to 250 million IDs. It yields to the event loop as it works and waits. */
   take(count: number, options?: CallOptions): Promise<BigUint64Array>;
   /** Up to 250 million IDs as increasing runs, of which no two adjoin. They are never written out one by one. */
   takeRuns(count: number, options?: CallOptions): Promise<IdRun[]>;

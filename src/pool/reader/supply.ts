@@ -118,7 +118,7 @@ export class Supply {
     this.#look(need);
     if (this.#frontTick() >= this.#lookout.oldestTickFor(need)) return true;
     this.#spreader.noteLull();
-    this.#turn.noteStale();
+    this.#turn.noteStale(need);
     this.#discard(cacheSize);
     return false;
   }

@@ -36,8 +36,9 @@ export class Turn {
     this.#hasBooked = true;
   }
 
-  noteStale(): void {
-    this.#lostBooking ||= this.#hasBooked;
+  /** If this call has not waited, the booking was left by one that failed, and says nothing of the event loop. */
+  noteStale({ waitingSinceMs }: Need): void {
+    this.#lostBooking = waitingSinceMs !== undefined && this.#hasBooked;
     this.#hasBooked = false;
   }
 

@@ -6,18 +6,18 @@ import type { Control } from '../memory/control.js';
 import { longestWaitMs, type Merger } from './merger.js';
 import type { Turn } from './turn.js';
 
-/** Shorter than a turn of the event loop that outlasts the default `maxAgeMs`. */
-const longestHoldUpMs = 50;
-
 export class Waits {
   readonly #control: Control;
   readonly #merger: Merger;
   readonly #turn: Turn;
+  /** Shorter than a turn of the event loop that outlasts a tick and the default `maxAgeMs`. */
+  readonly #longestHoldUpMs: number;
 
   constructor(control: Control, merger: Merger, turn: Turn) {
     this.#control = control;
     this.#merger = merger;
     this.#turn = turn;
+    this.#longestHoldUpMs = Math.max(control.timeline.tickMs, 50);
   }
 
   /** Until there may be IDs, and for `limitMs` at most. */
@@ -30,7 +30,7 @@ export class Waits {
 
   async sleep(limitMs: number): Promise<number> {
     // Such an event loop would lose every booking, and starve.
-    if (this.#turn.mayLoseBooking && this.#merger.waitMs <= longestHoldUpMs) return this.#holdUp(limitMs);
+    if (this.#turn.mayLoseBooking && this.#merger.waitMs <= this.#longestHoldUpMs) return this.#holdUp(limitMs);
     const askedMs = Math.ceil(this.#begin(limitMs));
     const startMs = monotonicMs();
     await this.#control.waitForNews(this.#merger.news, askedMs);
@@ -43,7 +43,7 @@ export class Waits {
 
   /** Once for each booking, in case the clock stands still. */
   #holdUp(limitMs: number): number {
-    const askedMs = Math.ceil(this.#begin(limitMs, longestHoldUpMs));
+    const askedMs = Math.ceil(this.#begin(limitMs, this.#longestHoldUpMs));
     this.#turn.noteHeldUp();
     sleepSync(askedMs);
     return askedMs;
