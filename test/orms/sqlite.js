@@ -1,6 +1,7 @@
 // The Sequelize recipe on SQLite. The sqlite3 package compiles, so this is not a part of `npm test`:
 //
-//   npm install --no-save sqlite3 && npm run build && node test/orms/sqlite.js
+//   npm install --prefix /tmp/driver sqlite3
+//   npm run build && NODE_PATH=/tmp/driver/node_modules node test/orms/sqlite.js
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { makeDir } from '../support/servers.js';
