@@ -52,18 +52,18 @@ ${layoutHelp}
   --field NAME=VALUE   a value for another of the layout's fields; repeatable
   --on-exhausted HOW   when a tick's IDs run out: wait (default), borrow or throw`;
 
-export interface OpenPool {
+export interface CommandPool {
   pool: IdPool;
   /** Gives the lease back, then disconnects from the store. */
   close(): Promise<void>;
 }
 
 /** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
-export async function openPool(
+export async function poolFromFlags(
   values: PoolFlagValues,
   signal: AbortSignal,
   onWarning = tellWarning,
-): Promise<OpenPool> {
+): Promise<CommandPool> {
   const layout = layoutOf(values);
   const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
   const leaseOptions = workerIdChoiceOf(values, layout);

@@ -8,7 +8,7 @@ import { interruptible } from '../interrupt.js';
 import type { Output } from '../io/output.js';
 import { withOutput } from '../io/output-file.js';
 import { withProgress } from '../io/progress.js';
-import { openPool, poolFlags, poolHelp } from '../pool-flags.js';
+import { poolFlags, poolFromFlags, poolHelp } from '../pool-flags.js';
 
 export const help = `Usage: flakepool generate -n COUNT [options]
 
@@ -48,7 +48,7 @@ export async function run(args: string[]): Promise<number> {
     if (output.isTerminal && format.startsWith('uint64')) {
       throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
     }
-    const { pool, close } = await openPool(values, signal);
+    const { pool, close } = await poolFromFlags(values, signal);
     await writeIds(pool, count, format, output, signal).finally(close);
   }
 

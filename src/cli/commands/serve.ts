@@ -10,7 +10,7 @@ import { WarningCounts } from '../../server/warning-counts.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { stopSignals } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
-import { type OpenPool, openPool, poolFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
+import { type CommandPool, poolFlags, poolFromFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool serve [options]
 
@@ -64,9 +64,9 @@ export async function run(args: string[]): Promise<number> {
     const trouble = listenTroubles[error.code] ?? `${messageOf(error)}. Check --host and --port`;
     throw new Error(`Cannot listen on ${urlOf(host, port)}: ${trouble}.`);
   });
-  let opened: OpenPool | undefined;
+  let opened: CommandPool | undefined;
   try {
-    opened = await openPool(values, stop.signal, (warning) => {
+    opened = await poolFromFlags(values, stop.signal, (warning) => {
       warnings.add(warning);
       tellWarning(warning);
     });

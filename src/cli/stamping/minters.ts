@@ -3,7 +3,15 @@ import { orAbort } from '../../abort.js';
 import { FlakepoolError } from '../../errors.js';
 import { createBackfill, type Layout } from '../../index.js';
 import type { FlagValues } from '../flags.js';
-import { fieldsOf, openLease, openPool, type poolFlags, tell, tellWarning, workerIdChoiceOf } from '../pool-flags.js';
+import {
+  fieldsOf,
+  openLease,
+  type poolFlags,
+  poolFromFlags,
+  tell,
+  tellWarning,
+  workerIdChoiceOf,
+} from '../pool-flags.js';
 import type { Slots } from './slots.js';
 
 type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
@@ -26,7 +34,7 @@ export const noMinter: Minter = { idsFor: async () => new BigUint64Array(), clos
 
 export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): Promise<Minter> {
   // Rows come too slowly for threads to earn their cost.
-  const { pool, close } = await openPool({ threads: '0', ...values }, signal);
+  const { pool, close } = await poolFromFlags({ threads: '0', ...values }, signal);
   return { idsFor: (slots) => pool.take(slots.idCount, { signal }), close };
 }
 
