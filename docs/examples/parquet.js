@@ -28,11 +28,12 @@ const csv = join(dir, 'rows.csv');
 const duckdb = await (await DuckDBInstance.create()).connect();
 const text = (value) => `'${value.replaceAll("'", "''")}'`;
 const name = (value) => `"${value.replaceAll('"', '""')}"`;
-const rows = `read_parquet(${text(file)}, file_row_number = true)`;
+const rows = `read_parquet(${text(file)})`;
 
-// Only each row's number and one column pass through CSV, so the others keep their types.
+// Only one column passes through CSV, so the others keep their types. DuckDB keeps the order of the rows, also across
+// the files of a pattern such as 'parts/*.parquet'.
 async function exportColumn(column) {
-  await duckdb.run(`COPY (SELECT file_row_number${column ? `, ${name(column)}` : ''} FROM ${rows}) TO ${text(csv)}`);
+  await duckdb.run(`COPY (SELECT 0 AS flakepool_row${column ? `, ${name(column)}` : ''} FROM ${rows}) TO ${text(csv)}`);
 }
 
 if (command === 'verify') {
@@ -45,10 +46,8 @@ if (command === 'verify') {
   flakepool('stamp', csv, '-o', csv, ...flags);
   await duckdb.run(`
     COPY (
-      SELECT keys.id, rows.* EXCLUDE (file_row_number)
+      SELECT keys.id, rows.*
       FROM ${rows} AS rows
-      JOIN read_csv(${text(csv)}, header = true, types = {'id': 'BIGINT', 'file_row_number': 'BIGINT'}) AS keys
-        USING (file_row_number)
-      ORDER BY file_row_number
+      POSITIONAL JOIN read_csv(${text(csv)}, header = true, types = {'id': 'BIGINT'}) AS keys
     ) TO ${text(target)} (FORMAT parquet)`);
 }

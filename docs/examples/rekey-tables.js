@@ -28,8 +28,9 @@ if (status !== 0) process.exit(status ?? 1);
 
 const duckdb = await (await DuckDBInstance.create()).connect();
 const text = (value) => `'${value.replaceAll("'", "''")}'`;
-// As text, so that no value changes its spelling.
-const stamped = (file) => `read_csv(${text(join(dir, basename(file)))}, header = true, all_varchar = true)`;
+// As text, so that no value changes its spelling, and "" does not become a null.
+const stamped = (file) =>
+  `read_csv(${text(join(dir, basename(file)))}, header = true, all_varchar = true, allow_quoted_nulls = false)`;
 await duckdb.run(`CREATE VIEW customers AS FROM ${stamped(customers)}; CREATE VIEW orders AS FROM ${stamped(orders)}`);
 
 // Either fault would lose a link or repeat an order.
@@ -37,7 +38,7 @@ const faults = await duckdb.runAndReadAll(`
   SELECT 'Several customers have the id ' || id FROM customers WHERE id NOT NULL GROUP BY id HAVING count(*) > 1
   UNION ALL
   SELECT 'No customer has the id ' || customer_id FROM orders ANTI JOIN customers ON customer_id = customers.id
-  WHERE customer_id NOT NULL
+  WHERE customer_id <> ''
   LIMIT 10`);
 if (faults.currentRowCount > 0) {
   console.error(faults.getRows().join('\n'));

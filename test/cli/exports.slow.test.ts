@@ -59,7 +59,7 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
 });
 
 describe('rekey-tables.js', () => {
-  const customers = 'id,name,at\n1,"Ann, B",2020-01-01\n02,Bo,2020-02-01\n';
+  const customers = 'id,name,at,note\n1,"Ann, B",2020-01-01,""\n02,Bo,2020-02-01,\n';
   const orders =
     'id,customer_id,total,at\n1,02,1.50,2021-01-01\n2,1,7.00,2021-01-02\n3,,2.10,2021-01-03\n4,02,3,2021-01-04\n';
   const args = 'customers.csv orders.csv keyed --time-column at --utc';
@@ -78,11 +78,13 @@ describe('rekey-tables.js', () => {
       ['4', 'Bo', '3'],
     ]);
     for (const { id, at } of [...parents, ...children]) expect(timeOf(id).slice(0, 10)).toBe(at);
+    // To COPY, the first is an empty text and the second a null.
+    expect(readFileSync(join(cwd, 'keyed/customers.csv'), 'utf8')).toMatch(/-01,""\n.*-01,\n$/);
   });
 
   test('writes nothing if a link is broken or an old key repeats', async () => {
     const cwd = folderWith({
-      'customers.csv': `${customers}1,Cy,2020-03-01\n`,
+      'customers.csv': `${customers}1,Cy,2020-03-01,\n`,
       'orders.csv': `${orders}5,9,1,2021-01-05\n`,
     });
     const { code, stderr } = await example('rekey-tables.js', args, cwd);
@@ -125,4 +127,13 @@ test('parquet.js, to which the message for Parquet points, stamps a file and fin
     code: 1,
     stdout: expect.stringMatching(/duplicates +1\n/),
   });
+
+  // Spark writes a table in parts, each of which numbers its rows from 0.
+  await ask(
+    'COPY (FROM rows.parquet LIMIT 600) TO part0.parquet; COPY (FROM rows.parquet OFFSET 600) TO part1.parquet',
+  );
+  expect(await example(name, 'stamp part*.parquet whole.parquet --time-column made', cwd)).toMatchObject({ code: 0 });
+  expect(await ask('SELECT * REPLACE (id >> 22 AS id) FROM whole.parquet')).toEqual(
+    await ask('SELECT * REPLACE (id >> 22 AS id) FROM keyed.parquet'),
+  );
 });
