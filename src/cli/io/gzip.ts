@@ -16,20 +16,33 @@ export function inflates(firstBytes: Buffer): boolean {
   }
 }
 
-export async function* gunzipped(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+export async function* gunzipped(chunks: AsyncIterator<Buffer>): AsyncGenerator<Buffer> {
   const gunzip = createGunzip({ chunkSize });
-  // A failure also ends the reading below.
-  pipeline(chunks, gunzip).catch(() => {});
+  let length = 0;
+  let unpaddedLength = 0;
+  async function next(): Promise<IteratorResult<Buffer>> {
+    const result = await chunks.next();
+    if (result.done) return result;
+    const last = result.value.findLastIndex(Boolean);
+    if (last >= 0) unpaddedLength = length + last + 1;
+    length += result.value.length;
+    return result;
+  }
+  // A failure also ends the reading below. With no `return`, the chunks stay open after the end of the data.
+  pipeline({ [Symbol.asyncIterator]: () => ({ next }) }, gunzip).catch(() => {});
   try {
     yield* gunzip;
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
-    if (!code.startsWith('Z_')) throw error;
-    const problem =
-      code === 'Z_BUF_ERROR' ? 'cut off before its end' : `damaged, or followed by other bytes: ${messageOf(error)}`;
-    throw new InputError(`The gzip data is ${problem}. Copy or export the file again.`);
+    if (code === 'Z_BUF_ERROR') throw badGzip('cut off before its end');
+    throw code.startsWith('Z_') ? badGzip(`damaged, or followed by other bytes: ${messageOf(error)}`) : error;
   }
+  // zlib takes a zero after a member for padding, and drops any members beyond it.
+  while (!(await next()).done);
+  if (unpaddedLength > gunzip.bytesWritten) throw badGzip('followed by zeros, and then by other bytes');
 }
+
+const badGzip = (problem: string) => new InputError(`The gzip data is ${problem}. Copy or export the file again.`);
 
 /** Compresses on another thread, while the caller prepares its next write. */
 export function gzipping(output: Output): Output {
