@@ -82,6 +82,10 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     await expect(stampRows(text, options)).rejects.toThrow(new RegExp(`^line ${line}: .*two readings.*--quotes`));
   });
 
+  test('also where its rows are short in both', async () => {
+    await expect(readIds(`id\ttitle\tnote\n${disputed}`)).rejects.toThrow(/^line 2: .*two readings.*--quotes none/);
+  });
+
   test('unless another row shows which is right', async () => {
     const withId = (await readIds(`id\ttitle\n${disputed}${b}\t"Best" lamp\n`)).ids;
     expect(withId).toEqual([a, a, c, b]);
@@ -120,6 +124,23 @@ test('verify warns of a tie too, and a wrong --separator or --quotes is wrong us
   await expect(readIds('', { quotes: 'single' })).rejects.toThrow(/double, backslash, none/);
 });
 
+test('a header that is one name short gets a warning, unless it is quoted as R does', async () => {
+  expect((await stampRows('n,who\n1,Al,5\n2,Bo,6\n')).doubts).toEqual([
+    expect.stringMatching(/^Line 1 is one name short/),
+  ]);
+  expect(await stampRows('n,who,x\n1,Al,5\n2,Bo,6\n')).toEqual({
+    bytes: Buffer.from('id,n,who,x\n1,1,Al,5\n2,2,Bo,6\n'),
+    doubts: [],
+  });
+  expect((await stampRows('"who","n"\n"1","Al",5\n')).doubts).toEqual([]);
+});
+
+test('a path that only some lines have gets a warning', async () => {
+  const { bytes, doubts } = await stampRows('{"d":{}}\n{"d":null}\n', { column: 'd.id' });
+  expect(String(bytes)).toBe('{"d":{"id":"1"}}\n{"d.id":"2","d":null}\n');
+  expect(doubts).toEqual([expect.stringMatching(/^Line 2 lacks an object that line 1 has/)]);
+});
+
 test('a row of only separators keeps the width, gets no ID, and is counted', async () => {
   const { bytes, doubts } = await stampRows('name,at\na,1\nb,\n,\n\n,\nc,2\n');
   expect(String(bytes)).toBe('id,name,at\n1,a,1\n2,b,\n,,\n\n,,\n3,c,2\n');
@@ -152,5 +173,10 @@ describe('--fill', () => {
     ['{"id":null}\n{"id":"ann"}\n', /line 2: --fill keeps .*"ann"/],
   ])('refuses what is no ID in %j', async (text, message) => {
     await expect(stampRows(text, { fill: true })).rejects.toThrow(message);
+  });
+
+  test('refuses a row that ends before the column', async () => {
+    const stamping = stampRows('a,b,\n1,2,\n3,4,\n5,6\n', { fill: true, column: '3' });
+    await expect(stamping).rejects.toThrow(/^line 4: This row has 2 fields/);
   });
 });

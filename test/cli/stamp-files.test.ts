@@ -5,6 +5,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { withOutput } from '../../dist/cli/io/output-file.js';
 import { layouts } from '../../dist/layout/index.js';
 import { cliPath, runCli } from '../support/process.js';
 import { folderWith } from './files.js';
@@ -46,6 +47,11 @@ describe('gzip', () => {
     ['without its last byte', packed.subarray(0, -1), /gzip data is cut off/],
     ['damaged', Buffer.concat([packed.subarray(0, -8), Buffer.alloc(8, 1)]), /gzip data is damaged/],
     ['followed by plain rows', Buffer.concat([packed, Buffer.from('1,x\n')]), /followed by other bytes/],
+    [
+      'with zeros between members',
+      Buffer.concat([packed, Buffer.alloc(300_000), gzipSync('1,x\n')]),
+      /followed by zeros/,
+    ],
     ['with an endless row', gzipSync(`n,at\n1,2\n3,"${'x'.repeat(9e6)}`), /line 3: .*longer than 8388608/],
   ])('%s is an error, and leaves no file', async (_, input, message) => {
     const cwd = folderWith();
@@ -68,6 +74,7 @@ describe('gzip', () => {
 test.each([
   ['stamp a.csv -o x.parquet', /x.parquet would not be .*DuckDB.*parquet\.js/],
   ['stamp a.csv -o x.csv.zst', /would not be a \.zst file/],
+  ['stamp a.csv -o x.csv.gzip', /would not be a \.gzip file/],
   ['stamp a.csv -o x.jsonl.gz', /would not be a \.jsonl file/],
   ['stamp a.csv -o x.tsv', /would not be a \.tsv file/],
   ['stamp b.jsonl -o x.csv', /would write JSON Lines/],
@@ -128,6 +135,42 @@ test('with --fill a job can be run again, and then spends no worker ID', async (
   expect(timesIn(first)[1]).toBe('2021-03-04T10:15:00.000Z');
   expect(await cli(args, { cwd })).toMatchObject({ code: 0, stderr: expect.stringContaining('No row needed an ID') });
   expect(readFileSync(join(cwd, 'a.csv'), 'utf8')).toBe(first);
+});
+
+describe('--fill does not mint again the IDs that it keeps', () => {
+  const kept = layouts.snowflake.encode({ timestamp: Date.UTC(2021, 2, 4), worker: 9, sequence: 0 });
+  const fill = '--fill --time-column at --utc';
+  const refusal = failure(1, /worker ID 9 that the store did not know of.*--worker-ids/);
+
+  test('in any of the files, on a store that has not seen them', async () => {
+    const cwd = folderWith({ 'a.csv': 'id,at\n,2021-03-04\n', 'b.jsonl': `{"id":"${kept}"}\n` });
+    const args = `stamp a.csv b.jsonl --output-dir out ${fill} --namespace unseen --worker-ids`;
+    expect(await cli(`${args} 9`, { cwd })).toMatchObject(refusal);
+    expect(readdirSync(join(cwd, 'out'))).toEqual([]);
+    expect(await cli(`${args} 10`, { cwd })).toMatchObject({ code: 0 });
+    expect(await cli('verify out/a.csv out/b.jsonl', { cwd })).toMatchObject({ code: 0 });
+  });
+
+  test('or in a pipe, unless they are outside its span', async () => {
+    const input = `id,at\n,2021-03-05\n${kept},\n`;
+    const args = (from) => `stamp ${fill} --worker-ids 9 --namespace ${from} --from ${from} --to 2021-03-06`;
+    expect(await cli(args('2021-03-04'), { input })).toMatchObject({ ...refusal, stdout: '' });
+    expect(await cli(args('2021-03-05'), { input })).toMatchObject({ code: 0 });
+  });
+
+  test('and the store that made them gives another worker ID', async () => {
+    const cwd = folderWith({ 'a.csv': 'id,at\n,2021-03-04\n' });
+    const args = `${fill} --namespace seen --among 9-10`;
+    const input = `${(await cli(`stamp a.csv ${args}`, { cwd })).stdout},2021-03-04\n`;
+    const { stdout } = await cli(`stamp ${args} --from 2021-03-04 --to 2021-03-05`, { input });
+    expect(new Set(idsIn(stdout)).size).toBe(2);
+  });
+});
+
+test('an abort between two outputs leaves no partial file', async () => {
+  const dir = folderWith();
+  await expect(withOutput(join(dir, 'a.csv.gz'), AbortSignal.abort(), async () => {})).rejects.toThrow(/aborted/);
+  expect(readdirSync(dir)).toEqual([]);
 });
 
 describe('--time-column', () => {

@@ -187,6 +187,15 @@ test.each(['Europe/Oslo', 'Australia/Lord_Howe', 'America/Sao_Paulo', 'Pacific/A
   },
 );
 
+test("times whose zone's abbreviation is passed over are counted", async () => {
+  expect(
+    await read(['2021-03-04 10:15 UTC', '2021-03-04 10:15 PST', '2021-03-04 10:15 -0800 PST'], { utc: true }),
+  ).toEqual({
+    times: ['2021-03-04T10:15Z', '2021-03-04T10:15Z', '2021-03-04T18:15Z'].map(iso),
+    doubts: [expect.stringMatching(/^1 row, the first on line 3, .*abbreviation.*--zone UTC/)],
+  });
+});
+
 test('empty times are counted, and --default-time fills them', async () => {
   const texts = ['2021-03-04T10:15Z', '', '\\N', 'NULL', 'NaT', '0000-00-00 00:00:00'];
   await expect(read(texts)).rejects.toThrow(/^line 3: .*5 rows in all.*--default-time/);

@@ -5,11 +5,12 @@ import { interruptible } from '../interrupt.js';
 import { inFile } from '../io/input.js';
 import { writeFailure } from '../io/output.js';
 import { layoutOf } from '../layout-flags.js';
-import { poolFlags, poolHelp, tell } from '../pool-flags.js';
+import { fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
 import { defaultColumn } from '../reading/cells.js';
 import { readOptionsOf, tableFlags, tableHelp } from '../reading/options.js';
 import { Job } from '../stamping/job.js';
-import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter, type Span } from '../stamping/minters.js';
+import { KeptIds, type Span } from '../stamping/kept-ids.js';
+import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter } from '../stamping/minters.js';
 import { type Target, targetsOf } from '../stamping/targets.js';
 import { type TimeRules, timeFlags, timeRulesOf } from '../stamping/times.js';
 
@@ -59,9 +60,10 @@ type Values = FlagValues<typeof flags>;
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags('stamp', args, flags, Number.POSITIVE_INFINITY);
   const { column = defaultColumn, fill = false, 'time-column': timeColumn, 'output-dir': dir } = values;
-  const options = { column, fill, timeColumn, ...readOptionsOf(values) };
   const targets = targetsOf(positionals, values.output, dir);
   const rules = await rulesOf(values, targets);
+  const kept = rules && new KeptIds(rules.layout, fieldsOf(values.field ?? [], rules.layout));
+  const options = { column, fill, timeColumn, kept, ...readOptionsOf(values) };
   if (targets[0].input.isTerminal) tell('reading rows from the keyboard, until Ctrl-D');
   if (dir !== undefined) makeDirectory(dir);
 
@@ -70,8 +72,8 @@ export async function run(args: string[]): Promise<number> {
     const span = rules && (await spanOf(jobs, rules));
     let opening: Promise<Minter> | undefined;
     function minter(): Promise<Minter> {
-      if (!rules) opening ??= poolMinter(values, signal);
-      else opening ??= span ? backfillMinter(values, rules.layout, span, signal) : Promise.resolve(noMinter);
+      if (!kept) opening ??= poolMinter(values, signal);
+      else opening ??= span ? backfillMinter(values, rules.layout, span, kept, signal) : Promise.resolve(noMinter);
       return opening;
     }
     try {

@@ -21,7 +21,7 @@ const mostLinks = 40;
 
 // Names that promise what no command writes.
 const otherFormats =
-  /^(?:parquet|orc|avro|arrow|feather|xls[xmb]?|ods|sqlite3?|duckdb|zip|zst|xz|bz2|lz4|br|7z|tar|tgz)$/;
+  /^(?:parquet|orc|avro|arrow|feather|xls[xmb]?|ods|sqlite3?|duckdb|pq|zip|gzip|zstd?|xz|lzma|bz2|lz4|lzo|snappy|deflate|br|7z|rar|tar|tgz)$/;
 
 /** Refuses a name that would mislead whoever opens the file. */
 export function checkOutputName(path: string): void {
@@ -44,6 +44,8 @@ export async function withOutput(
 ): Promise<void> {
   checkOutputName(path ?? '');
   const compress = /\.gz$/i.test(path ?? '') ? (await import('./gzip.js')).gzipping : undefined;
+  // Nothing would remove a partial file that was opened after the abort.
+  signal.throwIfAborted();
   const plain = await orAbort(openOutput(path), signal);
   const output = compress?.(plain) ?? plain;
   // At once, since the process may end before a silent store lets the pool close.

@@ -75,19 +75,18 @@ export class QuoteFinder {
     }
     const reaches = readings.map((rows) => reachOf(rows, fits));
     const furthest = Math.max(...reaches);
-    // The row is wrong in every style, which says nothing about them.
-    if (furthest === reader.start) return this.#draw();
+    if (furthest === reader.start) {
+      // The row is wrong in every style, which says nothing about them. Yet `verify` reads a row that is short.
+      this.#refuseSplit(readings.filter((rows) => rows.count > 0));
+      return this.#draw();
+    }
 
     this.#readings = readings.filter((_, index) => reaches[index] === furthest);
     const [best] = this.#readings;
     const rivals = this.#readings.filter((rows) => !rows.agrees(best, 0));
-    const choice = (rival: Rows) => `Add ${flagFor(best)}, or ${flagFor(rival)}.`;
-    const splitter = rivals.find((rows) => rows.start(1) !== best.start(1));
-    if (splitter) {
-      throw atLine(reader.line, `This row has two readings, and the wrong one could lose rows. ${choice(splitter)}`);
-    }
+    this.#refuseSplit(this.#readings);
     if (rivals.length > 0) {
-      const doubt = `fields have two readings, and the first was taken. ${choice(rivals[0])}`;
+      const doubt = `fields have two readings, and the first was taken. ${choice(best, rivals[0])}`;
       if (!this.#doubts.some((other) => other.endsWith(doubt))) this.#doubts.push(`Line ${reader.line}'s ${doubt}`);
       return this.#draw();
     }
@@ -95,6 +94,16 @@ export class QuoteFinder {
       this.#doubts.push(`Line ${reader.line} has a stray quote, so the rows were read as with --quotes none.`);
     }
     return best.keep(1);
+  }
+
+  /** Refuses readings that end the row in different places. */
+  #refuseSplit([best, ...others]: Rows[]): void {
+    const rival = others.find((rows) => rows.start(1) !== best.start(1));
+    if (!rival) return;
+    throw atLine(
+      this.#reader.line,
+      `This row has two readings, and the wrong one could lose rows. ${choice(best, rival)}`,
+    );
   }
 
   /** Reads one row in the likeliest style, and leaves the others open. */
@@ -119,6 +128,7 @@ const meanings: Record<Quotes, string> = {
 };
 
 const flagFor = ({ dialect: { quotes } }: Rows) => `--quotes ${quotes} ${meanings[quotes]}`;
+const choice = (best: Rows, rival: Rows) => `Add ${flagFor(best)}, or ${flagFor(rival)}.`;
 
 /** The error for the row at which a scan stopped. */
 export function brokenRow(rows: Rows, reader: Reader): Error {

@@ -47,10 +47,24 @@ export class Table {
     const isCsv = fromHeader.includes(separator) || extension === 'csv' || extension === '';
     const styles = { given: options.quotes, expectsQuotes: ',; '.includes(separator) && isCsv };
     const quotes = new QuoteFinder(reader, { separator, padded }, styles, doubts);
-    return new Table(reader, separator, quotes, Math.min(lines.length - fromHeader.length, reader.end), headerLine);
+    return new Table(
+      reader,
+      separator,
+      quotes,
+      Math.min(lines.length - fromHeader.length, reader.end),
+      headerLine,
+      doubts,
+    );
   }
 
-  private constructor(reader: Reader, separator: string, quotes: QuoteFinder, from: number, headerLine?: number) {
+  private constructor(
+    reader: Reader,
+    separator: string,
+    quotes: QuoteFinder,
+    from: number,
+    headerLine: number | undefined,
+    doubts: string[],
+  ) {
     this.#reader = reader;
     this.separator = separator;
     this.#quotes = quotes;
@@ -76,9 +90,13 @@ export class Table {
     }
     // R quotes the names of columns and rows. A header below a quoted title would have no numbers.
     const isQuoted = ({ start }: TableRow) => reader.bytes[start] === 0x22;
-    const isLikeR = sample.length > 1 && sample.every(isQuoted) && hasValues(sample[1]);
-    const isMarked = Boolean(headerLine) || separator === ' ' || isLikeR;
-    this.rowNames = Number(headerLine !== 0 && hasRowNames(sample, isMarked));
+    const isLikeR = separator === ' ' || (sample.length > 1 && sample.every(isQuoted) && hasValues(sample[1]));
+    this.rowNames = Number(headerLine !== 0 && hasRowNames(sample, Boolean(headerLine) || isLikeR));
+    if (this.rowNames && !isLikeR) {
+      doubts.push(
+        `Line ${sample[0].line} is one name short, so each row was taken to start with its own, as from R. If the last name is missing, add it.`,
+      );
+    }
     this.#headerLine = this.rowNames ? sample[0].line : headerLine;
     if (this.rowNames) for (const names of [sample[0].cells, sample[0].latin1]) names?.unshift('');
   }

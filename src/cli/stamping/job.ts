@@ -7,7 +7,8 @@ import { withProgress } from '../io/progress.js';
 import { Reading } from '../reading/open.js';
 import type { ReadOptions } from '../reading/options.js';
 import { jsonSlots } from './json-slots.js';
-import type { Minter, Span } from './minters.js';
+import type { Span } from './kept-ids.js';
+import type { Minter } from './minters.js';
 import type { SlotOptions, Slots, Stampable } from './slots.js';
 import { tableSlots } from './table-slots.js';
 import { checkFormat, type Target } from './targets.js';
@@ -17,7 +18,7 @@ import { TimeReader, type TimeRules } from './times.js';
 const failureMark = '"flakepool stamp failed here, so this output is incomplete\n';
 
 export async function findSlots(reading: Reading, options: SlotOptions): Promise<Stampable> {
-  return (await reading.isJsonLines()) ? jsonSlots(reading.reader, options) : tableSlots(reading, options);
+  return (await reading.isJsonLines()) ? jsonSlots(reading, options) : tableSlots(reading, options);
 }
 
 export class Job {

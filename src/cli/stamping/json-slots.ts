@@ -12,26 +12,30 @@ import {
   spanOf,
   textAt,
 } from '../reading/json-lines.js';
-import type { Reader } from '../reading/reader.js';
+import type { Reading } from '../reading/open.js';
 import type { Rows } from '../reading/scanner.js';
-import { aroundId, checkKept, type Form, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
+import { aroundId, type Form, keep, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
 
 const inPlaceOfValue = aroundId('"', '"');
 
-export function jsonSlots(reader: Reader, options: SlotOptions): Stampable {
+export function jsonSlots(reading: Reading, options: SlotOptions): Stampable {
+  const { reader } = reading;
   return {
     separator: undefined,
     opening: reader.encoded(Buffer.from(reader.mark)),
-    batches: batchesOf(reader, options),
+    batches: batchesOf(reading, options),
   };
 }
 
-async function* batchesOf(reader: Reader, { column, fill, timeColumn }: SlotOptions): AsyncGenerator<Slots> {
+async function* batchesOf({ reader, doubts }: Reading, options: SlotOptions): AsyncGenerator<Slots> {
+  const { column, fill, timeColumn } = options;
   const slots = new Slots(reader);
   const newKeys = new Map<string, Form[]>();
   /** Set while no line has had the time's key, which is then more likely misspelt than empty. */
   let noTimeKey: Error | undefined;
   let hasTimeKey = false;
+  /** For each depth at which lines have the column, the first of them. */
+  const firstLines: number[] = [];
 
   function newKey(key: string, parent: JsonObject): Form {
     const forms = newKeys.get(key) ?? ['"', '",'].map((after) => aroundId(`${JSON.stringify(key)}:"`, after));
@@ -50,6 +54,7 @@ async function* batchesOf(reader: Reader, { column, fill, timeColumn }: SlotOpti
   function add(lines: Rows, row: number, source: string): void {
     const object = objectOf(source);
     const place = placeOf(object, column);
+    firstLines[place.path.length] ??= lines.line(row);
     if (!place.exists) {
       const [, inside] = spanIn(lines, row, place.path);
       slots.add(inside, inside, newKey(place.key, place.parent));
@@ -58,7 +63,7 @@ async function* batchesOf(reader: Reader, { column, fill, timeColumn }: SlotOpti
     } else if (place.parent[place.key] === null || place.parent[place.key] === '') {
       slots.add(...spanIn(lines, row, [...place.path, place.key]), inPlaceOfValue);
     } else {
-      checkKept(textAt(source, place) ?? '', column);
+      keep(textAt(source, place) ?? '', options);
       return;
     }
     if (timeColumn === undefined) return;
@@ -81,4 +86,7 @@ async function* batchesOf(reader: Reader, { column, fill, timeColumn }: SlotOpti
     yield slots;
   }
   if (noTimeKey && !hasTimeKey) throw noTimeKey;
+  const [shallow, deep] = firstLines.filter(Boolean);
+  if (deep)
+    doubts.push(`Line ${shallow} lacks an object that line ${deep} has for ${show(column)}, so its key has a dot.`);
 }

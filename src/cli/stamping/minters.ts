@@ -12,6 +12,7 @@ import {
   tellWarning,
   workerIdChoiceOf,
 } from '../pool-flags.js';
+import type { KeptIds, Span } from './kept-ids.js';
 import type { Slots } from './slots.js';
 
 type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
@@ -20,11 +21,6 @@ export interface Minter {
   /** A backfill needs each row's time. */
   idsFor(slots: Slots, times?: Float64Array): Promise<BigUint64Array>;
   close(): Promise<void>;
-}
-
-export interface Span {
-  from: number;
-  to: number;
 }
 
 export const maxShiftMs = 1000;
@@ -43,6 +39,7 @@ export async function backfillMinter(
   values: PoolFlagValues,
   layout: Layout,
   span: Span,
+  kept: KeptIds,
   signal: AbortSignal,
 ): Promise<Minter> {
   const fields = fieldsOf(values.field ?? [], layout);
@@ -62,6 +59,8 @@ export async function backfillMinter(
   if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${store.description}`);
 
   async function idsFor(slots: Slots, times = new Float64Array()): Promise<BigUint64Array> {
+    // Each time, since a pipe has had no first reading.
+    kept.check(workerIds, span);
     const ids = new BigUint64Array(times.length);
     let index = 0;
     try {

@@ -8,11 +8,14 @@ import { type Label, labelOf, writeLabel } from '../io/byte-writer.js';
 import { InputError } from '../io/input.js';
 import type { Reader } from '../reading/reader.js';
 import { mostRows, type Rows } from '../reading/scanner.js';
+import type { KeptIds } from './kept-ids.js';
 
 export interface SlotOptions {
   column: string;
   fill: boolean;
   timeColumn: string | undefined;
+  /** Is told of each ID that `fill` keeps. */
+  kept?: KeptIds;
 }
 
 /** What is written in a slot: an ID between two texts, or else only the first text. */
@@ -146,9 +149,10 @@ export const otherName =
   'Give the new one another name with --column, or add --fill to keep its IDs and fill its blanks.';
 
 /** With --fill, what a row has in the column must be an ID: a rounded one, or other data, must not pass for a key. */
-export function checkKept(cell: string, column: string): void {
+export function keep(cell: string, { column, kept }: SlotOptions): void {
   try {
-    parseId(cell);
+    const id = parseId(cell);
+    kept?.add(id);
   } catch (error) {
     throw new InputError(`--fill keeps the IDs in ${show(column)}, and this is none. ${messageOf(error)}`);
   }

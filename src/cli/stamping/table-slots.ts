@@ -10,7 +10,7 @@ import type { Reading } from '../reading/open.js';
 import type { Reader } from '../reading/reader.js';
 import type { Rows } from '../reading/scanner.js';
 import type { Table, TableRow } from '../reading/table.js';
-import { aroundId, checkKept, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
+import { aroundId, keep, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
 
 const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
 
@@ -34,7 +34,7 @@ export async function tableSlots(reading: Reading, options: SlotOptions): Promis
   return {
     separator: sample.some(({ cells }) => cells.length > 1) ? separator : '',
     opening: reader.encoded(Buffer.concat([Buffer.from(reader.mark), above, Buffer.from(name), names])),
-    batches: batchesOf(reading, table, columns, options.column),
+    batches: batchesOf(reading, table, columns, options),
   };
 }
 
@@ -79,7 +79,7 @@ function nameOf(column: string, { separator, quotes }: Table, reader: Reader): s
   return `"${quotes === 'backslash' ? column.replace(/["\\]/g, '\\$&') : column.replaceAll('"', '""')}"`;
 }
 
-async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Columns, column: string) {
+async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Columns, options: SlotOptions) {
   const { header, timeIndex, fillIndex } = columns;
   const slots = new Slots(reader);
   const asNewField = aroundId('', table.separator);
@@ -90,7 +90,7 @@ async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Co
   let totalLine = 0;
 
   function add(rows: Rows, row: number): void {
-    if (!table.fits(rows, row)) throw new Error(table.wrongWidth(rows, row));
+    if (!table.fits(rows, row) || (fillIndex ?? 0) >= rows.width(row)) throw new Error(table.wrongWidth(rows, row));
     if (repeatsHeader(rows, row)) {
       throw new Error('This row repeats the header, as in files that were joined. Remove it, or stamp each file.');
     }
@@ -100,7 +100,7 @@ async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Co
     } else if (isNull(table.cell(rows, row, fillIndex))) {
       slots.add(rows.fieldStart(row, fillIndex), rows.fieldEnd(row, fillIndex), inPlaceOfField);
     } else {
-      checkKept(table.cell(rows, row, fillIndex), column);
+      keep(table.cell(rows, row, fillIndex), options);
       return;
     }
     if (timeIndex !== undefined) slots.addTime(table.cell(rows, row, timeIndex), rows.line(row));

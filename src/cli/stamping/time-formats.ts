@@ -67,9 +67,9 @@ export class TimeFormat {
     // The library turns 30 February into 2 March, which shows when the date is written again.
     const isReal = significantDigits(this.#format(date)) === significantDigits(parts.library);
     const wallMs = date.getTime() + Number(parts.fraction.slice(0, 3).padEnd(3, '0'));
-    // An abbreviation such as CST has several meanings, so it counts as no zone.
     const offsetMs = /^(?:Z|UTC?|GMT)$|\d/i.test(parts.zone) ? offsetMsOf(parts.zone) : undefined;
-    return { wallMs: isReal && !Number.isNaN(offsetMs) ? wallMs : Number.NaN, offsetMs };
+    const isAbbreviated = offsetMs === undefined && parts.zone !== '';
+    return { wallMs: isReal && !Number.isNaN(offsetMs) ? wallMs : Number.NaN, offsetMs, isAbbreviated };
   }
 }
 

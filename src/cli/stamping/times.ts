@@ -66,6 +66,8 @@ const number = /^(\d+)(?:\.(\d*))?(?:e\+?(\d\d?))?$/i;
 const zeroDate = /^0000-00-00(?: 00:00:00(?:\.0+)?)?$/;
 const needsLibrary = Symbol('needs the library');
 
+type Oddity = 'empty' | 'twice' | 'never' | 'abbreviated';
+
 interface Tally {
   count: number;
   firstLine: number;
@@ -80,7 +82,7 @@ export class TimeReader {
   #narrowedAt = 0;
   /** The first time of this reading that had several meanings. */
   #unsettled: { text: string; line: number } | undefined;
-  #tallies: Partial<Record<'empty' | 'twice' | 'never', Tally>> = {};
+  #tallies: Partial<Record<Oddity, Tally>> = {};
 
   constructor(rules: TimeRules) {
     this.#rules = rules;
@@ -134,12 +136,13 @@ export class TimeReader {
 
   /** What the user should know of this reading. */
   *doubts(): Generator<string> {
-    const { empty, twice, never } = this.#tallies;
+    const { empty, twice, never, abbreviated } = this.#tallies;
     const some = ({ count, firstLine }: Tally) => `${counted(count, 'row')}, the first on line ${firstLine},`;
     const zone = this.#rules.zone?.name;
     if (empty) yield `${some(empty)} had no time, and got --default-time.`;
     if (twice) yield `${some(twice)} had a time that occurs twice in ${zone}, and got the earlier one.`;
     if (never) yield `${some(never)} had a time that ${zone} skips. It was read by the clock before the change.`;
+    if (abbreviated) yield `${some(abbreviated)} had a zone's abbreviation, which was passed over for --zone ${zone}.`;
   }
 
   /** Stops early at a time that needs the library. */
@@ -211,7 +214,12 @@ export class TimeReader {
     return "is in no form that stamp knows. Describe it with --time-format, as in '%d.%m.%Y %H:%M'.";
   }
 
-  #instantOf({ wallMs, offsetMs }: WrittenTime, text: string, line: number, guessed?: TimeFormat): number {
+  #instantOf(
+    { wallMs, offsetMs, isAbbreviated }: WrittenTime,
+    text: string,
+    line: number,
+    guessed?: TimeFormat,
+  ): number {
     const { zone } = this.#rules;
     if (Number.isNaN(wallMs)) refuse(text, notReal);
     if (offsetMs !== undefined) return wallMs - offsetMs;
@@ -220,11 +228,12 @@ export class TimeReader {
       refuse(text, `has no time zone, so it would differ between machines. ${addZone}${form}`);
     }
     const ms = zone.instantOf(wallMs);
+    if (isAbbreviated) this.#count('abbreviated', line);
     if (zone.oddity) this.#count(zone.oddity, line);
     return ms;
   }
 
-  #count(kind: 'empty' | 'twice' | 'never', line: number): void {
+  #count(kind: Oddity, line: number): void {
     this.#tallies[kind] ??= { count: 0, firstLine: line };
     this.#tallies[kind].count++;
   }

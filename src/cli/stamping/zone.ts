@@ -8,6 +8,8 @@ const keptDays = 100_000;
 export interface WrittenTime {
   wallMs: number;
   offsetMs: number | undefined;
+  /** Whether it names its zone by a word such as CST, which has several meanings and so gives no offset. */
+  isAbbreviated?: boolean;
 }
 
 /** Of `Z`, `UTC`, `+02`, `+0200` or `GMT-04:56:02`. It is NaN for any other text. */
