@@ -19,7 +19,7 @@ import { Timeline } from '../sequence/timeline.js';
 import { checkOnWarning, warnLater } from '../warnings.js';
 import { type ClaimSetup, SpanClaim } from './claim.js';
 import { memoryForgets } from './errors.js';
-import { createMinter, usualShiftMs } from './minter.js';
+import { createMinter } from './minter.js';
 import { checkSpan } from './span.js';
 
 export interface BackfillOptions<Field extends string = string> extends Pick<MintOptions<Field>, 'layout' | 'fields'> {
@@ -54,7 +54,7 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
   const { kind, givenCount = 1, among, ttlMs, namespace } = planLease(leaseFrom(options.workerIds), layout);
   const timeline = new Timeline(layout);
   const span = checkSpan(options.from, options.to, timeline, systemTime.wallMs());
-  const { maxShiftMs = usualShiftMs } = options;
+  const { maxShiftMs = 1000 } = options;
   checkInteger('maxShiftMs', maxShiftMs, 0, longestMs);
   const onWarning = checkOnWarning(options.onWarning);
 

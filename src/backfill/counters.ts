@@ -3,12 +3,15 @@
 // Ticks share counters, by their remainder modulo a prime. A counter only rises, so it never gives one tick the same
 // number twice. But a crowded tick would use up the counter for all that share it, and move their rows off their own
 // time. So once a shared counter is a quarter spent, the tick that draws from it at every so many numbers, which is
-// most likely the crowded one, gets a counter of its own. That carries on from the shared one's value.
+// most likely the crowded one, gets a counter of its own. That carries on from the shared one's value, so the
+// tick may lose some of its IDs. Only ticks whose rows have room to move can afford that.
 
 // Primes, so that times on whole seconds or days spread over all the counters.
 const usualShared = 1_048_573;
 const sharedForFewIds = 16_777_213;
 const fewIdsPerTick = 1024;
+/** Rows that can move by this many ticks have room. */
+export const roomyTicks = 1000;
 export const mostCrowdedTicks = 2 ** 18;
 export const highestCount = 2 ** 32 - 1;
 
@@ -33,6 +36,9 @@ export class TickCounters implements Counters {
   readonly #idsPerTick: number;
   readonly #crowdedFrom: number;
   readonly #sampleEvery: number;
+  /** The span's last ticks have nowhere to move, so each has a slot of its own, after the `#modulus` that are shared. */
+  readonly #firstApart: number;
+  readonly #modulus: number;
   readonly #shared: Uint16Array | Uint32Array;
   /** Entries are never dropped: the shared counter may be behind them. */
   readonly #crowded = new Map<number, CrowdedTick>();
@@ -42,7 +48,9 @@ export class TickCounters implements Counters {
     this.#crowdedFrom = Math.ceil(this.#idsPerTick / 4);
     this.#sampleEvery = Math.ceil(this.#idsPerTick / 64);
     const Counters = idsPerTick < 2 ** 16 ? Uint16Array : Uint32Array;
-    this.#shared = new Counters(Math.min(tickCount, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared));
+    this.#firstApart = Math.max(0, tickCount - roomyTicks);
+    this.#modulus = Math.min(this.#firstApart, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared);
+    this.#shared = new Counters(this.#modulus + roomyTicks);
   }
 
   drawUncrowded(tick: number): boolean {
@@ -80,7 +88,8 @@ export class TickCounters implements Counters {
 
   /** `%` is several times slower on numbers above 2^31. */
   #slotOf(tick: number): number {
-    const { length } = this.#shared;
-    return (tick - Math.floor(tick / length) * length) | 0;
+    const modulus = this.#modulus;
+    if (tick >= this.#firstApart) return (modulus + tick - this.#firstApart) | 0;
+    return (tick - Math.floor(tick / modulus) * modulus) | 0;
   }
 }

@@ -5,11 +5,10 @@ import { checkTime, isoOf, type Time } from '../layout/time.js';
 import { highWord, lowWord } from '../layout/words.js';
 import { runLengthOf } from '../sequence/sequencer.js';
 import { Timeline } from '../sequence/timeline.js';
-import { type Counters, TickCounters } from './counters.js';
+import { type Counters, roomyTicks, TickCounters } from './counters.js';
 import { ExactCounters } from './exact-counters.js';
 import { outsideSpan, type Span } from './span.js';
 
-export const usualShiftMs = 1000;
 const wordValues = 2 ** 32;
 
 /** `identities` are in ascending order. Gives a backfill's `at`. */
@@ -25,7 +24,7 @@ export function createMinter(
   const runLength = runLengthOf(geometry);
   const idsPerTick = runLength * identities.length;
   const tickCount = timeline.tickAt(toMs) - firstTick + 1;
-  const isTight = maxShiftMs < Math.max(usualShiftMs, geometry.tickMs);
+  const isTight = maxShiftMs < roomyTicks * geometry.tickMs;
   const counters: Counters = new (isTight ? ExactCounters : TickCounters)(tickCount, idsPerTick);
   const tickValue = 2 ** shiftOf(geometry, 'timestamp');
   // An ID is put together from 32-bit words, since every step of `bigint` arithmetic allocates.
@@ -36,9 +35,18 @@ export function createMinter(
   function drawInCrowd(wanted: number, timeMs: number): number {
     // The store's bound is `to`. The ticks after it belong to whoever takes the worker ID next.
     const latestMs = Math.min(timeMs + maxShiftMs, toMs);
-    const drawn = counters.draw(wanted, timeline.tickAt(latestMs) - firstTick);
-    if (drawn < 0) throw exhausted(timeMs, latestMs, maxShiftMs, idsPerTick);
-    return drawn;
+    const latest = timeline.tickAt(latestMs);
+    const drawn = counters.draw(wanted, latest - firstTick);
+    if (drawn >= 0) return drawn;
+    const [limit, wayOut] =
+      latest < timeline.tickAt(timeMs + maxShiftMs)
+        ? [`past to (${isoOf(toMs)})`, `Set to ${maxShiftMs} ms after the latest row`]
+        : [`by more than maxShiftMs (${maxShiftMs})`, `Raise maxShiftMs${latestMs === toMs ? ' and to' : ''}`];
+    throw new FlakepoolError(
+      'ERR_SEQUENCE_EXHAUSTED',
+      `No ID is left for the time ${isoOf(timeMs)}: a tick has at most ${idsPerTick}, and no row moves ${limit}. ` +
+        `${wayOut}, or raise the lease's count.`,
+    );
   }
 
   return (time) => {
@@ -56,16 +64,4 @@ export function createMinter(
     idWords[lowWord] = (timestampBits - high * wordValues) | identityWords[2 * identity + lowWord] | sequence;
     return id[0];
   };
-}
-
-function exhausted(timeMs: number, latestMs: number, maxShiftMs: number, idsPerTick: number): FlakepoolError {
-  const [limit, wayOut] =
-    latestMs < timeMs + maxShiftMs
-      ? [`no row moves past to (${isoOf(latestMs)})`, `Set to ${maxShiftMs} ms after the latest row`]
-      : [`no row moves by more than maxShiftMs (${maxShiftMs})`, 'Raise maxShiftMs'];
-  return new FlakepoolError(
-    'ERR_SEQUENCE_EXHAUSTED',
-    `No ID is left for the time ${isoOf(timeMs)}: a tick has ${idsPerTick}, and ${limit}. ${wayOut}, or raise the ` +
-      "lease's count.",
-  );
 }

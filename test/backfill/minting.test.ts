@@ -100,6 +100,22 @@ test.each([0, 1])(
   },
 );
 
+test.each([
+  ['at the end of the span', 1, 4, (to) => to],
+  ['where a second is only one tick', 1000, 8, (to) => to - dayMs],
+])('a busy tick that would share a counter has all its IDs %s', async (_, tickMs, rows, timeOf) => {
+  const { at } = await startBackfill({ layout: tiny(tickMs), from: '2010-01-01', to: midnight });
+  const time = timeOf(midnight);
+  const earlier = times(rows, () => at(time - 16_777_213 * tickMs));
+  expect(countDistinct([...earlier, ...times(rows, () => at(time))])).toBe(2 * rows);
+  expect(() => at(time)).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+});
+
+test('a later `to` alone is not advised where it would lie in the same tick', async () => {
+  const { at } = await startBackfill({ layout: tiny(60_000), from: midnight, to: midnight });
+  expect(() => times(5, () => at(midnight))).toThrow(coded('ERR_SEQUENCE_EXHAUSTED', /Raise maxShiftMs and to/));
+});
+
 test('exact counters repeat no number as their table grows, nor once it is full', () => {
   const counters = new ExactCounters(2 ** 41, 4, 4096);
   const random = seeded(5);
