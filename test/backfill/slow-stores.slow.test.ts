@@ -1,13 +1,16 @@
 // Jobs on stores that are slow, stale or silent, and on threads that are busy.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { customLease, listLeases, redisLease, reserveWorkerIds } from '../../dist/index.js';
+import { newReservationOwner } from '../../dist/lease/reservation.js';
 import { sleepSync } from '../../dist/time.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';
 import { hasRedis, startRedis } from '../support/servers.js';
 import { connect, ownerUntil, read, storeOf, take } from '../support/stores.js';
 import { scripted, startBackfill, tenYears } from './support.js';
+
+vi.setConfig({ maxConcurrency: 20 });
 
 const workerIdsFor = async (workerIds, options?) => (await startBackfill({ workerIds, ...options })).workerIds;
 
@@ -63,6 +66,12 @@ test.concurrent('a list that still shows a cleared reservation is not believed',
   const store = storeOf(lease, { namespace: 'n', family: JSON.parse(stale.get('layout')).layout });
   await store.send(take('pool', ['5'], Date.now() + 3_600_000, (await store.send(read('5'))).records));
   await expect(reserveWorkerIds(lease, [5], { name: 'sql' })).rejects.toEqual(coded('ERR_LEASE_STORE', /same name/));
+});
+
+test.concurrent('a reservation that was killed halfway is made by running it again, however short the ttlMs', async () => {
+  const { lease, records } = scripted({ ttlMs: 100 }, (request, apply) => apply(request));
+  records.set('5', { owner: newReservationOwner('sql', Date.now() - 9000), boundMs: Date.now() + 6000 });
+  expect((await reserveWorkerIds(lease, '5-6', { name: 'sql', onWarning() {} })).workerIds).toEqual([5, 6]);
 });
 
 test.concurrent.for([

@@ -1,11 +1,12 @@
 // Reservations, on stores that need no server.
-import { afterEach, describe, expect, test } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import {
   createBackfill,
   createGenerator,
   createPool,
   customLease,
   defineLayout,
+  FlakepoolError,
   hostLease,
   layouts,
   listLeases,
@@ -14,6 +15,8 @@ import {
 import { Clearing } from '../../dist/lease/operator/clear.js';
 import { NamespaceRecords } from '../../dist/lease/operator/namespace-records.js';
 import { newOwner } from '../../dist/lease/owner.js';
+import { newReservationOwner, reservedBoundMs } from '../../dist/lease/reservation.js';
+import { systemTime } from '../../dist/sequence/clock.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';
@@ -123,6 +126,60 @@ test('a rival that wins one of them in the race leaves the others as they were',
     { owner: null, boundMs: 1234 },
     { owner: null, boundMs: 0 },
   ]);
+});
+
+describe('a reserver that is frozen until a pool has taken one of its worker IDs', () => {
+  function reserveFrozenAfter(op) {
+    const { lease, store, states } = inMap();
+    const { monotonicMs } = systemTime;
+    let frozenMs = 0;
+    const clock = vi.spyOn(systemTime, 'monotonicMs').mockImplementation(() => monotonicMs() + frozenMs);
+    onTestFinished(() => clock.mockRestore());
+    const freezing = wrapStore(lease(), async (request, send) => {
+      const reply = await send(request);
+      if (frozenMs === 0 && request.op === op && request.identities.includes(op === 'take' ? '39' : '0')) {
+        frozenMs = 20_000;
+        await store.send(take('pool', ['39'], Date.now() + 3_600_000, (await store.send(read('39'))).records));
+      }
+      return reply;
+    });
+    const reserved = async () => (await states()).filter((state) => state.includes('reserved')).length;
+    return { attempt: reserveWorkerIds(freezing, '0-39', { name: 'sql', ...quiet }), reserved };
+  }
+
+  test('reserves none', async () => {
+    const { attempt, reserved } = reserveFrozenAfter('take');
+    await expect(attempt).rejects.toEqual(taken(/pool has 39\. [^.]*\.$/));
+    expect(await reserved()).toBe(0);
+  });
+
+  test('names those that it had reserved already', async () => {
+    const { attempt, reserved } = reserveFrozenAfter('renew');
+    await expect(attempt).rejects.toEqual(taken(/pool has 39.* Worker IDs 0-38 may be reserved.*same name/));
+    expect(await reserved()).toBe(39);
+  });
+});
+
+test('a store that fails halfway through the takes gets back what was taken', async () => {
+  const { lease, reserve } = inMap();
+  const failing = wrapStore(lease(), (request, send) => {
+    if (request.op === 'take' && request.identities.includes('39'))
+      throw new FlakepoolError('ERR_LEASE_STORE', 'Full.');
+    return send(request);
+  });
+  await expect(reserveWorkerIds(failing, '0-39', { name: 'sql' })).rejects.toEqual(coded('ERR_LEASE_STORE', /^Full.$/));
+  expect((await reserve('0-39')).neverUsed).toHaveLength(40);
+});
+
+test('the same name again, where the clock is behind, waits for the time of the reservation or refuses', async () => {
+  const { store, reserve } = setUp();
+  // Pools may have minted with them until then.
+  const takenAtMs = Date.now() + 300;
+  await store.send(take(newReservationOwner('sql', takenAtMs), ['5'], reservedBoundMs));
+  await store.send(take(newReservationOwner('sql', takenAtMs + 60_000), ['6'], reservedBoundMs));
+  await reserve([5]);
+  expect(Date.now()).toBeGreaterThanOrEqual(takenAtMs);
+  await expect(reserve([6])).rejects.toEqual(coded('ERR_LEASE_STORE', /ID 6 was reserved at .* Set the clock right/));
 });
 
 test("it waits for the store's clock too, and refuses one that is far off", async () => {

@@ -2,12 +2,14 @@
 //
 // It first takes them as a pool would, for a short while, so that a loss to a rival or a crash leaves nothing for
 // long. Only when it holds them all does it renew them to the bound that never comes. From then on it gives none back,
-// since another call with the same name may have found them reserved and told its caller to mint.
+// since another call with the same name may have found them reserved and told its caller to mint. So a failure
+// in that last step can leave some reserved, and its error names them.
 import { FlakepoolError, warningOf } from '../../errors.js';
 import type { TimeSource } from '../../sequence/clock.js';
+import { describeTime } from '../../sequence/timeline.js';
 import { clockSkewed } from '../holder-errors.js';
-import { greatestSkewMs, isFree, type LeaseRecord, type LeaseRequest } from '../protocol.js';
-import { describeReserved, reservedBoundMs, reservedFor } from '../reservation.js';
+import { greatestSkewMs, isFree, type LeaseReply, type LeaseRequest } from '../protocol.js';
+import { describeReserved, parseReservationOwner, reservedBoundMs, reservedFor } from '../reservation.js';
 import { type Candidate, Shortage, type Terms } from '../shortage.js';
 import type { Steps } from '../steps.js';
 import { mostLostRaces, StoreContact } from '../store-contact.js';
@@ -33,6 +35,7 @@ export class ReservationClaim {
   readonly #setup: ReservationSetup;
   readonly #contact: StoreContact;
   readonly #neverUsed: number[] = [];
+  readonly #mayBeReserved = new Set<number>();
   readonly #warnedOf = new Set<string | undefined>();
 
   constructor(setup: ReservationSetup) {
@@ -42,22 +45,31 @@ export class ReservationClaim {
 
   /** Reserves all of `among`, and gives those that the store shows were never used. */
   *run(): Steps<number[]> {
-    const { newOwner, storeName } = this.#setup;
-    for (let round = 0; round < mostLostRaces; round++) {
-      const { free, reserved, nowMs } = yield* this.#waitUntilFree();
-      // A token for each round, so that a late release of one round cannot undo the next.
-      const owner = newOwner(nowMs);
-      if (yield* this.#takeAll(owner, free, nowMs)) {
-        const won = free.map(({ workerId }) => ({ workerId, owner }));
-        const kept = yield* this.#keepForEver([...reserved, ...won]);
-        for (const { workerId, record } of free) {
-          if (kept.has(workerId) && !record?.boundMs) this.#neverUsed.push(workerId);
-        }
-        if (kept.size === reserved.length + won.length) return this.#neverUsed.sort((a, b) => a - b);
+    try {
+      for (let round = 0; round < mostLostRaces; round++) {
+        if (yield* this.#tryOnce()) return this.#neverUsed.sort((a, b) => a - b);
+        yield* this.#contact.yieldToRivals(round, this.#setup.random());
       }
-      yield* this.#contact.yieldToRivals(round, this.#setup.random());
+      throw keepsRefusing(this.#setup.storeName);
+    } catch (error) {
+      throw error instanceof FlakepoolError && this.#mayBeReserved.size > 0
+        ? partlyReserved(error, [...this.#mayBeReserved])
+        : error;
     }
-    throw keepsRefusing(storeName);
+  }
+
+  *#tryOnce(): Steps<boolean> {
+    const { free, reserved, nowMs } = yield* this.#waitUntilFree();
+    const leadMs = this.#leadMsOf(reserved);
+    // A token for each round, so that a late release of one round cannot undo the next.
+    const owner = this.#setup.newOwner(nowMs);
+    if (!(yield* this.#takeAll(owner, free, nowMs))) return false;
+    const kept = yield* this.#keepForEver([...reserved, ...free.map(({ workerId }) => ({ workerId, owner }))]);
+    for (const { workerId, record } of free) {
+      if (kept.has(workerId) && !record?.boundMs) this.#neverUsed.push(workerId);
+    }
+    yield* this.#contact.pause(leadMs);
+    return kept.size === reserved.length + free.length;
   }
 
   /** `reserved` are those that have this name already. */
@@ -107,52 +119,73 @@ export class ReservationClaim {
     }
   }
 
+  /** Another host may have reserved them just now, and pools used them until a time that this clock has yet to reach. */
+  #leadMsOf(reserved: readonly Owned[]): number {
+    const { timeline, time } = this.#setup;
+    const localMs = time.wallMs();
+    let leadMs = 0;
+    for (const { workerId, owner } of reserved) {
+      const fromMs = timeline.startOf(timeline.tickAt(parseReservationOwner(owner)?.takenAtMs ?? 0));
+      if (fromMs > localMs + greatestSkewMs) throw reservedLater(workerId, fromMs, localMs);
+      leadMs = Math.max(leadMs, fromMs + 1 - localMs);
+    }
+    return leadMs;
+  }
+
   /** If it does not win them all, it gives back what it has. */
   *#takeAll(owner: string, free: readonly Candidate[], nowMs: number): Steps<boolean> {
-    const boundMs = nowMs + this.#setup.holdMs;
+    const { holdMs, time } = this.#setup;
+    const startMs = time.monotonicMs();
     const asked: Candidate[][] = [];
-    for (const batch of batchesOf(free)) {
-      asked.push(batch);
-      const found = batch.map(({ record }) => record);
-      const records = yield* this.#write({ op: 'take', identities: this.#identitiesOf(batch), owner, found, boundMs });
-      if (records.every((record) => record?.owner === owner)) continue;
-      for (const given of asked) {
-        const boundsMs = given.map(({ record }) => record?.boundMs ?? 0);
-        yield* this.#write({ op: 'release', identities: this.#identitiesOf(given), owner, boundsMs });
+    const isWon = (records: LeaseReply['records']) => records.every((record) => record?.owner === owner);
+    let hasAll = true;
+    try {
+      for (const batch of batchesOf(free)) {
+        asked.push(batch);
+        const [identities, found] = [this.#identitiesOf(batch), batch.map(({ record }) => record)];
+        hasAll = isWon(yield* this.#write({ op: 'take', identities, owner, found, boundMs: nowMs + holdMs }));
+        if (!hasAll) break;
       }
-      return false;
+      // After a freeze, or on a slow store, a pool may take one at any moment. Find that out while all can be given back.
+      const tookMs = Math.ceil(time.monotonicMs() - startMs);
+      for (const batch of tookMs > holdMs / 2 ? asked : []) {
+        hasAll &&= isWon(yield* this.#renew(owner, batch, nowMs + tookMs + holdMs));
+      }
+    } catch (error) {
+      // Only while the store answers: the takes lapse by themselves.
+      for (const batch of asked) if (!('reply' in ((yield { request: this.#release(owner, batch) }) ?? {}))) break;
+      throw error;
     }
-    return true;
+    for (const batch of hasAll ? [] : asked) yield* this.#write(this.#release(owner, batch));
+    return hasAll;
   }
 
   /** Gives those that the store acknowledged. For one that was reserved already, that shows the read was not stale. */
   *#keepForEver(owned: readonly Owned[]): Steps<Set<number>> {
     const kept = new Set<number>();
-    try {
-      for (const owner of new Set(owned.map(({ owner }) => owner))) {
-        for (const batch of batchesOf(owned.filter((one) => one.owner === owner))) {
-          const identities = this.#identitiesOf(batch);
-          const records = yield* this.#write({
-            op: 'renew',
-            identities,
-            owner,
-            boundMs: reservedBoundMs,
-            runsUntilMs: null,
-          });
-          for (const [index, record] of records.entries()) {
-            if (record?.owner === owner && reservedFor(record)) kept.add(batch[index].workerId);
-          }
+    for (const owner of new Set(owned.map(({ owner }) => owner))) {
+      for (const batch of batchesOf(owned.filter((one) => one.owner === owner))) {
+        for (const { workerId } of batch) this.#mayBeReserved.add(workerId);
+        const records = yield* this.#renew(owner, batch, reservedBoundMs);
+        for (const [index, record] of records.entries()) {
+          if (record?.owner === owner && reservedFor(record)) kept.add(batch[index].workerId);
+          else this.#mayBeReserved.delete(batch[index].workerId);
         }
       }
-    } catch (error) {
-      if (!(error instanceof FlakepoolError)) throw error;
-      const rest = 'Some of the worker IDs may be reserved already. Reserve them all again, with the same name.';
-      throw new FlakepoolError(error.code, `${error.message} ${rest}`);
     }
     return kept;
   }
 
-  *#write(request: LeaseRequest): Steps<readonly (LeaseRecord | undefined)[]> {
+  #renew(owner: string, batch: readonly { workerId: number }[], boundMs: number): Steps<LeaseReply['records']> {
+    return this.#write({ op: 'renew', identities: this.#identitiesOf(batch), owner, boundMs, runsUntilMs: null });
+  }
+
+  #release(owner: string, batch: readonly Candidate[]): LeaseRequest {
+    const boundsMs = batch.map(({ record }) => record?.boundMs ?? 0);
+    return { op: 'release', identities: this.#identitiesOf(batch), owner, boundsMs };
+  }
+
+  *#write(request: LeaseRequest): Steps<LeaseReply['records']> {
     return (yield* this.#contact.ask(request)).records;
   }
 
@@ -177,5 +210,21 @@ function reservedForAnother(foreign: readonly Candidate[], storeName: string): F
     'ERR_WORKER_IDS_TAKEN',
     `Worker IDs ${workerIds} have another reservation in ${storeName}. ${describeReserved(foreign)} Choose other ` +
       'worker IDs.',
+  );
+}
+
+function reservedLater(workerId: number, fromMs: number, localMs: number): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_LEASE_STORE',
+    `Worker ID ${workerId} was reserved at ${describeTime(fromMs)}, and pools may have used it until then, but this ` +
+      `machine's clock reads ${describeTime(localMs)}. Set the clock right. If it is right, choose another worker ID.`,
+  );
+}
+
+function partlyReserved({ code, message }: FlakepoolError, workerIds: readonly number[]): FlakepoolError {
+  return new FlakepoolError(
+    code,
+    `${message} Worker IDs ${describeWorkerIds(workerIds)} may be reserved already. Reserve them all again with the ` +
+      'same name, or clear those if nothing mints with them.',
   );
 }
