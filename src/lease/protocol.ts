@@ -56,6 +56,8 @@ export interface LeaseReply {
   readonly cautions?: readonly (FlakepoolError | string)[];
 }
 
+export type Quarantine = Pick<LeaseReply, 'quarantinedForMs' | 'lossSign'>;
+
 /** What a pool tells its store once. */
 export interface LeaseScope {
   readonly namespace: string;
@@ -82,6 +84,8 @@ export interface RecordStore {
   identities(): Promise<readonly string[]>;
   /** The namespaces that the store holds, escaped as stored, in any order. It writes nothing. */
   namespaces?(): Promise<readonly string[]>;
+  /** The quarantine that a newcomer would meet now. It writes nothing, and so does not start one. */
+  quarantine?(): Promise<Quarantine>;
   /** Why a request has had no answer, where the store can tell that the server is not the cause. */
   explainSilence?(): Error | undefined;
   /** Offered by stores that need no event loop. */

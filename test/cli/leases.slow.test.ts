@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, test } from 'vitest';
-import { postgresLease, redisLease } from '../../dist/index.js';
+import { createPool, postgresLease, redisLease } from '../../dist/index.js';
 import { runCli } from '../support/process.js';
 import { freePort, hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { connect, ownerUntil, storeOf, take } from '../support/stores.js';
@@ -41,6 +41,25 @@ for (const store of stores) testLeasesIn(store);
 const own = ownerUntil(afterAll);
 
 describe.concurrent('the command', () => {
+  test.skipIf(!hasRedis)('shows nothing as free until a pool could take it, after Redis has lost writes', async () => {
+    const server = own(await startRedis());
+    const { client } = own(connect.ioredis(server.url));
+    const flags = ['--store', server.url, '--ttl-ms', '100'];
+    const { namespace, lease, leases, states } = namespaceIn(
+      (options) => redisLease(client, { ttlMs: 100, ...options }),
+      flags,
+    );
+    await client.flushall();
+    expect((await leases()).stdout).toMatch(/^No leases .*\nNo worker ID is free: Redis has .* wait \d s/);
+    expect(await client.dbsize()).toBe(0);
+    await client.hset(`flakepool:${namespace}`, { format: '1', layout: family, 5: '1000:free' });
+    expect(await states()).toEqual(['5 held']);
+    expect((await leases('clear', '5', '--yes')).stdout).toMatch(/^Nothing to clear/);
+    own(await createPool({ workerIds: lease({ among: [6] }), onWarning() {} }));
+    expect((await states())[0]).toBe('5 free');
+    expect((await leases()).stdout).toMatch(/102\d of 1024 worker IDs are free/);
+  });
+
   test.skipIf(!hasRedis)('names a store that is down, without its password', async () => {
     const { code, stderr } = await runCli(['leases', '--store', `redis://:hunter2@127.0.0.1:${await freePort()}`]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(/^flakepool: .*Redis.*\(ERR_LEASE_STORE\)\n$/)]);

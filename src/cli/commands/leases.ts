@@ -83,14 +83,18 @@ async function withRecords(
 function list(values: FlagValues<typeof listFlags>): Promise<number> {
   const layout = layoutOf(values);
   return withRecords(values, layout, async (records, place) => {
-    const { nowMs, entries: byIdentity } = await records.read();
-    const entries = [...byIdentity.values()];
+    const { nowMs, entries, quarantinedForMs, lossSign } = await records.list();
     if (values.json) {
       await print(`${JSON.stringify(entries)}\n`);
     } else {
       const table =
         entries.length > 0 ? `Leases in ${place}:\n\n${leaseTable(entries, nowMs)}` : `No leases in ${place}.`;
-      await print(`${table}\n${freeCounts(entries, lastValueOf(layout, 'worker') + 1)}`);
+      const sign = lossSign ? `${lossSign} and ` : '';
+      const free = quarantinedForMs
+        ? `No worker ID is free: ${records.storeName} ${sign}may have lost records, so a pool would wait ` +
+          `${Math.ceil(quarantinedForMs / 1000)} s.\n`
+        : freeCounts(entries, lastValueOf(layout, 'worker') + 1);
+      await print(`${table}\n${free}`);
       await print(describeOthers(await records.otherNamespaces()));
     }
     return 0;

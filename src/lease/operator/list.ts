@@ -15,6 +15,5 @@ export async function listLeases(lease: Lease, options: ListLeasesOptions = {}):
   if (!isLease(lease)) throw wrongClient('listLeases', 'a lease, such as hostLease() or redisLease(client)', lease);
   checkOptions('listLeases', options, ['layout']);
   const layout = options.layout === undefined ? layouts.snowflake : checkLayout(options.layout);
-  const { entries } = await new NamespaceRecords(lease, layout).read();
-  return [...entries.values()];
+  return (await new NamespaceRecords(lease, layout).list()).entries;
 }

@@ -13,6 +13,7 @@ import {
   type LeaseRecord,
   type LeaseReply,
   type LeaseRequest,
+  type Quarantine,
   quarantineMsFor,
   type RecordStore,
 } from '../protocol.js';
@@ -91,6 +92,18 @@ export class NamespaceRecords {
       }
     }
     return { nowMs, entries };
+  }
+
+  /** Every record. None is free while the store, which may have lost writes, would make a pool wait. */
+  async list(): Promise<{ nowMs: number; entries: LeaseEntry[] } & Quarantine> {
+    const { nowMs, entries } = await this.read();
+    const quarantine = await this.#persist<Quarantine>(
+      this.#writer,
+      async () => (await this.#writer.quarantine?.()) ?? {},
+    );
+    const held = (entry: LeaseEntry): LeaseEntry => (entry.state === 'free' ? { ...entry, state: 'held' } : entry);
+    const listed = [...entries.values()];
+    return { nowMs, entries: quarantine.quarantinedForMs ? listed.map(held) : listed, ...quarantine };
   }
 
   /** As stored, in order. None if the store cannot or will not tell: a listing of this namespace does not need them. */

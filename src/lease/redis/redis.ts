@@ -8,6 +8,7 @@ import {
   type LeaseRequest,
   type LeaseScope,
   noOwner,
+  type Quarantine,
   type RecordStore,
 } from '../protocol.js';
 import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './advice.js';
@@ -83,8 +84,7 @@ class RedisStore implements RecordStore {
       records: textsIn(after).map(parseRecord),
       before: textsIn(before).map(parseRecord),
       storeTimeMs,
-      quarantinedForMs: Number(wait),
-      lossSign: Object.hasOwn(lossSigns, sign) ? lossSigns[sign] : undefined,
+      ...quarantineOf(wait, sign),
       cautions: this.#cautions.splice(0),
     };
   }
@@ -92,6 +92,11 @@ class RedisStore implements RecordStore {
   async identities(): Promise<readonly string[]> {
     const [fields] = await this.#run({ op: 'list' }, []);
     return textsIn(fields).filter((field) => /^\d+$/.test(field));
+  }
+
+  async quarantine(): Promise<Quarantine> {
+    const [wait, sign] = textsIn(await this.#run({ op: 'look' }, []));
+    return quarantineOf(wait, sign);
   }
 
   /** Only as many as a short scan of each node finds. */
@@ -168,6 +173,10 @@ class RedisStore implements RecordStore {
 /** A client may be set to give text as buffers. */
 function textsIn(list: unknown): string[] {
   return Array.isArray(list) ? list.map(String) : [];
+}
+
+function quarantineOf(wait: string, sign: string): Quarantine {
+  return { quarantinedForMs: Number(wait), lossSign: Object.hasOwn(lossSigns, sign) ? lossSigns[sign] : undefined };
 }
 
 function formatRecord(record: LeaseRecord | undefined): string {

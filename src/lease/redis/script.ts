@@ -21,7 +21,7 @@ export const lossSigns: Readonly<Record<string, string>> = {
 
 /** What the script is told before the identities, in this order. '' stands for none. */
 export const scriptArguments = [
-  // A `LeaseRequest`'s, or 'list'.
+  // A `LeaseRequest`'s, 'list', or 'look', which only asks for the wait.
   'op',
   'layout',
   'quarantineMs',
@@ -128,11 +128,11 @@ end
 -- A clock that has stepped back must not prolong the wait.
 if not newSign and lostAtMs and lostAtMs > nowMs then newSign = sign end
 
+if newSign then lostAtMs, sign = nowMs, newSign end
+if op == 'look' then return { 'ok', string.format('%.0f', waitMs()), startWaitMs > 0 and 'started' or sign or '' } end
+
 if kind == 'none' then redis.call('HSET', key, 'format', '${recordFormat}', 'layout', layout) end
-if newSign then
-  lostAtMs, sign = nowMs, newSign
-  redis.call('HSET', key, 'loss', string.format('%.0f:%s', nowMs, sign))
-end
+if newSign then redis.call('HSET', key, 'loss', string.format('%.0f:%s', nowMs, sign)) end
 if server and server ~= storedServer then redis.call('HSET', key, 'server', server) end
 local trusted = waitMs() == 0`;
 
