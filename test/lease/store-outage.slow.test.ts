@@ -1,9 +1,11 @@
 // Real pools under load while their store fails. Most of the time goes in waiting, so the tests run side by side.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { createPool, FlakepoolError, postgresLease, redisLease } from '../../dist/index.js';
 import { clashesAmong, eventually, underLoad } from '../support/load.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { connect, failureOf, ownerUntil } from '../support/stores.js';
+import { wrapStore } from '../support/wrapped-store.js';
 
 // Every pool wants the same worker ID.
 const among = '7';
@@ -15,6 +17,17 @@ async function expectNoClash(...loads) {
   await Promise.all(loads.map((load) => load.close()));
   expect(clashesAmong(...loads.map(({ batches }) => batches))).toMatchObject({ repeats: 0, sharedRuns: 0 });
   expect(loads.flatMap(({ failures }) => failures).filter((error) => !(error instanceof FlakepoolError))).toEqual([]);
+}
+
+/** Unlike the time of its last ID, this does not depend on how often a busy machine lets the pool run. */
+async function mintsUntilRefused({ pool, batches }) {
+  for (; ; await sleep(10)) {
+    try {
+      batches.push(BigUint64Array.of(pool.next()));
+    } catch ({ code }) {
+      if (code !== 'ERR_TIMEOUT') return { code, isPastBound: Date.now() >= pool.stats().leaseEndsAt };
+    }
+  }
 }
 
 const durableStores = [
@@ -58,8 +71,8 @@ for (const { name, installed, start, open, leaseOn } of durableStores) {
         await eventually(() => holder.pool.stats().leaseEndsAt > firstBoundMs);
 
         await server[fault]();
-        const faultMs = Date.now();
         holder.failures.length = 0;
+        const stop = mintsUntilRefused(holder);
         // Neither can be waiting for the server: it comes back only afterwards.
         const [refusal] = await Promise.all([failureOf(createPool({ workerIds: lease() })), leaver.close()]);
         expect(refusal).toMatchObject({
@@ -67,7 +80,7 @@ for (const { name, installed, start, open, leaseOn } of durableStores) {
           message: expect.stringMatching(fault === 'stop' ? /ECONNREFUSED/ : /answer/),
         });
         await eventually(() => holder.failures.some(({ code }) => code === 'ERR_LEASE_EXPIRED'));
-        expect(holder.lastMs()).toBeGreaterThan(faultMs);
+        expect(await stop).toEqual({ code: 'ERR_LEASE_EXPIRED', isPastBound: true });
         expect(holder.lastMs()).toBeLessThanOrEqual(holder.pool.stats().leaseEndsAt);
         expect(holder.warnings.map(({ code }) => code)).toContain('ERR_LEASE_STORE');
         expect(rival.batches).toEqual([]);
@@ -88,9 +101,10 @@ describe.skipIf(!hasRedis).concurrent('Redis loses writes', () => {
   async function setUp({ onTestFinished }, { snapshot, ...leaseOptions }) {
     const own = ownerUntil(onTestFinished);
     const server = own(await startRedis());
-    const join = (name, durable = false) => {
+    const join = (name, durable = false, around?) => {
       const { client } = own(connect[name](server.url));
-      const workerIds = redisLease(client, { among, ttlMs, durable, ...leaseOptions });
+      const lease = redisLease(client, { among, ttlMs, durable, ...leaseOptions });
+      const workerIds = around ? wrapStore(lease, around) : lease;
       return { client, ...own(underLoad({ workerIds, ...poolOptions })) };
     };
     if (snapshot) {
@@ -113,13 +127,13 @@ describe.skipIf(!hasRedis).concurrent('Redis loses writes', () => {
       const holder = join('ioredis', true);
       await holder.mintsAfter(0);
       holder.client.disconnect();
-      const crashMs = Date.now();
+      const [crashMs, stop] = [Date.now(), mintsUntilRefused(holder)];
       await server.restart();
       const rival = join('redis');
       await rival.mintsAfter(0);
       expect(rival.pool.layout.decode(rival.batches[0][0]).timestamp).toBeGreaterThan(crashMs + quarantineMs);
       expect(rival.warnings[0].message).toMatch(/Redis has just started.*durable: true/);
-      expect(holder.lastMs()).toBeGreaterThan(crashMs);
+      expect(await stop).toEqual({ code: 'ERR_LEASE_EXPIRED', isPastBound: true });
       expect((await eventually(() => holder.failures.at(-1))).code).toBe('ERR_LEASE_EXPIRED');
 
       await holder.client.connect();
@@ -131,7 +145,14 @@ describe.skipIf(!hasRedis).concurrent('Redis loses writes', () => {
 
     test('a holder that reconnects recovers, and a rival repeats nothing', async (context) => {
       const { server, join } = await setUp(context, { snapshot });
-      const holder = join('redis');
+      const renewals = [];
+      const holder = join('redis', false, async (request, send) => {
+        if (request.op !== 'renew') return send(request);
+        const endMs = holder.pool.stats().leaseEndsAt;
+        const reply = await send(request);
+        renewals.push({ isKept: reply.records[0]?.owner === request.owner, isLate: Date.now() > endMs - 100 });
+        return reply;
+      });
       await holder.mintsAfter(0);
       const crashMs = Date.now();
       await server.restart();
@@ -139,10 +160,13 @@ describe.skipIf(!hasRedis).concurrent('Redis loses writes', () => {
       const winner = await eventually(() =>
         [holder, rival].find((load) => load.lastMs() > crashMs + quarantineMs + 1500),
       );
-      // A vanished record is written back. One that shows another owner cannot be, so then the lease runs out.
-      if (!snapshot) expect(winner).toBe(holder);
+      const [untilWon, isHolder] = [renewals.length, winner === holder];
       await winner.close();
-      await (winner === holder ? rival : holder).mintsAfter(Date.now());
+      await (isHolder ? rival : holder).mintsAfter(Date.now());
+      // A vanished record is written back. One that shows another owner cannot be, so then the lease runs out.
+      // So it does on a machine that is too busy to restart Redis, or to renew, in time.
+      const upset = renewals.slice(0, isHolder ? untilWon : undefined).find(({ isKept, isLate }) => !isKept || isLate);
+      if (!snapshot) expect(upset ? upset.isLate : isHolder, JSON.stringify(renewals)).toBe(true);
       await expectNoClash(holder, rival);
     });
   });
