@@ -49,6 +49,6 @@ export function memoryForgets(): FlakepoolError {
   return warningOf(
     'store-not-durable',
     'memoryLease remembers nothing after the process ends, so this job would repeat its IDs if it were run again. ' +
-      "Give each run worker IDs that no earlier run had, and use the live pools' store, which remembers them.",
+      "Use the live pools' store, which remembers, and first reserve there the worker IDs that any run has had without it.",
   );
 }

@@ -58,7 +58,8 @@ export function writesLost(
     'writes-lost',
     `This pool's lease on worker IDs ${describeWorkerIds(workerIds)} was lost from ${storeName} while it ran, so their ` +
       `IDs with times from ${describeTime(fromMs)} to ${describeTime(toMs)} may have been repeated. Check those for ` +
-      'duplicates, and find what deleted the records or put older ones back.',
+      'duplicates, and find what deleted the records or put older ones back. Reservations and the records of backfills ' +
+      'may be gone too: see "Lost writes" in the deployment manual.',
   );
   return Object.assign(warning, { workerIds, fromMs, toMs });
 }

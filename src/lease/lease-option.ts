@@ -8,8 +8,8 @@ export function checkLeasable({ bits }: Geometry, subject: string): void {
   const names = Object.keys(bits);
   if (names[0] === 'timestamp' && names.at(-1) === 'sequence') return;
   throw invalidOption(
-    `${subject} needs timestamp highest and sequence lowest, and this layout is ${names.join(', ')}. Choose another ` +
-      'layout; only createGenerator mints in any.',
+    `${subject} needs timestamp highest and sequence lowest, and this layout is ${names.join(', ')}. Use ` +
+      'createGenerator, which mints in any, or, for tables that hold no IDs yet, another layout.',
   );
 }
 

@@ -74,7 +74,7 @@ export class Shortage {
       describeSpent(taken, timeline),
       describeReserved(refused),
       freeCount + refused.length < count && 'Generators on this thread use the rest.',
-      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs if the layout has any.`,
+      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs, which nothing uses without this store.`,
     ];
     const error = warningOf(hopeful ? 'waiting-for-worker-ids' : 'no-worker-ids', message.filter(Boolean).join(' '));
     return { error, outlook: hopeful ? 'waiting' : 'lasting' };

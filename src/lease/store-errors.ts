@@ -7,9 +7,10 @@ import { type LeaseScope, recordFormat } from './protocol.js';
 export function damagedRecord(where: string, problem: string, removal: string): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_STORE',
-    `The lease record ${where} is damaged: ${problem}. Stop the pools that use it, wait until the clock has passed ` +
-      `every ID that they minted, then ${removal}. That forgets what the worker IDs were used for. So before anything ` +
-      'mints again, reserve each of them with flakepool leases reserve, and clear those that were not reserved before.',
+    `The lease record ${where} is damaged: ${problem}. End every pool and backfill of the namespace, wait until the ` +
+      `clock has passed every ID that they minted, then ${removal}. That forgets what the worker IDs were used for. So ` +
+      'before any starts again, reserve each forgotten one with flakepool leases reserve, and clear those that were not ' +
+      'reserved before.',
   );
 }
 

@@ -1,7 +1,15 @@
 // Which worker IDs a backfill gets, and what it does when its store or its rivals are in the way.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createGenerator, defineLayout, FlakepoolError, hostLease, layouts, memoryLease } from '../../dist/index.js';
+import {
+  createGenerator,
+  defineLayout,
+  FlakepoolError,
+  hostLease,
+  layouts,
+  memoryLease,
+  reserveWorkerIds,
+} from '../../dist/index.js';
 import { eventually } from '../support/load.js';
 import { coded, ownLease, startPool } from '../support/pools.js';
 import { runScript } from '../support/process.js';
@@ -188,6 +196,17 @@ test('memoryLease is warned of, and a handler that throws loses neither the warn
   };
   expect(await workerIdsFor(memoryLease({ among: [3], namespace: freshNamespace() }), { onWarning })).toEqual([3]);
   expect(await emitted).toEqual(coded('ERR_INVALID_OPTION', /remembers nothing/));
+});
+
+test("after a run on memoryLease, its warning's advice repeats no ID", async () => {
+  const [namespace, warnings] = [freshNamespace(), []];
+  const onWarning = ({ message }) => warnings.push(message);
+  const first = await startBackfill({ workerIds: memoryLease({ among: [0], namespace }), onWarning });
+  expect(await eventually(() => warnings[0])).toMatch(/live pools' store.* first reserve there the worker IDs/);
+  const workerIds = hostLease({ namespace, among: '0-1' });
+  await reserveWorkerIds(workerIds, first.workerIds, { name: 'earlier-run' });
+  expect((await startBackfill({ workerIds })).at(midnight)).not.toBe(first.at(midnight));
+  await expect(workerIdsFor(workerIds)).rejects.toEqual(taken());
 });
 
 test('a program that only backfills starts no thread, and ends by itself', async () => {

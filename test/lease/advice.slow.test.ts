@@ -44,6 +44,7 @@ async function site(kind, workerBits, own, ids) {
   };
   return {
     layout,
+    namespace,
     lease,
     /** Runs a line of the manual, whose ranges are for ten worker bits. */
     async follow(line) {
@@ -203,6 +204,29 @@ describe.concurrent('a backfill that finds no worker ID', () => {
       expect(repeatsIn([...ids, ...(await stamp({ namespace: freshNamespace() }))])).toBeGreaterThan(0);
     });
   }
+});
+
+test.concurrent('after lost writes, the steps of the manual keep pools and backfills off what was forgotten', async ({
+  onTestFinished,
+}) => {
+  const [own, ids] = [ownerUntil(onTestFinished), []];
+  const { layout, lease, follow, pool, namespace } = await site('host', 2, own, ids);
+  const backfill = () => createBackfill({ workerIds: lease(), layout, from: 15e11, to: 15e11 });
+  await follow('leases reserve 0-255 --for billing');
+  await Promise.all([backfill(), backfill(), backfill()]);
+  fs.rmSync(join(process.env.FLAKEPOOL_STATE_DIR, `ns-${namespace}`), { recursive: true });
+  const intruder = await pool({ among: [0], count: 1 });
+  await expect(follow('leases reserve 0-255 --for billing')).rejects.toThrow('Stop a holder');
+
+  await intruder.close();
+  await follow('leases reserve 0-255 --for billing');
+  await follow('leases reserve 256-1023 --for repair');
+  await follow('leases clear 256-1023 --yes');
+  await expect(backfill()).rejects.toEqual(taken());
+  await pool({ count: 3 });
+  ids.push(layout.encode({ timestamp: Date.now(), worker: 0, sequence: 0 }));
+  await expect(createPool({ workerIds: lease({ among: [0] }), layout })).rejects.toEqual(taken(/0 for "billing"/));
+  expect(repeatsIn(ids)).toBe(0);
 });
 
 test.concurrent("a damaged record's way out leaves the past spent", async () => {
