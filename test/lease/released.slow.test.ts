@@ -23,7 +23,8 @@ for (const { commit, kinds, backfills } of releases) {
           kind === 'custom'
             ? { lease: ({ customLease }, options) => customLease(map, options) }
             : own(openStore(await serverOf(kind)));
-        const lease = (flakepool, options?) => store.lease(flakepool, { namespace, ttlMs: 500, ...options });
+        // With the usual ttlMs: on a busy disk one write can outlast a short lease, and then no pool starts.
+        const lease = (flakepool, options?) => store.lease(flakepool, { namespace, ...options });
         const quiet = { onWarning() {} };
         await present.reserveWorkerIds(lease(present), '0-2', { name: 'sql', ...quiet });
         await present.reserveWorkerIds(lease(present), '3-6', { name: 'An old library', ...quiet });
@@ -37,18 +38,19 @@ for (const { commit, kinds, backfills } of releases) {
           await expect(backfill('0-7')).rejects.toEqual(refusal);
           expect((await released.listLeases(lease(released)))[0].state).toBe('future');
         }
-        const poolAmong = (among) =>
+        const poolWith = (options) =>
           released.createPool({
-            workerIds: lease(released, { among, count: 1 }),
+            workerIds: lease(released, { count: 1, ...options }),
             maxBorrowMs: 0,
             ...quiet,
           });
         for (let restart = 0; restart < 5; restart++) {
-          const pool = await poolAmong('0-7');
+          const pool = await poolWith({ among: '0-7' });
           const ids = await pool.take(5000).finally(pool.close);
           expect(new Set(Array.from(ids, (id) => (id >> 12n) & 1023n))).toEqual(new Set([7n]));
         }
-        await expect(poolAmong('0-6')).rejects.toEqual(refusal);
+        // It only reads, for as long as a lease would last.
+        await expect(poolWith({ among: '0-6', ttlMs: 500 })).rejects.toEqual(refusal);
         expect((await present.listLeases(lease(present))).slice(0, 7)).toEqual(reserved);
       });
     }
