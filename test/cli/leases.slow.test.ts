@@ -1,5 +1,6 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { createPool, postgresLease, redisLease } from '../../dist/index.js';
+import { eventually } from '../support/load.js';
 import { runCli } from '../support/process.js';
 import { freePort, hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { connect, ownerUntil, storeOf, take } from '../support/stores.js';
@@ -58,6 +59,21 @@ describe.concurrent('the command', () => {
     own(await createPool({ workerIds: lease({ among: [6] }), onWarning() {} }));
     expect((await states())[0]).toBe('5 free');
     expect((await leases()).stdout).toMatch(/102\d of 1024 worker IDs are free/);
+  });
+
+  test.skipIf(!hasRedis)('takes neither a replica nor a user without INFO for a sign of lost writes', async () => {
+    const start = async () => own(await startRedis({ args: ['--repl-diskless-sync-delay', '0'] }));
+    const [primary, replica] = await Promise.all([start(), start()]);
+    await replica.cli('replicaof', '127.0.0.1', primary.port);
+    const { client } = own(connect.ioredis(primary.url));
+    const leaseWith = (options) => redisLease(client, { ttlMs: 100, ...options });
+    const { lease, leases } = namespaceIn(leaseWith, ['--ttl-ms', '100']);
+    await (await createPool({ workerIds: lease({ among: [6] }), onWarning() {} })).close();
+    await eventually(async () => (await client.wait(1, 100)) === 1);
+    await primary.cli('acl', 'setuser', 'viewer', 'on', '>x', '~*', '+@all', '-@write', '-info');
+    for (const url of [replica.url, primary.url.replace('//', '//viewer:x@')]) {
+      expect((await leases('--store', url)).stdout, url).toMatch(/^6 +free .*1024 of 1024 worker IDs are free/ms);
+    }
   });
 
   test.skipIf(!hasRedis)('names a store that is down, without its password', async () => {

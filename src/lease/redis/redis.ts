@@ -157,7 +157,7 @@ class RedisStore implements RecordStore {
       if (this.#clientHasInfo) throw error;
     });
     this.#clientHasInfo = info !== undefined;
-    const lines = String(info).match(/^(run_id|uptime_in_seconds|master_replid2):\S+/gm);
+    const lines = String(info).match(/^(run_id|uptime_in_seconds|master_replid2|role):\S+/gm);
     return lines?.join('\n') ?? 'none';
   }
 

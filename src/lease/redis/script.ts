@@ -91,7 +91,8 @@ if quarantineMs > 0 then
   if givenInfo == '' and not (uptime and runId) then return { 'info' } end
   -- Uptime counts the turns of the clock's second, so the server may have started just before the first of them.
   if uptime then startWaitMs = quarantineMs - ((uptime - 1) * 1000 + intoSecondMs) end
-  local promotion = string.match(info('replication'), 'master_replid2:0*(%x*)') or ''
+  local replication = info('replication')
+  local promotion = string.match(replication, 'master_replid2:0*(%x*)') or ''
   server = runId and runId .. promotion
 
   if storedServer then
@@ -108,6 +109,8 @@ if quarantineMs > 0 then
       if string.find(calls, 'cmdstat_' .. command .. ':calls=[1-9]') then newSign = 'flushed' end
     end
   end
+  -- Pools ask the primary, of which a replica's own history says nothing.
+  if op == 'look' and string.find(replication, 'role:slave') then newSign, startWaitMs = nil, 0 end
 end
 
 local function waitMs()
