@@ -30,7 +30,8 @@ export class StoreContact {
   #failures = 0;
   /** The waits that they cost. A clock would also count the time for which this thread was busy. */
   #failedForMs = 0;
-  #quarantineEndMs: number | undefined;
+  /** How many more pauses a job will give to quarantines. Counted, for the same reason. */
+  #pausesLeft: number | undefined;
 
   constructor(setup: ContactSetup) {
     this.#setup = setup;
@@ -57,10 +58,10 @@ export class StoreContact {
   /** Waits for a part of a quarantine, during which the pools that are running write their records back. */
   *sitOut(reply: LeaseReply): Steps<void> {
     const { quarantinedForMs = 0 } = reply;
-    const { storeName, clock, holder } = this.#setup;
-    this.#quarantineEndMs ??= clock.monotonicMs() + quarantinedForMs;
+    const { storeName, holder } = this.#setup;
+    this.#pausesLeft ??= (quarantinedForMs + patienceMs) / longestPauseMs;
     if (holder) holder.report({ error: this.quarantineOf(reply), outlook: 'waiting' });
-    else if (clock.monotonicMs() > this.#quarantineEndMs + patienceMs) throw keepsLosingWrites(storeName);
+    else if (this.#pausesLeft-- <= 0) throw keepsLosingWrites(storeName);
     yield* this.pause(Math.min(quarantinedForMs, longestPauseMs));
   }
 

@@ -4,6 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { customLease, listLeases, redisLease, reserveWorkerIds } from '../../dist/index.js';
 import { newReservationOwner } from '../../dist/lease/reservation.js';
 import { sleepSync } from '../../dist/time.js';
+import { eventually } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';
 import { hasRedis, startRedis } from '../support/servers.js';
@@ -24,13 +25,23 @@ test('no job blames the store for the 6 s in which its own thread was busy', asy
       ++calls <= 2 ? sleep(10).then(() => Promise.reject(new Error('timeout'))) : list(namespace);
     return customLease(store, { among: [3] });
   };
+  // The second reply of a quarantine is read long after its end.
+  let [requests, wake] = [0, () => {}];
+  const quarantined = scripted({ among: [3] }, async (request, apply) => {
+    if (++requests === 2) await new Promise((resolve) => (wake = resolve));
+    return { ...apply(request), quarantinedForMs: requests <= 2 ? 10 : 0 };
+  });
+  const waiting = workerIdsFor(quarantined.lease, { onWarning() {} });
+  await eventually(() => requests === 2);
   const jobs = [
+    waiting,
     workerIdsFor(connecting()),
     listLeases(connecting()),
     reserveWorkerIds(connecting(), [3], { name: 'a' }),
   ];
   sleepSync(6000);
-  expect(await Promise.all(jobs)).toEqual([[3], [], { workerIds: [3], neverUsed: [3] }]);
+  wake();
+  expect(await Promise.all(jobs)).toEqual([[3], [3], [], { workerIds: [3], neverUsed: [3] }]);
 });
 
 test.concurrent('a store that takes 1.3 s a call serves a backfill, which spends no more than it needs', async () => {
