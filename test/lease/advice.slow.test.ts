@@ -220,8 +220,14 @@ test.concurrent('after lost writes, the steps of the manual keep pools and backf
 
   await intruder.close();
   await follow('leases reserve 0-255 --for billing');
-  await follow('leases reserve 256-1023 --for repair');
-  await follow('leases clear 256-1023 --yes');
+  // It mints nothing, so it gives its worker ID back as it found it: unused.
+  const idle = own(await createPool({ workerIds: lease({ among: [3] }), layout, threads: 0 }));
+  const rest = /reserve and then clear every other[^.]*held/.test(textOf('docs/deployment.md'))
+    ? '256-1023'
+    : '256-767';
+  await idle.close();
+  await follow(`leases reserve ${rest} --for repair`);
+  await follow(`leases clear ${rest} --yes`);
   await expect(backfill()).rejects.toEqual(taken());
   await pool({ count: 3 });
   ids.push(layout.encode({ timestamp: Date.now(), worker: 0, sequence: 0 }));
