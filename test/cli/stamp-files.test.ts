@@ -64,6 +64,11 @@ describe('gzip', () => {
     expect(await cli('verify', { input })).toMatchObject({ ...failure(1, /cut off/), stdout: '' });
   });
 
+  test.each([0, 2])('that is cut off after %i bytes is known by its name', async (length) => {
+    const cwd = folderWith({ 'a.csv.gz': packed.subarray(0, length) });
+    expect(await cli('verify a.csv.gz', { cwd })).toMatchObject({ ...failure(1, /cut off/), stdout: '' });
+  });
+
   test('in a pipe that stays open does not hold up a failure', async () => {
     const child = spawn(process.execPath, [cliPath, 'stamp']);
     child.stdin.write(gzipSync(`id\n${'1\n'.repeat(100)}`));

@@ -52,7 +52,7 @@ function inputOf(facts: Omit<Input, 'read' | 'bytesRead'>, open: () => Readable 
     const source = open();
     input.bytesRead = 0;
     try {
-      yield* unpacked(chunksOf(source), isPacked);
+      yield* unpacked(chunksOf(source), facts.name, isPacked);
     } finally {
       // Unpacking reads ahead, and that read would keep the process waiting on a silent pipe.
       if ('destroy' in source) source.destroy();
@@ -66,9 +66,11 @@ function inputOf(facts: Omit<Input, 'read' | 'bytesRead'>, open: () => Readable 
 
 const gzipSignature = Buffer.of(0x1f, 0x8b, 0x08);
 
-async function* unpacked(chunks: AsyncGenerator<Buffer>, isPacked: boolean): AsyncGenerator<Buffer> {
+async function* unpacked(chunks: AsyncGenerator<Buffer>, name: string, isPacked: boolean): AsyncGenerator<Buffer> {
   let first: Buffer = Buffer.alloc(0);
-  while (first.length < gzipSignature.length && first.equals(gzipSignature.subarray(0, first.length))) {
+  const isUndecided = () =>
+    first.length < gzipSignature.length && first.equals(gzipSignature.subarray(0, first.length));
+  while (isUndecided()) {
     const { done, value } = await chunks.next();
     if (done) break;
     first = Buffer.concat([first, value]);
@@ -77,10 +79,12 @@ async function* unpacked(chunks: AsyncGenerator<Buffer>, isPacked: boolean): Asy
     if (first.length > 0) yield first;
     yield* chunks;
   }
-  if (!first.subarray(0, gzipSignature.length).equals(gzipSignature)) return yield* all();
+  // A failed export may leave too little to go by, and must not pass for one with no rows.
+  const isGzip = isUndecided() ? /\.gz$/i.test(name) : first.subarray(0, gzipSignature.length).equals(gzipSignature);
+  if (!isGzip) return yield* all();
   const { gunzipped, inflates } = await import('./gzip.js');
   // A packed ID can start with any bytes.
-  yield* isPacked && !inflates(first) ? all() : gunzipped(all());
+  yield* isPacked && !isUndecided() && !inflates(first) ? all() : gunzipped(all());
 }
 
 /** In lower case, and from before a `.gz`: `csv` for `Rows.CSV.gz`. */
