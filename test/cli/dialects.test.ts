@@ -18,10 +18,15 @@ describe('an export gets an ID in each row', () => {
     ['COPY with a quote that never closes', '«id\t»n\ttitle\n«1\t»7\t"Untitled\n«2\t»8\tlamp\n'],
     ['COPY with quotes in two columns', '«id\t»a\tb\n«1\t»"x\t1\n«2\t»y\t2"\n«3\t»z\t3\n'],
     ['mysql -B', '«id\t»n\tnote\n«1\t»7\tone\r\\ntwo\n«2\t»8\t"Hi", she said\n«3\t»9\tNULL\n'],
+    [
+      'mysql -B, with a line end from Windows in each row',
+      '«id\t»n\tnote\ta\tb\n«1\t»7\tone\r\\ntwo\tx\ty\n«2\t»8\tthree\r\\nfour\tx\ty\n',
+    ],
     ['Spark', '«id,»n,note\n«1,»7,"say \\"hi\\", then\nleave"\n«2,»8,""\n«3,»9,"a,C:\\\\"\n«4,»10,C:\\\n'],
     ['Spark with semicolons', '«id;»n;note\n«1;»7;"\\"a;b\\""\n«2;»8;"x\\";y;z"\n«3;»9;"\\";"\n'],
     ['Hive', '«1\x01»7\x01a,b\x02c\x01\\N\n«2\x01»8\x01"d,e\x01f\n', { headerLine: 0 }],
     ["R's write.table", '«id »"who" "n"\n"1" «1 »"Al B" 5\n"2" «2 »"say \\"hi\\"" NA\n'],
+    ["R's write.table, with an empty last column", '«id »"n" "note"\n"1" «1 »5 ""\n"2" «2 »6 ""\n'],
     ["R's write.table, with one column", '«id »"x"\n"1" «1 »5\n"2" «2 »6\n'],
     ["R's write.table, with tabs", '«id\t»"mpg"\t"cyl"\n"Mazda"\t«1\t»21\t6\n"Fiat"\t«2\t»32\t4\n'],
     ["R's write.table, with no quotes", '«id,»who,n\n1,«1,»Al,5\n2,«2,»Bo,6\n'],
@@ -114,6 +119,14 @@ test.each([
   const { bytes, doubts } = await stampRows(text, { name });
   expect([String(bytes).slice(0, 3), doubts]).toEqual([`id${separator}`, [expect.stringContaining('--separator')]]);
   expect((await stampRows(text, { name, separator })).doubts).toEqual([]);
+});
+
+test('so does a separator that the first row has and that fits no run of rows', async () => {
+  const ragged = 'a;b;c\nx;y\nx;y;z\n';
+  expect((await stampRows(ragged)).doubts).toEqual([expect.stringMatching(/one column.*";".*--separator/)]);
+  await expect(stampRows(ragged, { separator: ';' })).rejects.toThrow(/^line 2: This row has 2 fields/);
+  expect((await stampRows(ragged, { separator: ',' })).doubts).toEqual([]);
+  expect((await stampRows('tags\nx;y\nx;y;z\n')).doubts).toEqual([]);
 });
 
 test('verify warns of a tie too, and a wrong --separator or --quotes is wrong usage', async () => {

@@ -122,10 +122,10 @@ function byShape<Row extends SampleRow>(sample: Row[]): Row {
  * Whether the rows start with a name for which the first has no field, as R writes them. A title or a header that has
  * lost its last name is as short, so it takes a sign: the rows count from 1, or `isMarked`.
  */
-export function hasRowNames([first, ...rows]: SampleRow[], isMarked: boolean): boolean {
+export function hasRowNames([first, ...rows]: (SampleRow & { written: string[] })[], isMarked: boolean): boolean {
   if (rows.length === 0 || rows.some(({ cells }) => cells.length !== first.cells.length + 1)) return false;
   const names = rows.map(({ cells }) => cells[0]);
-  const endsInSeparator = rows.every(({ cells }) => cells.at(-1) === '');
+  const endsInSeparator = rows.every(({ written }) => written.at(-1)?.trim() === '');
   if (endsInSeparator || new Set(names).size < names.length || /^\d{11}/.test(names[0])) return false;
   const counts = names.every((name, index) => name === String(index + 1));
   return isMarked || (counts && first.cells.length > 1 && !hasValues(first));

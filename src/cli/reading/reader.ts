@@ -61,8 +61,8 @@ export class Reader {
   /** Reads ahead until `isEnough` accepts the whole lines at the start. It gives them, each ended by a line feed. */
   async peek(isEnough: (lines: string) => boolean): Promise<string> {
     for (;;) {
-      // A carriage return at the very end may be the first half of a line end.
-      const text = this.text.replace(/\r(?=[^\n])/g, '\n');
+      // A carriage return at the very end may be the first half of a line end. One before \n is in a field of `mysql -B`.
+      const text = this.text.replace(/\r(?=[^\n])(?!\\n)/g, '\n');
       const lines =
         this.ended && /[^\n]/.test(text.slice(-1)) ? `${text}\n` : text.slice(0, text.lastIndexOf('\n') + 1);
       if (isEnough(lines) || this.length > longestRow || !(await this.more())) return lines;

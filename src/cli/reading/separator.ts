@@ -47,7 +47,16 @@ export function findSeparator(lines: string, extension: string, startsAtHeader: 
   const runs = candidates.map((separator) => Math.max(...samples.map((rows) => longestRun(rows, separator))));
   const tied = candidates.filter((_, index) => runs[index] === Math.max(...runs));
   const isLone = tied.length === 0 || (Math.max(...runs) === 0 && !startsAtHeader);
-  if (isLone) return extension === 'tsv' ? '\t' : ',';
+  if (isLone) {
+    const usual = extension === 'tsv' ? '\t' : ',';
+    const other = inHeader.find((separator) => separator !== usual);
+    if (other && !inHeader.includes(usual)) {
+      doubts.push(
+        `The rows were read as one column: the first has ${show(other)}, but not as often as the next. Choose with --separator.`,
+      );
+    }
+    return usual;
+  }
 
   const best = extension === 'csv' && tied.includes(',') && commaBeats(tied[0], first) ? ',' : tied[0];
   const rival = tied.find((separator) => separator !== best);
