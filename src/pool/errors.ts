@@ -32,7 +32,9 @@ export function noLease(control: Control, situation: string): FlakepoolError {
     return trouble.error;
   }
   if (!neverLeased) {
-    return leaseExpired(control, `${situation} Call again later, unless the pool's own thread has ended.`);
+    const causes =
+      "If that fails too, the store takes longer than ttlMs to answer, or the pool's own thread has ended.";
+    return leaseExpired(control, `${situation} Call again later. ${trouble ? '' : causes}`.trim());
   }
   return new FlakepoolError(
     'ERR_LEASE_STORE',

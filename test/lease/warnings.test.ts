@@ -1,9 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { warningOf, warningReasons } from '../../dist/errors.js';
 import { FlakepoolError } from '../../dist/index.js';
 import { textOf } from '../docs/pages.js';
 import { eventually } from '../support/load.js';
-import { ownLease, startPool } from '../support/pools.js';
+import { coded, ownLease, startPool } from '../support/pools.js';
 import { run } from '../support/process.js';
 import { wrapStore } from '../support/wrapped-store.js';
 
@@ -43,6 +44,15 @@ test.each([
   const { warnings } = await startPool({ workerIds, threads: 0 });
   await eventually(() => warnings.some((warning) => warning.reason === reason));
   expect(warnings.filter((warning) => warning.code !== warningOf(warning.reason, '').code)).toEqual([]);
+});
+
+test('a store that answers only after ttlMs is named as a cause', async () => {
+  let delayMs = 0;
+  const workerIds = wrapStore(ownLease({ ttlMs: 100 }), (request, send) => sleep(delayMs).then(() => send(request)));
+  const { pool } = await startPool({ workerIds, threads: 0, timeoutMs: 200 });
+  delayMs = 300;
+  await sleep(200);
+  await expect(pool.nextAsync()).rejects.toEqual(coded('ERR_LEASE_EXPIRED', /longer than ttlMs/));
 });
 
 test('the OpenTelemetry example reports its IDs and its lease', async () => {
