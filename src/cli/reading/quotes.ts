@@ -36,6 +36,9 @@ export class QuoteFinder {
   /** The first rows in the likeliest style, to find the header by. It rules out no style. */
   sample(from: number, line: number): Rows {
     const [first, ...others] = this.#readings.map((rows) => rows.scan(from, line));
+    // Plain quotes in two rows would join them, and the result could pass for a header, which no scan sees.
+    const plain = others.find((rows) => !isQuoted(rows));
+    if (plain && !this.#expectsQuotes && first.quotesMatter && isEven(plain) && !isEven(first)) return plain;
     if (!first.fault) return first;
     const mayBeUnquoted = !this.#expectsQuotes || (!first.quotesMatter && first.fault === 'stray quote');
     return others.find((rows) => !rows.fault && (isQuoted(rows) || mayBeUnquoted)) ?? first;
@@ -114,6 +117,12 @@ export class QuoteFinder {
 }
 
 const isQuoted = (rows: Rows) => rows.dialect.quotes !== 'none';
+
+/** Whether several rows all have the same several fields. */
+const isEven = (rows: Rows) =>
+  rows.count > 1 &&
+  rows.width(0) > 1 &&
+  reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) === Number.POSITIVE_INFINITY;
 
 /** The offset of the first row that does not fit. */
 function reachOf(rows: Rows, fits: (rows: Rows, row: number) => boolean): number {
