@@ -8,6 +8,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import { DuckDBInstance } from '@duckdb/node-api';
 
 const [command, file, target, ...flags] = process.argv.slice(2);
@@ -40,14 +41,18 @@ if (command === 'verify') {
   await exportColumn(target);
   flakepool('verify', csv, '--column', '2', '--header-line', '1', ...flags);
 } else {
+  const options = { column: { type: 'string', default: 'id' }, 'time-column': { type: 'string' } };
+  const { column: key, 'time-column': time } = parseArgs({ args: flags, options, strict: false }).values;
   const columns = (await duckdb.runAndReadAll(`SELECT * FROM ${rows} LIMIT 0`)).columnNames();
-  if (columns.some((column) => column.toLowerCase() === 'id')) throw new Error(`${file} already has a column id.`);
-  await exportColumn(flags.includes('--time-column') && flags[flags.indexOf('--time-column') + 1]);
+  if (columns.some((column) => column.toLowerCase() === key.toLowerCase())) {
+    throw new Error(`${file} already has a column ${key}. Give the new one another name with --column.`);
+  }
+  await exportColumn(time);
   flakepool('stamp', csv, '-o', csv, ...flags);
   await duckdb.run(`
     COPY (
-      SELECT keys.id, rows.*
+      SELECT keys.${name(key)}, rows.*
       FROM ${rows} AS rows
-      POSITIONAL JOIN read_csv(${text(csv)}, header = true, types = {'id': 'BIGINT'}) AS keys
+      POSITIONAL JOIN read_csv(${text(csv)}, header = true, types = {${text(key)}: 'BIGINT'}) AS keys
     ) TO ${text(target)} (FORMAT parquet)`);
 }

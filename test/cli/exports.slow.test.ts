@@ -132,6 +132,12 @@ test('parquet.js, to which the message for Parquet points, stamps a file and fin
   await ask(
     'COPY (FROM rows.parquet LIMIT 600) TO part0.parquet; COPY (FROM rows.parquet OFFSET 600) TO part1.parquet',
   );
+  expect(await example(name, 'stamp part0.parquet named.parquet --column key --time-column=made', cwd)).toMatchObject({
+    code: 0,
+  });
+  expect(await ask('SELECT key >> 22 AS tick FROM named.parquet')).toEqual(
+    await ask('SELECT id >> 22 AS tick FROM keyed.parquet LIMIT 600'),
+  );
   expect(await example(name, 'stamp part*.parquet whole.parquet --time-column made', cwd)).toMatchObject({ code: 0 });
   expect(await ask('SELECT * REPLACE (id >> 22 AS id) FROM whole.parquet')).toEqual(
     await ask('SELECT * REPLACE (id >> 22 AS id) FROM keyed.parquet'),
