@@ -79,6 +79,7 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
 
   test.each([
     ['far into the file', `n\ttitle\n${filler('1\t"plain"\n')}${disputed}`, {}, 20_002],
+    ['after many rows with the same ends in both', `a|b|\n${filler('"x|y"|1|\n')}1|"open\n2|shut"\n`, {}, 20_002],
     ['with no header', `1\t"a\tx\n2\tb\t27"\n`, { headerLine: 0 }, 1],
     ['with bars', `n|title\n${disputed.replaceAll('\t', '|')}`, {}, 2],
     ['with one column', 'title\n"Untitled\nlamp\n27"\n', { name: 'titles.txt', headerLine: 1 }, 2],

@@ -6,7 +6,7 @@ import { type Dialect, type Quotes, quoteStyles, Rows } from './scanner.js';
 
 /** How far beyond a row in dispute the styles are tried. */
 const lookAhead = 65_536;
-/** Each dispute costs several scans, so after this many that settle nothing the likeliest style wins. */
+/** Each dispute costs several scans, so after this many that settle nothing, only a row's end is disputed. */
 const mostDraws = 50;
 
 interface Styles {
@@ -51,9 +51,14 @@ export class QuoteFinder {
     if (!others.some((other) => this.#mayDiffer(first, other))) return first;
     for (const other of others) other.scan();
     let agreed = 0;
-    while (others.every((other) => first.agrees(other, agreed))) agreed++;
+    while (others.every((other) => this.#agree(first, other, agreed))) agreed++;
     if (agreed > 0 || (first.count === 0 && !first.fault)) return first.keep(agreed);
     return this.#settle(fits);
+  }
+
+  #agree(first: Rows, other: Rows, row: number): boolean {
+    if (this.#draws < mostDraws) return first.agrees(other, row);
+    return row < first.count && row < other.count && first.start(row + 1) === other.start(row + 1);
   }
 
   #mayDiffer(first: Rows, other: Rows): boolean {
@@ -111,7 +116,7 @@ export class QuoteFinder {
 
   /** Reads one row in the likeliest style, and leaves the others open. */
   #draw(): Rows {
-    if (++this.#draws === mostDraws) this.#readings.length = 1;
+    this.#draws++;
     return this.#readings[0].keep(1);
   }
 }
