@@ -200,3 +200,9 @@ describe('--fill', () => {
     await expect(stamping).rejects.toThrow(/^line 4: This row has 2 fields/);
   });
 });
+
+test('a table that starts with a JSON field is told of --separator', async () => {
+  const text = `{"n": 1}\t${a}\n{"n": 2}\t${b}\n`;
+  await expect(stampRows(text, { headerLine: 0 })).rejects.toThrow(/^line 1: .*add --separator/);
+  expect((await readIds(text, { column: '2', separator: 'tab' })).ids).toEqual([a, b]);
+});

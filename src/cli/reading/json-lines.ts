@@ -49,7 +49,7 @@ export function objectOf(source: string): JsonObject {
     // Trimming takes away the byte-order mark of a file that was appended.
     parsed = JSON.parse(strict.trim());
   } catch (error) {
-    throw new InputError(`This line is not JSON: ${messageOf(error)}. ${oneObjectALine}`);
+    throw new InputError(`This line is not JSON: ${messageOf(error)}. ${oneObjectALine} For a table, add --separator.`);
   }
   if (isObject(parsed)) return parsed;
   throw new InputError(`This line is ${show(parsed)}, not an object. ${oneObjectALine}`);
