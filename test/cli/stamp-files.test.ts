@@ -142,6 +142,15 @@ test('with --fill a job can be run again, and then spends no worker ID', async (
   expect(readFileSync(join(cwd, 'a.csv'), 'utf8')).toBe(first);
 });
 
+test.each(['id,n\n1,a\n2,b\n,c\n', '{"id":1}\n{"id":2}\n{}\n'])(
+  '--fill warns once of a serial key (%#)',
+  async (input) => {
+    const warning = expect.stringMatching(/^flakepool: warning: .*plain counter.*--column\.\n$/);
+    expect(await cli('stamp --fill', { input })).toMatchObject({ code: 0, stderr: warning });
+    expect(idsIn((await cli('stamp --fill --column key', { input })).stdout)).toHaveLength(3);
+  },
+);
+
 describe('--fill does not mint again the IDs that it keeps', () => {
   const kept = layouts.snowflake.encode({ timestamp: Date.UTC(2021, 2, 4), worker: 9, sequence: 0 });
   const fill = '--fill --time-column at --utc';

@@ -63,7 +63,7 @@ async function* batchesOf({ reader, doubts }: Reading, options: SlotOptions): As
     } else if (place.parent[place.key] === null || place.parent[place.key] === '') {
       slots.add(...spanIn(lines, row, [...place.path, place.key]), inPlaceOfValue);
     } else {
-      keep(textAt(source, place) ?? '', options);
+      keep(textAt(source, place) ?? '', options, doubts);
       return;
     }
     if (timeColumn === undefined) return;

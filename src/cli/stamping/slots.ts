@@ -146,13 +146,18 @@ function lastDigitsAt(view: DataView, at: number): number {
 }
 
 export const otherName =
-  'Give the new one another name with --column, or add --fill to keep its IDs and fill its blanks.';
+  'Give the new one another name with --column, or, if it holds Snowflake IDs, add --fill to fill its blanks.';
+
+// In the default layout, the first second after the epoch.
+const counterLimit = 2n ** 32n;
+const keptCounter = '--fill kept numbers that look like a plain counter. To give every row an ID, name a new --column.';
 
 /** With --fill, what a row has in the column must be an ID: a rounded one, or other data, must not pass for a key. */
-export function keep(cell: string, { column, kept }: SlotOptions): void {
+export function keep(cell: string, { column, kept }: SlotOptions, doubts: string[]): void {
   try {
     const id = parseId(cell);
     kept?.add(id);
+    if (id < counterLimit && !doubts.includes(keptCounter)) doubts.push(keptCounter);
   } catch (error) {
     throw new InputError(`--fill keeps the IDs in ${show(column)}, and this is none. ${messageOf(error)}`);
   }

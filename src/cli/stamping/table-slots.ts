@@ -100,7 +100,7 @@ async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Co
     } else if (isNull(table.cell(rows, row, fillIndex))) {
       slots.add(rows.fieldStart(row, fillIndex), rows.fieldEnd(row, fillIndex), inPlaceOfField);
     } else {
-      keep(table.cell(rows, row, fillIndex), options);
+      keep(table.cell(rows, row, fillIndex), options, doubts);
       return;
     }
     if (timeIndex !== undefined) slots.addTime(table.cell(rows, row, timeIndex), rows.line(row));
