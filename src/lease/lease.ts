@@ -108,7 +108,7 @@ function checkCountFits(count: number | undefined, among: WorkerIdSet): void {
   if (count === undefined || count <= among.size) return;
   throw invalidOption(
     `count is ${count}, but there are only ${among.size} worker IDs to pick from (up to ${among.highest}). ` +
-      'Lower count, or widen among to worker IDs that nothing uses without this store.',
+      'Lower count, or widen among to worker IDs that nothing uses outside this store.',
   );
 }
 

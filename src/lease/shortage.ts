@@ -65,6 +65,7 @@ export class Shortage {
     const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
     const isLongLease = (record: Taken) => record.boundMs <= nowMs + ttlOf(record) + this.#usualMs;
     const waysOut = taken.length > 0 ? [holders ? 'Stop a holder' : 'Wait'] : [];
+    if (holders && this.#taker === 'reservation') waysOut.push('restart it with an among that leaves these out');
     if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
     const message = [
       `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
@@ -74,7 +75,7 @@ export class Shortage {
       describeSpent(taken, timeline),
       describeReserved(refused),
       freeCount + refused.length < count && 'Generators on this thread use the rest.',
-      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs, which nothing uses without this store.`,
+      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs that nothing uses outside this store.`,
     ];
     const error = warningOf(hopeful ? 'waiting-for-worker-ids' : 'no-worker-ids', message.filter(Boolean).join(' '));
     return { error, outlook: hopeful ? 'waiting' : 'lasting' };

@@ -139,6 +139,20 @@ describe.concurrent('moving to another store', () => {
     },
   );
 
+  test.skipIf(lacks('postgres'))('carries a reservation over under its own name', async ({ onTestFinished }) => {
+    const [own, ids] = [ownerUntil(onTestFinished), []];
+    const sites = { $OLD: await site('host', 10, own, ids), $NEW: await site('postgres', 10, own, ids) };
+    await sites.$OLD.follow('sql --worker-ids 1000');
+    const [, name] = /^1000 +reserved .*?"?(\w+)"?$/m.exec(await sites.$OLD.follow('leases'));
+    await sites.$NEW.follow(`leases reserve 1000 --for ${name}`);
+    for (const line of blockWith('operating', '--for old-store').match(/^flakepool .*/gm)) {
+      await sites[/\$\w+/.exec(line)[0]].follow(line.replace('-1023', '-999,1001-1023'));
+    }
+    await sites.$NEW.follow('sql --worker-ids 1000');
+    const { lease, layout } = sites.$NEW;
+    expect(own(await createPool({ workerIds: lease({ count: 1023 }), layout })).workerIds).not.toContain(1000);
+  });
+
   test.skipIf(lacks('postgres'))(
     'keeps the worker IDs that were never used for backfills',
     async ({ onTestFinished }) => {
@@ -216,7 +230,7 @@ test.concurrent('after lost writes, the steps of the manual keep pools and backf
   await Promise.all([backfill(), backfill(), backfill()]);
   fs.rmSync(join(process.env.FLAKEPOOL_STATE_DIR, `ns-${namespace}`), { recursive: true });
   const intruder = await pool({ among: [0], count: 1 });
-  await expect(follow('leases reserve 0-255 --for billing')).rejects.toThrow('Stop a holder');
+  await expect(follow('leases reserve 0-255 --for billing')).rejects.toThrow('Stop a holder, restart it with an among');
 
   await intruder.close();
   await follow('leases reserve 0-255 --for billing');
