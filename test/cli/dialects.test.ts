@@ -88,8 +88,8 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     await expect(stampRows(text, options)).rejects.toThrow(new RegExp(`^line ${line}: .*two readings.*--quotes`));
   });
 
-  test('also where its first rows would pass for a quoted header', async () => {
-    const text = `x\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${c}\n`;
+  test.each(['', '\tnote'])('also where its first rows, ending in %j, would pass for a quoted header', async (end) => {
+    const text = `x\t"open\t${a}${end}\n27"\tlamp\t${b}${end}\ny\tdesk\t${c}\n`;
     await expect(readIds(text, { column: '3' })).rejects.toThrow(/^line 1: .*two readings.*--quotes none/);
     expect((await readIds(text, { column: '3', quotes: 'none' })).ids).toEqual([a, b, c]);
   });

@@ -38,7 +38,7 @@ export class QuoteFinder {
     const [first, ...others] = this.#readings.map((rows) => rows.scan(from, line));
     // Plain quotes in two rows would join them, and the result could pass for a header, which no scan sees.
     const plain = others.find((rows) => !isQuoted(rows));
-    if (plain && !this.#expectsQuotes && first.quotesMatter && isEven(plain) && !isEven(first)) return plain;
+    if (plain && !this.#expectsQuotes && joinsEvenRows(first, plain) && !isEven(first)) return plain;
     if (!first.fault) return first;
     const mayBeUnquoted = !this.#expectsQuotes || (!first.quotesMatter && first.fault === 'stray quote');
     return others.find((rows) => !rows.fault && (isQuoted(rows) || mayBeUnquoted)) ?? first;
@@ -85,7 +85,9 @@ export class QuoteFinder {
     const furthest = Math.max(...reaches);
     if (furthest === reader.start) {
       // The row is wrong in every style, which says nothing about them. Yet `verify` reads a row that is short.
-      this.#refuseSplit(readings.filter((rows) => rows.count > 0));
+      const whole = readings.filter((rows) => rows.count > 0);
+      this.#refuseSplit(whole);
+      if (this.#draws >= mostDraws && whole[0] === readings[0]) this.#readings = whole;
       return this.#draw();
     }
 
@@ -123,11 +125,15 @@ export class QuoteFinder {
 
 const isQuoted = (rows: Rows) => rows.dialect.quotes !== 'none';
 
-/** Whether several rows all have the same several fields. */
-const isEven = (rows: Rows) =>
-  rows.count > 1 &&
-  rows.width(0) > 1 &&
-  reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) === Number.POSITIVE_INFINITY;
+/** Whether there are several rows, and those that start before `end` all have the same several fields. */
+const isEven = (rows: Rows, end = Number.POSITIVE_INFINITY) =>
+  rows.count > 1 && rows.width(0) > 1 && reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) >= end;
+
+/** Where quotes join the first rows, only those need be even: `verify` reads a later one that is short. */
+function joinsEvenRows(quoted: Rows, plain: Rows): boolean {
+  const joinsFirst = quoted.count > 0 && plain.count > 0 && quoted.start(1) > plain.start(1);
+  return quoted.quotesMatter && isEven(plain, joinsFirst ? quoted.start(1) : undefined);
+}
 
 /** The offset of the first row that does not fit. */
 function reachOf(rows: Rows, fits: (rows: Rows, row: number) => boolean): number {
