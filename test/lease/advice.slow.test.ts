@@ -139,6 +139,25 @@ describe.concurrent('moving to another store', () => {
     },
   );
 
+  test.skipIf(lacks('postgres'))('from hosts with a share each repeats no ID', async ({ onTestFinished }) => {
+    const [own, ids] = [ownerUntil(onTestFinished), []];
+    const hosts = { '0-511': await site('host', 5, own, ids), '512-1023': await site('host', 5, own, ids) };
+    const fresh = await site('postgres', 5, own, ids);
+    await hosts['0-511'].follow('leases reserve 512-1023 --for other-host');
+    await hosts['512-1023'].follow('leases reserve 0-511 --for other-host');
+    const pools = [
+      await hosts['0-511'].pool({ among: '0-15', count: 16 }),
+      await hosts['512-1023'].pool({ among: '16-31', count: 16 }),
+    ];
+    const stops = [() => Promise.all(pools.map(({ close }) => close())), () => {}];
+    for (const line of blockWith('operating', '--for old-store').trim().split('\n')) {
+      if (line.startsWith('#')) await stops.shift()();
+      else await (line.includes('$NEW') ? fresh : hosts[/\d+-\d+/.exec(line)[0]]).follow(line);
+    }
+    await (await fresh.pool({ count: 32 })).mints();
+    expect(repeatsIn(ids)).toBe(0);
+  });
+
   test.skipIf(lacks('postgres'))('carries a reservation over under its own name', async ({ onTestFinished }) => {
     const [own, ids] = [ownerUntil(onTestFinished), []];
     const sites = { $OLD: await site('host', 10, own, ids), $NEW: await site('postgres', 10, own, ids) };
