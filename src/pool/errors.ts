@@ -32,9 +32,9 @@ export function noLease(control: Control, situation: string): FlakepoolError {
     return trouble.error;
   }
   if (!neverLeased) {
-    const causes =
-      "If that fails too, the store takes longer than ttlMs to answer, or the pool's own thread has ended.";
-    return leaseExpired(control, `${situation} Call again later. ${trouble ? '' : causes}`.trim());
+    const slowStore = trouble ? '' : 'the store takes longer than ttlMs to answer, or ';
+    const advice = `If that fails too, check whether ${slowStore}the pool's own thread has ended or is blocked.`;
+    return leaseExpired(control, `${situation} Call again later. ${advice}`);
   }
   return new FlakepoolError(
     'ERR_LEASE_STORE',

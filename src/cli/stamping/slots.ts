@@ -150,7 +150,7 @@ export const otherName =
 
 // In the default layout, the first second after the epoch.
 const counterLimit = 2n ** 32n;
-const keptCounter = '--fill kept numbers that look like a plain counter. To give every row an ID, name a new --column.';
+const keptCounter = '--fill kept numbers that look like a plain counter. If they are one, name a new --column.';
 
 /** With --fill, what a row has in the column must be an ID: a rounded one, or other data, must not pass for a key. */
 export function keep(cell: string, { column, kept }: SlotOptions, doubts: string[]): void {
