@@ -22,7 +22,7 @@ export default defineConfig({
     ],
     globalSetup: ['test/support/build.ts'],
     forceRerunTriggers: ['**/src/**', '**/build.config.js'],
-    // Many tests wait on real time, so two files at once fit even on two cores.
+    // Many tests wait on real time, so two files at once fit even on two cores. The quick ones fit three.
     maxWorkers: 2,
   },
 });
