@@ -88,6 +88,11 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     await expect(stampRows(text, options)).rejects.toThrow(new RegExp(`^line ${line}: .*two readings.*--quotes`));
   });
 
+  test('but not a heading that wraps, above a row that is short', async () => {
+    const text = `team\trole\t"user\nname"\tid\tnote\np\tq\tx\t${a}\tn\np\tq\ty\t${b}\n`;
+    expect((await readIds(text, { column: 'id' })).ids).toEqual([a, b]);
+  });
+
   test.each(['', '\tnote'])('also where its first rows, ending in %j, would pass for a quoted header', async (end) => {
     const text = `x\t"open\t${a}${end}\n27"\tlamp\t${b}${end}\ny\tdesk\t${c}\n`;
     await expect(readIds(text, { column: '3' })).rejects.toThrow(/^line 1: .*two readings.*--quotes none/);

@@ -125,9 +125,12 @@ export class QuoteFinder {
 
 const isQuoted = (rows: Rows) => rows.dialect.quotes !== 'none';
 
-/** Whether there are several rows, and those that start before `end` all have the same several fields. */
-const isEven = (rows: Rows, end = Number.POSITIVE_INFINITY) =>
-  rows.count > 1 && rows.width(0) > 1 && reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) >= end;
+/** Whether several rows all have the same several fields. From the offset `shortFrom` on, they may have fewer. */
+function isEven(rows: Rows, shortFrom = Number.POSITIVE_INFINITY): boolean {
+  const fits = (_: Rows, row: number) =>
+    rows.start(row) < shortFrom ? rows.width(row) === rows.width(0) : rows.width(row) <= rows.width(0);
+  return rows.count > 1 && rows.width(0) > 1 && reachOf(rows, fits) === Number.POSITIVE_INFINITY;
+}
 
 /** Where quotes join the first rows, only those need be even: `verify` reads a later one that is short. */
 function joinsEvenRows(quoted: Rows, plain: Rows): boolean {
