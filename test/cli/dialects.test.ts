@@ -88,6 +88,12 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     await expect(stampRows(text, options)).rejects.toThrow(new RegExp(`^line ${line}: .*two readings.*--quotes`));
   });
 
+  test('also where a later row ends in a separator', async () => {
+    const text = `x\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${c}\nz\tchair\t${c}\t\n`;
+    const reading = readIds(text, { column: '3', separator: '\t' });
+    await expect(reading).rejects.toThrow(/^line 1: .*two readings.*--quotes none/);
+  });
+
   test('but not a heading that wraps, above a row that is short', async () => {
     const text = `team\trole\t"user\nname"\tid\tnote\np\tq\tx\t${a}\tn\np\tq\ty\t${b}\n`;
     expect((await readIds(text, { column: 'id' })).ids).toEqual([a, b]);

@@ -1,6 +1,7 @@
 // Finds out how a table is quoted, while it is read. Most rows read the same in every style, and the row that tells
 // them apart may come anywhere. So all styles stay open until one does.
 import { atLine } from '../io/input.js';
+import { likelyId } from './header.js';
 import { longestRow, type Reader } from './reader.js';
 import { type Dialect, type Quotes, quoteStyles, Rows } from './scanner.js';
 
@@ -125,17 +126,16 @@ export class QuoteFinder {
 
 const isQuoted = (rows: Rows) => rows.dialect.quotes !== 'none';
 
-/** Whether several rows all have the same several fields. From the offset `shortFrom` on, they may have fewer. */
-function isEven(rows: Rows, shortFrom = Number.POSITIVE_INFINITY): boolean {
-  const fits = (_: Rows, row: number) =>
-    rows.start(row) < shortFrom ? rows.width(row) === rows.width(0) : rows.width(row) <= rows.width(0);
-  return rows.count > 1 && rows.width(0) > 1 && reachOf(rows, fits) === Number.POSITIVE_INFINITY;
-}
+/** Whether there are several rows, and those that start before `end` all have the same several fields. */
+const isEven = (rows: Rows, end = Number.POSITIVE_INFINITY) =>
+  rows.count > 1 && rows.width(0) > 1 && reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) >= end;
 
-/** Where quotes join the first rows, only those need be even: `verify` reads a later one that is short. */
+/** Where quotes join first rows that hold IDs, only those need be even: `verify` reads a later one that is short. */
 function joinsEvenRows(quoted: Rows, plain: Rows): boolean {
   const joinsFirst = quoted.count > 0 && plain.count > 0 && quoted.start(1) > plain.start(1);
-  return quoted.quotesMatter && isEven(plain, joinsFirst ? quoted.start(1) : undefined);
+  const joined = joinsFirst ? quoted.textOf(quoted.start(0), quoted.start(1)) : '';
+  const holdsIds = joined.split(/\W+/).some((word) => likelyId.test(word));
+  return quoted.quotesMatter && isEven(plain, holdsIds ? quoted.start(1) : undefined);
 }
 
 /** The offset of the first row that does not fit. */
