@@ -88,15 +88,21 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     await expect(stampRows(text, options)).rejects.toThrow(new RegExp(`^line ${line}: .*two readings.*--quotes`));
   });
 
-  test('also where a later row ends in a separator', async () => {
-    const text = `x\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${c}\nz\tchair\t${c}\t\n`;
+  test.each([
+    ['a later row ends in a separator', `x\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\t\n`],
+    ['a later row is wider', `x\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\tn\n`],
+    ['a joined row ends in a separator', `x\t"open\t${a}\t\n27"\tlamp\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\n`],
+    ['the first row is short', `x\t"open\t${a}\n27"\tlamp\t${b}\tn\ny\tdesk\t${a}\tn\nz\tchair\t${c}\tn\n`],
+    ['a blank line comes first', `\nx\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\t\n`],
+    ['the IDs are short', 'x\t"open\t4194304\tn\n27"\tlamp\t4194305\tn\ny\tdesk\t4194304\n'],
+  ])('also where quotes join its first rows, and %s', async (_, text) => {
     const reading = readIds(text, { column: '3', separator: '\t' });
-    await expect(reading).rejects.toThrow(/^line 1: .*two readings.*--quotes none/);
+    await expect(reading).rejects.toThrow(/^line [12]: .*two readings.*--quotes none/);
   });
 
-  test('but not a heading that wraps, above a row that is short', async () => {
-    const text = `team\trole\t"user\nname"\tid\tnote\np\tq\tx\t${a}\tn\np\tq\ty\t${b}\n`;
-    expect((await readIds(text, { column: 'id' })).ids).toEqual([a, b]);
+  test.each(['id', 'key'])('but not a heading that wraps beside %j, above a row that is short', async (column) => {
+    const text = `team\trole\t"user\nname"\t${column}\tAddressLine1\np\tq\tx\t${a}\tn\np\tq\ty\t${b}\n`;
+    expect((await readIds(text, { column })).ids).toEqual([a, b]);
   });
 
   test.each(['', '\tnote'])('also where its first rows, ending in %j, would pass for a quoted header', async (end) => {

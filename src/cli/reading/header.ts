@@ -26,7 +26,7 @@ export interface Clues {
 // A number, a date, a time or a database's null: what data has and a header lacks.
 const value = /^(?:[-+$€£]?\d[\d\s.,:/+TZ%-]*|\\N)$/;
 // In any of the text forms. A title may well hold a shorter number.
-export const likelyId = /^(?=.*\d)(?:[\da-z]{11,20}|[a-z_]+_[\da-z]{13,26})$/i;
+const likelyId = /^(?=.*\d)(?:[\da-z]{11,20}|[a-z_]+_[\da-z]{13,26})$/i;
 
 /** `index` is that of the column, or 0 if the clues name none. */
 export function findHeader<Row extends SampleRow>(sample: Row[], clues: Clues): { header?: Row; index: number } {

@@ -1,7 +1,6 @@
 // Finds out how a table is quoted, while it is read. Most rows read the same in every style, and the row that tells
 // them apart may come anywhere. So all styles stay open until one does.
 import { atLine } from '../io/input.js';
-import { likelyId } from './header.js';
 import { longestRow, type Reader } from './reader.js';
 import { type Dialect, type Quotes, quoteStyles, Rows } from './scanner.js';
 
@@ -39,10 +38,17 @@ export class QuoteFinder {
     const [first, ...others] = this.#readings.map((rows) => rows.scan(from, line));
     // Plain quotes in two rows would join them, and the result could pass for a header, which no scan sees.
     const plain = others.find((rows) => !isQuoted(rows));
-    if (plain && !this.#expectsQuotes && joinsEvenRows(first, plain) && !isEven(first)) return plain;
+    if (plain && !this.#expectsQuotes && first.quotesMatter && isEven(plain) && !isEven(first)) return plain;
     if (!first.fault) return first;
     const mayBeUnquoted = !this.#expectsQuotes || (!first.quotesMatter && first.fault === 'stray quote');
     return others.find((rows) => !rows.fault && (isQuoted(rows) || mayBeUnquoted)) ?? first;
+  }
+
+  /** Refuses a row of the sample whose lines would be rows of data if its quotes were plain text. */
+  refuseJoined(line: number): void {
+    const [first, ...others] = this.#readings;
+    const plain = others.find((rows) => !isQuoted(rows));
+    if (plain && !this.#expectsQuotes) throw twoReadings(line, first, plain);
   }
 
   /** The next rows. `fits` says whether a row has the table's width. */
@@ -110,11 +116,7 @@ export class QuoteFinder {
   /** Refuses readings that end the row in different places. */
   #refuseSplit([best, ...others]: Rows[]): void {
     const rival = others.find((rows) => rows.start(1) !== best.start(1));
-    if (!rival) return;
-    throw atLine(
-      this.#reader.line,
-      `This row has two readings, and the wrong one could lose rows. ${choice(best, rival)}`,
-    );
+    if (rival) throw twoReadings(this.#reader.line, best, rival);
   }
 
   /** Reads one row in the likeliest style, and leaves the others open. */
@@ -126,17 +128,11 @@ export class QuoteFinder {
 
 const isQuoted = (rows: Rows) => rows.dialect.quotes !== 'none';
 
-/** Whether there are several rows, and those that start before `end` all have the same several fields. */
-const isEven = (rows: Rows, end = Number.POSITIVE_INFINITY) =>
-  rows.count > 1 && rows.width(0) > 1 && reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) >= end;
-
-/** Where quotes join first rows that hold IDs, only those need be even: `verify` reads a later one that is short. */
-function joinsEvenRows(quoted: Rows, plain: Rows): boolean {
-  const joinsFirst = quoted.count > 0 && plain.count > 0 && quoted.start(1) > plain.start(1);
-  const joined = joinsFirst ? quoted.textOf(quoted.start(0), quoted.start(1)) : '';
-  const holdsIds = joined.split(/\W+/).some((word) => likelyId.test(word));
-  return quoted.quotesMatter && isEven(plain, holdsIds ? quoted.start(1) : undefined);
-}
+/** Whether several rows all have the same several fields. */
+const isEven = (rows: Rows) =>
+  rows.count > 1 &&
+  rows.width(0) > 1 &&
+  reachOf(rows, (_, row) => rows.width(row) === rows.width(0)) === Number.POSITIVE_INFINITY;
 
 /** The offset of the first row that does not fit. */
 function reachOf(rows: Rows, fits: (rows: Rows, row: number) => boolean): number {
@@ -152,6 +148,8 @@ const meanings: Record<Quotes, string> = {
 
 const flagFor = ({ dialect: { quotes } }: Rows) => `--quotes ${quotes} ${meanings[quotes]}`;
 const choice = (best: Rows, rival: Rows) => `Add ${flagFor(best)}, or ${flagFor(rival)}.`;
+const twoReadings = (line: number, best: Rows, rival: Rows) =>
+  atLine(line, `This row has two readings, and the wrong one could lose rows. ${choice(best, rival)}`);
 
 /** The error for the row at which a scan stopped. */
 export function brokenRow(rows: Rows, reader: Reader): Error {

@@ -2,7 +2,7 @@
 import Papa from 'papaparse';
 import { invalidOption } from '../../checks.js';
 import { atLine } from '../io/input.js';
-import { cellOf } from './cells.js';
+import { cellOf, namesIdColumn } from './cells.js';
 import { type Clues, filledWidthOf, findHeader, hasRowNames, hasValues, type SampleRow } from './header.js';
 import type { ReadOptions } from './options.js';
 import { brokenRow, QuoteFinder } from './quotes.js';
@@ -103,7 +103,14 @@ export class Table {
 
   /** Finds the header, and a column by it. The sample must have a row. */
   find(column?: Clues['column'], isId?: Clues['isId']): { header?: TableRow; index: number } {
-    return findHeader(this.sample, { headerLine: this.#headerLine, column, isId });
+    const { header, index } = findHeader(this.sample, { headerLine: this.#headerLine, column, isId });
+    if (header && isId && !namesIdColumn(header.cells[index] ?? '')) {
+      // Plain quotes can join rows of IDs into what passes for a header.
+      const lines = header.written.join(this.separator).split('\n');
+      const holdsId = (line: string) => isId(cellOf(line.split(this.separator)[index] ?? ''));
+      if (lines.length > 1 && lines.some(holdsId)) this.#quotes.refuseJoined(header.line);
+    }
+    return { header, index };
   }
 
   /** The rows below the header, a batch at a time. */
