@@ -94,10 +94,18 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     ['a joined row ends in a separator', `x\t"open\t${a}\t\n27"\tlamp\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\n`],
     ['the first row is short', `x\t"open\t${a}\n27"\tlamp\t${b}\tn\ny\tdesk\t${a}\tn\nz\tchair\t${c}\tn\n`],
     ['a blank line comes first', `\nx\t"open\t${a}\n27"\tlamp\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\t\n`],
+    ['a cell is like a name', `x\t"open\t${a}\n27"\tkey ring\t${b}\ny\tdesk\t${a}\nz\tchair\t${c}\t\n`],
     ['the IDs are short', 'x\t"open\t4194304\tn\n27"\tlamp\t4194305\tn\ny\tdesk\t4194304\n'],
   ])('also where quotes join its first rows, and %s', async (_, text) => {
     const reading = readIds(text, { column: '3', separator: '\t' });
     await expect(reading).rejects.toThrow(/^line [12]: .*two readings.*--quotes none/);
+  });
+
+  test.each([
+    ['2', `region\t"Account\nnumber"\t2024\nn\t${a}\t5\ns\t${b}\t6\n`],
+    ['order', `order\t"Sales\n2024\n(USD)"\n${a}\t5\n${b}\t6\n`],
+  ])('but not a heading that wraps near a year, with --column %s', async (column, text) => {
+    expect((await readIds(text, { column })).ids).toEqual([a, b]);
   });
 
   test.each(['id', 'key'])('but not a heading that wraps beside %j, above a row that is short', async (column) => {

@@ -131,6 +131,15 @@ export function hasRowNames([first, ...rows]: (SampleRow & { written: string[] }
   return isMarked || (counts && first.cells.length > 1 && !hasValues(first));
 }
 
+/**
+ * Whether a header is rows of IDs that plain quotes have joined, by the column's cell on each of its lines. In a heading
+ * that wraps, a year may pass for a short ID, but not at both ends.
+ */
+export function joinsIds(cells: string[], isId: (cell: string) => boolean): boolean {
+  if (cells.length < 2) return false;
+  return cells.some((cell) => likelyId.test(cell) && isId(cell)) || (isId(cells[0]) && isId(cells[cells.length - 1]));
+}
+
 export const hasValues = ({ cells }: SampleRow) => cells.some((cell) => value.test(cell));
 
 /** The number of cells up to the last that is not empty. */

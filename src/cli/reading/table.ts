@@ -2,8 +2,8 @@
 import Papa from 'papaparse';
 import { invalidOption } from '../../checks.js';
 import { atLine } from '../io/input.js';
-import { cellOf, namesIdColumn } from './cells.js';
-import { type Clues, filledWidthOf, findHeader, hasRowNames, hasValues, type SampleRow } from './header.js';
+import { cellOf } from './cells.js';
+import { type Clues, filledWidthOf, findHeader, hasRowNames, hasValues, joinsIds, type SampleRow } from './header.js';
 import type { ReadOptions } from './options.js';
 import { brokenRow, QuoteFinder } from './quotes.js';
 import type { Reader } from './reader.js';
@@ -104,11 +104,10 @@ export class Table {
   /** Finds the header, and a column by it. The sample must have a row. */
   find(column?: Clues['column'], isId?: Clues['isId']): { header?: TableRow; index: number } {
     const { header, index } = findHeader(this.sample, { headerLine: this.#headerLine, column, isId });
-    if (header && isId && !namesIdColumn(header.cells[index] ?? '')) {
-      // Plain quotes can join rows of IDs into what passes for a header.
+    if (header && isId) {
       const lines = header.written.join(this.separator).split('\n');
-      const holdsId = (line: string) => isId(cellOf(line.split(this.separator)[index] ?? ''));
-      if (lines.length > 1 && lines.some(holdsId)) this.#quotes.refuseJoined(header.line);
+      const cells = lines.map((line) => cellOf(line.split(this.separator)[index] ?? ''));
+      if (joinsIds(cells, isId)) this.#quotes.refuseJoined(header.line);
     }
     return { header, index };
   }
