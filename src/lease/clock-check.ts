@@ -2,7 +2,7 @@
 import type { Clock } from '../sequence/clock.js';
 import { clockSkewed, type Trouble } from './holder-errors.js';
 import { JumpWatch, smallestJumpMs } from './jump-watch.js';
-import { greatestSkewMs, type LeaseReply } from './protocol.js';
+import { clocksAgree, greatestSkewMs, type LeaseReply } from './protocol.js';
 import type { Steps } from './steps.js';
 import { longestPauseMs, type StoreContact } from './store-contact.js';
 
@@ -52,9 +52,7 @@ export class ClockCheck {
       const answeredAtMs = this.#wallMs();
       // A clock that jumped during the request would agree with any time in between.
       if (answeredAtMs - askedAtMs > clock.monotonicMs() - askedAtMonotonicMs + smallestJumpMs) continue;
-      // The store read its clock at some moment between the request and the reply.
-      const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
-      if (storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs) {
+      if (clocksAgree(storeTimeMs, askedAtMs, answeredAtMs)) {
         this.#acceptClock(answeredAtMs);
         return reply;
       }

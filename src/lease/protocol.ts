@@ -12,6 +12,12 @@ export const recordFormat = 1;
 /** How far a taker's clock may be from its store's. */
 export const greatestSkewMs = 10_000;
 
+/** The store read its clock at some moment between the request and the reply. */
+export function clocksAgree(storeTimeMs: number, askedAtMs: number, answeredAtMs: number): boolean {
+  const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
+  return storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs;
+}
+
 /** How a store that keeps text writes the owner of a released identity. */
 export const noOwner = 'free';
 

@@ -8,7 +8,7 @@ import { FlakepoolError, warningOf } from '../../errors.js';
 import type { TimeSource } from '../../sequence/clock.js';
 import { describeTime } from '../../sequence/timeline.js';
 import { clockSkewed } from '../holder-errors.js';
-import { greatestSkewMs, isFree, type LeaseReply, type LeaseRequest } from '../protocol.js';
+import { clocksAgree, greatestSkewMs, isFree, type LeaseReply, type LeaseRequest } from '../protocol.js';
 import { describeReserved, parseReservationOwner, reservedBoundMs, reservedFor } from '../reservation.js';
 import { type Candidate, Shortage, type Terms } from '../shortage.js';
 import type { Steps } from '../steps.js';
@@ -107,7 +107,7 @@ export class ReservationClaim {
       const reply = yield* this.#contact.ask({ op: 'read', identities: workerIds.map(identityOf) });
       const localMs = time.wallMs();
       const { records, storeTimeMs = localMs } = reply;
-      if (storeTimeMs < Math.min(askedAtMs, localMs) - greatestSkewMs || storeTimeMs > localMs + greatestSkewMs) {
+      if (!clocksAgree(storeTimeMs, askedAtMs, localMs)) {
         throw clockSkewed(storeName, storeTimeMs, localMs, greatestSkewMs);
       }
       if (!reply.quarantinedForMs) {
