@@ -97,11 +97,13 @@ async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Co
     if (fillIndex === undefined) {
       const start = rows.fieldStart(row, table.rowNames);
       slots.add(start, start, asNewField);
-    } else if (isNull(table.cell(rows, row, fillIndex))) {
-      slots.add(rows.fieldStart(row, fillIndex), rows.fieldEnd(row, fillIndex), inPlaceOfField);
     } else {
-      keep(table.cell(rows, row, fillIndex), options, doubts);
-      return;
+      const cell = table.cell(rows, row, fillIndex);
+      if (!isNull(cell)) {
+        keep(cell, options, doubts);
+        return;
+      }
+      slots.add(rows.fieldStart(row, fillIndex), rows.fieldEnd(row, fillIndex), inPlaceOfField);
     }
     if (timeIndex !== undefined) slots.addTime(table.cell(rows, row, timeIndex), rows.line(row));
   }
