@@ -45,3 +45,7 @@ export function codeUnder(page, heading) {
   if (section === undefined) throw new Error(`${page} has no heading "${heading}".`);
   return blocksIn(section)[0].code;
 }
+
+/** The code of the first block of docs/PAGE.md that holds `words`. */
+export const blockWith = (page, words) =>
+  blocksIn(textOf(`docs/${page}.md`)).find(({ code }) => code.includes(words)).code;

@@ -7,18 +7,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { afterAll, describe, expect, test } from 'vitest';
 import * as flakepool from '../../dist/index.js';
-import { blocksIn, textOf } from '../docs/pages.js';
+import { blockWith, textOf } from '../docs/pages.js';
 import { eventually } from '../support/load.js';
 import { coded } from '../support/pools.js';
 import { root, runCli, start } from '../support/process.js';
+import { repeatsIn } from '../support/runs.js';
 import { connect, failureOf, freshNamespace, ownerUntil } from '../support/stores.js';
 import { openStore, serversOwnedBy, storeKinds } from './any-store.js';
 
 const { createBackfill, createPool, defineLayout, getPool, hostLease, layouts, listLeases, postgresLease } = flakepool;
 const serverOf = serversOwnedBy(ownerUntil(afterAll));
 const lacks = (...kinds) => process.platform === 'win32' || kinds.some((kind) => !storeKinds[kind].installed);
-const blockWith = (page, words) => blocksIn(textOf(`docs/${page}.md`)).find(({ code }) => code.includes(words)).code;
-const repeatsIn = (ids) => ids.length - new Set(ids).size;
 const taken = (message?) => coded('ERR_WORKER_IDS_TAKEN', message);
 
 /** A namespace in a store, with ticks of a second and so few IDs in each that its pools mint them all. */

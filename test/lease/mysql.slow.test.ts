@@ -3,7 +3,7 @@ import { openStore } from '../../dist/cli/stores/open-store.js';
 import { FlakepoolError, mysqlLease } from '../../dist/index.js';
 import { mysqlStore } from '../../dist/lease/compare-and-set/mysql.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
-import { blocksIn, textOf } from '../docs/pages.js';
+import { blockWith } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
 import { startRelay } from '../support/relay.js';
 import {
@@ -72,9 +72,7 @@ describe.skipIf(!hasMariadb)('on a server', () => {
     await admin.query('DROP TABLE flakepool_entries');
     const store = open(poolOn(urlOf('app:hunter2')));
     await expect(store.send(take('a', ['1'], 100))).rejects.toThrow(/denied.*Create the table and grant/);
-    await admin.query(
-      blocksIn(textOf('docs/stores.md')).find(({ code }) => code.includes('CREATE TABLE flakepool_entries')).code,
-    );
+    await admin.query(blockWith('stores', 'CREATE TABLE flakepool_entries'));
     expect(await definition()).toEqual(made);
     await store.send(take('a', ['1'], 100));
     await store.send(renew('a', ['1'], 200));

@@ -2,6 +2,7 @@
 import { afterAll } from 'vitest';
 import { createBackfill, postgresLease } from '../../dist/index.js';
 import { newMysqlDatabase, startMariadb, startMongo } from '../support/database-servers.js';
+import { repeatsIn } from '../support/runs.js';
 import { startPostgres } from '../support/servers.js';
 import { connect, ownerUntil } from '../support/stores.js';
 
@@ -37,5 +38,5 @@ export async function repeatsAround(url, migrate) {
   await migrate();
   await backfill();
   await backfill().catch((error) => error.code === 'ERR_WORKER_IDS_TAKEN' || Promise.reject(error));
-  return ids.length - new Set(ids).size;
+  return repeatsIn(ids);
 }

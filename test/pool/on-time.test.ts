@@ -6,10 +6,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { attachPool, defineLayout, layouts } from '../../dist/index.js';
 import { eventually } from '../support/load.js';
-import { ownLease, startPool, timeOf } from '../support/pools.js';
+import { frozenPool, ownLease, startPool, timeOf } from '../support/pools.js';
 import { root } from '../support/process.js';
 import { seeded } from '../support/random.js';
-import { scriptedClock } from '../support/scripted-clock.js';
 
 /** Each gives the first of `size` IDs, or one ID. */
 const methods = {
@@ -23,12 +22,6 @@ const methods = {
   batches: async (reader, size) => (await reader.batches(size).next()).value[0],
   stream: async (reader, count) => (await reader.stream({ count, format: 'uint64le' }).toArray())[0].readBigUInt64LE(),
 };
-
-async function frozenPool(options) {
-  const clock = scriptedClock();
-  clock.freeze();
-  return { clock, ...(await startPool(options, clock)) };
-}
 
 describe('under light load', () => {
   test.each([

@@ -3,16 +3,9 @@ import { expect, test } from 'vitest';
 import { attachPool } from '../../dist/index.js';
 import { allocateRing, Ring } from '../../dist/ring/ring.js';
 import { eventually } from '../support/load.js';
-import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
-import { scriptedClock } from '../support/scripted-clock.js';
+import { coded, frozenPool, ownLease, startPool, timeOf } from '../support/pools.js';
 
 const lastOf = ({ first, count }) => first + BigInt(count - 1);
-
-async function frozenPool(options) {
-  const clock = scriptedClock();
-  clock.freeze();
-  return { clock, ...(await startPool(options, clock)) };
-}
 
 test.each([0, 2])('the runs of adjoining worker IDs are joined, and no others (threads: %i)', async (threads) => {
   const { pool, clock } = await frozenPool({ workerIds: ownLease({ among: '1-3,7', count: 4 }), threads });

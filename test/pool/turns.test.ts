@@ -7,7 +7,7 @@ import { attachPool, defineLayout, layouts } from '../../dist/index.js';
 import { Control } from '../../dist/pool/memory/control.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
-import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
+import { coded, frozenPool, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs, repeatedId } from '../support/runs.js';
 import { scriptedClock } from '../support/scripted-clock.js';
 import { writtenOut } from './runs.js';
@@ -19,9 +19,7 @@ describe.each([
 ])('under %s, a reader that another has passed over', (_, options) => {
   /** `greedy` has taken a whole tick while `call` waited, and the waiting reader has looked again. */
   async function passOver(call) {
-    const clock = scriptedClock();
-    clock.freeze();
-    const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0, ...options }, clock);
+    const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), threads: 0, ...options });
     const greedy = attachPool(pool.share());
     // After a batch, a single ID is spread by skipping some.
     pool.fill(new BigUint64Array(20));
@@ -107,9 +105,7 @@ describe.each([1, 100])('with ticks of %i ms, a reader whose booking went stale'
 });
 
 test('runs that were booked do not count as load', async () => {
-  const clock = scriptedClock();
-  clock.freeze();
-  const { pool } = await startPool({ workerIds: ownLease({ count: 1 }), threads: 0 }, clock);
+  const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), threads: 0 });
   const greedy = attachPool(pool.share());
   await greedy.takeRuns(4096);
   const waiting = pool.takeRuns(2000);

@@ -6,8 +6,9 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createBackfill, createPool, defineLayout, layouts, listLeases, postgresLease } from '../../dist/index.js';
 import { runCli } from '../support/process.js';
+import { repeatsIn } from '../support/runs.js';
 import { hasPgbouncer, startPgbouncer, startPostgres } from '../support/servers.js';
-import { dump, newDatabase, psql, repeatsIn, script, without } from './database.js';
+import { dump, newDatabase, psql, script, without } from './database.js';
 
 // Few worker IDs and small ticks, so that writers meet, and ticks are spent all the time.
 const layout = defineLayout({ ...layouts.snowflake, bits: { timestamp: 41, worker: 2, sequence: 5 } });

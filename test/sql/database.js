@@ -5,7 +5,7 @@ import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { layouts } from '../../dist/layout/index.js';
 import { scriptOf } from '../../dist/sql/script.js';
-import { blocksIn, textOf } from '../docs/pages.js';
+import { blockWith } from '../docs/pages.js';
 import { run } from '../support/process.js';
 import { findProgram } from '../support/servers.js';
 
@@ -18,7 +18,7 @@ export function script(changes) {
 }
 
 /** The block of docs/sql.md that holds `text`. */
-export const manualBlock = (text) => blocksIn(textOf('docs/sql.md')).find(({ code }) => code.includes(text)).code;
+export const manualBlock = (text) => blockWith('sql', text);
 
 /** A client that is closed with the test. `column` gives the first column of the last statement's rows. */
 export async function connect(url) {
@@ -86,7 +86,6 @@ export async function runClient(program, args, input) {
 export const psql = (url, input) => runClient('psql', ['-XqAt', '-v', 'ON_ERROR_STOP=1', url], input);
 export const dump = (url, ...flags) => runClient('pg_dump', ['--exclude-schema=clock', ...flags, url]);
 
-export const repeatsIn = (ids) => ids.length - new Set(ids).size;
 export const increases = (ids) => ids.every((id, index) => index === 0 || id > ids[index - 1]);
 
 /** The script with one of its safeguards taken out. */

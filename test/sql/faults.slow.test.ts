@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { defineLayout, layouts } from '../../dist/layout/index.js';
+import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
-import { dump, increases, newDatabase, psql, repeatsIn, script, without } from './database.js';
+import { dump, increases, newDatabase, psql, script, without } from './database.js';
 
 const { snowflake } = layouts;
 const timeOf = (id) => snowflake.decode(id).timestamp;

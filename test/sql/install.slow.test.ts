@@ -1,8 +1,9 @@
 // What the script makes, for whom, and what it refuses.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { defineLayout, layouts } from '../../dist/layout/index.js';
+import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
-import { createRole, increases, manualBlock, newDatabase, psql, repeatsIn, script } from './database.js';
+import { createRole, increases, manualBlock, newDatabase, psql, script } from './database.js';
 
 const { sonyflake: _, ...leasable } = layouts;
 const custom = (tickMs, bits) => defineLayout({ epoch: '2020-01-01', tickMs, bits });

@@ -8,8 +8,9 @@ import { layouts } from '../../dist/layout/index.js';
 import { textOf } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
 import { cliPath, root, run } from '../support/process.js';
+import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
-import { connect, createRole, dump, manualBlock, newDatabase, psql, repeatsIn } from './database.js';
+import { connect, createRole, dump, manualBlock, newDatabase, psql } from './database.js';
 
 const [, id, time, worker] = /(\d{19}), each of these gives (.*) in UTC, and (\d+)/.exec(textOf('docs/sql.md'));
 const table = `CREATE TABLE orders AS SELECT ${id} AS id`;

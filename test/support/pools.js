@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished } from 'vitest';
 import { hostLease, layouts } from '../../dist/index.js';
 import { openPool } from '../../dist/pool/pool.js';
+import { scriptedClock } from './scripted-clock.js';
 
 export const timeOf = (id) => layouts.snowflake.decode(id).timestamp;
 
@@ -19,6 +20,12 @@ export async function startPool(options = {}, clock = undefined) {
   onTestFinished(pool.close);
   await pool.ready();
   return { pool, warnings, threads };
+}
+
+export async function frozenPool(options) {
+  const clock = scriptedClock();
+  clock.freeze();
+  return { clock, ...(await startPool(options, clock)) };
 }
 
 /** The threads that start during the test and have not exited. */

@@ -31,3 +31,5 @@ export function repeatedId(...lists) {
   const runs = lists.flat().sort(([a], [b]) => (a < b ? -1 : 1));
   return runs.find(([first], index) => index > 0 && first <= runs[index - 1][1])?.[0];
 }
+
+export const repeatsIn = (ids) => ids.length - new Set(ids).size;
