@@ -144,9 +144,10 @@ export class Holder {
       const { candidates, full } = yield* this.#survey(sampleSize);
       const nowMs = this.#time.nowMs();
       if (this.#time.hasJumped(nowMs)) continue;
-      // A take in parts keeps to the time that its token states.
-      const takenAtMs = this.#take?.takenAtMs ?? nowMs;
-      const free = candidates.filter(({ record }) => isFree(record, timeline, takenAtMs));
+      // A take in parts keeps to the time that its token states. If ID time has been set back since, it keeps to the
+      // present too, or the bound that it writes could be lower than the one that it found.
+      const freeAtMs = Math.min(this.#take?.takenAtMs ?? nowMs, nowMs);
+      const free = candidates.filter(({ record }) => isFree(record, timeline, freeAtMs));
       const onOffer = candidates.filter(({ record }) => !reservedFor(record)).length;
       const hasRoom = free.length >= Math.max(count, full ? 0 : onOffer / 2);
       const wanted = this.#take?.wanted ?? (hasRoom ? count : crowdedCount);

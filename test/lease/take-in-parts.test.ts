@@ -1,0 +1,69 @@
+// A take that loses its first race asks again under the same token, which states an older reading of the clock.
+import { expect, test } from 'vitest';
+import { layouts } from '../../dist/index.js';
+import { Holder } from '../../dist/lease/holder.js';
+import { recordAfter } from '../../dist/lease/protocol.js';
+import { WorkerIdSet } from '../../dist/lease/worker-ids.js';
+import { noTick } from '../../dist/sequence/sequencer.js';
+import { Timeline } from '../../dist/sequence/timeline.js';
+
+const trueMs = 1.7e12;
+const ttlMs = 1000;
+
+test('after ID time is set back, it waits for a bound that only its token has passed', () => {
+  let elapsedMs = 0;
+  let aheadMs = 5000;
+  const nowMs = () => trueMs + elapsedMs + aheadMs;
+  const rivalBoundMs = trueMs + 3000;
+  const records = new Map([['1', { owner: 'rival', boundMs: rivalBoundMs }]]);
+  let grant;
+  const steps = new Holder({
+    count: 1,
+    among: WorkerIdSet.of([0, 1]),
+    ttlMs,
+    maxBorrowMs: 0,
+    clockToleranceMs: 0,
+    storeName: 'the store',
+    timeline: new Timeline(layouts.snowflake),
+    clock: {
+      read: nowMs,
+      get wallMs() {
+        return nowMs();
+      },
+      monotonicMs: () => elapsedMs,
+    },
+    mint: {
+      open: (opened) => (grant = opened),
+      collectLapseMs: () => 0,
+      boundMs: () => grant?.boundMs ?? Number.NEGATIVE_INFINITY,
+      seal() {},
+      highestTick: () => noTick,
+      frontMs: nowMs,
+    },
+    neighbours: { uses: () => false, enter() {}, leave() {} },
+    identityOf: String,
+    newOwner: () => 'taker',
+    random: () => 0,
+    report() {},
+    warn() {},
+  }).run();
+
+  function answer(request) {
+    if (request.op === 'take' && aheadMs > 0) {
+      // Another wins the first race, and the clock is set right.
+      records.set('0', { owner: 'winner', boundMs: trueMs + 60_000 });
+      aheadMs = 0;
+    }
+    const after = request.identities.map((identity, index) => recordAfter(records.get(identity), request, index));
+    for (const [index, record] of after.entries()) if (record) records.set(request.identities[index], record);
+    return { reply: { records: after } };
+  }
+
+  for (let { value } = steps.next(); !grant && elapsedMs < 10_000; ) {
+    if ('waitMs' in value) elapsedMs += Math.ceil(value.waitMs);
+    ({ value } = steps.next('request' in value ? answer(value.request) : undefined));
+  }
+  expect(grant.workerIds).toEqual([1]);
+  // Below the rival's bound, a successor could mint the rival's ticks again.
+  expect(records.get('1').boundMs).toBeGreaterThan(rivalBoundMs + ttlMs);
+});
