@@ -4,12 +4,18 @@
 // tick before the span, is unused throughout the span, and one take that raises the bound to the span's end keeps
 // everyone else out of it for ever: no release goes below the bound that its holder found. No clock takes part in that.
 import type { FlakepoolError } from '../errors.js';
-import { clockSkewed } from '../lease/holder-errors.js';
-import { parseOwner } from '../lease/owner.js';
-import { greatestSkewMs, isFree, type LeaseRecord, type LeaseReply, type LeaseRequest } from '../lease/protocol.js';
-import type { Steps } from '../lease/steps.js';
-import { mostLostRaces, StoreContact } from '../lease/store-contact.js';
-import { keepsRefusing } from '../lease/store-errors.js';
+import { clockSkewed } from '../lease/clients/holder/holder-errors.js';
+import { parseOwner } from '../lease/protocol/owner.js';
+import {
+  greatestSkewMs,
+  isFree,
+  type LeaseRecord,
+  type LeaseReply,
+  type LeaseRequest,
+} from '../lease/protocol/records.js';
+import type { Steps } from '../lease/protocol/steps.js';
+import { mostLostRaces, StoreContact } from '../lease/protocol/store-contact.js';
+import { keepsRefusing } from '../lease/protocol/store-errors.js';
 import type { TimeSource } from '../sequence/clock.js';
 import { noneUnused, storeMayHaveForgotten } from './errors.js';
 import type { ClaimTerms } from './terms.js';

@@ -1,7 +1,7 @@
 // What a backfill tells the user about its worker IDs and their store.
 import { FlakepoolError, warningOf } from '../errors.js';
-import type { LeaseRecord } from '../lease/protocol.js';
-import { describeReserved, reservedFor } from '../lease/reservation.js';
+import type { LeaseRecord } from '../lease/protocol/records.js';
+import { describeReserved, reservedFor } from '../lease/protocol/reservation.js';
 import { describeWorkerIds } from '../lease/worker-ids.js';
 import { describeTime } from '../sequence/timeline.js';
 import { describeSpan } from './span.js';

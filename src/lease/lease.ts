@@ -3,7 +3,7 @@ import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { type Geometry, lastValueOf } from '../layout/geometry.js';
 import { familyOf } from '../sequence/identity.js';
 import { longestMs } from '../sequence/options.js';
-import type { LeaseScope, RecordStore } from './protocol.js';
+import type { LeaseScope, RecordStore } from './protocol/records.js';
 import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 
 export interface LeaseOptions {

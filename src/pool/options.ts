@@ -1,9 +1,9 @@
 import { checkInteger, checkOptions, invalidOption } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
-import { leaseFrom } from '../lease/host/lease-from.js';
 import { type Lease, type LeasePlan, planLease } from '../lease/lease.js';
 import { checkLeasable, noWorkerIds } from '../lease/lease-option.js';
+import { leaseFrom } from '../lease/stores/host/lease-from.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
 import { checkMintOptions, longestMs, type MintOptions, mintOptionNames } from '../sequence/options.js';
 import { runLengthOf } from '../sequence/sequencer.js';

@@ -1,6 +1,6 @@
 // Lets other threads read from a pool.
 import { invalidOption, show, typeTag } from '../checks.js';
-import type { StoreAddress } from '../lease/protocol.js';
+import type { StoreAddress } from '../lease/protocol/records.js';
 import { type Dispatcher, localDispatchers } from './dispatcher/dispatcher.js';
 import { Control, type PoolMemory } from './memory/control.js';
 import { RemoteDispatcher } from './reader/dispatcher-link.js';

@@ -2,9 +2,9 @@
 import { randomBytes } from 'node:crypto';
 import { show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
-import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/compare-and-set/checked-store.js';
-import { greatestSkewMs } from '../lease/protocol.js';
-import { reasonOf } from '../lease/store-errors.js';
+import { greatestSkewMs } from '../lease/protocol/records.js';
+import { reasonOf } from '../lease/protocol/store-errors.js';
+import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/stores/compare-and-set/checked-store.js';
 import { wallMs } from '../time.js';
 import { Alarm, keepAlive, Stopwatch } from '../waiting.js';
 

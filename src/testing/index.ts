@@ -1,3 +1,3 @@
 // What `flakepool/testing` exports.
-export type { LeaseStore } from '../lease/compare-and-set/checked-store.js';
+export type { LeaseStore } from '../lease/stores/compare-and-set/checked-store.js';
 export { checkLeaseStore } from './check-lease-store.js';

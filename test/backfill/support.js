@@ -1,6 +1,6 @@
 import { createBackfill, layouts } from '../../dist/index.js';
 import { defineLease } from '../../dist/lease/lease.js';
-import { recordAfter } from '../../dist/lease/protocol.js';
+import { recordAfter } from '../../dist/lease/protocol/records.js';
 import { ownLease } from '../support/pools.js';
 
 export const dayMs = 86_400_000;

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createBackfill, createPool, hostLease, layouts, listLeases } from '../../dist/index.js';
-import { newOwner } from '../../dist/lease/owner.js';
+import { newOwner } from '../../dist/lease/protocol/owner.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { coded } from '../support/pools.js';
 import { runCli } from '../support/process.js';

@@ -13,8 +13,8 @@ import {
   listLeases,
   memoryLease,
 } from '../../dist/index.js';
-import { Clearing } from '../../dist/lease/operator/clear.js';
-import { NamespaceRecords } from '../../dist/lease/operator/namespace-records.js';
+import { Clearing } from '../../dist/lease/clients/clear.js';
+import { NamespaceRecords } from '../../dist/lease/clients/namespace-records.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';

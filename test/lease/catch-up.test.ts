@@ -1,6 +1,6 @@
 // An async call now and then keeps a network lease through a loop that never lets the event loop run by itself.
 import { afterEach, describe, expect, test } from 'vitest';
-import { HolderDriver } from '../../dist/lease/driver.js';
+import { HolderDriver } from '../../dist/lease/clients/holder/driver.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
 import { ownerUntil, read } from '../support/stores.js';

@@ -1,7 +1,7 @@
 // What every store must do.
 import { afterEach, describe, expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
-import { recordAfter } from '../../dist/lease/protocol.js';
+import { recordAfter } from '../../dist/lease/protocol/records.js';
 import { openPool } from '../../dist/pool/pool.js';
 import { testBackfillOn } from '../backfill/on-store.js';
 import { clashesAmong, eventually } from '../support/load.js';

@@ -4,9 +4,9 @@ import { Cluster } from 'ioredis';
 import postgres3 from 'postgres3';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe } from 'vitest';
-import { postgresLease } from '../../dist/lease/postgres/postgres.js';
-import { redisLease } from '../../dist/lease/redis/redis.js';
-import { kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores.js';
+import { kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores/index.js';
+import { postgresLease } from '../../dist/lease/stores/postgres/postgres.js';
+import { redisLease } from '../../dist/lease/stores/redis/redis.js';
 import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';
 import { hasKubernetes, startKubernetes } from '../support/kubernetes.js';
 import {

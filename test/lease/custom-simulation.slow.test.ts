@@ -36,7 +36,7 @@ test.for([
 ])('the simulation fails when %s', async ([, pattern, replacement, shows]) => {
   const dir = mkdtempSync(join(tmpdir(), 'flakepool-mutant-'));
   onTestFinished(() => rmSync(dir, { recursive: true }));
-  const code = await loadMutant({ edits: [['lease/compare-and-set/adapter.js', pattern, replacement]] }, dir);
+  const code = await loadMutant({ edits: [['lease/stores/compare-and-set/adapter.js', pattern, replacement]] }, dir);
   const variant = await variantIn(pathToFileURL(join(dir, 'dist/')));
   expect(() => explore(code, 0, 5000, shows, variant)).toThrow(new RegExp(`^Seed \\d+: ${shows}: `));
 });

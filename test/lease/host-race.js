@@ -6,7 +6,7 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { HostStore } from '../../dist/lease/host/store.js';
+import { HostStore } from '../../dist/lease/stores/host/store.js';
 
 const [stepsEach = '1000', sharedDir, name] = process.argv.slice(2);
 const rivals = ['a', 'b', 'c'];

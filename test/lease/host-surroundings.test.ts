@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { hostLease } from '../../dist/lease/host/host.js';
-import { renewAt } from '../../dist/lease/host/renew-at.js';
+import { hostLease } from '../../dist/lease/stores/host/host.js';
+import { renewAt } from '../../dist/lease/stores/host/renew-at.js';
 import { root, run, runCli, runScript } from '../support/process.js';
 import { firstIdentities, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
 

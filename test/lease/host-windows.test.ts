@@ -12,7 +12,7 @@ let HostStore;
 beforeAll(async () => {
   const { platform } = process;
   Object.defineProperty(process, 'platform', { value: 'win32' });
-  ({ HostStore } = await import('../../dist/lease/host/store.js').finally(() => {
+  ({ HostStore } = await import('../../dist/lease/stores/host/store.js').finally(() => {
     Object.defineProperty(process, 'platform', { value: platform });
   }));
 });

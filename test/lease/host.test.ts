@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { hostLease } from '../../dist/lease/host/host.js';
+import { hostLease } from '../../dist/lease/stores/host/host.js';
 import { run, runScript } from '../support/process.js';
 import { ordinaryUser } from '../support/servers.js';
 import { failureOf, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
@@ -25,7 +25,7 @@ const filesIn = (path) =>
 const runWithStore = (source) =>
   runScript(`
     import fs from 'node:fs';
-    import { HostStore } from './dist/lease/host/store.js';
+    import { HostStore } from './dist/lease/stores/host/store.js';
     const store = new HostStore({ dir: ${JSON.stringify(dir)}, scope: { namespace: 'n', family: 'family-a' } });
     ${source}`);
 

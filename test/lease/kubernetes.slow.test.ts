@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { createPool, kubernetesLease, layouts } from '../../dist/index.js';
-import { kubernetesStore } from '../../dist/lease/compare-and-set/kubernetes.js';
-import { ApiClient } from '../../dist/lease/compare-and-set/kubernetes-api.js';
+import { kubernetesStore } from '../../dist/lease/stores/compare-and-set/kubernetes.js';
+import { ApiClient } from '../../dist/lease/stores/compare-and-set/kubernetes-api.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { hasKubernetes, manifest, startKubernetes } from '../support/kubernetes.js';
@@ -172,7 +172,7 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
   test('a pod without its account is told so, and a URL gets nothing from the pod', async () => {
     const { stdout } = await runScript(
       `import { kubernetesLease } from 'flakepool';
-      import { ApiClient } from './dist/lease/compare-and-set/kubernetes-api.js';
+      import { ApiClient } from './dist/lease/stores/compare-and-set/kubernetes-api.js';
       const api = { url: '${cluster.url}', namespace: 'ids', ca: ${JSON.stringify(cluster.ca)} };
       const awake = setInterval(() => {}, 1000);
       console.log((await new ApiClient(api).request('GET', '${leasesOf('ids')}')).body.message);

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { mongoLease } from '../../dist/index.js';
-import { mongoStore } from '../../dist/lease/compare-and-set/mongo.js';
+import { mongoStore } from '../../dist/lease/stores/compare-and-set/mongo.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { blocksIn, textOf } from '../docs/pages.js';
 import { hasMongo, startMongo } from '../support/database-servers.js';

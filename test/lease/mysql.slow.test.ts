@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { openStore } from '../../dist/cli/stores/open-store.js';
 import { FlakepoolError, mysqlLease } from '../../dist/index.js';
-import { mysqlStore } from '../../dist/lease/compare-and-set/mysql.js';
+import { mysqlStore } from '../../dist/lease/stores/compare-and-set/mysql.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { blockWith } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';

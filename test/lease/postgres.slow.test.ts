@@ -5,7 +5,7 @@ import postgres3 from 'postgres3';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { FlakepoolError } from '../../dist/errors.js';
 import { createBackfill } from '../../dist/index.js';
-import { postgresLease } from '../../dist/lease/postgres/postgres.js';
+import { postgresLease } from '../../dist/lease/stores/postgres/postgres.js';
 import { runScript } from '../support/process.js';
 import { startRelay } from '../support/relay.js';
 import { hasPgbouncer, hasPostgres, startPgbouncer, startPostgres } from '../support/servers.js';
@@ -208,7 +208,7 @@ describe.skipIf(!hasPostgres)('on a server', () => {
 
   test('an idle connection that dies does not end the process', async () => {
     const result = await runScript(`
-      import { postgresLease } from './dist/lease/postgres/postgres.js';
+      import { postgresLease } from './dist/lease/stores/postgres/postgres.js';
       import { connect, read, storeOf } from './test/support/stores.js';
       const [victim, killer] = ['idler', 'killer'].map((application_name) => connect.pg('${server.url}', { application_name }));
       const store = storeOf(postgresLease(victim.client));

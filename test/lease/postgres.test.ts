@@ -2,7 +2,7 @@ import pg from 'pg';
 import { afterEach, expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
 import { planLease } from '../../dist/lease/lease.js';
-import { postgresLease } from '../../dist/lease/postgres/postgres.js';
+import { postgresLease } from '../../dist/lease/stores/postgres/postgres.js';
 import { connect, failureOf, ownerUntil, printed } from '../support/stores.js';
 
 const own = ownerUntil(afterEach);

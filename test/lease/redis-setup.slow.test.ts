@@ -5,7 +5,7 @@ import { createCluster } from 'redis';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { createPool, layouts, listLeases, redisLease } from '../../dist/index.js';
 import { planLease } from '../../dist/lease/lease.js';
-import { unreachable } from '../../dist/lease/store-errors.js';
+import { unreachable } from '../../dist/lease/protocol/store-errors.js';
 import { blocksIn, textOf } from '../docs/pages.js';
 import { clashesAmong, eventually, underLoad } from '../support/load.js';
 import { runCli } from '../support/process.js';

@@ -4,7 +4,7 @@ import { Cluster } from 'ioredis';
 import { createCluster, RESP_TYPES } from 'redis';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { FlakepoolError } from '../../dist/errors.js';
-import { redisLease } from '../../dist/lease/redis/redis.js';
+import { redisLease } from '../../dist/lease/stores/redis/redis.js';
 import { hasRedis, startRedis, startRedisCluster } from '../support/servers.js';
 import {
   connect,

@@ -1,6 +1,6 @@
 import { createClient } from 'redis';
 import { describe, expect, test } from 'vitest';
-import { redisLease } from '../../dist/lease/redis/redis.js';
+import { redisLease } from '../../dist/lease/stores/redis/redis.js';
 import { failureOf, printed } from '../support/stores.js';
 
 describe('arguments', () => {

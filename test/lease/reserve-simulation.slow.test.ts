@@ -20,7 +20,7 @@ test('in 1,000 schedules, writers under reservations beside live pools repeat no
   expect(ids).toBeGreaterThan(4 * reserved);
 }, 120_000);
 
-const claim = 'lease/operator/reservation-claim.js';
+const claim = 'lease/clients/reservation-claim.js';
 const mutants = {
   'it takes a worker ID in the tick of its bound': [
     'duplicate',

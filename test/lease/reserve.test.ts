@@ -12,10 +12,10 @@ import {
   listLeases,
   reserveWorkerIds,
 } from '../../dist/index.js';
-import { Clearing } from '../../dist/lease/operator/clear.js';
-import { NamespaceRecords } from '../../dist/lease/operator/namespace-records.js';
-import { newOwner } from '../../dist/lease/owner.js';
-import { newReservationOwner, reservedBoundMs } from '../../dist/lease/reservation.js';
+import { Clearing } from '../../dist/lease/clients/clear.js';
+import { NamespaceRecords } from '../../dist/lease/clients/namespace-records.js';
+import { newOwner } from '../../dist/lease/protocol/owner.js';
+import { newReservationOwner, reservedBoundMs } from '../../dist/lease/protocol/reservation.js';
 import { systemTime } from '../../dist/sequence/clock.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';

@@ -48,6 +48,6 @@ describe('it fails, and names a seed that the real code passes, when', () => {
 });
 
 test('a mutant that no longer fits the code is refused', async () => {
-  const stale = { edits: [['lease/protocol.js', 'no such text', '']] };
+  const stale = { edits: [['lease/protocol/records.js', 'no such text', '']] };
   await expect(async () => build(stale)).rejects.toThrow('in 0 places');
 });

@@ -1,8 +1,8 @@
 // A take that loses its first race asks again under the same token, which states an older reading of the clock.
 import { expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
-import { Holder } from '../../dist/lease/holder.js';
-import { recordAfter } from '../../dist/lease/protocol.js';
+import { Holder } from '../../dist/lease/clients/holder/holder.js';
+import { recordAfter } from '../../dist/lease/protocol/records.js';
 import { WorkerIdSet } from '../../dist/lease/worker-ids.js';
 import { noTick } from '../../dist/sequence/sequencer.js';
 import { Timeline } from '../../dist/sequence/timeline.js';

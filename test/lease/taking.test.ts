@@ -1,7 +1,7 @@
 // How many worker IDs a pool takes, which ones, and what it says of those in its way.
 import { afterEach, describe, expect, test } from 'vitest';
 import { createPool, customLease, hostLease, layouts, reserveWorkerIds } from '../../dist/index.js';
-import { newOwner, parseOwner } from '../../dist/lease/owner.js';
+import { newOwner, parseOwner } from '../../dist/lease/protocol/owner.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
 import { failureOf, firstIdentities, freshNamespace, ownerUntil, release, storeOf, take } from '../support/stores.js';

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createPool, getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
 import { defineLease } from '../../dist/lease/lease.js';
-import { recordAfter } from '../../dist/lease/protocol.js';
+import { recordAfter } from '../../dist/lease/protocol/records.js';
 import { openPool } from '../../dist/pool/pool.js';
 import { sleepSync } from '../../dist/time.js';
 import { coded, ownLease, startPool, timeOf, watchThreads } from '../support/pools.js';

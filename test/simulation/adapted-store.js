@@ -1,8 +1,9 @@
 // The real adapter, one for each pool, on a `LeaseStore` whose every call may be lost, late or repeated. Its lists
 // may be stale, or show a write that never becomes durable.
-import { showsLostWrite } from '../../dist/lease/lost-writes.js';
+import { showsLostWrite } from '../../dist/lease/protocol/lost-writes.js';
 
-export const loadAdapter = async (dir) => (await import(new URL('lease/compare-and-set/adapter.js', dir).href)).Adapter;
+export const loadAdapter = async (dir) =>
+  (await import(new URL('lease/stores/compare-and-set/adapter.js', dir).href)).Adapter;
 
 const scope = { namespace: 'simulated', family: 'family', quarantineMs: 0 };
 

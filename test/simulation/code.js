@@ -2,11 +2,11 @@
 export const builtDir = new URL('../../dist/', import.meta.url);
 
 const modules = [
-  'lease/holder.js',
-  'lease/host/store.js',
-  'lease/owner.js',
-  'lease/protocol.js',
-  'lease/reservation.js',
+  'lease/clients/holder/holder.js',
+  'lease/stores/host/store.js',
+  'lease/protocol/owner.js',
+  'lease/protocol/records.js',
+  'lease/protocol/reservation.js',
   'lease/worker-ids.js',
   'pool/memory/control.js',
   'pool/producer/producer.js',

@@ -17,29 +17,39 @@ export const mutants = {
     edits: [[reserver, 'lastTick - tick + 1', 'ticks.newest - tick + 1']],
     shows: 'uncovered',
   },
-  'take compares only the owner': { edits: [['lease/protocol.js', ' && record?.boundMs === found?.boundMs', '']] },
-  'release ignores the owner': { edits: [['lease/protocol.js', 'record?.owner === request.owner ?', 'record ?']] },
-  'renew ignores the owner': { edits: [['lease/protocol.js', 'record.owner === request.owner && ', '']] },
-  'a late renewal lowers the bound': { edits: [['lease/protocol.js', ' && record.boundMs < request.boundMs', '']] },
+  'take compares only the owner': {
+    edits: [['lease/protocol/records.js', ' && record?.boundMs === found?.boundMs', '']],
+  },
+  'release ignores the owner': {
+    edits: [['lease/protocol/records.js', 'record?.owner === request.owner ?', 'record ?']],
+  },
+  'renew ignores the owner': { edits: [['lease/protocol/records.js', 'record.owner === request.owner && ', '']] },
+  'a late renewal lowers the bound': {
+    edits: [['lease/protocol/records.js', ' && record.boundMs < request.boundMs', '']],
+  },
   'release goes below the bound it found': {
-    edits: [['lease/holder.js', 'Math.max(foundMs, ', 'Math.max(0, ']],
+    edits: [['lease/clients/holder/holder.js', 'Math.max(foundMs, ', 'Math.max(0, ']],
     shows: 'uncovered',
   },
   'release reads the last tick before it seals': {
-    edits: [['lease/holder.js', /(mint\.seal\(\);)(\s+const lastTick = mint\.highestTick\(\);)/, '$2 $1']],
+    edits: [
+      ['lease/clients/holder/holder.js', /(mint\.seal\(\);)(\s+const lastTick = mint\.highestTick\(\);)/, '$2 $1'],
+    ],
     shows: 'uncovered',
   },
   'the first tick is not above the bound': {
     edits: [
-      ['lease/protocol.js', '< timeline.tickAt(timeMs)', '<= timeline.tickAt(timeMs)'],
-      ['lease/holder.js', '?? 0) + 1)', '?? 0))'],
+      ['lease/protocol/records.js', '< timeline.tickAt(timeMs)', '<= timeline.tickAt(timeMs)'],
+      ['lease/clients/holder/holder.js', '?? 0) + 1)', '?? 0))'],
     ],
   },
   'a take in parts keeps the latest bound': {
-    edits: [['lease/holder.js', 'Math.min(take.boundMs, record.boundMs)', 'record.boundMs']],
+    edits: [['lease/clients/holder/holder.js', 'Math.min(take.boundMs, record.boundMs)', 'record.boundMs']],
     shows: 'uncovered',
   },
-  'the wait after a loss of writes is shorter than a tick': { edits: [['lease/protocol.js', ' + tickMs + ', ' + ']] },
+  'the wait after a loss of writes is shorter than a tick': {
+    edits: [['lease/protocol/records.js', ' + tickMs + ', ' + ']],
+  },
   'the position is stored instead of swapped': {
     edits: [
       [
@@ -60,19 +70,19 @@ export const mutants = {
   },
   'the first tick is ignored': { edits: [[reserver, 'grant.firstTick()', '0']] },
   'a clock that has jumped is not checked': {
-    edits: [['lease/jump-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
+    edits: [['lease/clients/holder/jump-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
     shows: 'future',
   },
   'ID time stays ahead after a jump': {
-    edits: [['lease/clock-check.js', 'clock.rewind(frontMs);', '']],
+    edits: [['lease/clients/holder/clock-check.js', 'clock.rewind(frontMs);', '']],
     shows: 'stall',
   },
   'any rival is taken for a lost write': {
-    edits: [['lease/lost-writes.js', ' && rivalTerms.takenAtMs <= heldUntilMs', '']],
+    edits: [['lease/protocol/lost-writes.js', ' && rivalTerms.takenAtMs <= heldUntilMs', '']],
     shows: 'alarm',
   },
   'a holder that lost its lease never takes another': {
-    edits: [['lease/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
+    edits: [['lease/clients/holder/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
     shows: 'stall',
   },
 };

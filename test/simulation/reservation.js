@@ -4,8 +4,8 @@ import { runJob } from './job.js';
 import { Thread } from './scheduler.js';
 
 const modules = [
-  'lease/operator/reservation-claim.js',
-  'lease/reservation.js',
+  'lease/clients/reservation-claim.js',
+  'lease/protocol/reservation.js',
   'sequence/timeline.js',
   'lease/worker-ids.js',
 ];

@@ -2,7 +2,7 @@
 import { invalidOption } from '../../checks.js';
 import { FlakepoolError } from '../../errors.js';
 import type { Lease } from '../../lease/lease.js';
-import { reasonOf } from '../../lease/store-errors.js';
+import { reasonOf } from '../../lease/protocol/store-errors.js';
 
 export interface StoreUrl {
   /** The whole URL, which may hold a password. */

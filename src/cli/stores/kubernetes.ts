@@ -1,5 +1,5 @@
-import { kubernetesLease } from '../../lease/compare-and-set/kubernetes.js';
 import type { LeaseOptions } from '../../lease/lease.js';
+import { kubernetesLease } from '../../lease/stores/compare-and-set/kubernetes.js';
 import type { Connection, StoreUrl } from './connection.js';
 
 /** The path, if there is one, is the Kubernetes namespace. */

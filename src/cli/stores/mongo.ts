@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../errors.js';
-import type { SelectiveStore } from '../../lease/compare-and-set/checked-store.js';
-import { leaseOnMongo, mongoStore } from '../../lease/compare-and-set/mongo.js';
 import type { LeaseOptions } from '../../lease/lease.js';
+import type { SelectiveStore } from '../../lease/stores/compare-and-set/checked-store.js';
+import { leaseOnMongo, mongoStore } from '../../lease/stores/compare-and-set/mongo.js';
 import {
   badUrl,
   type Connection,

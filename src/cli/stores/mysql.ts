@@ -1,8 +1,8 @@
 import { connect, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { invalidOption } from '../../checks.js';
-import { mysqlLease } from '../../lease/compare-and-set/mysql.js';
 import type { LeaseOptions } from '../../lease/lease.js';
+import { mysqlLease } from '../../lease/stores/compare-and-set/mysql.js';
 import {
   badUrl,
   type Connection,

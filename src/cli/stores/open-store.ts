@@ -1,8 +1,8 @@
 // Opens the lease store that a URL names, through whichever client package is installed.
 import { invalidOption } from '../../checks.js';
 import { FlakepoolError } from '../../errors.js';
-import type { RedisLeaseOptions } from '../../lease/redis/redis.js';
-import { reasonOf } from '../../lease/store-errors.js';
+import { reasonOf } from '../../lease/protocol/store-errors.js';
+import type { RedisLeaseOptions } from '../../lease/stores/redis/redis.js';
 import { badUrl, type Connection, type StoreUrl } from './connection.js';
 import { openKubernetes } from './kubernetes.js';
 import { openMongo } from './mongo.js';

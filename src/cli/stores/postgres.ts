@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from 'pg';
 import type { LeaseOptions } from '../../lease/lease.js';
-import { postgresLease } from '../../lease/postgres/postgres.js';
+import { postgresLease } from '../../lease/stores/postgres/postgres.js';
 import {
   badUrl,
   type Connection,

@@ -1,4 +1,4 @@
-import { type RedisLeaseOptions, redisLease } from '../../lease/redis/redis.js';
+import { type RedisLeaseOptions, redisLease } from '../../lease/stores/redis/redis.js';
 import {
   badUrl,
   type Connection,

@@ -1,8 +1,8 @@
 // A pool's life on the thread that made it: starting its lease and its threads, watching them, and ending both.
 import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, warningOf, withReason } from '../../errors.js';
-import { HolderDriver } from '../../lease/driver.js';
-import { quarantineMsFor, type StoreAddress } from '../../lease/protocol.js';
+import { HolderDriver } from '../../lease/clients/holder/driver.js';
+import { quarantineMsFor, type StoreAddress } from '../../lease/protocol/records.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
 import { familyOf } from '../../sequence/identity.js';

@@ -1,10 +1,10 @@
 // Joins the lease protocol to a pool's shared memory.
 import { warningOf } from '../../errors.js';
-import { Holder, type Mint } from '../../lease/holder.js';
-import type { Trouble } from '../../lease/holder-errors.js';
-import { identityKeysOf } from '../../lease/identity-key.js';
+import { Holder, type Mint } from '../../lease/clients/holder/holder.js';
+import type { Trouble } from '../../lease/clients/holder/holder-errors.js';
 import type { LeasePlan } from '../../lease/lease.js';
-import { newOwner } from '../../lease/owner.js';
+import { identityKeysOf } from '../../lease/protocol/identity-key.js';
+import { newOwner } from '../../lease/protocol/owner.js';
 import { familyOf, identitiesOf } from '../../sequence/identity.js';
 import { Roster } from '../../sequence/roster.js';
 import type { Warn } from '../../warnings.js';

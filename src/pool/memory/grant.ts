@@ -3,7 +3,7 @@
 // Each take is one generation. The generation word is odd while the grant is open and even while it is sealed, and
 // the rest is rewritten only while sealed. So whoever sees one odd value before and after reading has read one take.
 import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
-import type { Grant } from '../../lease/holder.js';
+import type { Grant } from '../../lease/clients/holder/holder.js';
 import type { Timeline } from '../../sequence/timeline.js';
 
 const GENERATION = 0;

@@ -1,9 +1,9 @@
 // What a reader can ask of its pool's dispatcher, and how that is done from another thread.
 
-import { renewAt } from '../../lease/host/renew-at.js';
-import { identityKeysOf } from '../../lease/identity-key.js';
-import type { StoreAddress } from '../../lease/protocol.js';
-import { isRenewalOverdue } from '../../lease/renewal.js';
+import { isRenewalOverdue } from '../../lease/clients/holder/renewal.js';
+import { identityKeysOf } from '../../lease/protocol/identity-key.js';
+import type { StoreAddress } from '../../lease/protocol/records.js';
+import { renewAt } from '../../lease/stores/host/renew-at.js';
 import type { Control } from '../memory/control.js';
 
 export interface DispatcherLink {

@@ -1,0 +1,78 @@
+import { checkOptions, invalidOption } from '../../checks.js';
+import { type FlakepoolError, warningOf } from '../../errors.js';
+import { systemTime } from '../../sequence/clock.js';
+import { familyOf } from '../../sequence/identity.js';
+import { checkMintOptions, type MintOptions } from '../../sequence/options.js';
+import { Timeline } from '../../sequence/timeline.js';
+import { checkOnWarning, warnLater } from '../../warnings.js';
+import { checkInLayout, isLease, type Lease, mostWorkerIds, networkTtlMs, planLease } from '../lease.js';
+import { checkLeasable } from '../lease-option.js';
+import { identityKeysOf } from '../protocol/identity-key.js';
+import { quarantineMsFor } from '../protocol/records.js';
+import { checkReservationName, newReservationOwner } from '../protocol/reservation.js';
+import { runSteps } from '../protocol/steps.js';
+import { wrongClient } from '../protocol/store-errors.js';
+import { type WorkerIdList, WorkerIdSet } from '../worker-ids.js';
+import { ReservationClaim } from './reservation-claim.js';
+
+export interface ReserveOptions<Field extends string = string> extends Pick<MintOptions<Field>, 'layout' | 'fields'> {
+  /** Who will use the worker IDs, in up to 64 bytes. */
+  name: string;
+  /** Told of a wait, and of a store that may forget the reservation. Default: `process.emitWarning`. */
+  onWarning?: (warning: FlakepoolError) => void;
+}
+
+export interface Reservation {
+  /** In ascending order. */
+  readonly workerIds: readonly number[];
+  /** Those that this call reserved and that no pool, backfill or reservation of the namespace had used before. */
+  readonly neverUsed: readonly number[];
+}
+
+/**
+ * Keeps pools and backfills off worker IDs that something else mints with, until `flakepool leases clear`. It waits
+ * until they are free, as a pool would, and reserves all or none. The lease's `among` and `count` play no part.
+ */
+export async function reserveWorkerIds<Field extends string>(
+  lease: Lease,
+  workerIds: WorkerIdList,
+  options: ReserveOptions<Field>,
+): Promise<Reservation> {
+  if (!isLease(lease))
+    throw wrongClient('reserveWorkerIds', 'a lease, such as hostLease() or redisLease(client)', lease);
+  checkOptions('reserveWorkerIds', options, ['name', 'layout', 'fields', 'onWarning']);
+  const name = checkReservationName('name', options.name);
+  const { layout, fields, maxBorrowMs, clockToleranceMs } = checkMintOptions(options);
+  checkLeasable(layout, 'A reservation');
+  const among = WorkerIdSet.parse('workerIds', workerIds);
+  checkInLayout(among, layout);
+  if (among.size > mostWorkerIds) {
+    throw invalidOption(`workerIds lists ${among.size} IDs. Reserve at most ${mostWorkerIds} at a time.`);
+  }
+  const { kind, namespace, ttlMs } = planLease(lease, layout);
+  const onWarning = checkOnWarning(options.onWarning);
+
+  const warn = (warning: FlakepoolError) => warnLater(onWarning, warning);
+  const caution = kind.caution?.();
+  if (caution) warn(warningOf('host-not-shared', caution));
+
+  const quarantineMs = quarantineMsFor(ttlMs, maxBorrowMs, layout.tickMs);
+  const store = kind.open({ namespace, family: familyOf(layout), quarantineMs });
+  const claim = new ReservationClaim({
+    name,
+    among,
+    ttlMs,
+    holdMs: Math.max(ttlMs, networkTtlMs),
+    maxBorrowMs,
+    clockToleranceMs,
+    storeName: store.name,
+    timeline: new Timeline(layout),
+    time: systemTime,
+    identityOf: identityKeysOf(layout, fields),
+    newOwner: (takenAtMs) => newReservationOwner(name, takenAtMs),
+    random: Math.random,
+    warn,
+  });
+  const neverUsed = await runSteps(claim.run(), store, (request) => store.send(request));
+  return { workerIds: among.members(), neverUsed };
+}

@@ -1,0 +1,126 @@
+// A wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
+import { warningOf } from '../../errors.js';
+import { describeTime, type Timeline } from '../../sequence/timeline.js';
+import type { Trouble } from '../clients/holder/holder-errors.js';
+import { describeWorkerIds, type WorkerIdSet } from '../worker-ids.js';
+import { parseOwner } from './owner.js';
+import type { LeaseRecord } from './records.js';
+import { describeReserved, reservedFor } from './reservation.js';
+
+/** What a holder asks for. */
+export interface Terms {
+  readonly count: number;
+  readonly among: WorkerIdSet;
+  readonly ttlMs: number;
+  readonly maxBorrowMs: number;
+  readonly clockToleranceMs: number;
+  readonly storeName: string;
+  readonly timeline: Timeline;
+}
+
+export interface Candidate {
+  readonly workerId: number;
+  readonly record: LeaseRecord | undefined;
+}
+
+type Taken = LeaseRecord & { readonly workerId: number };
+
+const mostHoldersNamed = 5;
+/** A token that does not state its `ttlMs` is given the benefit of the doubt up to this. */
+const longestLikelyTtlMs = 3_600_000;
+
+export class Shortage {
+  readonly #terms: Terms;
+  readonly #taker: 'pool' | 'reservation';
+  /** Within this time, the lease of a holder with the same terms and a right clock runs out. */
+  readonly #usualMs: number;
+  readonly #usualEndMs: number;
+  readonly #firstBoundsMs = new Map<number, number>();
+
+  constructor(terms: Terms, monotonicMs: number, taker: 'pool' | 'reservation' = 'pool') {
+    this.#terms = terms;
+    this.#taker = taker;
+    this.#usualMs = terms.ttlMs + terms.maxBorrowMs + terms.timeline.tickMs;
+    this.#usualEndMs = monotonicMs + this.#usualMs;
+  }
+
+  assess(freeCount: number, refused: readonly Candidate[], nowMs: number, monotonicMs: number): Trouble {
+    const { count, among, ttlMs, clockToleranceMs, storeName, timeline } = this.#terms;
+    const taken = refused.flatMap(({ workerId, record }) =>
+      record && !reservedFor(record) ? { workerId, ...record } : [],
+    );
+    for (const { workerId, boundMs } of taken) {
+      if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, boundMs);
+    }
+    const unrenewed = taken.filter(({ workerId, boundMs }) => this.#firstBoundsMs.get(workerId) === boundMs);
+
+    // A bound that nobody renews gets longer, as this clock may have stepped back since it was stored.
+    const usualLeftMs = this.#usualEndMs - monotonicMs;
+    const comingFree = unrenewed.filter(({ boundMs }) => boundMs < nowMs + usualLeftMs + 2 * clockToleranceMs);
+    // A reservation is not worth waiting for.
+    const enoughExist = freeCount + taken.length >= count;
+    const hopeful = enoughExist && (usualLeftMs > 0 || freeCount + comingFree.length >= count);
+
+    const holders = describeHolders(taken);
+    const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
+    const isLongLease = (record: Taken) => record.boundMs <= nowMs + ttlOf(record) + this.#usualMs;
+    const waysOut = taken.length > 0 ? [holders ? 'Stop a holder' : 'Wait'] : [];
+    if (holders && this.#taker === 'reservation') waysOut.push('restart it with an among that leaves these out');
+    if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
+    const message = [
+      `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
+      describeLongLeases(farAhead.filter(isLongLease), ttlMs, this.#taker),
+      describeStranded(farAhead.filter((record) => !isLongLease(record))),
+      holders,
+      describeSpent(taken, timeline),
+      describeReserved(refused),
+      freeCount + refused.length < count && 'Generators on this thread use the rest.',
+      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs that nothing uses outside this store.`,
+    ];
+    const error = warningOf(hopeful ? 'waiting-for-worker-ids' : 'no-worker-ids', message.filter(Boolean).join(' '));
+    return { error, outlook: hopeful ? 'waiting' : 'lasting' };
+  }
+}
+
+/** The longest `ttlMs` that the record's holder may have. */
+function ttlOf({ owner }: LeaseRecord): number {
+  return owner ? (parseOwner(owner)?.terms?.ttlMs ?? longestLikelyTtlMs) : 0;
+}
+
+function describeLongLeases(long: readonly Taken[], ownTtlMs: number, taker: string): string | undefined {
+  if (long.length === 0) return undefined;
+  const latestMs = Math.max(...long.map(({ boundMs }) => boundMs));
+  return (
+    `The lease on ${describeWorkerIds(long.map(({ workerId }) => workerId))} runs until ${describeTime(latestMs)}: its ` +
+    `holder has a longer ttlMs than this ${taker}'s ${ownTtlMs}. If that holder has crashed, try again after that time.`
+  );
+}
+
+function describeStranded(stranded: readonly Taken[]): string | undefined {
+  if (stranded.length === 0) return undefined;
+  const latestMs = Math.max(...stranded.map(({ boundMs }) => boundMs));
+  return (
+    `Nobody is renewing ${describeWorkerIds(stranded.map(({ workerId }) => workerId))}, whose bounds lie in the ` +
+    `future, up to ${describeTime(latestMs)}: their holder borrowed that far or its clock jumped forward, or this ` +
+    'machine\'s clock is behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
+  );
+}
+
+function describeSpent(taken: readonly Taken[], timeline: Timeline): string | undefined {
+  const released = taken.filter(({ owner }) => !owner);
+  if (released.length === 0) return undefined;
+  const lastTick = timeline.tickAt(Math.max(...released.map(({ boundMs }) => boundMs)));
+  const workerIds = describeWorkerIds(released.map(({ workerId }) => workerId));
+  return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${workerIds}.`;
+}
+
+function describeHolders(taken: readonly Taken[]): string | undefined {
+  const heldBy = new Map<string, number[]>();
+  for (const { workerId, owner } of taken) {
+    if (owner) heldBy.set(owner, [...(heldBy.get(owner) ?? []), workerId]);
+  }
+  if (heldBy.size === 0) return undefined;
+  const named = [...heldBy].slice(0, mostHoldersNamed).map(([owner, ids]) => `${owner} has ${describeWorkerIds(ids)}`);
+  const others = heldBy.size > named.length ? `; and ${heldBy.size - named.length} more` : '';
+  return `Holders, as host_pid_token: ${named.join('; ')}${others}.`;
+}

@@ -1,0 +1,126 @@
+// The one way to ask a store: how long to wait for it, when to ask again, and when to give up.
+//
+// The protocol allows any request to be repeated. A holder never gives up: it reports each trouble and goes on. A job,
+// which is a backfill or an operator's command, throws.
+import { FlakepoolError, warningOf, withReason } from '../../errors.js';
+import { quarantined, type Trouble } from '../clients/holder/holder-errors.js';
+import type { LeaseReply, LeaseRequest } from './records.js';
+import { patienceMs, type Steps } from './steps.js';
+import { refused, unreachable } from './store-errors.js';
+
+export interface ContactSetup {
+  readonly storeName: string;
+  readonly clock: { monotonicMs(): number };
+  warn(warning: FlakepoolError): void;
+  /** Missing for a job. */
+  readonly holder?: { readonly ttlMs: number; report(trouble: Trouble): void };
+}
+
+export const longestPauseMs = 1000;
+const shortestPauseMs = 10;
+/** How often a job tries again for worker IDs that the store showed as free and then refused. */
+export const mostLostRaces = 12;
+
+/** How long a holder waits for one reply: a renewal that is lost should leave time for another. */
+export const holderRequestLimitMs = (ttlMs: number) => Math.min(Math.max(ttlMs / 3, 2000), patienceMs);
+
+export class StoreContact {
+  readonly #setup: ContactSetup;
+  /** How many requests in a row have failed. */
+  #failures = 0;
+  /** The waits that they cost. A clock would also count the time for which this thread was busy. */
+  #failedForMs = 0;
+  /** How many more pauses a job will give to quarantines. Counted, for the same reason. */
+  #pausesLeft: number | undefined;
+
+  constructor(setup: ContactSetup) {
+    this.#setup = setup;
+  }
+
+  *ask(request: LeaseRequest): Steps<LeaseReply> {
+    return this.#heed(yield* this.insist<LeaseRequest, LeaseReply>(request));
+  }
+
+  /** For a request that goes out of date. After a failure it pauses and gives nothing. */
+  *askOnce(request: LeaseRequest): Steps<LeaseReply | undefined> {
+    const reply = yield* this.#attempt<LeaseRequest, LeaseReply>(request);
+    return reply && this.#heed(reply);
+  }
+
+  /** Repeats any call of the store until it is answered. */
+  *insist<Request, Reply>(request: Request): Steps<Reply, Request, Reply> {
+    for (;;) {
+      const reply = yield* this.#attempt<Request, Reply>(request);
+      if (reply) return reply;
+    }
+  }
+
+  /** Waits for a part of a quarantine, during which the pools that are running write their records back. */
+  *sitOut(reply: LeaseReply): Steps<void> {
+    const { quarantinedForMs = 0 } = reply;
+    const { storeName, holder } = this.#setup;
+    this.#pausesLeft ??= (quarantinedForMs + patienceMs) / longestPauseMs;
+    if (holder) holder.report({ error: this.quarantineOf(reply), outlook: 'waiting' });
+    else if (this.#pausesLeft-- <= 0) throw keepsLosingWrites(storeName);
+    yield* this.pause(Math.min(quarantinedForMs, longestPauseMs));
+  }
+
+  quarantineOf({ quarantinedForMs = 0, lossSign }: LeaseReply): FlakepoolError {
+    return quarantined(this.#setup.storeName, quarantinedForMs, lossSign);
+  }
+
+  *pause(ms: number): Steps<void, never, unknown> {
+    const { clock } = this.#setup;
+    const endMs = clock.monotonicMs() + ms;
+    for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs, retries: true };
+  }
+
+  /** A pause that grows with each `round`. `fraction` is random, so that rivals fall out of step. */
+  *yieldToRivals(round: number, fraction: number): Steps<void> {
+    yield* this.pause(this.#backoffMs(round) * (0.5 + fraction / 2));
+  }
+
+  #backoffMs(attempt: number): number {
+    // A short lease must be tried for many times before it lapses.
+    const ttlMs = this.#setup.holder?.ttlMs ?? Number.POSITIVE_INFINITY;
+    return Math.min(shortestPauseMs * 2 ** attempt, ttlMs / 20 + shortestPauseMs, longestPauseMs);
+  }
+
+  *#attempt<Request, Reply>(request: Request): Steps<Reply | undefined, Request, Reply> {
+    const { storeName, holder } = this.#setup;
+    const outcome = yield { request };
+    if (outcome && 'reply' in outcome) {
+      this.#failures = 0;
+      this.#failedForMs = 0;
+      return outcome.reply;
+    }
+    const failure = outcome?.error;
+    const isLasting = failure instanceof FlakepoolError;
+    const error = isLasting ? failure : unreachable(storeName, failure);
+    this.#failedForMs += outcome?.waitedMs ?? 0;
+    if (holder) {
+      withReason(isLasting ? 'store-refused' : 'store-unreachable', error);
+      holder.report({ error, outlook: isLasting ? 'lasting' : 'passing' });
+    } else if (isLasting || (this.#failures > 0 && this.#failedForMs >= patienceMs)) {
+      // Never at the first failure that may pass: a second try can use another connection, or finish a long write.
+      throw error;
+    }
+    const pauseMs = this.#backoffMs(this.#failures++);
+    this.#failedForMs += pauseMs;
+    yield* this.pause(pauseMs);
+    return undefined;
+  }
+
+  #heed(reply: LeaseReply): LeaseReply {
+    for (const caution of reply.cautions ?? []) {
+      this.#setup.warn(
+        typeof caution === 'string' ? warningOf('store-settings', caution) : withReason('store-settings', caution),
+      );
+    }
+    return reply;
+  }
+}
+
+function keepsLosingWrites(storeName: string): FlakepoolError {
+  return refused(storeName, 'it has again shown signs of lost writes', 'Run the job once the store is steady.');
+}

@@ -1,0 +1,164 @@
+// The lease protocol on `list` and `compareAndSet`. Like the holder it does no I/O: it yields each call to a driver, so
+// the same code runs on an event loop and in the simulation.
+//
+// A list may be stale, or show a write that is not durable yet, so it is only a guess at what to compare with. That a
+// lease is held, or that a write was lost, is believed only of a `compareAndSet` that gave true.
+import { showsLostWrite } from '../../protocol/lost-writes.js';
+import {
+  type LeaseRecord,
+  type LeaseReply,
+  type LeaseRequest,
+  type LeaseScope,
+  recordAfter,
+} from '../../protocol/records.js';
+import { type Entry, EntryFormat, headerKey, isIdentity } from './entry.js';
+
+export interface Write {
+  readonly key: string;
+  readonly expected: string | undefined;
+  readonly value: string;
+}
+
+/**
+ * A driver answers `list` with the entries, of which it may leave out all but those named, and `writes` with the outcome
+ * of each. It may give up at any step.
+ */
+export type AdapterStep =
+  { readonly list: readonly string[] | 'all' } | { readonly writes: readonly Write[] } | { readonly waitMs: number };
+export type Entries = ReadonlyMap<string, string>;
+export type WriteOutcome = boolean | Error;
+export type Answer = Entries | readonly WriteOutcome[] | undefined;
+export type AdapterSteps<Result> = Generator<AdapterStep, Result, Answer>;
+
+type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
+
+/** One identity of a request, until its answer is known. */
+interface Item {
+  readonly identity: string;
+  readonly index: number;
+  /** Values that the store has refused to replace during this request. `undefined` stands for no entry. */
+  readonly refuted: Set<string | undefined>;
+  answer?: { before?: LeaseRecord; after?: LeaseRecord };
+}
+
+/** Before each list of a request, so that a stale one can catch up. Together they fit in the holder's patience. */
+const waitsMs = [0, 0, 20, 80, 300, 600];
+
+export class Adapter {
+  readonly #format: EntryFormat;
+  /** The latest guess for each identity. It spares a renewal, and a take that follows a read, their list. */
+  readonly #known = new Map<string, Entry>();
+  /** By owner and identity, the last take or renewal that the store acknowledged. */
+  readonly #held = new Map<string, Map<string, Entry>>();
+  #hasHeader = false;
+
+  constructor(storeName: string, scope: LeaseScope) {
+    this.#format = new EntryFormat(storeName, scope);
+  }
+
+  *identities(): AdapterSteps<string[]> {
+    return [...(yield* this.#list('all')).keys()].filter(isIdentity);
+  }
+
+  *apply(request: LeaseRequest): AdapterSteps<LeaseReply> {
+    const { identities } = request;
+    if (request.op === 'read') {
+      if (identities.length > 0) yield* this.#list(identities);
+      return { records: identities.map((identity) => this.#known.get(identity)?.record) };
+    }
+    const items = identities.map((identity, index): Item => ({ identity, index, refuted: new Set() }));
+    if (!this.#hasHeader) yield* this.#writeHeader();
+    let open = this.#hasHeader ? yield* this.#settle(request, items, false) : items;
+    for (let lists = 0; open.length > 0; lists++) {
+      if (lists === waitsMs.length) throw disagreement(this.#hasHeader ? open[0].identity : headerKey);
+      if (waitsMs[lists] > 0) yield { waitMs: waitsMs[lists] };
+      const entries = yield* this.#list(open.map(({ identity }) => identity));
+      if (!entries.has(headerKey)) yield* this.#writeHeader();
+      if (this.#hasHeader) open = yield* this.#settle(request, open, true);
+    }
+    if (request.op === 'release') this.#held.delete(request.owner);
+    const records = items.map(({ answer }) => answer?.after);
+    return request.op === 'take' ? { records } : { records, before: items.map(({ answer }) => answer?.before) };
+  }
+
+  /** Tries one write for each item, and gives those that are still open. */
+  *#settle(request: WriteRequest, items: readonly Item[], justListed: boolean): AdapterSteps<Item[]> {
+    const attempts = items.flatMap((item) => {
+      const found = this.#known.get(item.identity);
+      const before = found?.record;
+      const after = recordAfter(before, request, item.index);
+      if (item.refuted.has(found?.text) || (after === before && !justListed)) return [];
+      const record = after === before ? this.#proofOf(found, item.identity, request) : after;
+      if (record) return { item, found, next: this.#format.write(record, found), answer: { before, after } };
+      item.answer = { before, after };
+      return [];
+    });
+    const outcomes = yield* this.#write(
+      attempts.map(({ item, found, next }) => ({ key: item.identity, expected: found?.text, value: next.text })),
+    );
+    for (const [index, { item, found, next, answer }] of attempts.entries()) {
+      if (outcomes[index] === false) item.refuted.add(found?.text);
+      if (outcomes[index] !== true) continue;
+      item.answer = answer;
+      this.#known.set(item.identity, next);
+      if (next.record.owner === request.owner) this.#noteHeld(request.owner, item.identity, next);
+    }
+    throwFirstError(outcomes);
+    return items.filter(({ answer }) => !answer);
+  }
+
+  /**
+   * Where the request changes nothing, what to write all the same, to learn that the list is right. That is needed of
+   * a record that the asker would mint under, and of one that would tell it that a write was lost.
+   */
+  #proofOf(found: Entry | undefined, identity: string, { op, owner }: WriteRequest): LeaseRecord | undefined {
+    const held = this.#held.get(owner)?.get(identity);
+    if (found?.record.owner === owner) return found.text === held?.text ? undefined : found.record;
+    if (op === 'take' || !held) return undefined;
+    if (!showsLostWrite(found?.record, owner, held.record.boundMs, true)) return undefined;
+    // Only creating an entry shows that there was none. A released one holds nobody up, and restores the bound.
+    return found?.record ?? { owner: null, boundMs: held.record.boundMs };
+  }
+
+  /** Acknowledgements may arrive out of order. */
+  #noteHeld(owner: string, identity: string, entry: Entry): void {
+    const held = this.#held.get(owner) ?? new Map<string, Entry>();
+    if ((held.get(identity)?.record.boundMs ?? 0) <= entry.record.boundMs) held.set(identity, entry);
+    this.#held.set(owner, held);
+  }
+
+  *#list(identities: readonly string[] | 'all'): AdapterSteps<Entries> {
+    const entries = (yield { list: identities === 'all' ? identities : [headerKey, ...identities] }) as Entries;
+    const header = entries.get(headerKey);
+    if (header !== undefined) {
+      this.#format.checkHeader(header);
+      this.#hasHeader = true;
+    }
+    for (const identity of identities === 'all' ? [] : identities) {
+      const text = entries.get(identity);
+      if (text === undefined) this.#known.delete(identity);
+      else if (text !== this.#known.get(identity)?.text) this.#known.set(identity, this.#format.read(identity, text));
+    }
+    return entries;
+  }
+
+  /** If a rival was first, the next list shows with which layout. */
+  *#writeHeader(): AdapterSteps<void> {
+    const outcomes = yield* this.#write([{ key: headerKey, expected: undefined, value: this.#format.header }]);
+    throwFirstError(outcomes);
+    if (outcomes[0]) this.#hasHeader = true;
+  }
+
+  *#write(writes: readonly Write[]): AdapterSteps<readonly WriteOutcome[]> {
+    return writes.length > 0 ? ((yield { writes }) as readonly WriteOutcome[]) : [];
+  }
+}
+
+function throwFirstError(outcomes: readonly WriteOutcome[]): void {
+  const error = outcomes.find((outcome) => typeof outcome !== 'boolean');
+  if (error) throw error;
+}
+
+function disagreement(key: string): Error {
+  return new Error(`it keeps refusing to write the entry "${key}", though its list shows no other value than expected`);
+}

@@ -1,0 +1,153 @@
+// `recordAfter` in SQL.
+//
+// A message of several statements takes no parameters: every value goes through `literal`, which lets nothing by that
+// could need quoting.
+
+import { escapeNamespace } from '../../lease.js';
+import { type LeaseRequest, type LeaseScope, recordFormat } from '../../protocol/records.js';
+import type { Header } from '../header.js';
+
+// A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
+const defaultPath = 'SET LOCAL search_path TO DEFAULT;';
+
+/** Gives the quoted name of the schema in which the search path finds the leases, or no row. */
+export const findSchemaSql = `${defaultPath}
+SELECT relnamespace::regnamespace::text AS reply
+FROM pg_catalog.pg_class WHERE oid = to_regclass('flakepool_leases')`;
+
+/** Supabase gives these every right on each new table, and its API acts as them. */
+const apiRoles = ['anon', 'authenticated', 'service_role'];
+
+/** IF NOT EXISTS alone fails when two run at once. The lock's number is arbitrary, and the same in every release. */
+export const createTablesSql = `${defaultPath}
+SET LOCAL client_min_messages = warning;
+SELECT FROM pg_advisory_xact_lock(7380381158829879151);
+CREATE TABLE IF NOT EXISTS flakepool_namespaces (
+  namespace text PRIMARY KEY,
+  format integer NOT NULL,
+  layout text NOT NULL
+);
+CREATE TABLE IF NOT EXISTS flakepool_leases (
+  namespace text NOT NULL,
+  identity bigint NOT NULL,
+  owner text,
+  bound_ms bigint NOT NULL,
+  PRIMARY KEY (namespace, identity)
+);
+DO $$
+DECLARE api_role name;
+BEGIN
+  FOR api_role IN SELECT rolname FROM pg_catalog.pg_roles, pg_catalog.pg_class
+    WHERE rolname = ANY (${list(apiRoles)}) AND pg_class.oid = 'flakepool_leases'::regclass
+      AND pg_get_userbyid(relowner) = current_user AND rolname <> current_user
+  LOOP
+    EXECUTE format('REVOKE ALL ON flakepool_namespaces, flakepool_leases FROM %I', api_role);
+  END LOOP;
+END $$`;
+
+/** Gives each role that Supabase's API lends to strangers, and that can write the tables. */
+export const findExposureSql = `${defaultPath}
+SELECT DISTINCT rolname::text AS reply FROM pg_catalog.pg_roles, pg_catalog.pg_class
+WHERE rolname IN ('anon', 'authenticated') AND NOT relrowsecurity
+  AND pg_class.oid IN (to_regclass('flakepool_namespaces'), to_regclass('flakepool_leases'))
+  AND has_table_privilege(pg_roles.oid, pg_class.oid, 'INSERT, UPDATE, DELETE') ORDER BY 1`;
+
+export const namespacesSql = (schema: string) => `SELECT namespace AS reply FROM ${schema}.flakepool_namespaces`;
+
+/** What `stateSql` gives, as JSON. */
+export interface StoredState {
+  readonly timeMs: number;
+  readonly header: Header | null;
+  /** Whether the namespace has any lease. */
+  readonly used: boolean;
+  readonly rows: readonly (readonly [identity: string, owner: unknown, boundMs: unknown])[] | null;
+}
+
+function namesIn(schema: string, scope: LeaseScope) {
+  return {
+    namespaces: `${schema}.flakepool_namespaces`,
+    leases: `${schema}.flakepool_leases`,
+    namespace: literal(escapeNamespace(scope.namespace)),
+  };
+}
+
+/** Reads the rows of `identities`, or else all of them. */
+export function stateSql(schema: string, scope: LeaseScope, identities?: readonly string[]): string {
+  const { namespaces, leases, namespace } = namesIn(schema, scope);
+  return `SELECT json_build_object(
+  'timeMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
+  'header', (SELECT json_build_object('format', format, 'layout', layout) FROM ${namespaces} WHERE namespace = ${namespace}),
+  'used', EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace}),
+  'rows', (SELECT json_agg(json_build_array(identity::text, owner, bound_ms)) FROM ${leases}
+    WHERE namespace = ${namespace}${identities ? ` AND identity = ANY (${list(identities)}::bigint[])` : ''})
+)::text AS reply`;
+}
+
+/** It selects nothing: a client that had stopped reading would keep the transaction open. */
+export function writeSql(schema: string, scope: LeaseScope, request: WriteRequest): string {
+  const { namespaces, leases, namespace } = namesIn(schema, scope);
+  const { owner, boundsMs, creates, replaces } = writeOf(request);
+  const layout = literal(scope.family);
+  // One statement locks the leases' rows, new and old alike, in rising order: rivals cannot deadlock.
+  return `INSERT INTO ${namespaces} (namespace, format, layout)
+SELECT ${namespace}, ${recordFormat}, ${layout} WHERE NOT EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace})
+ON CONFLICT DO NOTHING;
+INSERT INTO ${leases} AS lease (namespace, identity, owner, bound_ms)
+SELECT ${namespace}, asked.identity, ${owner}, asked.bound_ms
+FROM unnest(${list(request.identities)}::bigint[], ${list(boundsMs)}::bigint[], ${list(creates)}::boolean[])
+  AS asked (identity, bound_ms, creates)
+WHERE EXISTS (SELECT FROM ${namespaces} WHERE namespace = ${namespace} AND format = ${recordFormat} AND layout = ${layout})
+  AND (asked.creates OR EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace} AND identity = asked.identity))
+ORDER BY asked.identity
+ON CONFLICT (namespace, identity) DO UPDATE SET owner = excluded.owner, bound_ms = excluded.bound_ms
+WHERE lease.bound_ms BETWEEN 0 AND ${Number.MAX_SAFE_INTEGER} AND ${replaces}`;
+}
+
+type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
+
+interface Write {
+  /** In SQL. */
+  readonly owner: string;
+  readonly boundsMs: readonly number[];
+  /** For each identity, whether it is written where it has no row. */
+  readonly creates: readonly boolean[];
+  /** In SQL, whether the row `lease` is overwritten. */
+  readonly replaces: string;
+}
+
+function writeOf(request: WriteRequest): Write {
+  const forEach = <Value>(value: Value) => request.identities.map(() => value);
+  const owner = literal(request.owner);
+  switch (request.op) {
+    case 'take': {
+      const found = request.identities.flatMap((identity, index) => {
+        const record = request.found[index];
+        return record ? `${identity}:${record.boundMs}${record.owner === null ? '' : `:${record.owner}`}` : [];
+      });
+      return {
+        owner,
+        boundsMs: forEach(request.boundMs),
+        creates: request.identities.map((_, index) => !request.found[index]),
+        replaces: `concat_ws(':', lease.identity, lease.bound_ms, lease.owner) = ANY (${list(found)}::text[])`,
+      };
+    }
+    case 'renew':
+      return {
+        owner,
+        boundsMs: forEach(request.boundMs),
+        creates: forEach(Boolean(request.runsUntilMs)),
+        replaces: `lease.owner = ${owner} AND lease.bound_ms < excluded.bound_ms`,
+      };
+    case 'release':
+      return { owner: 'NULL', boundsMs: request.boundsMs, creates: forEach(false), replaces: `lease.owner = ${owner}` };
+  }
+}
+
+function list(values: readonly (string | number | boolean)[]): string {
+  return literal(`{${values.join(',')}}`);
+}
+
+function literal(text: string): string {
+  if (/[^a-z0-9_%:,{}-]/.test(text)) throw new Error('a lease request holds a character that no record may');
+  return `'${text}'`;
+}

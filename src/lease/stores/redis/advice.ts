@@ -1,0 +1,114 @@
+// What to tell the user when Redis refuses a request, or is not set up as the lease's options say.
+import { show } from '../../../checks.js';
+import { type FlakepoolError, warningOf } from '../../../errors.js';
+import type { LeaseScope } from '../../protocol/records.js';
+import { damagedRecord, reasonOf, refused } from '../../protocol/store-errors.js';
+import { type Advice, withAdvice } from '../advice.js';
+import { headerFault } from '../header.js';
+import type { RedisConnection } from './client.js';
+
+export const storeName = 'Redis';
+
+const allowSelect =
+  'Allow the user SELECT, but first stop any pools of earlier releases: without it they can lease in database 0.';
+
+const advice: readonly Advice[] = [
+  [/NOPERM.*'select'/, allowSelect],
+  [
+    /^(WRONGPASS|NOAUTH|DENIED)|unauthenticated|invalid password|called without any password/,
+    "Check the client's user and password.",
+  ],
+  [
+    /NOPERM|user executing the script|ACL failure|unknown command .eval/i,
+    'The user needs EVAL, INFO, SELECT, TIME, TYPE, HGET, HMGET, HKEYS and HSET, on the keys flakepool:*.',
+  ],
+  [/The client is closed/, "Call the client's connect() first, and close the ID pool before the client."],
+  [/^MOVED /, 'This server is part of a cluster: use a cluster client.'],
+  [/DB index is out of range|SELECT is not allowed/, 'Choose another database number.'],
+  [
+    /\bREADONLY\b/,
+    'This server is a replica. Unless a failover is under way, point the client at the primary.',
+    'passing',
+  ],
+  [/\bOOM\b/, 'The server is out of memory: delete keys or raise maxmemory.', 'passing'],
+  [/\bMISCONF\b/, 'The server cannot write to its disk: see its log.', 'passing'],
+  [/\bNOREPLICAS\b/, 'Fewer replicas are in step than min-replicas-to-write asks for: bring them back.', 'passing'],
+  [/^LOADING /, 'Wait until the server has loaded its data.', 'passing'],
+  [/^BUSY /, 'Wait until the other script ends, or stop it with SCRIPT KILL.', 'passing'],
+];
+
+export function explainFailure(error: unknown): Error {
+  // The place in the script is of no use to anyone.
+  return withAdvice(storeName, advice, reasonOf(error).replace(/\.? script: (on @|[\da-f]{40}).*/, ''));
+}
+
+/** For a reply of the script that is not 'ok'. */
+export function explainRefusal([status, detail, value]: string[], key: string, scope: LeaseScope): Error {
+  const where = `in the Redis key ${key}`;
+  const removal = 'delete the key';
+  switch (status) {
+    case 'kind':
+      return damagedRecord(where, `it is a ${detail}, not a hash`, removal);
+    case 'header': {
+      const format = /^(0|[1-9]\d*)$/.test(detail) ? Number(detail) : detail || null;
+      return headerFault({ format, layout: value }, scope, where, removal) as Error;
+    }
+    case 'record':
+      return damagedRecord(`${detail} ${where}`, `it reads ${show(value)}`, `delete the field ${detail} with HDEL`);
+    case 'database':
+      return refused(
+        storeName,
+        `database ${detail} cannot be selected (${reasonOf(value)})`,
+        /out of range|cluster mode/.test(value) ? 'Choose another database number.' : allowSelect,
+      );
+    case 'elsewhere':
+      return refused(
+        storeName,
+        `the client was made for database ${detail}, and is on another that holds ${key}`,
+        "Name the database in the client's URL instead of calling SELECT.",
+      );
+    default:
+      return refused(
+        storeName,
+        'the client gave no reply',
+        'Pass the client itself, not a pipeline or a legacy wrapper.',
+      );
+  }
+}
+
+/** A warning if the settings that the server shows can lose a write. What it will not show is taken on trust. */
+export async function doubtDurability(connection: RedisConnection): Promise<FlakepoolError | undefined> {
+  const ask = (...command: string[]) => connection.send(...command).catch(() => '');
+  // The reply is a list or a map, by the protocol in use, and ends with the value.
+  const setting = async (name: string) => {
+    const reply = await ask('CONFIG', 'GET', name);
+    return String((reply instanceof Map ? [...reply.values()] : Object.values(Object(reply))).at(-1));
+  };
+  const [info, sync, skipsSync] = await Promise.all([
+    ask('INFO').then(String),
+    setting('appendfsync'),
+    setting('no-appendfsync-on-rewrite'),
+  ]);
+  // The lease's key never expires, so the volatile policies leave it alone.
+  const eviction = /^maxmemory:[1-9]/m.test(info) && /^maxmemory_policy:(allkeys\S+)/m.exec(info)?.[1];
+  const unsafe = [
+    /^aof_enabled:0/m.test(info) && 'appendonly no',
+    ['everysec', 'no'].includes(sync) && `appendfsync ${sync}`,
+    skipsSync === 'yes' && 'no-appendfsync-on-rewrite yes',
+    eviction && `maxmemory-policy ${eviction}`,
+  ].filter(Boolean);
+  if (unsafe.length === 0) return undefined;
+  return warningOf(
+    'store-not-durable',
+    `The lease is marked durable, but Redis can lose writes with ${unsafe.join(', ')}, and IDs may then repeat. ` +
+      'Use the settings under "Making it sure" in the manual of stores, or leave durable out.',
+  );
+}
+
+export function differentTtls(ownTtlMs: number, otherTtlMs: number, otherOwner: string): FlakepoolError {
+  return warningOf(
+    'ttl-differs',
+    `This pool's ttlMs is ${ownTtlMs}, and that of ${otherOwner} in the same namespace is ${otherTtlMs}. If Redis ` +
+      'loses writes, the pool with the shorter one may not wait long enough. Give every pool the same ttlMs.',
+  );
+}
