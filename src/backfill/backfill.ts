@@ -7,9 +7,9 @@ import { type Lease, planLease } from '../lease/lease.js';
 import { checkLeasable } from '../lease/lease-option.js';
 import { identityKeysOf } from '../lease/protocol/identity-key.js';
 import { newOwner } from '../lease/protocol/owner.js';
-import { quarantineMsFor } from '../lease/protocol/records.js';
 import { runSteps } from '../lease/protocol/steps.js';
 import { leaseFrom } from '../lease/stores/host/lease-from.js';
+import { openStore } from '../lease/stores/open.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
 import { systemTime } from '../sequence/clock.js';
 import { familyOf, identitiesOf } from '../sequence/identity.js';
@@ -49,9 +49,10 @@ const optionNames = ['workerIds', 'from', 'to', 'layout', 'fields', 'maxShiftMs'
 /** Takes worker IDs that nobody has used between `from` and `to`, and makes that span of theirs this job's for ever. */
 export async function createBackfill<Field extends string>(options: BackfillOptions<Field>): Promise<Backfill<Field>> {
   checkOptions('createBackfill', options, optionNames);
-  const { layout, fields, maxBorrowMs } = checkMintOptions(options);
+  const { layout, fields } = checkMintOptions(options);
   checkLeasable(layout, 'A backfill');
-  const { kind, givenCount = 1, among, ttlMs, namespace } = planLease(leaseFrom(options.workerIds), layout);
+  const plan = planLease(leaseFrom(options.workerIds), layout);
+  const { kind, givenCount = 1, among } = plan;
   const timeline = new Timeline(layout);
   const span = checkSpan(options.from, options.to, timeline, systemTime.wallMs());
   const { maxShiftMs = 1000 } = options;
@@ -65,7 +66,7 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
 
   const family = familyOf(layout);
   const identityOf = identitiesOf(layout, fields);
-  const store = kind.open({ namespace, family, quarantineMs: quarantineMsFor(ttlMs, maxBorrowMs, layout.tickMs) });
+  const store = openStore(plan, layout);
   const claim = new SpanClaim({
     count: givenCount,
     among,

@@ -51,6 +51,8 @@ export interface LeasePlan {
   /** With no `among`, the start of the top eighth, which pools leave to backfills until the rest run short. */
   readonly backfillRoomFrom: number | undefined;
   readonly ttlMs: number;
+  /** It is over a network and was given no `ttlMs`, so a pool may ask for a long lease. */
+  readonly mayBeLong: boolean;
   readonly namespace: string;
 }
 
@@ -74,6 +76,7 @@ export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
   checkInteger('ttlMs', ttlMs, shortestTtlMs, longestTtlMs);
   if (namespace !== undefined) checkNamespace(namespace);
   if (listed) checkCountFits(count, listed);
+  const mayBeLong = options.ttlMs === undefined && ttlMs === networkTtlMs;
 
   const plan: Planner = (geometry) => {
     const among = listed ?? new WorkerIdSet([[0, lastValueOf(geometry, 'worker')]]);
@@ -82,7 +85,7 @@ export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
     const most = count ?? Math.min(defaultCount, among.size);
     const counts = { count: most, crowdedCount: count || listed ? most : 1, givenCount: count };
     const backfillRoomFrom = listed ? undefined : among.size - Math.floor(among.size / 8);
-    return { kind, ...counts, among, backfillRoomFrom, ttlMs, namespace: namespace ?? familyOf(geometry) };
+    return { kind, ...counts, among, backfillRoomFrom, ttlMs, mayBeLong, namespace: namespace ?? familyOf(geometry) };
   };
   return Object.freeze({ [planKey]: plan }) as unknown as Lease;
 }

@@ -16,7 +16,7 @@ test('real clients type-check', async () => {
 test('the published types need no client package', () => {
   const dist = join(root, 'dist');
   const declarations = readdirSync(dist, { recursive: true }).filter((file) => file.endsWith('.d.ts'));
-  expect(declarations).toContain(join('lease', 'redis', 'redis.d.ts'));
+  expect(declarations).toContain(join('lease', 'stores', 'redis', 'redis.d.ts'));
   const importsClient = (file) =>
     /['"](ioredis|redis|pg|postgres|mysql2(\/promise)?|mongodb)['"]/.test(readFileSync(join(dist, file), 'utf8'));
   expect(declarations.filter(importsClient)).toEqual([]);

@@ -1,7 +1,6 @@
 // A namespace's records as an operator reaches them: without a pool, and with a limit on every wait.
 import { invalidOption } from '../../checks.js';
 import { type Geometry, shiftOf } from '../../layout/geometry.js';
-import { familyOf } from '../../sequence/identity.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { monotonicMs, wallMs } from '../../time.js';
 import { keepAlive } from '../../waiting.js';
@@ -14,12 +13,12 @@ import {
   type LeaseReply,
   type LeaseRequest,
   type Quarantine,
-  quarantineMsFor,
   type RecordStore,
 } from '../protocol/records.js';
 import { parseReservationOwner, reservedFor } from '../protocol/reservation.js';
 import { exchange, patienceMs, runSteps } from '../protocol/steps.js';
 import { StoreContact } from '../protocol/store-contact.js';
+import { openStore, openStoreToLook } from '../stores/open.js';
 
 /** One record of a lease store, as plain JSON. */
 export interface LeaseEntry {
@@ -44,7 +43,6 @@ export interface Reading {
 }
 
 const mostInOneRead = 4096;
-const usualBorrowMs = 1000;
 /** A holder may borrow ahead, and its clock may lead the store's. */
 const leewayMs = 10_000;
 
@@ -52,7 +50,6 @@ export class NamespaceRecords {
   readonly plan: LeasePlan;
   readonly timeline: Timeline;
   readonly #geometry: Geometry;
-  /** Opened with no wait after lost writes, so that a read leaves no note of one. */
   readonly #reader: RecordStore;
   readonly #writer: RecordStore;
 
@@ -62,11 +59,8 @@ export class NamespaceRecords {
     this.plan = planLease(lease, geometry);
     this.#geometry = geometry;
     this.timeline = new Timeline(geometry);
-    const { kind, namespace, ttlMs } = this.plan;
-    const quarantineMs = quarantineMsFor(ttlMs, usualBorrowMs, geometry.tickMs);
-    const family = familyOf(geometry);
-    this.#reader = kind.open({ namespace, family, quarantineMs: 0 });
-    this.#writer = kind.open({ namespace, family, quarantineMs });
+    this.#reader = openStoreToLook(this.plan, geometry);
+    this.#writer = openStore(this.plan, geometry);
   }
 
   get storeName(): string {

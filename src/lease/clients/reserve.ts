@@ -1,17 +1,16 @@
 import { checkOptions, invalidOption } from '../../checks.js';
 import { type FlakepoolError, warningOf } from '../../errors.js';
 import { systemTime } from '../../sequence/clock.js';
-import { familyOf } from '../../sequence/identity.js';
 import { checkMintOptions, type MintOptions } from '../../sequence/options.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { checkOnWarning, warnLater } from '../../warnings.js';
 import { checkInLayout, isLease, type Lease, mostWorkerIds, networkTtlMs, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { identityKeysOf } from '../protocol/identity-key.js';
-import { quarantineMsFor } from '../protocol/records.js';
 import { checkReservationName, newReservationOwner } from '../protocol/reservation.js';
 import { runSteps } from '../protocol/steps.js';
 import { wrongClient } from '../protocol/store-errors.js';
+import { openStore } from '../stores/open.js';
 import { type WorkerIdList, WorkerIdSet } from '../worker-ids.js';
 import { ReservationClaim } from './reservation-claim.js';
 
@@ -49,15 +48,15 @@ export async function reserveWorkerIds<Field extends string>(
   if (among.size > mostWorkerIds) {
     throw invalidOption(`workerIds lists ${among.size} IDs. Reserve at most ${mostWorkerIds} at a time.`);
   }
-  const { kind, namespace, ttlMs } = planLease(lease, layout);
+  const plan = planLease(lease, layout);
+  const { kind, ttlMs } = plan;
   const onWarning = checkOnWarning(options.onWarning);
 
   const warn = (warning: FlakepoolError) => warnLater(onWarning, warning);
   const caution = kind.caution?.();
   if (caution) warn(warningOf('host-not-shared', caution));
 
-  const quarantineMs = quarantineMsFor(ttlMs, maxBorrowMs, layout.tickMs);
-  const store = kind.open({ namespace, family: familyOf(layout), quarantineMs });
+  const store = openStore(plan, layout);
   const claim = new ReservationClaim({
     name,
     among,

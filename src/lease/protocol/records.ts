@@ -58,8 +58,17 @@ export interface LeaseReply {
   readonly lossSign?: string;
   /** For a while after the store has refused to make another record: why. Only identities that have one can be taken. */
   readonly full?: FlakepoolError;
+  /** Why the store may forget a write that it acknowledged. Such a store says so in every reply. */
+  readonly mayForget?: Forgetfulness;
   /** Things to warn of that the store has just found out. Text alone has the reason `store-settings`. */
   readonly cautions?: readonly (FlakepoolError | string)[];
+}
+
+export interface Forgetfulness {
+  /** In words that follow the store's name: "runs with fsync off". */
+  readonly cause: string;
+  /** A sentence that says how to make this store keep its writes. */
+  readonly remedy: string;
 }
 
 export type Quarantine = Pick<LeaseReply, 'quarantinedForMs' | 'lossSign'>;
@@ -92,6 +101,10 @@ export interface RecordStore {
   namespaces?(): Promise<readonly string[]>;
   /** The quarantine that a newcomer would meet now. It writes nothing, and so does not start one. */
   quarantine?(): Promise<Quarantine>;
+  /** How many more records it is sure to allow, where a quota may limit them. It writes nothing. */
+  roomForRecords?(): Promise<number>;
+  /** Its user has finished, so it may end connections that it opened itself. It never rejects. */
+  close?(): Promise<void>;
   /** Why a request has had no answer, where the store can tell that the server is not the cause. */
   explainSilence?(): Error | undefined;
   /** Offered by stores that need no event loop. */

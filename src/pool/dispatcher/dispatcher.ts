@@ -2,10 +2,10 @@
 import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, warningOf, withReason } from '../../errors.js';
 import { HolderDriver } from '../../lease/clients/holder/driver.js';
-import { quarantineMsFor, type StoreAddress } from '../../lease/protocol/records.js';
+import type { StoreAddress } from '../../lease/protocol/records.js';
+import { openStore } from '../../lease/stores/open.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
-import { familyOf } from '../../sequence/identity.js';
 import { keepAlive, Stopwatch } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp, noLease, poolClosed } from '../errors.js';
@@ -109,11 +109,7 @@ export class Dispatcher implements DispatcherLink {
     const control = this.control;
     const { lease, settings } = this.#plan;
     const nowTick = control.currentTick();
-    const store = lease.kind.open({
-      namespace: lease.namespace,
-      family: familyOf(settings.geometry),
-      quarantineMs: quarantineMsFor(lease.ttlMs, settings.maxBorrowMs, settings.geometry.tickMs),
-    });
+    const store = openStore(lease, settings.geometry, settings.maxBorrowMs);
     this.threads.open();
     this.storeAddress = store.address;
     this.#driver = new HolderDriver(createHolder(control, lease, store.name, this.#warn), store, lease.ttlMs);
