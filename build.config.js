@@ -108,7 +108,7 @@ function updateDist(files) {
 }
 
 const compiled = [...compile(), ...(await assemble())];
-const libraryTypes = compiled.filter(([path]) => path.endsWith('.d.ts') && !/^(cli|server)\//.test(path));
+const libraryTypes = compiled.filter(([path]) => path.endsWith('.d.ts') && !/^(cli|files|server)\//.test(path));
 updateDist(
   new Map([
     ...compiled,

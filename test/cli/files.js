@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { onTestFinished } from 'vitest';
-import { IdSource } from '../../dist/cli/ids/read.js';
-import { Reading } from '../../dist/cli/reading/open.js';
-import { findSlots } from '../../dist/cli/stamping/job.js';
+import { IdSource } from '../../dist/files/ids/read.js';
+import { Reading } from '../../dist/files/reading/open.js';
+import { findSlots } from '../../dist/files/stamping/job.js';
 
 /** A directory that holds these files until the test ends. */
 export function folderWith(files = {}) {

@@ -1,7 +1,7 @@
 // How decode and verify find IDs, in this process, so that the input can be cut into chunks anywhere.
 import { describe, expect, test } from 'vitest';
-import { IdSource } from '../../dist/cli/ids/read.js';
-import { jsonRows, tableRows } from '../../dist/cli/io/rows.js';
+import { IdSource } from '../../dist/files/ids/read.js';
+import { jsonRows, tableRows } from '../../dist/files/io/rows.js';
 import { streamFormats } from '../../dist/layout/bytes.js';
 import { formatId } from '../../dist/layout/index.js';
 import { encodeOneByOne, randomId } from '../layout/samples.js';

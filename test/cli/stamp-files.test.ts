@@ -5,7 +5,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { withOutput } from '../../dist/cli/io/output-file.js';
+import { withOutput } from '../../dist/files/io/output-file.js';
 import { layouts } from '../../dist/layout/index.js';
 import { cliPath, runCli } from '../support/process.js';
 import { folderWith } from './files.js';

@@ -1,6 +1,6 @@
 // How the times of rows are read, in this process.
 import { describe, expect, test } from 'vitest';
-import { TimeReader, timeRulesOf } from '../../dist/cli/stamping/times.js';
+import { TimeReader, timeRulesOf } from '../../dist/files/stamping/times.js';
 import { layouts } from '../../dist/layout/index.js';
 import { seeded } from '../support/random.js';
 

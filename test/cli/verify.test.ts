@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { IdLog } from '../../dist/cli/ids/duplicates.js';
+import { IdLog } from '../../dist/files/ids/duplicates.js';
 import { layouts } from '../../dist/layout/index.js';
 import { runCli, runScript } from '../support/process.js';
 import { seeded } from '../support/random.js';
@@ -127,7 +127,7 @@ test('a repeat among IDs in order is found, at the edge of a batch too, and the 
 
 test('an ID costs under 10 bytes, even while the IDs are sorted', async () => {
   const { stdout } = await runScript(`
-    import { IdLog } from './dist/cli/ids/duplicates.js';
+    import { IdLog } from './dist/files/ids/duplicates.js';
     const ids = new BigUint64Array(4000);
     const batch = { count: 4000, ids, words: new Uint32Array(ids.buffer), lines: new Float64Array(4000) };
     const log = new IdLog();

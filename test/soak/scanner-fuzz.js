@@ -1,8 +1,8 @@
 // Holds the scanner of stamp, verify and decode against the CSV library, on random bytes in random chunks.
 import { deepStrictEqual } from 'node:assert';
 import Papa from 'papaparse';
-import { Reader } from '../../dist/cli/reading/reader.js';
-import { Rows, readRows } from '../../dist/cli/reading/scanner.js';
+import { Reader } from '../../dist/files/reading/reader.js';
+import { Rows, readRows } from '../../dist/files/reading/scanner.js';
 import { seeded } from '../support/random.js';
 
 const pieces = ['a', 'bc', '7', 'é', ' ', ',', ';', '\t', '|', '\x01', '"', '""', '\\', '\n', '\r\n', '\r'];

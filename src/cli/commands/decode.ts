@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { invalidOption, show } from '../../checks.js';
+import type { IdBatch } from '../../files/ids/batch.js';
+import { IdSource, readFlags, readHelp } from '../../files/ids/read.js';
+import { Survey } from '../../files/ids/survey.js';
+import { openInput } from '../../files/io/input.js';
+import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
+import { jsonRows, tableRows } from '../../files/io/rows.js';
 import { parseFlags } from '../flags.js';
-import type { IdBatch } from '../ids/batch.js';
-import { IdSource, readFlags, readHelp } from '../ids/read.js';
-import { Survey } from '../ids/survey.js';
-import { openInput } from '../io/input.js';
-import { complain, ReaderGone, standardOutput } from '../io/output.js';
-import { jsonRows, tableRows } from '../io/rows.js';
 
 export const help = `Usage: flakepool decode [ID...] [options]
 

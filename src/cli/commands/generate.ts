@@ -1,14 +1,14 @@
 import { setImmediate } from 'node:timers/promises';
 import { orAbort } from '../../abort.js';
 import { checkChoice, invalidOption } from '../../checks.js';
+import type { Output } from '../../files/io/output.js';
+import { withOutput } from '../../files/io/output-file.js';
 import { FlakepoolError, type IdPool } from '../../index.js';
 import { encodeIncreasingIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
-import type { Output } from '../io/output.js';
-import { withOutput } from '../io/output-file.js';
-import { withProgress } from '../io/progress.js';
 import { poolFlags, poolFromFlags, poolHelp } from '../pool-flags.js';
+import { withProgress } from '../progress.js';
 
 export const help = `Usage: flakepool generate -n COUNT [options]
 

@@ -1,5 +1,6 @@
 import { unescape as unescapeText } from 'node:querystring';
 import { invalidOption, show } from '../../checks.js';
+import { standardOutput } from '../../files/io/output.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
@@ -12,7 +13,6 @@ import { checkReservationName } from '../../lease/protocol/reservation.js';
 import { describeWorkerIds, WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { describeSpan, freeCounts, leaseTable } from '../io/lease-table.js';
-import { standardOutput } from '../io/output.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
 import { fieldsOf, openLease, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 

@@ -1,8 +1,8 @@
 import { invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
+import { standardOutput } from '../../files/io/output.js';
 import { isoOf } from '../../layout/time.js';
 import { parseFlags } from '../flags.js';
-import { standardOutput } from '../io/output.js';
 import { layoutFlags, layoutHelp, layoutOf, timeArgument } from '../layout-flags.js';
 
 export const help = `Usage: flakepool range FROM TO [options]

@@ -1,11 +1,11 @@
 import { invalidOption, show } from '../../checks.js';
+import { standardOutput } from '../../files/io/output.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import { reserveWorkerIds } from '../../lease/index.js';
 import { planLease } from '../../lease/lease.js';
 import { checkName, defaultName } from '../../sql/names.js';
 import { checkSqlLayout, scriptOf } from '../../sql/script.js';
 import { integerFlag, parseFlags } from '../flags.js';
-import { standardOutput } from '../io/output.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
 import { fieldsOf, openLease, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 

@@ -1,18 +1,18 @@
 import { mkdirSync } from 'node:fs';
 import { invalidOption } from '../../checks.js';
+import { inFile } from '../../files/io/input.js';
+import { writeFailure } from '../../files/io/output.js';
+import { defaultColumn } from '../../files/reading/cells.js';
+import { readOptionsOf, tableFlags, tableHelp } from '../../files/reading/options.js';
+import { Job } from '../../files/stamping/job.js';
+import { KeptIds, type Span } from '../../files/stamping/kept-ids.js';
+import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter } from '../../files/stamping/minters.js';
+import { type Target, targetsOf } from '../../files/stamping/targets.js';
+import { type TimeRules, timeFlags, timeRulesOf } from '../../files/stamping/times.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
-import { inFile } from '../io/input.js';
-import { writeFailure } from '../io/output.js';
 import { layoutOf } from '../layout-flags.js';
 import { fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
-import { defaultColumn } from '../reading/cells.js';
-import { readOptionsOf, tableFlags, tableHelp } from '../reading/options.js';
-import { Job } from '../stamping/job.js';
-import { KeptIds, type Span } from '../stamping/kept-ids.js';
-import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter } from '../stamping/minters.js';
-import { type Target, targetsOf } from '../stamping/targets.js';
-import { type TimeRules, timeFlags, timeRulesOf } from '../stamping/times.js';
 
 export const help = `Usage: flakepool stamp [FILE...] [options]
 

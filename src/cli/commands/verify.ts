@@ -1,13 +1,13 @@
 import { invalidOption } from '../../checks.js';
+import { type Duplicate, IdLog, mostListed, type Place } from '../../files/ids/duplicates.js';
+import { FieldValues } from '../../files/ids/field-values.js';
+import { IdSource, readFlags, readHelp } from '../../files/ids/read.js';
+import { Survey } from '../../files/ids/survey.js';
+import { type Input, inFile, openInput } from '../../files/io/input.js';
+import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
+import { plainFields } from '../../files/io/rows.js';
 import { parseFlags } from '../flags.js';
-import { type Duplicate, IdLog, mostListed, type Place } from '../ids/duplicates.js';
-import { FieldValues } from '../ids/field-values.js';
-import { IdSource, readFlags, readHelp } from '../ids/read.js';
-import { Survey } from '../ids/survey.js';
-import { type Input, inFile, openInput } from '../io/input.js';
-import { complain, ReaderGone, standardOutput } from '../io/output.js';
-import { grouped } from '../io/progress.js';
-import { plainFields } from '../io/rows.js';
+import { grouped } from '../progress.js';
 
 export const help = `Usage: flakepool verify [FILE...] [options]
 

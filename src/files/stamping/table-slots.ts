@@ -1,9 +1,9 @@
 // Where IDs go in a table. A row whose place is in doubt is refused.
 import { isUtf8 } from 'node:buffer';
 import { invalidOption, show } from '../../checks.js';
+import { counted } from '../../cli/progress.js';
 import { labelOf } from '../io/byte-writer.js';
 import { atLine } from '../io/input.js';
-import { counted } from '../io/progress.js';
 import { isNull } from '../reading/cells.js';
 import { columnsNamed, filledWidthOf, hasValues } from '../reading/header.js';
 import type { Reading } from '../reading/open.js';

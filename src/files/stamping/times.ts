@@ -1,11 +1,11 @@
 // The times of the rows that are backfilled.
 import { checkChoice, invalidOption, show } from '../../checks.js';
+import type { FlagValues } from '../../cli/flags.js';
+import { timeArgument } from '../../cli/layout-flags.js';
+import { counted } from '../../cli/progress.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
-import type { FlagValues } from '../flags.js';
 import { atLine } from '../io/input.js';
-import { counted } from '../io/progress.js';
-import { timeArgument } from '../layout-flags.js';
 import { isNull } from '../reading/cells.js';
 import { readIso } from './iso-time.js';
 import type { Guess, TimeFormat } from './time-formats.js';

@@ -1,8 +1,6 @@
 // Where the IDs of stamped rows come from: a pool, or a backfill.
 import { orAbort } from '../../abort.js';
-import { FlakepoolError } from '../../errors.js';
-import { createBackfill, type Layout } from '../../index.js';
-import type { FlagValues } from '../flags.js';
+import type { FlagValues } from '../../cli/flags.js';
 import {
   fieldsOf,
   openLease,
@@ -11,7 +9,9 @@ import {
   tell,
   tellWarning,
   workerIdChoiceOf,
-} from '../pool-flags.js';
+} from '../../cli/pool-flags.js';
+import { FlakepoolError } from '../../errors.js';
+import { createBackfill, type Layout } from '../../index.js';
 import type { KeptIds, Span } from './kept-ids.js';
 import type { Slots } from './slots.js';
 

@@ -1,11 +1,11 @@
 // Reads IDs from an input in any form that `decode` and `verify` take.
 import { checkChoice, invalidOption, show } from '../../checks.js';
+import type { FlagValues } from '../../cli/flags.js';
+import { layoutFlags, layoutHelp, layoutOf } from '../../cli/layout-flags.js';
 import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import type { Layout } from '../../layout/index.js';
-import type { FlagValues } from '../flags.js';
 import { type Input, InputError, refuseContainer } from '../io/input.js';
 import { complain } from '../io/output.js';
-import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
 import { cellOf, defaultColumn } from '../reading/cells.js';
 import { isBlankLine, noSuchKey, objectOf, type Place, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
 import { Reading } from '../reading/open.js';

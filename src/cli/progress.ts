@@ -1,5 +1,5 @@
 import type { WriteStream } from 'node:tty';
-import type { Output } from './output.js';
+import type { Output } from '../files/io/output.js';
 
 const redrawMs = 200;
 const clearLine = '\r\x1b[K';

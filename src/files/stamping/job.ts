@@ -1,9 +1,9 @@
 // The readings of one file: to check its times, and to stamp it.
 import { setImmediate } from 'node:timers/promises';
 import { orAbort } from '../../abort.js';
+import { withProgress } from '../../cli/progress.js';
 import type { Output } from '../io/output.js';
 import { withOutput } from '../io/output-file.js';
-import { withProgress } from '../io/progress.js';
 import { Reading } from '../reading/open.js';
 import type { ReadOptions } from '../reading/options.js';
 import { jsonSlots } from './json-slots.js';

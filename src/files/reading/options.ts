@@ -1,6 +1,6 @@
 // The flags of every command that reads a file.
 import { checkChoice, invalidOption, show } from '../../checks.js';
-import { type FlagValues, integerFlag } from '../flags.js';
+import { type FlagValues, integerFlag } from '../../cli/flags.js';
 import { type Quotes, quoteStyles } from './scanner.js';
 
 export const tableFlags = {
