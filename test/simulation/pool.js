@@ -1,12 +1,11 @@
-// One simulated process: the real holder, clock, shared memory, rings, producers and readers. Only the loops that
-// would sleep between their steps are written here, and they are less orderly than the real ones.
+// One simulated process: the real holder, clock and shared memory, with the threads of minters.js. Only the loop that
+// would sleep between the holder's steps is written here, and it is less orderly than the real one.
+import { Minters } from './minters.js';
 import { Thread } from './scheduler.js';
 
 const noNeighbours = { uses: () => false, enter() {}, leave() {} };
 
 export class Pool {
-  producers = [];
-  readers = [];
   #world;
   #options;
   #memory;
@@ -16,7 +15,7 @@ export class Pool {
   #step;
   #closed = false;
   #takes = 0;
-  #threadsStarted = 0;
+  #minters;
 
   constructor(world, name, machine, options) {
     const { code, scheduler, geometry, random } = world;
@@ -56,12 +55,11 @@ export class Pool {
     });
     this.#steps = this.#holder.run();
     scheduler.after(0, () => this.#advance(), this.dispatcher);
-    for (let index = 0; index < threads; index++) this.#startProducer(index);
-    for (let index = 0; index < readers; index++) this.#startReader();
+    this.#minters = new Minters(world, this, this.#memory, this.#time, { threads, readers });
   }
 
   get #threads() {
-    return [this.dispatcher, ...this.producers, ...this.readers];
+    return [this.dispatcher, ...this.#minters.producers, ...this.#minters.readers];
   }
 
   /** Producers and readers run on, as real ones may for a while: only the seal stops them. */
@@ -75,6 +73,7 @@ export class Pool {
       const release = this.#holder.abandon();
       if (release) store.send(release, () => {}, this);
       this.#closed = true;
+      this.#minters.stop();
     };
     scheduler.after(random.between(0, 1), close, this.dispatcher);
   }
@@ -88,15 +87,11 @@ export class Pool {
   }
 
   replaceProducer(index, delayMs) {
-    const old = this.producers[index];
-    if (!old || old.dead) return;
-    old.dead = true;
-    this.#world.scheduler.after(delayMs, () => this.#startProducer(index), this.dispatcher);
+    this.#minters.replaceProducer(index, delayMs);
   }
 
   replaceReader() {
-    this.readers.shift().dead = true;
-    this.#startReader();
+    this.#minters.replaceReader();
   }
 
   #advance(outcome) {
@@ -114,71 +109,5 @@ export class Pool {
     } else {
       settle(Math.ceil(step.waitMs) + random.between(0, 200));
     }
-  }
-
-  #startProducer(index) {
-    const { code, scheduler, random } = this.#world;
-    const thread = new Thread(`${this.name}.thread${this.#threadsStarted++}`, this);
-    this.producers[index] = thread;
-    const start = () => {
-      const control = new code.Control(this.#memory, this.#time);
-      const slice = control.slices[index];
-      const producer = new code.Producer(control, slice);
-      slice.clearUnpublished();
-      this.#repeat(thread, () => {
-        // A thread that readers take for resting races them for the position, as it does at its start.
-        slice.setState(random.pick(['running', 'resting']));
-        producer.round(random.chance(0.5));
-      });
-    };
-    scheduler.after(0, start, thread);
-  }
-
-  #startReader() {
-    const { code, scheduler, store, ledger, random } = this.#world;
-    const thread = new Thread(`${this.name}.reader${this.#threadsStarted++}`, this);
-    this.readers.push(thread);
-    const address = store.kind === 'host' ? { dir: '.', scope: { namespace: 'simulated' } } : undefined;
-    const ids = new BigUint64Array(24);
-    let last = -1;
-    const draw = (merger) => {
-      const most = random.pick([1, 5, 24]);
-      const need = { blocking: true, backlog: most, passedOver: random.chance(0.2) };
-      const runs = random.chance(0.2) ? [] : undefined;
-      const count = unlessRefused(() => merger.claim(runs ?? ids, 0, most, need));
-      const inRuns = runs?.flatMap((run) => Array.from({ length: run.count }, (_, at) => Number(run.first) + at));
-      for (const id of inRuns ?? Array.from(ids.subarray(0, count), Number)) {
-        if (id <= last) ledger.violate('order', `${thread.name} got ${id} after ${last}`);
-        ledger.publish(thread, id, 1);
-        last = id;
-        this.mintedAtMs = scheduler.nowMs;
-      }
-      return count;
-    };
-    const start = () => {
-      const control = new code.Control(this.#memory, this.#time);
-      const merger = new code.Merger(control, new code.RemoteDispatcher(control, address));
-      // A second try, as after the wait for a late thread or a renewal.
-      this.#repeat(thread, () => draw(merger) || scheduler.after(25, () => draw(merger), thread));
-    };
-    scheduler.after(0, start, thread);
-  }
-
-  #repeat(thread, work) {
-    const { scheduler, random } = this.#world;
-    const step = () => {
-      work();
-      if (!this.#closed) scheduler.after(random.between(1, 600), step, thread);
-    };
-    scheduler.after(random.between(0, 50), step, thread);
-  }
-}
-
-function unlessRefused(work) {
-  try {
-    return work();
-  } catch (error) {
-    if (!['ERR_CLOCK_BACKWARDS', 'ERR_SEQUENCE_EXHAUSTED'].includes(error.code)) throw error;
-    return 0;
   }
 }
