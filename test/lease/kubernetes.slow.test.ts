@@ -155,6 +155,30 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
     });
   });
 
+  test('the room for records is what the tightest quota leaves, and none where that cannot be told', async () => {
+    const store = open(await cluster.install('room'));
+    const quotas = '/api/v1/namespaces/room/resourcequotas';
+    const limit = async (name, most, used, resource = 'count/leases.coordination.k8s.io') => {
+      const hard = { [resource]: most };
+      const quota = await cluster.admin('POST', quotas, { metadata: { name }, spec: { hard } });
+      const status = { hard, used: { [resource]: used } };
+      if (used) await cluster.admin('PUT', `${quotas}/${name}/status`, { ...quota, status });
+      return store.roomForRecords();
+    };
+    expect(await store.roomForRecords()).toBe(Number.POSITIVE_INFINITY);
+    expect(await limit('pods', '1', '1', 'pods')).toBe(Number.POSITIVE_INFINITY);
+    expect(await limit('wide', '3000', '1000')).toBe(2000);
+    expect(await limit('binary', '1Ki', '24')).toBe(1000);
+    expect(await limit('tight', '20', '5')).toBe(15);
+    expect(await limit('uncounted', '500', undefined)).toBe(0);
+
+    const api = await cluster.install('blind', manifest.replace('[resourcequotas]', '[limitranges]'));
+    expect(await open(api).roomForRecords()).toBe(0);
+    const onWarning = vi.fn();
+    await (await createPool({ workerIds: kubernetesLease({ api }), onWarning })).close();
+    expect(onWarning).not.toHaveBeenCalled();
+  });
+
   test('in a pod, the token is read again when it rotates, and an idle pool lets the process exit', async () => {
     const { env, mount } = podWith({ namespace: 'ids', token: 'hunter2' });
     const source = `

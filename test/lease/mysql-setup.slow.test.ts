@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { createBackfill, createPool, mysqlLease } from '../../dist/index.js';
+import { createPool, mysqlLease } from '../../dist/index.js';
 import { blocksIn, textOf } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
 import { clashesAmong, eventually, underLoad } from '../support/load.js';
@@ -105,22 +105,17 @@ describe.skipIf(!hasMariadb)("on a primary with the manual's settings", () => {
 
   test.each([
     ['sync_binlog = 1', []],
-    ['sync_binlog = 0', [/with sync_binlog = 0, and/]],
-    ['innodb_flush_log_at_trx_commit = 2', [/with innodb_flush_log_at_trx_commit = 2, and/]],
-    ['innodb_flush_log_at_trx_commit = 0, sync_binlog = 100', [/commit = 0 and sync_binlog = 100, and/]],
-  ])('with %s, a pool and a backfill each warn of %s', async (settings, messages) => {
+    ['sync_binlog = 0', [/with sync_binlog = 0, so/]],
+    ['innodb_flush_log_at_trx_commit = 2', [/with innodb_flush_log_at_trx_commit = 2, so/]],
+    ['innodb_flush_log_at_trx_commit = 0, sync_binlog = 100', [/commit = 0 and sync_binlog = 100, so/]],
+  ])('with %s, a pool warns of %s', async (settings, messages) => {
     await admin.query(`SET GLOBAL ${settings}`);
     const workerIds = mysqlLease(poolOn(server.url), { namespace: settings });
-    for (const start of [
-      async (options) => (await createPool(options)).close(),
-      (options) => createBackfill({ ...options, from: '2020-01-01', to: '2020-01-02' }),
-    ]) {
-      const warnings = [];
-      await start({ workerIds, onWarning: (warning) => warnings.push(warning) });
-      expect(warnings).toMatchObject(
-        messages.map((message) => ({ reason: 'store-not-durable', message: expect.stringMatching(message) })),
-      );
-    }
+    const warnings = [];
+    await (await createPool({ workerIds, onWarning: (warning) => warnings.push(warning) })).close();
+    expect(warnings).toMatchObject(
+      messages.map((message) => ({ reason: 'store-not-durable', message: expect.stringMatching(message) })),
+    );
   });
 
   test('a server that shows no settings, and knows only the plain COMMIT, holds leases', async () => {
@@ -129,7 +124,7 @@ describe.skipIf(!hasMariadb)("on a primary with the manual's settings", () => {
       throw Object.assign(new Error('syntax error'), { code: 'ER_PARSE_ERROR', sqlState: '42000' });
     };
     const store = storeOf(mysqlLease(intercepted(poolOn(server.url), refuse)));
-    expect(await store.send(read('1'))).toMatchObject({ records: [undefined], cautions: [] });
+    expect(await store.send(read('1'))).toMatchObject({ records: [undefined] });
     await store.send(take('a', ['1'], 100));
     expect(await recordsAfter(store, renew('a', ['1'], 200))).toEqual([held('a', 200)]);
   });

@@ -32,7 +32,6 @@ test('the manual gives every reason with its code', () => {
 test.each([
   ['store-unreachable', () => Promise.reject(new Error('down'))],
   ['store-refused', () => Promise.reject(new FlakepoolError('ERR_LEASE_STORE', 'wrong password'))],
-  ['store-settings', async (reply) => ({ ...reply, cautions: ['in plain text'] })],
   ['ttl-differs', async (reply) => ({ ...reply, cautions: [warningOf('ttl-differs', 'with a reason')] })],
   ['lease-lost', async ({ records }) => ({ records: records.map(() => ({ owner: 'rival', boundMs: 1 })) })],
   ['store-quarantined', async ({ records }) => ({ records: records.map(() => undefined), quarantinedForMs: 50 })],

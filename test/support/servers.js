@@ -8,7 +8,16 @@
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chownSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statfsSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
@@ -63,8 +72,14 @@ export async function freePort() {
   }
 }
 
-export function makeDir(name, { uid, gid } = {}) {
-  const dir = mkdtempSync(join(tmpdir(), `flakepool-${name}-`));
+/** Where fsync costs nothing, if there is such a place with room. Only processes are ever killed, never the machine. */
+function memoryDir() {
+  const { bavail = 0, bsize = 0 } = existsSync('/dev/shm') ? statfsSync('/dev/shm') : {};
+  return bavail * bsize > 4e9 ? '/dev/shm' : tmpdir();
+}
+
+export function makeDir(name, { uid, gid } = {}, parent = tmpdir()) {
+  const dir = mkdtempSync(join(parent, `flakepool-${name}-`));
   if (uid !== undefined) chownSync(dir, uid, gid);
   return dir;
 }
@@ -183,7 +198,7 @@ export class Server {
  */
 export async function startRedis({ durable = false, password, args = [] } = {}) {
   const port = await freePort();
-  const dir = makeDir('redis');
+  const dir = makeDir('redis', {}, memoryDir());
   const server = new Server({
     url: `redis://${password ? `:${encodeURIComponent(password)}@` : ''}${host}:${port}`,
     port,
@@ -232,10 +247,10 @@ export async function startRedisCluster() {
   return { nodes, cleanup: () => Promise.all(nodes.map((node) => node.cleanup())) };
 }
 
-/** The role `postgres` needs no password; any other role does. `settings` are those of postgresql.conf. */
+/** The role `postgres` needs no password; any other role does. `settings` are those of postgresql.conf. One that sets `fsync` gets a real disk. */
 export async function startPostgres({ settings = {} } = {}) {
   const user = ordinaryUser();
-  const dir = makeDir('postgres', user);
+  const dir = makeDir('postgres', user, settings.fsync ? tmpdir() : memoryDir());
   const data = join(dir, 'data');
   await exec(
     join(dirname(postgres), 'initdb'),
@@ -251,13 +266,11 @@ export async function startPostgres({ settings = {} } = {}) {
     `host all postgres ${host}/32 trust\nhost all all ${host}/32 scram-sha-256\n`,
   );
   const port = await freePort();
-  // Only the process is ever killed, never the machine, so what it has written is kept without fsync.
   const all = {
     listen_addresses: host,
     port,
     unix_socket_directories: '',
     shared_buffers: '16MB',
-    fsync: 'off',
     ...settings,
   };
   return new Server({

@@ -60,8 +60,8 @@ export interface LeaseReply {
   readonly full?: FlakepoolError;
   /** Why the store may forget a write that it acknowledged. Such a store says so in every reply. */
   readonly mayForget?: Forgetfulness;
-  /** Things to warn of that the store has just found out. Text alone has the reason `store-settings`. */
-  readonly cautions?: readonly (FlakepoolError | string)[];
+  /** Things to warn of that the store has just found out. */
+  readonly cautions?: readonly FlakepoolError[];
 }
 
 export interface Forgetfulness {

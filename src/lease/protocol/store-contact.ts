@@ -2,7 +2,7 @@
 //
 // The protocol allows any request to be repeated. A holder never gives up: it reports each trouble and goes on. A job,
 // which is a backfill or an operator's command, throws.
-import { FlakepoolError, warningOf, withReason } from '../../errors.js';
+import { FlakepoolError, withReason } from '../../errors.js';
 import { quarantined, type Trouble } from '../clients/holder/holder-errors.js';
 import type { LeaseReply, LeaseRequest } from './records.js';
 import { patienceMs, type Steps } from './steps.js';
@@ -112,11 +112,7 @@ export class StoreContact {
   }
 
   #heed(reply: LeaseReply): LeaseReply {
-    for (const caution of reply.cautions ?? []) {
-      this.#setup.warn(
-        typeof caution === 'string' ? warningOf('store-settings', caution) : withReason('store-settings', caution),
-      );
-    }
+    for (const caution of reply.cautions ?? []) this.#setup.warn(caution);
     return reply;
   }
 }

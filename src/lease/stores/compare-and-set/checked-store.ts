@@ -4,6 +4,7 @@ import { invalidOption, show, typeTag } from '../../../checks.js';
 import { FlakepoolError } from '../../../errors.js';
 import { nextTurn, within } from '../../../waiting.js';
 import { reasonOf } from '../../protocol/store-errors.js';
+import type { ReadDurability } from '../durability.js';
 import { isBound } from '../record-checks.js';
 
 /** What `customLease` needs of a store. All its text is ASCII, and is compared exactly. */
@@ -24,9 +25,9 @@ export interface SelectiveStore extends LeaseStore {
   list(namespace: string, keys?: readonly string[]): ReturnType<LeaseStore['list']>;
   /** Those that have a header. */
   namespaces?(): Promise<readonly string[]>;
-  /** What is unsafe in the server's settings. */
-  cautions?(): Promise<readonly FlakepoolError[]>;
-  /** As a `RecordStore`'s. */
+  readDurability?: ReadDurability;
+  /** These two are as a `RecordStore`'s. */
+  roomForRecords?(): Promise<number>;
   explainSilence?(): Error | undefined;
   /** True of a failure that means there is no room for another entry. */
   isFull?(failure: Error): boolean;
@@ -68,7 +69,7 @@ export class CheckedStore {
   }
 
   async list(namespace: string, keys?: readonly string[]): Promise<Map<string, string>> {
-    const listed = await this.#call('list', () => this.#store.list(namespace, keys));
+    const listed: unknown = await this.#call('list', () => this.#store.list(namespace, keys));
     const entries = new Map<string, string>();
     let problem: string | undefined;
     // An iterable is the store's code too: it may throw, or never end.
@@ -100,7 +101,11 @@ export class CheckedStore {
     throw this.#wrongAnswer('now', kindOf(nowMs), 'a number of Unix milliseconds');
   }
 
-  async #call(method: string, call: () => unknown): Promise<unknown> {
+  readDurability(): ReturnType<ReadDurability> {
+    return this.#call('settings', () => this.#store.readDurability?.());
+  }
+
+  async #call<Answer>(method: string, call: () => Answer): Promise<Awaited<Answer>> {
     try {
       // An ORM that finds the caller's transaction by its async context would write a lease that can be rolled back.
       const answered = outsideRequest(async () => ({ answer: await call() }));

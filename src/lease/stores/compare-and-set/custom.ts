@@ -3,6 +3,7 @@ import { monotonicMs } from '../../../time.js';
 import { Alarm, nextTurn } from '../../../waiting.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../../protocol/records.js';
+import { DurabilityWatch } from '../durability.js';
 import { Adapter, type AdapterStep, type AdapterSteps, type Answer, type Write, type WriteOutcome } from './adapter.js';
 import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type SelectiveStore } from './checked-store.js';
 
@@ -50,7 +51,8 @@ class AdaptedStore implements RecordStore {
   readonly #adapter: Adapter;
   readonly #namespace: string;
   readonly #extras: SelectiveStore;
-  #hasCautioned = false;
+  readonly #durability: DurabilityWatch;
+  readonly roomForRecords: RecordStore['roomForRecords'];
   #full: { readonly error: FlakepoolError; readonly untilMs: number } | undefined;
 
   constructor(store: CheckedStore, extras: SelectiveStore, scope: LeaseScope) {
@@ -59,14 +61,14 @@ class AdaptedStore implements RecordStore {
     this.#adapter = new Adapter(store.name, scope);
     this.#namespace = escapeNamespace(scope.namespace);
     this.#extras = extras;
+    this.#durability = new DurabilityWatch(store.name, () => store.readDurability());
+    this.roomForRecords = extras.roomForRecords;
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
-    if (request.op === 'take') return this.#take(request);
-    const reply = await this.#drive(this.#adapter.apply(request));
-    if (request.op !== 'read') return reply;
-    const storeTimeMs = await this.#store.now();
-    return { ...reply, storeTimeMs, ...this.#fullness(), ...(await this.#cautionsOnce()) };
+    const reply = await (request.op === 'take' ? this.#take(request) : this.#drive(this.#adapter.apply(request)));
+    const ofRead = request.op === 'read' && { storeTimeMs: await this.#store.now(), ...this.#fullness() };
+    return { ...reply, ...ofRead, ...(await this.#durability.report()) };
   }
 
   identities(): Promise<string[]> {
@@ -101,13 +103,6 @@ class AdaptedStore implements RecordStore {
 
   #fullness(): { full: FlakepoolError } | undefined {
     return this.#full && monotonicMs() < this.#full.untilMs ? { full: this.#full.error } : undefined;
-  }
-
-  async #cautionsOnce(): Promise<Pick<LeaseReply, 'cautions'> | undefined> {
-    if (this.#hasCautioned || !this.#extras.cautions) return undefined;
-    this.#hasCautioned = true;
-    // What a server will not show is taken on trust.
-    return { cautions: await this.#extras.cautions().catch(() => []) };
   }
 
   async #drive<Result>(steps: AdapterSteps<Result>): Promise<Result> {

@@ -16,6 +16,7 @@ const namespaceLabel = 'flakepool/namespace';
 const keyLabel = 'flakepool/key';
 const valueAnnotation = 'flakepool/value';
 const clockReuseMs = 1000;
+const leaseCount = 'count/leases.coordination.k8s.io';
 const quotaExceeded = /exceeded quota/;
 
 const advice: readonly Advice[] = [
@@ -107,6 +108,15 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
         ({ metadata }) => metadata.annotations?.[namespaceLabel] ?? [],
       );
     },
+    async roomForRecords() {
+      try {
+        const response = await client.request('GET', `/api/v1/namespaces/${client.namespace}/resourcequotas`);
+        return Math.min(...Object(bodyOf(response, 'ResourceQuotaList')).items.map(roomUnder));
+      } catch {
+        // The Role need not allow this.
+        return 0;
+      }
+    },
     isFull: ({ message }) => quotaExceeded.test(message),
   };
 }
@@ -114,6 +124,21 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
 interface ObjectMeta {
   name: string;
   annotations?: Record<string, string>;
+}
+
+type Quantities = Record<string, string | undefined>;
+
+/** A quota has no count until its controller has made one, and allows nothing meanwhile. */
+function roomUnder({ spec, status }: Partial<Record<'spec' | 'status', { hard?: Quantities; used?: Quantities }>>) {
+  const limits = [spec, status].flatMap((part) => part?.hard?.[leaseCount] ?? []).map(countOf);
+  if (limits.length === 0) return Number.POSITIVE_INFINITY;
+  return Math.max(0, Math.min(...limits) - countOf(status?.used?.[leaseCount])) || 0;
+}
+
+/** The server writes 2000 as "2k". NaN for what is not a count. */
+function countOf(quantity = ''): number {
+  const [, digits, prefix, binary] = /^(\d+(?:e\d+)?)([kKMGT]?)(i?)$/.exec(quantity) ?? [];
+  return Number(digits) * (binary ? 1024 : 1000) ** (prefix ? 'KMGT'.indexOf(prefix.toUpperCase()) + 1 : 0);
 }
 
 function isMismatch({ status, body }: ApiResponse, expected: string | undefined): boolean {

@@ -16,7 +16,14 @@ export interface MysqlPromisePool {
 type Query = (sql: string, expectedCodes?: readonly string[]) => Promise<unknown>;
 
 /** How MySQL's relatives answer what they do not offer. */
-export const unsupported = ['ER_PARSE_ERROR', 'ER_UNKNOWN_SYSTEM_VARIABLE', 'ER_NOT_SUPPORTED_YET', 'ER_UNKNOWN_ERROR'];
+const unsupported = ['ER_PARSE_ERROR', 'ER_UNKNOWN_SYSTEM_VARIABLE', 'ER_NOT_SUPPORTED_YET', 'ER_UNKNOWN_ERROR'];
+/** How they answer a question about the server that they will not answer. */
+export const notShown = [
+  ...unsupported,
+  'ER_UNKNOWN_TABLE',
+  'ER_TABLEACCESS_DENIED_ERROR',
+  'ER_SPECIFIC_ACCESS_DENIED_ERROR',
+];
 
 const querySettings = {
   // Rows arrive as arrays of text, whatever the application has set.
@@ -95,7 +102,7 @@ export class MysqlStatements {
       query,
       `SELECT ID FROM information_schema.PROCESSLIST
       WHERE ID IN (${threads}) AND ID <> CONNECTION_ID() AND INFO LIKE '%flakepool_entries%'`,
-      [...unsupported, 'ER_UNKNOWN_TABLE', 'ER_TABLEACCESS_DENIED_ERROR'],
+      notShown,
     );
     if (Array.isArray(waiting) && waiting.length > 0) {
       throw Object.assign(new Error('an earlier statement is still waiting on the server'), { code: 'STILL_WAITING' });

@@ -1,13 +1,13 @@
 import { invalidOption } from '../../../checks.js';
-import { type FlakepoolError, warningOf } from '../../../errors.js';
 import type { Lease, LeaseOptions } from '../../lease.js';
+import type { Forgetfulness } from '../../protocol/records.js';
 import { wrongClient } from '../../protocol/store-errors.js';
 import { type Advice, clientPoolExhausted, withAdvice } from '../advice.js';
 import { placeOf } from '../place.js';
 import type { SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
 import { headerKey } from './entry.js';
-import { type MysqlPromisePool, MysqlStatements, unsupported, withLockLimit } from './mysql-statements.js';
+import { type MysqlPromisePool, MysqlStatements, notShown, withLockLimit } from './mysql-statements.js';
 
 /** A pool of `mysql2` or `mysql2/promise`. Only what is used is named, so the package need not be installed. */
 export type MysqlPool = MysqlPromisePool | { promise(): MysqlPromisePool };
@@ -102,9 +102,12 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
       const select = withLockLimit('SELECT', `namespace FROM ${table} WHERE name = ${hex(headerKey)}`);
       return rowsIn(await statements.read(select, [noTable])).map(([namespace]) => namespace);
     },
-    async cautions() {
-      const show = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('${flushSetting}', 'log_bin', 'sync_binlog')`;
-      return doubtDurability(new Map(rowsIn(await statements.read(show, unsupported))));
+    async readDurability() {
+      const variables = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('${flushSetting}', 'log_bin', 'sync_binlog')`;
+      const engine = `SELECT 'engine', ENGINE FROM information_schema.TABLES
+        WHERE TABLE_SCHEMA = ${hex(database)} AND TABLE_NAME = 'flakepool_entries'`;
+      const rowsOf = async (select: string) => rowsIn(await statements.read(select, notShown));
+      return forgetfulnessOf(new Map([...(await rowsOf(variables)), ...(await rowsOf(engine))]));
     },
     explainSilence() {
       // A lease also waits for a connection that is being made, and then the server is the cause.
@@ -114,20 +117,21 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
   };
 }
 
-function doubtDurability(settings: ReadonlyMap<string, string>): FlakepoolError[] {
+function forgetfulnessOf(settings: ReadonlyMap<string, string>): Forgetfulness | undefined {
+  const engine = settings.get('engine') ?? '';
+  if (/^(MEMORY|MyISAM)$/i.test(engine)) {
+    return {
+      cause: `keeps flakepool_entries in the ${engine} engine`,
+      remedy: 'Run: ALTER TABLE flakepool_entries ENGINE = InnoDB',
+    };
+  }
   const unsafe = [
     // MariaDB's 3 flushes too.
     ['0', '2'].includes(settings.get(flushSetting) ?? '1') && flushSetting,
     settings.get('log_bin') === 'ON' && (settings.get('sync_binlog') ?? '1') !== '1' && 'sync_binlog',
   ].flatMap((setting) => (setting ? `${setting} = ${settings.get(setting)}` : []));
-  if (unsafe.length === 0) return [];
-  return [
-    warningOf(
-      'store-not-durable',
-      `MySQL can lose a lease in a crash with ${unsafe.join(' and ')}, and IDs may then repeat. Set ` +
-        `${unsafe.length > 1 ? 'both' : 'it'} to 1.`,
-    ),
-  ];
+  if (unsafe.length === 0) return undefined;
+  return { cause: `runs with ${unsafe.join(' and ')}`, remedy: `Set ${unsafe.length > 1 ? 'both' : 'it'} to 1.` };
 }
 
 const flushSetting = 'innodb_flush_log_at_trx_commit';

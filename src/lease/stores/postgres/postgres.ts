@@ -1,14 +1,23 @@
 import { show } from '../../../checks.js';
 import { type FlakepoolError, warningOf } from '../../../errors.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
-import type { LeaseRecord, LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../../protocol/records.js';
+import type {
+  Forgetfulness,
+  LeaseRecord,
+  LeaseReply,
+  LeaseRequest,
+  LeaseScope,
+  RecordStore,
+} from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
+import { DurabilityWatch } from '../durability.js';
 import { headerFault } from '../header.js';
 import { isBound, isOwner } from '../record-checks.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
 import {
   createTablesSql,
+  durabilitySql,
   findExposureSql,
   findSchemaSql,
   namespacesSql,
@@ -52,6 +61,7 @@ class PostgresStore implements RecordStore {
   readonly name = name;
   readonly #client: PostgresClient;
   readonly #scope: LeaseScope;
+  readonly #durability = new DurabilityWatch(name, () => this.#readDurability());
   #schema: string | undefined;
   #hasCautioned = false;
 
@@ -71,7 +81,9 @@ class PostgresStore implements RecordStore {
       return request.identities.map((identity) => records.get(identity));
     };
     const reply = { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
-    return request.op === 'read' && !this.#hasCautioned ? { ...reply, cautions: await this.#cautions(schema) } : reply;
+    const { mayForget, cautions = [] } = await this.#durability.report();
+    const exposure = request.op === 'read' && !this.#hasCautioned ? await this.#cautions(schema) : [];
+    return { ...reply, mayForget, cautions: [...cautions, ...exposure] };
   }
 
   async identities(): Promise<string[]> {
@@ -104,6 +116,15 @@ class PostgresStore implements RecordStore {
           `run: REVOKE ALL ON ${schema}.flakepool_namespaces, ${schema}.flakepool_leases FROM PUBLIC, ${roles}`,
       ),
     ];
+  }
+
+  async #readDurability(): Promise<Forgetfulness | undefined> {
+    const schema = this.#schema ?? (await this.#createTables());
+    const found = await this.#run([durabilitySql(schema)]);
+    if (found.includes('fsync')) return { cause: 'runs with fsync off', remedy: 'Set fsync to on.' };
+    if (found.length === 0) return undefined;
+    const statements = found.map((table) => `ALTER TABLE ${schema}.${table} SET LOGGED`);
+    return { cause: `has ${found.join(' and ')} unlogged`, remedy: `Run: ${statements.join('; ')}` };
   }
 
   async #findSchema(): Promise<string | undefined> {

@@ -52,6 +52,11 @@ WHERE rolname IN ('anon', 'authenticated') AND NOT relrowsecurity
   AND pg_class.oid IN (to_regclass('flakepool_namespaces'), to_regclass('flakepool_leases'))
   AND has_table_privilege(pg_roles.oid, pg_class.oid, 'INSERT, UPDATE, DELETE') ORDER BY 1`;
 
+/** Gives `fsync` if that is off, and the name of each lease table that a crash would empty. */
+export const durabilitySql = (schema: string) => `SELECT 'fsync' AS reply WHERE current_setting('fsync') = 'off'
+UNION ALL SELECT relname::text FROM pg_catalog.pg_class WHERE relpersistence <> 'p'
+  AND relnamespace::regnamespace::text = ${quoted(schema)} AND relname IN ('flakepool_namespaces', 'flakepool_leases')`;
+
 export const namespacesSql = (schema: string) => `SELECT namespace AS reply FROM ${schema}.flakepool_namespaces`;
 
 /** What `stateSql` gives, as JSON. */
@@ -145,6 +150,11 @@ function writeOf(request: WriteRequest): Write {
 
 function list(values: readonly (string | number | boolean)[]): string {
   return literal(`{${values.join(',')}}`);
+}
+
+/** Any text, as digits that mean the same under every setting. */
+function quoted(text: string): string {
+  return `convert_from(decode('${Buffer.from(text).toString('hex')}', 'hex'), 'UTF8')`;
 }
 
 function literal(text: string): string {

@@ -1,7 +1,7 @@
 // What to tell the user when Redis refuses a request, or is not set up as the lease's options say.
 import { show } from '../../../checks.js';
 import { type FlakepoolError, warningOf } from '../../../errors.js';
-import type { LeaseScope } from '../../protocol/records.js';
+import type { Forgetfulness, LeaseScope } from '../../protocol/records.js';
 import { damagedRecord, reasonOf, refused } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
 import { headerFault } from '../header.js';
@@ -76,9 +76,21 @@ export function explainRefusal([status, detail, value]: string[], key: string, s
   }
 }
 
-/** A warning if the settings that the server shows can lose a write. What it will not show is taken on trust. */
-export async function doubtDurability(connection: RedisConnection): Promise<FlakepoolError | undefined> {
-  const ask = (...command: string[]) => connection.send(...command).catch(() => '');
+const durableSettings =
+  'Use the settings under "Making it sure" in the manual of stores, on a server that no replica ever replaces';
+
+export const notMarkedDurable: Forgetfulness = {
+  cause: 'is not marked durable',
+  remedy: `${durableSettings}, and then add ?durable=true to its URL, or durable: true to redisLease.`,
+};
+
+/** For a lease that is marked durable. */
+export async function readDurability(connection: RedisConnection): Promise<Forgetfulness | undefined> {
+  const ask = (...command: string[]) =>
+    connection.send(...command).catch((error) => {
+      if (/^(ERR|NOPERM)\b/.test(reasonOf(error))) return '';
+      throw explainFailure(error);
+    });
   // The reply is a list or a map, by the protocol in use, and ends with the value.
   const setting = async (name: string) => {
     const reply = await ask('CONFIG', 'GET', name);
@@ -98,11 +110,10 @@ export async function doubtDurability(connection: RedisConnection): Promise<Flak
     eviction && `maxmemory-policy ${eviction}`,
   ].filter(Boolean);
   if (unsafe.length === 0) return undefined;
-  return warningOf(
-    'store-not-durable',
-    `The lease is marked durable, but Redis can lose writes with ${unsafe.join(', ')}, and IDs may then repeat. ` +
-      'Use the settings under "Making it sure" in the manual of stores, or leave durable out.',
-  );
+  return {
+    cause: `is marked durable, but runs with ${unsafe.join(', ')}`,
+    remedy: `${durableSettings}. Until then, leave durable out.`,
+  };
 }
 
 export function differentTtls(ownTtlMs: number, otherTtlMs: number, otherOwner: string): FlakepoolError {

@@ -11,7 +11,15 @@ import {
   type Quarantine,
   type RecordStore,
 } from '../../protocol/records.js';
-import { differentTtls, doubtDurability, explainFailure, explainRefusal, storeName } from './advice.js';
+import { DurabilityWatch } from '../durability.js';
+import {
+  differentTtls,
+  explainFailure,
+  explainRefusal,
+  notMarkedDurable,
+  readDurability,
+  storeName,
+} from './advice.js';
 import {
   checkRedisClient,
   connectionOf,
@@ -54,10 +62,9 @@ class RedisStore implements RecordStore {
   readonly name = storeName;
   readonly #connection: RedisConnection;
   readonly #scope: LeaseScope;
-  readonly #durable: boolean;
+  /** Only where the lease is marked durable. */
+  readonly #durability: DurabilityWatch | undefined;
   readonly #key: string;
-  /** For the next reply to carry. */
-  readonly #cautions: FlakepoolError[] = [];
   #hasAnswered = false;
   #scriptsLackInfo = false;
   #clientHasInfo = false;
@@ -66,7 +73,7 @@ class RedisStore implements RecordStore {
   constructor(connection: RedisConnection, scope: LeaseScope, durable: boolean) {
     this.#connection = connection;
     this.#scope = scope;
-    this.#durable = durable;
+    this.#durability = durable ? new DurabilityWatch(storeName, () => readDurability(connection)) : undefined;
     this.#key = keyStart + escapeNamespace(scope.namespace);
   }
 
@@ -79,13 +86,15 @@ class RedisStore implements RecordStore {
     const [after, before, ...rest] = await this.#run(request, pairs);
     const [time, wait, sign, neighbour] = rest.map(String);
     const storeTimeMs = Number(time);
-    if ('boundMs' in request) this.#compareTtls(request.owner, parseRecord(neighbour), storeTimeMs);
+    const { mayForget, cautions = [] } = (await this.#durability?.report()) ?? { mayForget: notMarkedDurable };
+    const ofTtls = 'boundMs' in request ? this.#compareTtls(request.owner, parseRecord(neighbour), storeTimeMs) : [];
     return {
       records: textsIn(after).map(parseRecord),
       before: textsIn(before).map(parseRecord),
       storeTimeMs,
       ...quarantineOf(wait, sign),
-      cautions: this.#cautions.splice(0),
+      mayForget,
+      cautions: [...cautions, ...ofTtls],
     };
   }
 
@@ -127,10 +136,6 @@ class RedisStore implements RecordStore {
       return this.#run(given, pairs);
     }
     if (String(status) !== 'ok') throw explainRefusal(textsIn(reply), this.#key, this.#scope);
-    if (this.#durable && !this.#hasAnswered) {
-      // Not awaited: the answers come before that of the take which follows.
-      void doubtDurability(this.#connection).then((doubt) => doubt && this.#cautions.push(doubt));
-    }
     this.#hasAnswered = true;
     return rest;
   }
@@ -140,7 +145,7 @@ class RedisStore implements RecordStore {
     const all: Arguments = {
       ...given,
       layout: this.#scope.family,
-      quarantineMs: this.#durable ? 0 : this.#scope.quarantineMs,
+      quarantineMs: this.#durability ? 0 : this.#scope.quarantineMs,
       database: index,
       databaseIsGuess: (isGuess && !this.#hasAnswered) || null,
       givenInfo: this.#scriptsLackInfo ? await this.#infoFromOutside() : null,
@@ -161,12 +166,12 @@ class RedisStore implements RecordStore {
     return lines?.join('\n') ?? 'none';
   }
 
-  #compareTtls(owner: string, neighbour: LeaseRecord | undefined, storeTimeMs: number): void {
-    if (this.#toldOfTtls || !neighbour?.owner || !(neighbour.boundMs >= storeTimeMs)) return;
+  #compareTtls(owner: string, neighbour: LeaseRecord | undefined, storeTimeMs: number): FlakepoolError[] {
+    if (this.#toldOfTtls || !neighbour?.owner || !(neighbour.boundMs >= storeTimeMs)) return [];
     const [ownMs, otherMs] = [owner, neighbour.owner].map((token) => parseOwner(token)?.terms?.ttlMs);
-    if (!ownMs || !otherMs || ownMs === otherMs) return;
+    if (!ownMs || !otherMs || ownMs === otherMs) return [];
     this.#toldOfTtls = true;
-    this.#cautions.push(differentTtls(ownMs, otherMs, neighbour.owner));
+    return [differentTtls(ownMs, otherMs, neighbour.owner)];
   }
 }
 
