@@ -25,3 +25,18 @@ jobs:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run
+
+  quick:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    strategy:
+      fail-fast: false
+      matrix:
+        node: [24, 26]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
+      - run: npm ci --no-audit --no-fund
+      - run: npm test

@@ -10,10 +10,15 @@ import { blocksIn, pages, textOf } from './pages.js';
 const variables = ['REDIS_URL', 'DATABASE_URL', 'MYSQL_URL', 'MONGODB_URL'];
 const fileNames = { js: 'sample.mjs', cjs: 'sample.cjs' };
 
+const extras = Object.keys(JSON.parse(readFileSync(join(root, 'extras/package.json'), 'utf8')).devDependencies);
+const importsExtra = (code) => extras.some((name) => new RegExp(`(from |require\\(|import\\()'${name}['/]`).test(code));
+
+/** A sample `isSlow` if it needs a server, or a package that `npm ci` does not install. */
 export const samples = pages
   .flatMap((page) => blocksIn(textOf(page)).map((block) => ({ page, ...block })))
   .filter(({ language }) => language in fileNames)
-  .map((sample) => ({ ...sample, needs: variables.filter((variable) => sample.code.includes(variable)) }));
+  .map((sample) => ({ ...sample, needs: variables.filter((variable) => sample.code.includes(variable)) }))
+  .map((sample) => ({ ...sample, isSlow: sample.needs.length > 0 || importsExtra(sample.code) }));
 
 /** A sample finds flakepool in the inner node_modules, and the checkout's other packages in the outer. */
 function makeProject(outer) {

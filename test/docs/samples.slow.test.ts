@@ -1,4 +1,4 @@
-// The samples of the manual that need a server.
+// The samples of the manual that need a server, or a package from extras/.
 import pg from 'pg';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import { hasMariadb, hasMongo, newMysqlDatabase, startMariadb, startMongo } from '../support/database-servers.js';
@@ -6,7 +6,7 @@ import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/ser
 import { samples as allSamples, expectSampleHolds } from './samples.js';
 
 const samples = allSamples
-  .filter(({ needs }) => needs.length > 0)
+  .filter(({ isSlow }) => isSlow)
   // Last, because a lease waits out a Redis server that has only just started.
   .sort((a, b) => Number(a.needs.includes('REDIS_URL')) - Number(b.needs.includes('REDIS_URL')));
 

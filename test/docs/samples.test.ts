@@ -1,4 +1,4 @@
-// The samples of the manual that need no server, and its links.
+// The samples of the manual that need no server and nothing from extras/, and its links.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -16,7 +16,7 @@ test('a false claim, and one that is never reached, are noticed', async () => {
 });
 
 describe.concurrent('the sample at', () => {
-  for (const sample of samples.filter(({ needs }) => needs.length === 0)) {
+  for (const sample of samples.filter(({ isSlow }) => !isSlow)) {
     test(`${sample.page}:${sample.line}`, () => expectSampleHolds(sample));
   }
 });

@@ -36,7 +36,7 @@ export async function packAndInstall() {
   }
 
   for (const name of readdirSync(root)) {
-    if (!['.git', 'node_modules', 'dist'].includes(name) && !name.endsWith('.tgz')) {
+    if (!['.git', 'node_modules', 'extras', 'dist'].includes(name) && !name.endsWith('.tgz')) {
       cpSync(join(root, name), join(source, name), { recursive: true });
     }
   }
