@@ -11,7 +11,8 @@ const readJson = (path) => (fs.existsSync(path) ? JSON.parse(fs.readFileSync(pat
 
 const { packages } = readJson(join(extras, 'package-lock.json'));
 const paths = Object.keys(packages[''].devDependencies).map((name) => `node_modules/${name}`);
-const isInstalled = (path) => readJson(join(checkout, path, 'package.json')).version === packages[path].version;
+const required = Object.keys(packages).filter((path) => path !== '' && !packages[path].optional);
+const isIn = (dir, path) => readJson(join(dir, path, 'package.json')).version === packages[path].version;
 
 function link(path) {
   const from = join(checkout, path);
@@ -20,11 +21,11 @@ function link(path) {
   fs.symlinkSync(relative(dirname(from), join(extras, path)), from);
 }
 
-if (!paths.every(isInstalled)) {
+if (!required.every((path) => isIn(extras, path))) {
   // The tests need nothing that an install script makes, and Prisma's would download its engines.
   execSync('npm ci --include=dev --ignore-scripts --no-audit --no-fund', { cwd: extras, stdio: ['ignore', 2, 2] });
-  for (const path of paths) {
-    for (const program of Object.keys(packages[path].bin ?? {})) link(`node_modules/.bin/${program}`);
-    link(path);
-  }
+}
+for (const path of paths.filter((path) => !isIn(checkout, path))) {
+  for (const program of Object.keys(packages[path].bin ?? {})) link(`node_modules/.bin/${program}`);
+  link(path);
 }
