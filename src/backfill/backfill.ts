@@ -3,11 +3,13 @@ import { checkInteger, checkOptions } from '../checks.js';
 import { type FlakepoolError, warningOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Time } from '../layout/time.js';
+import { claimSpan, type SpanSetup } from '../lease/clients/span.js';
 import { type Lease, planLease } from '../lease/lease.js';
 import { checkLeasable } from '../lease/lease-option.js';
-import { identityKeysOf } from '../lease/protocol/identity-key.js';
 import { newOwner } from '../lease/protocol/owner.js';
+import { slotsOf, workerIdsIn } from '../lease/protocol/slots.js';
 import { runSteps } from '../lease/protocol/steps.js';
+import { StoreContact } from '../lease/protocol/store-contact.js';
 import { leaseFrom } from '../lease/stores/host/lease-from.js';
 import { openStore } from '../lease/stores/open.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
@@ -17,8 +19,6 @@ import { checkMintOptions, longestMs, type MintOptions } from '../sequence/optio
 import { Roster } from '../sequence/roster.js';
 import { Timeline } from '../sequence/timeline.js';
 import { checkOnWarning, warnLater } from '../warnings.js';
-import { type ClaimSetup, SpanClaim } from './claim.js';
-import { memoryForgets } from './errors.js';
 import { createMinter } from './minter.js';
 import { checkSpan } from './span.js';
 
@@ -67,25 +67,25 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
   const family = familyOf(layout);
   const identityOf = identitiesOf(layout, fields);
   const store = openStore(plan, layout);
-  const claim = new SpanClaim({
+  const steps = claimSpan({
+    contact: new StoreContact({ store, time: systemTime, warn }),
     count: givenCount,
     among,
     span,
     timeline,
-    storeName: store.name,
-    time: systemTime,
     generators: generatorsIn(new Roster(family), identityOf),
-    identityOf: identityKeysOf(layout, fields),
+    slotOf: slotsOf(layout, fields),
     newOwner,
     random: Math.random,
-    warn,
   });
-  const workerIds = Object.freeze(await runSteps(claim.run(), store, (request) => store.send(request)));
+  const claim = await runSteps(steps);
+  await runSteps(claim.tryToRelease(span.toMs));
+  const workerIds = Object.freeze(workerIdsIn(claim.won));
   const at = createMinter(layout, workerIds.map(identityOf), span, maxShiftMs);
   return Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
 }
 
-function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint): ClaimSetup['generators'] {
+function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint): SpanSetup['generators'] {
   return {
     use: (workerId) => roster.hasGenerator(identityOf(workerId)),
     keepAfter(workerId, tick) {
@@ -94,4 +94,12 @@ function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint):
       roster.poolLeaves(identityOf(workerId), tick);
     },
   };
+}
+
+function memoryForgets(): FlakepoolError {
+  return warningOf(
+    'store-not-durable',
+    'memoryLease remembers nothing after the process ends, so this job would repeat its IDs if it were run again. ' +
+      "Use the live pools' store, which remembers, and first reserve there the worker IDs that any run has had without it.",
+  );
 }

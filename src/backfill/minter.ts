@@ -3,11 +3,12 @@ import { FlakepoolError } from '../errors.js';
 import { type Geometry, shiftOf } from '../layout/geometry.js';
 import { checkTime, isoOf, type Time } from '../layout/time.js';
 import { highWord, lowWord } from '../layout/words.js';
+import type { TimeSpan } from '../lease/clients/span.js';
 import { runLengthOf } from '../sequence/sequencer.js';
 import { Timeline } from '../sequence/timeline.js';
 import { type Counters, roomyTicks, TickCounters } from './counters.js';
 import { ExactCounters } from './exact-counters.js';
-import { outsideSpan, type Span } from './span.js';
+import { outsideSpan } from './span.js';
 
 const wordValues = 2 ** 32;
 
@@ -15,7 +16,7 @@ const wordValues = 2 ** 32;
 export function createMinter(
   geometry: Geometry,
   identities: readonly bigint[],
-  span: Span,
+  span: TimeSpan,
   maxShiftMs: number,
 ): (time: Time) => bigint {
   const { fromMs, toMs } = span;

@@ -2,15 +2,10 @@
 import { invalidOption } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { checkTime, isoOf, refuseOtherUnits } from '../layout/time.js';
+import { describeTimeSpan, type TimeSpan } from '../lease/clients/span.js';
 import type { Timeline } from '../sequence/timeline.js';
 
-/** In Unix milliseconds, with both ends included. */
-export interface Span {
-  readonly fromMs: number;
-  readonly toMs: number;
-}
-
-export function checkSpan(from: unknown, to: unknown, timeline: Timeline, nowMs: number): Span {
+export function checkSpan(from: unknown, to: unknown, timeline: Timeline, nowMs: number): TimeSpan {
   const fromMs = checkEnd('from', from, 'earliest');
   const toMs = checkEnd('to', to, 'latest');
   if (fromMs > toMs) throw invalidOption(`from ${isoOf(fromMs)} is after to ${isoOf(toMs)}. Swap them.`);
@@ -38,11 +33,9 @@ function checkEnd(name: string, value: unknown, which: string): number {
   return ms;
 }
 
-export const describeSpan = ({ fromMs, toMs }: Span) => `${isoOf(fromMs)} to ${isoOf(toMs)}`;
-
-export function outsideSpan(timeMs: number, span: Span): FlakepoolError {
+export function outsideSpan(timeMs: number, span: TimeSpan): FlakepoolError {
   return timeRange(
-    `The time ${isoOf(timeMs)} is outside this backfill's span, ${describeSpan(span)}. Check the row (a number ` +
+    `The time ${isoOf(timeMs)} is outside this backfill's span, ${describeTimeSpan(span)}. Check the row (a number ` +
       'counts milliseconds), or make a backfill with a wider span.',
   );
 }

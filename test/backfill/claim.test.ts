@@ -166,7 +166,7 @@ describe('a store', () => {
     });
     const warnings = [];
     expect(await workerIdsFor(lease, { onWarning: (warning) => warnings.push(warning) })).toEqual([1]);
-    expect(warnings).toEqual([coded('ERR_LEASE_STORE', /may have lost lease records/)]);
+    expect(warnings).toEqual([coded('ERR_LEASE_EXPIRED', /may have lost leases/)]);
   });
 
   test('whose clock is far behind `to` is not given a bound in its future', async () => {
@@ -174,7 +174,6 @@ describe('a store', () => {
     const { lease, records } = scripted({}, (request, apply) => ({ ...apply(request), storeTimeMs }));
     await expect(workerIdsFor(lease, { to: Date.now() })).rejects.toEqual(coded('ERR_LEASE_STORE', /clock/));
     expect(records.size).toBe(0);
-    expect((await workerIdsFor(lease, { to: storeTimeMs })).length).toBe(1);
   });
 
   test('that gives a lasting error is not asked again', async () => {

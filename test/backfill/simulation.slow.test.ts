@@ -20,22 +20,18 @@ test('in 1,000 schedules, backfills beside live pools repeat no ID and strand no
   expect(ids).toBeGreaterThan(2 * claimed);
 }, 120_000);
 
-const claim = 'backfill/claim.js';
+const [span, claim] = ['lease/clients/span.js', 'lease/protocol/claim.js'];
 const mutants = {
   'a bound before `from` is enough, whatever its tick': [
-    claim,
+    span,
     'return isFree(',
-    'return record?.boundMs < this.#setup.span.fromMs || isFree(',
+    'return record?.boundMs < span.fromMs || isFree(',
   ],
-  'a worker ID that is free now counts as unused': [claim, 'return isFree(', 'return !record?.owner || isFree('],
-  'the take covers only the start of the span': [claim, 'boundMs: span.toMs', 'boundMs: span.fromMs'],
-  "another's record counts as a win": [
-    claim,
-    'records[index]?.owner === owner',
-    'records[index]?.boundMs >= span.toMs',
-  ],
-  'a failed job gives back more than it took': [claim, 'span.toMs : foundMs', 'span.toMs : 0'],
-  'a job gives back the span that it won': [claim, 'this.#release(this.#won)', 'this.#release([])'],
+  'a worker ID that is free now counts as unused': [span, 'return isFree(', 'return !record?.owner || isFree('],
+  'the take covers only the start of the span': [span, 'take(chosen, span.toMs)', 'take(chosen, span.fromMs)'],
+  "another's record counts as a win": [claim, 'record?.owner === owner', 'record?.boundMs >= boundMs'],
+  'a failed job gives back more than it took': [claim, 'Math.max(floorMs, ', 'Math.max(0, '],
+  'a job gives back the span that it won': [claim, 'releaseOf(batch, usedUntilMs)', 'releaseOf(batch)'],
   'rows move past `to`': ['backfill/minter.js', 'Math.min(timeMs + maxShiftMs, toMs)', 'timeMs + maxShiftMs'],
   "a crowded tick's counter starts anew": ['backfill/counters.js', 'used: this.number + 1', 'used: 0'],
 };

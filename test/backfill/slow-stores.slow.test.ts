@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { customLease, listLeases, redisLease, reserveWorkerIds } from '../../dist/index.js';
-import { newReservationOwner } from '../../dist/lease/protocol/reservation.js';
+import { newReservationOwner } from '../../dist/lease/protocol/reservation-owner.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';

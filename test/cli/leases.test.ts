@@ -13,13 +13,15 @@ import {
   listLeases,
   memoryLease,
 } from '../../dist/index.js';
-import { Clearing } from '../../dist/lease/clients/clear.js';
+import { clear, watchMsBeforeClearing } from '../../dist/lease/clients/clear.js';
 import { NamespaceRecords } from '../../dist/lease/clients/namespace-records.js';
+import { runSteps } from '../../dist/lease/protocol/steps.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';
 import { runCli, runScript } from '../support/process.js';
 import { firstIdentities, freshNamespace, ownerUntil, release, renew, storeOf, take } from '../support/stores.js';
+import { wrapStore } from '../support/wrapped-store.js';
 import { namespaceIn, ownerElsewhere, testLeasesIn, yearMs } from './leases-suite.js';
 
 const own = ownerUntil(afterAll);
@@ -200,25 +202,22 @@ describe.concurrent('leases clear', () => {
     ['a wrong clock', 5000, yearMs, 3500],
     ['a lease of a minute from an earlier release', undefined, 60_000, 31_000],
     ['a wrong clock in an earlier release', undefined, yearMs, 8500],
-  ])('watches %s on another host for as long as a renewal could take', async (_, ttlMs, leftMs, watchMs) => {
-    const { lease, store } = inMap();
-    await store.send(take(ownerElsewhere(ttlMs), ['5'], Date.now() + leftMs));
-    const clearing = await Clearing.plan(new NamespaceRecords(lease(), layouts.snowflake), () => true);
-    expect(clearing.watchMs).toSatisfy((ms) => ms <= watchMs && ms > watchMs - 2000);
+  ])('watches %s on another host for as long as a renewal could take', (_, ttlMs, leftMs, watchMs) => {
+    const record = { owner: ownerElsewhere(ttlMs), boundMs: leftMs };
+    expect(watchMsBeforeClearing({ workerId: 5, record }, 0, 15_000)).toBe(watchMs);
   });
 
   test('loses to a renewal that comes after the watch', async () => {
     const { lease, store } = inMap();
     const [owner, boundMs] = [ownerElsewhere(100), Date.now() + yearMs];
     await store.send(take(owner, ['5', '6'], boundMs));
-    const records = new NamespaceRecords(lease(), layouts.snowflake);
-    const send = records.send.bind(records);
-    records.send = async (request) => {
+    const racing = wrapStore(lease(), async (request, send) => {
       if (request.op === 'take') await store.send(renew(owner, ['6'], boundMs + 1));
       return send(request);
-    };
-    const clearing = await Clearing.plan(records, () => true);
-    await expect(clearing.run()).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN', /IDs 6 is being.*others were cleared/));
+    });
+    const { found } = await new NamespaceRecords(lease(), layouts.snowflake).read();
+    const clearing = runSteps(clear(new NamespaceRecords(racing, layouts.snowflake).contact, found, 0, 'operator'));
+    await expect(clearing).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN', /IDs 6 is being.*others were cleared/));
     await sleep(2);
     expect(await listLeases(lease())).toMatchObject([
       { owner: null, state: 'free' },

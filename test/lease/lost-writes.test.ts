@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { createPool, hostLease } from '../../dist/index.js';
 import { showsLostWrite } from '../../dist/lease/protocol/lost-writes.js';
 import { newOwner } from '../../dist/lease/protocol/owner.js';
-import { newReservationOwner, reservedBoundMs } from '../../dist/lease/protocol/reservation.js';
+import { newReservationOwner, reservedBoundMs } from '../../dist/lease/protocol/reservation-owner.js';
 import { freshNamespace, held } from '../support/stores.js';
 import { wrapStore } from '../support/wrapped-store.js';
 import { testLostWritesIn } from './lost-writes-suite.js';

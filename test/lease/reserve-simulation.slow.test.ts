@@ -20,23 +20,24 @@ test('in 1,000 schedules, writers under reservations beside live pools repeat no
   expect(ids).toBeGreaterThan(4 * reserved);
 }, 120_000);
 
-const claim = 'lease/clients/reservation-claim.js';
+const [reservation, claim] = ['lease/clients/reservation.js', 'lease/protocol/claim.js'];
 const mutants = {
   'it takes a worker ID in the tick of its bound': [
     'duplicate',
+    reservation,
     '!isFree(record, timeline, nowMs)',
     'record?.boundMs > nowMs',
   ],
-  'a loser gives back more than it took': ['uncovered', 'record?.boundMs ?? 0', '0'],
-  'another name counts as its own': ['unreserved', 'foreign.length > 0', 'false'],
-  'the last renewal is not checked': ['unreserved', 'record?.owner === owner && reservedFor(record)', 'true'],
+  'a loser gives back more than it took': ['uncovered', claim, 'record?.boundMs ?? 0', '0'],
+  'another name counts as its own': ['unreserved', reservation, 'foreign.length > 0', 'false'],
+  'the last renewal is not checked': ['unreserved', claim, /records\[index\]\?\.owner === owner && [^)]*/, 'true'],
 };
 
 describe('it fails, at a seed that the real code passes, when', () => {
   test.for(Object.entries(mutants))('%s', async ([, [shows, ...edit]]) => {
     const dir = mkdtempSync(join(tmpdir(), 'flakepool-mutant-'));
     onTestFinished(() => rmSync(dir, { recursive: true }));
-    await loadMutant({ edits: [[claim, ...edit]] }, dir);
+    await loadMutant({ edits: [edit] }, dir);
     const variant = withReservations(await loadReservationCode(pathToFileURL(join(dir, 'dist/'))));
     const isCaught = (seed) => simulate(code, seed, undefined, variant).violations.has(shows);
     const seed = Array.from({ length: 5000 }).findIndex((_, seed) => isCaught(seed));

@@ -12,10 +12,11 @@ import {
   listLeases,
   reserveWorkerIds,
 } from '../../dist/index.js';
-import { Clearing } from '../../dist/lease/clients/clear.js';
+import { clear } from '../../dist/lease/clients/clear.js';
 import { NamespaceRecords } from '../../dist/lease/clients/namespace-records.js';
 import { newOwner } from '../../dist/lease/protocol/owner.js';
-import { newReservationOwner, reservedBoundMs } from '../../dist/lease/protocol/reservation.js';
+import { newReservationOwner, reservedBoundMs } from '../../dist/lease/protocol/reservation-owner.js';
+import { runSteps } from '../../dist/lease/protocol/steps.js';
 import { systemTime } from '../../dist/sequence/clock.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { mapStore } from '../support/map-store.js';
@@ -221,7 +222,8 @@ test("clearing leaves spent what was minted by this clock, though the store's is
   const { lease, reserve } = inMap(map);
   await reserve('0-99');
   const mintedMs = Date.now();
-  await (await Clearing.plan(new NamespaceRecords(lease(), layouts.snowflake), () => true)).run();
+  const records = new NamespaceRecords(lease(), layouts.snowflake);
+  await runSteps(clear(records.contact, (await records.read()).found, 0, newOwner()));
   const entries = await listLeases(lease());
   expect(entries.filter(({ owner, boundMs }) => owner === null && boundMs >= mintedMs)).toHaveLength(100);
 });

@@ -23,7 +23,7 @@ test('after ID time is set back, it waits for a bound that only its token has pa
     ttlMs,
     maxBorrowMs: 0,
     clockToleranceMs: 0,
-    storeName: 'the store',
+    store: { name: 'the store' },
     timeline: new Timeline(layouts.snowflake),
     clock: {
       read: nowMs,
@@ -41,7 +41,7 @@ test('after ID time is set back, it waits for a bound that only its token has pa
       frontMs: nowMs,
     },
     neighbours: { uses: () => false, enter() {}, leave() {} },
-    identityOf: String,
+    slotOf: (workerId) => ({ workerId, identity: String(workerId) }),
     newOwner: () => 'taker',
     random: () => 0,
     report() {},

@@ -1,9 +1,15 @@
 // Backfill jobs beside the simulated pools: the real claim and the real minter, on the pools' store and machines.
 import { loadModules } from './code.js';
-import { runJob, unlessRefused } from './job.js';
+import { contactOf, runJob, slotOf, unlessRefused } from './job.js';
 import { Thread } from './scheduler.js';
 
-const modules = ['backfill/claim.js', 'backfill/minter.js', 'sequence/timeline.js', 'lease/worker-ids.js'];
+const modules = [
+  'lease/clients/span.js',
+  'backfill/minter.js',
+  'lease/protocol/store-contact.js',
+  'sequence/timeline.js',
+  'lease/worker-ids.js',
+];
 const noGenerators = { use: () => false, keepAfter() {} };
 const rowsPerJob = 12;
 
@@ -38,26 +44,33 @@ function anySpan({ random, geometry }, nowMs, previous = { fromMs: nowMs - 60_00
 }
 
 function backfill(code, world, thread, machine, span, totals) {
-  const { scheduler, random, geometry, trace } = world;
+  const { random, geometry, trace } = world;
   const count = random.between(1, random.between(1, world.workerIds));
   trace?.(`${thread.name} wants ${count} for ${JSON.stringify(span)}`);
   let rounds = 0;
-  const steps = new code.SpanClaim({
+  const steps = code.claimSpan({
     count,
     among: new code.WorkerIdSet([[0, world.workerIds - 1]]),
     span,
     timeline: new code.Timeline(geometry),
-    storeName: 'the store',
+    contact: contactOf(code, world, machine),
     newOwner: () => `${thread.name}-${rounds++}`,
-    time: { wallMs: () => world.readClock(machine), monotonicMs: () => scheduler.nowMs },
     generators: noGenerators,
-    identityOf: String,
+    slotOf,
     random: random.fraction,
-    warn() {},
-  }).run();
-  runJob(world, thread, steps, (workerIds) =>
-    workerIds ? mintRows(code, world, thread, workerIds, span, totals) : totals.refused++,
-  );
+  });
+  runJob(world, thread, steps, (claim) => {
+    if (!claim) return totals.refused++;
+    runJob(world, thread, claim.tryToRelease(span.toMs), () => {});
+    mintRows(
+      code,
+      world,
+      thread,
+      claim.won.map(({ workerId }) => workerId),
+      span,
+      totals,
+    );
+  });
 }
 
 /** A job may mint long after its claim, when its worker IDs have passed to others. */

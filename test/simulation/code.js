@@ -6,7 +6,7 @@ const modules = [
   'lease/stores/host/store.js',
   'lease/protocol/owner.js',
   'lease/protocol/records.js',
-  'lease/protocol/reservation.js',
+  'lease/protocol/reservation-owner.js',
   'lease/worker-ids.js',
   'pool/memory/control.js',
   'pool/producer/producer.js',

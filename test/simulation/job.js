@@ -1,5 +1,13 @@
 // Drives a backfill's or a reservation's steps on the simulated store.
 
+export const slotOf = (workerId) => ({ workerId, identity: String(workerId) });
+
+/** How a job on `machine` asks the store. */
+export function contactOf(code, world, machine) {
+  const time = { wallMs: () => world.readClock(machine), monotonicMs: () => world.scheduler.nowMs };
+  return new code.StoreContact({ store: { name: 'the store', mostInOneWrite: 2 }, time, warn() {} });
+}
+
 /** `onEnd` is given their result, or nothing if they were refused. */
 export function runJob({ scheduler, store, random }, thread, steps, onEnd) {
   let awaited;

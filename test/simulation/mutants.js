@@ -28,7 +28,7 @@ export const mutants = {
     edits: [['lease/protocol/records.js', ' && record.boundMs < request.boundMs', '']],
   },
   'release goes below the bound it found': {
-    edits: [['lease/clients/holder/holder.js', 'Math.max(foundMs, ', 'Math.max(0, ']],
+    edits: [['lease/protocol/claim.js', 'Math.max(floorMs, ', 'Math.max(0, ']],
     shows: 'uncovered',
   },
   'release reads the last tick before it seals': {
@@ -40,11 +40,11 @@ export const mutants = {
   'the first tick is not above the bound': {
     edits: [
       ['lease/protocol/records.js', '< timeline.tickAt(timeMs)', '<= timeline.tickAt(timeMs)'],
-      ['lease/clients/holder/holder.js', '?? 0) + 1)', '?? 0))'],
+      ['lease/clients/holder/holder.js', 'tickAt(floorMs) + 1', 'tickAt(floorMs)'],
     ],
   },
   'a take in parts keeps the latest bound': {
-    edits: [['lease/clients/holder/holder.js', 'Math.min(take.boundMs, record.boundMs)', 'record.boundMs']],
+    edits: [['lease/protocol/claim.js', 'Math.min(this.boundMs, record.boundMs)', 'record.boundMs']],
     shows: 'uncovered',
   },
   'the wait after a loss of writes is shorter than a tick': {
@@ -70,11 +70,11 @@ export const mutants = {
   },
   'the first tick is ignored': { edits: [[reserver, 'grant.firstTick()', '0']] },
   'a clock that has jumped is not checked': {
-    edits: [['lease/clients/holder/jump-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
+    edits: [['lease/clients/holder/clock-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
     shows: 'future',
   },
   'ID time stays ahead after a jump': {
-    edits: [['lease/clients/holder/clock-check.js', 'clock.rewind(frontMs);', '']],
+    edits: [['lease/clients/holder/clock-watch.js', 'clock.rewind(frontMs);', '']],
     shows: 'stall',
   },
   'any rival is taken for a lost write': {

@@ -1,5 +1,6 @@
 // One simulated process: the real holder, clock and shared memory, with the threads of minters.js. Only the loop that
 // would sleep between the holder's steps is written here, and it is less orderly than the real one.
+import { slotOf } from './job.js';
 import { Minters } from './minters.js';
 import { Thread } from './scheduler.js';
 
@@ -38,12 +39,12 @@ export class Pool {
     this.#holder = new code.Holder({
       ...options,
       among: new code.WorkerIdSet([[0, world.workerIds - 1]]),
-      storeName: 'the store',
+      store: { name: 'the store' },
       timeline: control.timeline,
       clock: control.clock,
       mint: code.mintOf(control),
       neighbours: noNeighbours,
-      identityOf: String,
+      slotOf,
       // As a real token, with a count for its random part.
       newOwner: (terms) =>
         code.newOwner(terms).replace(/^.*_[\da-f]{24}/, `${name}_0_${String(this.#takes++).padStart(24, '0')}`),

@@ -1,11 +1,12 @@
 // Reservations beside the simulated pools: the real claim, a writer that takes no lease, and then an operator's clear.
 import { loadModules } from './code.js';
-import { runJob } from './job.js';
+import { contactOf, runJob, slotOf } from './job.js';
 import { Thread } from './scheduler.js';
 
 const modules = [
-  'lease/clients/reservation-claim.js',
-  'lease/protocol/reservation.js',
+  'lease/clients/reservation.js',
+  'lease/protocol/reservation-owner.js',
+  'lease/protocol/store-contact.js',
   'sequence/timeline.js',
   'lease/worker-ids.js',
 ];
@@ -35,7 +36,7 @@ export function withReservations(code) {
 }
 
 function reserve(code, world, thread, machine, writers, totals) {
-  const { scheduler, random, geometry, trace } = world;
+  const { random, geometry, trace } = world;
   const first = random.between(0, world.workerIds - 1);
   const among = new code.WorkerIdSet([[first, random.between(first, world.workerIds - 1)]]);
   const name = random.pick(['a', 'a', 'b']);
@@ -48,17 +49,15 @@ function reserve(code, world, thread, machine, writers, totals) {
     holdMs: random.pick([100, 2000]),
     maxBorrowMs: 1500,
     clockToleranceMs: 1000,
-    storeName: 'the store',
+    contact: contactOf(code, world, machine),
     timeline: new code.Timeline(geometry),
-    time: { wallMs: () => world.readClock(machine), monotonicMs: () => scheduler.nowMs },
-    identityOf: String,
+    slotOf,
     // As a real token, with a count for its random part.
     newOwner: (takenAtMs) =>
       code
         .newReservationOwner(name, Math.floor(takenAtMs))
         .replace(/[\da-f]{24}/, `${thread.name.at(-1)}${rounds++}`.padEnd(24, 'f')),
     random: random.fraction,
-    warn() {},
   }).run();
   writers.claimants.push(thread);
   runJob(world, thread, steps, (result) => {

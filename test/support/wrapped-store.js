@@ -7,7 +7,11 @@ export function wrapStore(lease, around) {
       const plan = planLease(lease, geometry);
       function open(scope) {
         const store = plan.kind.open(scope);
-        return { name: store.name, send: async (request) => around(request, (sent) => store.send(sent)) };
+        return {
+          name: store.name,
+          mostInOneWrite: store.mostInOneWrite,
+          send: async (request) => around(request, (sent) => store.send(sent)),
+        };
       }
       return { ...plan, kind: { ...plan.kind, open } };
     },

@@ -4,13 +4,16 @@ import { standardOutput } from '../../files/io/output.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
-import { Clearing } from '../../lease/clients/clear.js';
+import { clear as clearRecords, watchMsBeforeClearing } from '../../lease/clients/clear.js';
 import { NamespaceRecords } from '../../lease/clients/namespace-records.js';
-import { reserveWorkerIds } from '../../lease/index.js';
+import { type LeaseEntry, reserveWorkerIds } from '../../lease/index.js';
 import { type Lease, mostWorkerIds } from '../../lease/lease.js';
-import { identityKeysOf } from '../../lease/protocol/identity-key.js';
-import { checkReservationName } from '../../lease/protocol/reservation.js';
-import { describeWorkerIds, WorkerIdSet } from '../../lease/worker-ids.js';
+import { newOwner } from '../../lease/protocol/owner.js';
+import { isFree } from '../../lease/protocol/records.js';
+import { checkReservationName } from '../../lease/protocol/reservation-owner.js';
+import { describeSlots, identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
+import { runSteps } from '../../lease/protocol/steps.js';
+import { WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { describeSpan, freeCounts, leaseTable } from '../io/lease-table.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
@@ -73,7 +76,7 @@ async function withRecords(
   try {
     const records = new NamespaceRecords(store.lease, layout);
     const { namespace, kind } = records.plan;
-    const where = kind.name === 'hostLease' ? records.storeName : store.description;
+    const where = kind.name === 'hostLease' ? records.contact.storeName : store.description;
     return await work(records, `namespace ${show(namespace)} of ${where}`, store.lease);
   } finally {
     await store.close();
@@ -91,7 +94,7 @@ function list(values: FlagValues<typeof listFlags>): Promise<number> {
         entries.length > 0 ? `Leases in ${place}:\n\n${leaseTable(entries, nowMs)}` : `No leases in ${place}.`;
       const sign = lossSign ? `${lossSign} and ` : '';
       const free = quarantinedForMs
-        ? `No worker ID is free: ${records.storeName} ${sign}may have lost records, so a pool would wait ` +
+        ? `No worker ID is free: ${records.contact.storeName} ${sign}may have lost records, so a pool would wait ` +
           `${Math.ceil(quarantinedForMs / 1000)} s.\n`
         : freeCounts(entries, lastValueOf(layout, 'worker') + 1);
       await print(`${table}\n${free}`);
@@ -128,24 +131,27 @@ function reserve(ids: string, values: FlagValues<typeof reserveFlags>): Promise<
 
 function clear(ids: string, values: FlagValues<typeof clearFlags>): Promise<number> {
   const layout = layoutOf(values);
-  const identityOf = identityKeysOf(layout, fieldsOf(values.field ?? [], layout));
-  const identities = new Set(workerIdsIn(ids, layout).map(identityOf));
+  const slotOf = slotsOf(layout, fieldsOf(values.field ?? [], layout));
+  const identities = new Set(identitiesIn(workerIdsIn(ids, layout).map(slotOf)));
   return withRecords(values, layout, async (records, place) => {
-    const clearing = await Clearing.plan(records, (identity) => identities.has(identity));
-    const entries = [...clearing.found.entries.values()];
-    if (entries.length === 0) {
+    const { timeline, plan, contact } = records;
+    const { nowMs, found } = await records.read((identity) => identities.has(identity));
+    const taken = found.filter(({ record }) => !isFree(record, timeline, nowMs));
+    const watchMs = Math.max(0, ...taken.map((one) => watchMsBeforeClearing(one, nowMs, plan.ttlMs)));
+    if (taken.length === 0) {
       await print(`Nothing to clear: worker IDs ${ids} are free in ${place}.\n`);
       return values.yes ? 0 : 1;
     }
     if (!values.yes) {
-      await print(describePlan(clearing, place));
+      const entries = taken.map((one) => records.entryOf(one, nowMs));
+      await print(describePlan(entries, nowMs, watchMs, place));
       tell('Nothing was cleared. Add --yes to go ahead.');
       return 1;
     }
-    if (clearing.watchMs > 0) tell(`watching for ${describeSpan(clearing.watchMs)} to see that nobody renews`);
-    const freeFromMs = await clearing.run();
-    const cleared = describeWorkerIds(entries.map(({ workerId }) => workerId));
-    await print(`Cleared worker IDs ${cleared} in ${place}. They are free from ${isoOf(freeFromMs)}.\n`);
+    if (watchMs > 0) tell(`watching for ${describeSpan(watchMs)} to see that nobody renews`);
+    const boundMs = await runSteps(clearRecords(contact, taken, watchMs, newOwner()));
+    const freeFromMs = timeline.startOf(timeline.tickAt(boundMs) + 1);
+    await print(`Cleared worker IDs ${describeSlots(taken)} in ${place}. They are free from ${isoOf(freeFromMs)}.\n`);
     return 0;
   });
 }
@@ -160,16 +166,16 @@ function workerIdsIn(ids: string, layout: Layout): number[] {
   return set.members();
 }
 
-function describePlan({ found: { nowMs, entries }, watchMs }: Clearing, place: string): string {
+function describePlan(entries: readonly LeaseEntry[], nowMs: number, watchMs: number, place: string): string {
   const lines = [
     `This would free these worker IDs in ${place}:`,
     '',
-    leaseTable([...entries.values()], nowMs),
+    leaseTable(entries, nowMs),
     `Their bounds would come down to the present, which is now ${isoOf(nowMs)}.`,
     'Risk: any ID that they minted with a later time can be minted again. Go ahead only if that',
     'time is right and no such ID was kept.',
   ];
-  if ([...entries.values()].some(({ state }) => state === 'reserved')) {
+  if (entries.some(({ state }) => state === 'reserved')) {
     lines.push(
       'Risk: whatever a worker ID is reserved for does not look at the store. If it mints again, or',
       "a frozen process of it wakes, it repeats the next holder's IDs. Stop it for good first.",

@@ -1,118 +1,60 @@
 // Frees worker IDs before their bounds have passed, and so ends reservations too.
 //
-// It is a take of the records as they were found, then a release, so it loses to any pool that gets in between. A bound
-// comes down to the present and no further: a backfill would take a lower one, or none, for a past that was never used.
+// It is the one claim that may lower a bound that it found. A bound comes down to the present and no further: a
+// backfill would take a lower one, or none, for a past that was never used.
 import { hostname } from 'node:os';
 import { FlakepoolError } from '../../errors.js';
 import { describeTime } from '../../sequence/timeline.js';
-import { monotonicMs, wallMs } from '../../time.js';
-import { Alarm, keepAlive } from '../../waiting.js';
+import { Claim, type FloorOf } from '../protocol/claim.js';
 import { newOwner, parseOwner } from '../protocol/owner.js';
-import { parseReservationOwner } from '../protocol/reservation.js';
-import { describeWorkerIds } from '../worker-ids.js';
-import { batchesOf } from './batches.js';
-import type { LeaseEntry, NamespaceRecords, Reading } from './namespace-records.js';
+import { parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
+import { type Candidate, describeSlots } from '../protocol/slots.js';
+import type { Steps } from '../protocol/steps.js';
+import type { StoreContact } from '../protocol/store-contact.js';
+import { renewsWithinMs, watch } from './watch.js';
 
-const pollMs = 250;
 const shortWatchMs = 10_000;
 /** A token without terms and a bound further off than this is taken for a wrong clock, not for a long lease. */
 const longestGuessedTtlMs = 120_000;
 
-/** A live holder renews after a third of its lease, or after half if its event loop is blocked. */
-const renewsWithinMs = (ttlMs: number) => ttlMs / 2 + 1000;
+/** Clears the records as they were `found`, unless one changes within `watchMs`. Gives the latest bound that it leaves. */
+export function* clear(
+  contact: StoreContact,
+  found: readonly Candidate[],
+  watchMs: number,
+  owner: string,
+): Steps<number> {
+  const { changed, last } = yield* watch(contact, found, watchMs, 1);
+  if (changed.length > 0) throw inUse(changed, 'Nothing was cleared.');
 
-export class Clearing {
-  /** The records to clear: those that are not free. */
-  readonly found: Reading;
-  /** For how long they must stay as they are before they are cleared. */
-  readonly watchMs: number;
-  readonly #records: NamespaceRecords;
+  const { localMs, storeTimeMs = localMs } = last;
+  const floorOf: FloorOf = (record) => {
+    const reservation = parseReservationOwner(record?.owner);
+    // What was minted under a reservation, or before it, may have gone by a clock that is ahead of the store's.
+    return reservation ? Math.max(storeTimeMs, localMs, reservation.takenAtMs) : storeTimeMs;
+  };
+  const due = found.filter(({ record }) => record && record.boundMs > floorOf(record));
+  const claim = new Claim(contact, owner, floorOf);
+  // The take already lowers the bounds, so a crash before the release leaves the records free.
+  const lost = yield* claim.take(due, storeTimeMs);
+  yield* claim.release();
+  if (lost.length > 0) throw inUse(lost, claim.won.length > 0 ? 'The others were cleared.' : 'Nothing was cleared.');
+  return Math.max(storeTimeMs, ...claim.won.map(({ floorMs }) => floorMs));
+}
 
-  /** Changes nothing. */
-  static async plan(records: NamespaceRecords, wanted: (identity: string) => boolean): Promise<Clearing> {
-    const { nowMs, entries } = await records.read(wanted);
-    return new Clearing(records, { nowMs, entries: new Map([...entries].filter(([, { state }]) => state !== 'free')) });
+/** For how long a record must stay as it is before it is cleared. `usualTtlMs` is for a token that states none. */
+export function watchMsBeforeClearing({ workerId, record }: Candidate, nowMs: number, usualTtlMs: number): number {
+  if (!record?.owner || reservedFor(record)) return 0;
+  const holder = parseOwner(record.owner);
+  const leftMs = record.boundMs - nowMs;
+  const ttlMs = holder?.terms?.ttlMs ?? (leftMs <= longestGuessedTtlMs ? Math.max(usualTtlMs, leftMs) : undefined);
+  if (ttlMs !== undefined && renewsWithinMs(ttlMs) <= shortWatchMs) return renewsWithinMs(ttlMs);
+  // The next renewal may be far off. On this host, the holder's process can be looked for instead.
+  if (holder && holder.host === parseOwner(newOwner())?.host) {
+    if (holder.pid !== process.pid && isRunning(holder.pid)) throw stillRunning(workerId, holder.pid, record.boundMs);
+    return renewsWithinMs(usualTtlMs);
   }
-
-  private constructor(records: NamespaceRecords, found: Reading) {
-    this.#records = records;
-    this.found = found;
-    this.watchMs = [...found.entries.values()].reduce((ms, entry) => Math.max(ms, this.#watchMsFor(entry)), 0);
-  }
-
-  /** Gives the time from which they are free. */
-  async run(): Promise<number> {
-    const { timeline } = this.#records;
-    let boundMs = await this.#watch();
-    for (const { owner } of this.found.entries.values()) {
-      const reservation = parseReservationOwner(owner);
-      // What was minted under it, or before it, may have gone by a clock that is ahead of the store's.
-      if (reservation) boundMs = Math.max(boundMs, reservation.takenAtMs, wallMs());
-    }
-    await this.#lowerTo(boundMs);
-    return timeline.startOf(timeline.tickAt(boundMs) + 1);
-  }
-
-  async #lowerTo(boundMs: number): Promise<void> {
-    const due = [...this.found.entries].filter(([, entry]) => entry.boundMs > boundMs);
-    const owner = newOwner();
-    const missed: LeaseEntry[] = [];
-    let waitMs = 0;
-    for (const batch of batchesOf(due)) {
-      const identities = batch.map(([identity]) => identity);
-      const found = batch.map(([, entry]) => entry);
-      // The take already sets the bound, so a crash before the release leaves the records free.
-      const { records, quarantinedForMs = 0 } = await this.#records.send({
-        op: 'take',
-        identities,
-        owner,
-        found,
-        boundMs,
-      });
-      await this.#records.send({ op: 'release', identities, owner, boundsMs: identities.map(() => boundMs) });
-      missed.push(...found.filter((_, index) => records[index]?.owner !== owner));
-      waitMs = Math.max(waitMs, quarantinedForMs);
-    }
-    if (missed.length === 0) return;
-    const outcome = missed.length < due.length ? 'The others were cleared.' : 'Nothing was cleared.';
-    throw waitMs > 0 ? notYet(this.#records.storeName, waitMs, outcome) : inUse(missed, outcome);
-  }
-
-  /** Gives the store's time at the end. */
-  async #watch(): Promise<number> {
-    const { entries } = this.found;
-    const endMs = monotonicMs() + this.watchMs;
-    for (;;) {
-      const isLast = monotonicMs() >= endMs;
-      const latest = await this.#records.read((identity) => entries.has(identity));
-      const changed = [...entries].filter(([identity, { owner, boundMs }]) => {
-        const entry = latest.entries.get(identity);
-        return entry?.owner !== owner || entry.boundMs !== boundMs;
-      });
-      if (changed.length > 0)
-        throw inUse(
-          changed.map(([, entry]) => entry),
-          'Nothing was cleared.',
-        );
-      if (isLast) return latest.nowMs;
-      await keepAlive(new Alarm().sleep(pollMs));
-    }
-  }
-
-  #watchMsFor({ workerId, owner, boundMs, state }: LeaseEntry): number {
-    if (owner === null || state === 'reserved') return 0;
-    const holder = parseOwner(owner);
-    const { ttlMs: usualTtlMs } = this.#records.plan;
-    const leftMs = boundMs - this.found.nowMs;
-    const ttlMs = holder?.terms?.ttlMs ?? (leftMs <= longestGuessedTtlMs ? Math.max(usualTtlMs, leftMs) : undefined);
-    if (ttlMs !== undefined && renewsWithinMs(ttlMs) <= shortWatchMs) return renewsWithinMs(ttlMs);
-    // Its next renewal may be far off. On this host, its process can be looked for instead.
-    if (holder && holder.host === parseOwner(newOwner())?.host) {
-      if (holder.pid !== process.pid && isRunning(holder.pid)) throw stillRunning(workerId, holder.pid, boundMs);
-      return renewsWithinMs(usualTtlMs);
-    }
-    return Math.min(renewsWithinMs(ttlMs ?? usualTtlMs), leftMs);
-  }
+  return Math.min(renewsWithinMs(ttlMs ?? usualTtlMs), leftMs);
 }
 
 function isRunning(pid: number): boolean {
@@ -133,20 +75,11 @@ function stillRunning(workerId: number, pid: number, boundMs: number): Flakepool
   );
 }
 
-function inUse(entries: readonly LeaseEntry[], outcome: string): FlakepoolError {
-  const workerIds = describeWorkerIds(entries.map(({ workerId }) => workerId));
-  const { owner } = entries[0];
+function inUse(candidates: readonly Candidate[], outcome: string): FlakepoolError {
+  const owner = candidates[0].record?.owner;
   return new FlakepoolError(
     'ERR_WORKER_IDS_TAKEN',
-    `The lease on worker IDs ${workerIds} is being renewed, or has just changed hands. ${outcome} ` +
+    `The lease on worker IDs ${describeSlots(candidates)} is being renewed, or has just changed hands. ${outcome} ` +
       `${owner ? `Stop its holder, ${owner} (host_pid_token), then` : 'List the leases, then'} try again.`,
-  );
-}
-
-function notYet(storeName: string, forMs: number, outcome: string): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_LEASE_STORE',
-    `${storeName} may have lost writes, and lets nobody take worker IDs for ${Math.ceil(forMs / 1000)} s more. ` +
-      `${outcome} Try again then.`,
   );
 }

@@ -15,5 +15,6 @@ export async function listLeases(lease: Lease, options: ListLeasesOptions = {}):
   if (!isLease(lease)) throw wrongClient('listLeases', 'a lease, such as hostLease() or redisLease(client)', lease);
   checkOptions('listLeases', options, ['layout']);
   const layout = options.layout === undefined ? layouts.snowflake : checkLayout(options.layout);
-  return (await new NamespaceRecords(lease, layout).list()).entries;
+  const records = new NamespaceRecords(lease, layout);
+  return (await records.list().finally(() => records.close())).entries;
 }

@@ -1,23 +1,20 @@
 // A namespace's records as an operator reaches them: without a pool, and with a limit on every wait.
-import { invalidOption } from '../../checks.js';
+
+import type { FlakepoolError } from '../../errors.js';
 import { type Geometry, shiftOf } from '../../layout/geometry.js';
+import { systemTime } from '../../sequence/clock.js';
 import { Timeline } from '../../sequence/timeline.js';
-import { monotonicMs, wallMs } from '../../time.js';
+import { wallMs } from '../../time.js';
 import { keepAlive } from '../../waiting.js';
 import { escapeNamespace, type Lease, type LeasePlan, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { parseOwner } from '../protocol/owner.js';
-import {
-  isFree,
-  type LeaseRecord,
-  type LeaseReply,
-  type LeaseRequest,
-  type Quarantine,
-  type RecordStore,
-} from '../protocol/records.js';
-import { parseReservationOwner, reservedFor } from '../protocol/reservation.js';
-import { exchange, patienceMs, runSteps } from '../protocol/steps.js';
+import { isFree, type LeaseRecord, type Quarantine, type RecordStore } from '../protocol/records.js';
+import { parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
+import type { Candidate, Slot } from '../protocol/slots.js';
+import { exchange, patienceMs, runStepsBy } from '../protocol/steps.js';
 import { StoreContact } from '../protocol/store-contact.js';
+import { widestSurvey } from '../protocol/survey.js';
 import { openStore, openStoreToLook } from '../stores/open.js';
 
 /** One record of a lease store, as plain JSON. */
@@ -35,68 +32,63 @@ export interface LeaseEntry {
   name?: string;
 }
 
-export interface Reading {
-  /** By the store's clock, where it has one. */
-  readonly nowMs: number;
-  /** By identity. One with no record is left out. */
-  readonly entries: Map<string, LeaseEntry>;
-}
+type Found = Candidate & { readonly record: LeaseRecord };
 
-const mostInOneRead = 4096;
 /** A holder may borrow ahead, and its clock may lead the store's. */
 const leewayMs = 10_000;
 
 export class NamespaceRecords {
   readonly plan: LeasePlan;
   readonly timeline: Timeline;
+  /** For claims. Listings go through a store of their own, which writes nothing. */
+  readonly contact: StoreContact;
   readonly #geometry: Geometry;
   readonly #reader: RecordStore;
   readonly #writer: RecordStore;
 
   /** Does no I/O. */
-  constructor(lease: Lease, geometry: Geometry) {
+  constructor(lease: Lease, geometry: Geometry, warn: (warning: FlakepoolError) => void = () => {}) {
     checkLeasable(geometry, 'A lease');
     this.plan = planLease(lease, geometry);
     this.#geometry = geometry;
     this.timeline = new Timeline(geometry);
     this.#reader = openStoreToLook(this.plan, geometry);
     this.#writer = openStore(this.plan, geometry);
+    this.contact = new StoreContact({ store: this.#writer, time: systemTime, warn });
   }
 
-  get storeName(): string {
-    return this.#reader.name;
+  async close(): Promise<void> {
+    await Promise.all([this.#reader.close?.(), this.#writer.close?.()]);
   }
 
-  /** In ascending order. It reads only records that exist, since in some stores a read makes the namespace. */
-  async read(wanted: (identity: string) => boolean = () => true): Promise<Reading> {
-    const list = this.#reader.identities?.bind(this.#reader);
-    if (!list)
-      throw invalidOption('This lease was made by an earlier flakepool, which cannot list. Make it with this one.');
-    const identities = (await this.#persist(this.#reader, list))
+  /**
+   * In ascending order, with the store's time if it has a clock. It reads only records that exist, since in some stores
+   * a read makes the namespace.
+   */
+  async read(wanted: (identity: string) => boolean = () => true): Promise<{ nowMs: number; found: Found[] }> {
+    const store = this.#reader;
+    const existing = (await persist(store, () => store.identities()))
       .filter(wanted)
       .sort((a, b) => Number(BigInt(a) - BigInt(b)));
-    const entries = new Map<string, LeaseEntry>();
+    const found: Found[] = [];
     let nowMs = wallMs();
-    for (let start = 0; start < identities.length; start += mostInOneRead) {
-      const batch = identities.slice(start, start + mostInOneRead);
-      const { records, storeTimeMs = wallMs() } = await this.send({ op: 'read', identities: batch });
+    for (let start = 0; start < existing.length; start += widestSurvey) {
+      const identities = existing.slice(start, start + widestSurvey);
+      const { records, storeTimeMs = wallMs() } = await persist(store, () => store.send({ op: 'read', identities }));
       nowMs = storeTimeMs;
       for (const [index, record] of records.entries()) {
-        if (record) entries.set(batch[index], this.#entryOf(batch[index], record, nowMs));
+        if (record) found.push({ ...this.slotAt(identities[index]), record });
       }
     }
-    return { nowMs, entries };
+    return { nowMs, found };
   }
 
   /** Every record. None is free while the store, which may have lost writes, would make a pool wait. */
   async list(): Promise<{ nowMs: number; entries: LeaseEntry[] } & Quarantine> {
-    const { nowMs, entries } = await this.read();
-    const quarantine = await this.#persist<Quarantine>(
-      this.#writer,
-      async () => (await this.#writer.quarantine?.()) ?? {},
-    );
+    const { nowMs, found } = await this.read();
+    const quarantine = await persist<Quarantine>(this.#writer, async () => (await this.#writer.quarantine?.()) ?? {});
     const held = (entry: LeaseEntry): LeaseEntry => (entry.state === 'free' ? { ...entry, state: 'held' } : entry);
-    const listed = [...entries.values()];
+    const listed = found.map((one) => this.entryOf(one, nowMs));
     return { nowMs, entries: quarantine.quarantinedForMs ? listed.map(held) : listed, ...quarantine };
   }
 
@@ -108,22 +100,20 @@ export class NamespaceRecords {
     return 'reply' in outcome ? [...new Set(outcome.reply)].filter((name) => name !== own).sort() : [];
   }
 
-  send(request: LeaseRequest): Promise<LeaseReply> {
-    const store = request.op === 'read' ? this.#reader : this.#writer;
-    return this.#persist(store, () => store.send(request));
+  slotAt(identity: string): Slot {
+    return { workerId: this.#fieldsAt(identity).worker ?? 0, identity };
   }
 
-  #persist<Answer extends object>(store: RecordStore, call: () => Promise<Answer>): Promise<Answer> {
-    const contact = new StoreContact({ storeName: store.name, clock: { monotonicMs }, warn() {} });
-    return runSteps(contact.insist<typeof call, Answer>(call), store, call);
-  }
-
-  #entryOf(identity: string, record: LeaseRecord, nowMs: number): LeaseEntry {
+  #fieldsAt(identity: string): Record<string, number> {
     const { bits } = this.#geometry;
     const id = BigInt(identity) << BigInt(bits.sequence);
     const valueIn = (name: string) => Number(BigInt.asUintN(bits[name], id >> BigInt(shiftOf(this.#geometry, name))));
     const names = Object.keys(bits).slice(1, -1);
-    const { worker: workerId = 0, ...fields } = Object.fromEntries(names.map((name) => [name, valueIn(name)]));
+    return Object.fromEntries(names.map((name) => [name, valueIn(name)]));
+  }
+
+  entryOf({ workerId, identity, record }: Found, nowMs: number): LeaseEntry {
+    const { worker: _, ...fields } = this.#fieldsAt(identity);
     const entry = { workerId, fields, owner: record.owner, boundMs: record.boundMs };
     const name = reservedFor(record);
     return name === undefined
@@ -140,4 +130,10 @@ export class NamespaceRecords {
     const ttlMs = parseOwner(owner)?.terms?.ttlMs ?? this.plan.ttlMs;
     return boundMs > nowMs + ttlMs + this.#geometry.tickMs + leewayMs ? 'future' : 'held';
   }
+}
+
+/** Repeats a call of the store as a job would. */
+function persist<Answer extends object>(store: RecordStore, call: () => Promise<Answer>): Promise<Answer> {
+  const contact = new StoreContact({ store, time: systemTime, warn() {} });
+  return runStepsBy(contact.insist<typeof call, Answer>(call), call);
 }

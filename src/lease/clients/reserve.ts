@@ -6,13 +6,14 @@ import { Timeline } from '../../sequence/timeline.js';
 import { checkOnWarning, warnLater } from '../../warnings.js';
 import { checkInLayout, isLease, type Lease, mostWorkerIds, networkTtlMs, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
-import { identityKeysOf } from '../protocol/identity-key.js';
-import { checkReservationName, newReservationOwner } from '../protocol/reservation.js';
+import { checkReservationName, newReservationOwner } from '../protocol/reservation-owner.js';
+import { slotsOf } from '../protocol/slots.js';
 import { runSteps } from '../protocol/steps.js';
+import { StoreContact } from '../protocol/store-contact.js';
 import { wrongClient } from '../protocol/store-errors.js';
 import { openStore } from '../stores/open.js';
 import { type WorkerIdList, WorkerIdSet } from '../worker-ids.js';
-import { ReservationClaim } from './reservation-claim.js';
+import { ReservationClaim } from './reservation.js';
 
 export interface ReserveOptions<Field extends string = string> extends Pick<MintOptions<Field>, 'layout' | 'fields'> {
   /** Who will use the worker IDs, in up to 64 bytes. */
@@ -64,14 +65,12 @@ export async function reserveWorkerIds<Field extends string>(
     holdMs: Math.max(ttlMs, networkTtlMs),
     maxBorrowMs,
     clockToleranceMs,
-    storeName: store.name,
+    contact: new StoreContact({ store, time: systemTime, warn }),
     timeline: new Timeline(layout),
-    time: systemTime,
-    identityOf: identityKeysOf(layout, fields),
+    slotOf: slotsOf(layout, fields),
     newOwner: (takenAtMs) => newReservationOwner(name, takenAtMs),
     random: Math.random,
-    warn,
   });
-  const neverUsed = await runSteps(claim.run(), store, (request) => store.send(request));
+  const neverUsed = await runSteps(claim.run()).finally(() => store.close?.());
   return { workerIds: among.members(), neverUsed };
 }

@@ -4,7 +4,7 @@
 // once its own clock has passed that bound, however fast that clock is, and gives it back no lower.
 import { parseOwner } from './owner.js';
 import type { LeaseRecord } from './records.js';
-import { parseReservationOwner } from './reservation.js';
+import { parseReservationOwner } from './reservation-owner.js';
 
 /**
  * `record` is what a holder now finds where the store had acknowledged `heldUntilMs`. A released record counts only

@@ -12,12 +12,6 @@ export const recordFormat = 1;
 /** How far a taker's clock may be from its store's. */
 export const greatestSkewMs = 10_000;
 
-/** The store read its clock at some moment between the request and the reply. */
-export function clocksAgree(storeTimeMs: number, askedAtMs: number, answeredAtMs: number): boolean {
-  const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
-  return storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs;
-}
-
 /** How a store that keeps text writes the owner of a released identity. */
 export const noOwner = 'free';
 
@@ -95,6 +89,8 @@ export interface RecordStore {
   /** For messages: "Redis", "the lease directory /x". Never holds a password. */
   readonly name: string;
   send(request: LeaseRequest): Promise<LeaseReply>;
+  /** Given by a store that makes a call for each record, since a request has a time limit. */
+  readonly mostInOneWrite?: number;
   /** Every identity that has a record in the namespace, in any order. It writes nothing. */
   identities(): Promise<readonly string[]>;
   /** The namespaces that the store holds, escaped as stored, in any order. It writes nothing. */

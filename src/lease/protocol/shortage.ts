@@ -1,11 +1,12 @@
 // A wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
 import { warningOf } from '../../errors.js';
 import { describeTime, type Timeline } from '../../sequence/timeline.js';
-import type { Trouble } from '../clients/holder/holder-errors.js';
 import { describeWorkerIds, type WorkerIdSet } from '../worker-ids.js';
 import { parseOwner } from './owner.js';
 import type { LeaseRecord } from './records.js';
-import { describeReserved, reservedFor } from './reservation.js';
+import { describeReserved, reservedFor } from './reservation-owner.js';
+import { type Candidate, describeSlots, type Slot } from './slots.js';
+import type { StoreContact, Trouble } from './store-contact.js';
 
 /** What a holder asks for. */
 export interface Terms {
@@ -14,17 +15,14 @@ export interface Terms {
   readonly ttlMs: number;
   readonly maxBorrowMs: number;
   readonly clockToleranceMs: number;
-  readonly storeName: string;
   readonly timeline: Timeline;
-}
-
-export interface Candidate {
-  readonly workerId: number;
-  readonly record: LeaseRecord | undefined;
+  slotOf(workerId: number): Slot;
 }
 
 type Taken = LeaseRecord & { readonly workerId: number };
 
+/** Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning. */
+export const quietWaitMs = 500;
 const mostHoldersNamed = 5;
 /** A token that does not state its `ttlMs` is given the benefit of the doubt up to this. */
 const longestLikelyTtlMs = 3_600_000;
@@ -34,18 +32,24 @@ export class Shortage {
   readonly #taker: 'pool' | 'reservation';
   /** Within this time, the lease of a holder with the same terms and a right clock runs out. */
   readonly #usualMs: number;
-  readonly #usualEndMs: number;
+  readonly #contact: StoreContact;
+  readonly #sinceMs: number;
   readonly #firstBoundsMs = new Map<number, number>();
 
-  constructor(terms: Terms, monotonicMs: number, taker: 'pool' | 'reservation' = 'pool') {
+  constructor(terms: Terms, contact: StoreContact, taker: 'pool' | 'reservation' = 'pool') {
     this.#terms = terms;
     this.#taker = taker;
     this.#usualMs = terms.ttlMs + terms.maxBorrowMs + terms.timeline.tickMs;
-    this.#usualEndMs = monotonicMs + this.#usualMs;
+    this.#contact = contact;
+    this.#sinceMs = contact.time.monotonicMs();
   }
 
-  assess(freeCount: number, refused: readonly Candidate[], nowMs: number, monotonicMs: number): Trouble {
-    const { count, among, ttlMs, clockToleranceMs, storeName, timeline } = this.#terms;
+  waitedMs(): number {
+    return this.#contact.time.monotonicMs() - this.#sinceMs;
+  }
+
+  assess(freeCount: number, refused: readonly Candidate[], nowMs: number): Trouble {
+    const { count, among, ttlMs, clockToleranceMs, timeline } = this.#terms;
     const taken = refused.flatMap(({ workerId, record }) =>
       record && !reservedFor(record) ? { workerId, ...record } : [],
     );
@@ -55,7 +59,7 @@ export class Shortage {
     const unrenewed = taken.filter(({ workerId, boundMs }) => this.#firstBoundsMs.get(workerId) === boundMs);
 
     // A bound that nobody renews gets longer, as this clock may have stepped back since it was stored.
-    const usualLeftMs = this.#usualEndMs - monotonicMs;
+    const usualLeftMs = this.#usualMs - this.waitedMs();
     const comingFree = unrenewed.filter(({ boundMs }) => boundMs < nowMs + usualLeftMs + 2 * clockToleranceMs);
     // A reservation is not worth waiting for.
     const enoughExist = freeCount + taken.length >= count;
@@ -68,7 +72,7 @@ export class Shortage {
     if (holders && this.#taker === 'reservation') waysOut.push('restart it with an among that leaves these out');
     if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
     const message = [
-      `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${storeName}.`,
+      `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${this.#contact.storeName}.`,
       describeLongLeases(farAhead.filter(isLongLease), ttlMs, this.#taker),
       describeStranded(farAhead.filter((record) => !isLongLease(record))),
       holders,
@@ -91,7 +95,7 @@ function describeLongLeases(long: readonly Taken[], ownTtlMs: number, taker: str
   if (long.length === 0) return undefined;
   const latestMs = Math.max(...long.map(({ boundMs }) => boundMs));
   return (
-    `The lease on ${describeWorkerIds(long.map(({ workerId }) => workerId))} runs until ${describeTime(latestMs)}: its ` +
+    `The lease on ${describeSlots(long)} runs until ${describeTime(latestMs)}: its ` +
     `holder has a longer ttlMs than this ${taker}'s ${ownTtlMs}. If that holder has crashed, try again after that time.`
   );
 }
@@ -100,7 +104,7 @@ function describeStranded(stranded: readonly Taken[]): string | undefined {
   if (stranded.length === 0) return undefined;
   const latestMs = Math.max(...stranded.map(({ boundMs }) => boundMs));
   return (
-    `Nobody is renewing ${describeWorkerIds(stranded.map(({ workerId }) => workerId))}, whose bounds lie in the ` +
+    `Nobody is renewing ${describeSlots(stranded)}, whose bounds lie in the ` +
     `future, up to ${describeTime(latestMs)}: their holder borrowed that far or its clock jumped forward, or this ` +
     'machine\'s clock is behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
   );
@@ -110,8 +114,7 @@ function describeSpent(taken: readonly Taken[], timeline: Timeline): string | un
   const released = taken.filter(({ owner }) => !owner);
   if (released.length === 0) return undefined;
   const lastTick = timeline.tickAt(Math.max(...released.map(({ boundMs }) => boundMs)));
-  const workerIds = describeWorkerIds(released.map(({ workerId }) => workerId));
-  return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${workerIds}.`;
+  return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${describeSlots(released)}.`;
 }
 
 function describeHolders(taken: readonly Taken[]): string | undefined {

@@ -11,7 +11,7 @@ export const patienceMs = 5000;
  * failed. A request may be sent again before its outcome is given.
  */
 export type Step<Request = LeaseRequest> =
-  { readonly request: Request } | { readonly waitMs: number; readonly retries?: true };
+  { readonly store: RecordStore; readonly request: Request } | { readonly waitMs: number; readonly retries?: true };
 
 /** `waitedMs` leaves out any time for which this thread was busy. */
 export type Outcome<Reply = LeaseReply> =
@@ -45,19 +45,24 @@ export async function exchange<Reply extends object>(
 }
 
 /** Drives steps that come to an end, and keeps the process alive until they do. A holder has a driver of its own. */
-export function runSteps<Result, Request, Reply extends object>(
+export function runSteps<Result>(steps: Steps<Result>): Promise<Result> {
+  return runStepsBy(steps, (request, store) => store.send(request));
+}
+
+export function runStepsBy<Result, Request, Reply extends object>(
   steps: Steps<Result, Request, Reply>,
-  store: RecordStore,
-  send: (request: Request) => Promise<Reply>,
+  send: (request: Request, store: RecordStore) => Promise<Reply>,
 ): Promise<Result> {
+  async function carryOut(step: Step<Request>): Promise<Outcome<Reply> | undefined> {
+    if ('request' in step) return exchange(step.store, () => send(step.request, step.store), patienceMs);
+    // V8 rounds a wait to whole milliseconds, and a wait of none would spin.
+    await new Alarm().sleep(Math.ceil(step.waitMs));
+    return undefined;
+  }
   async function run(): Promise<Result> {
-    for (let next = steps.next(); ; ) {
-      if (next.done) return next.value;
-      const step = next.value;
-      // V8 rounds a wait to whole milliseconds, and a wait of none would spin.
-      if ('waitMs' in step) await new Alarm().sleep(Math.ceil(step.waitMs));
-      next = steps.next('request' in step ? await exchange(store, () => send(step.request), patienceMs) : undefined);
-    }
+    let next = steps.next();
+    while (!next.done) next = steps.next(await carryOut(next.value));
+    return next.value;
   }
   return keepAlive(run());
 }

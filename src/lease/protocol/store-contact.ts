@@ -2,15 +2,21 @@
 //
 // The protocol allows any request to be repeated. A holder never gives up: it reports each trouble and goes on. A job,
 // which is a backfill or an operator's command, throws.
-import { FlakepoolError, withReason } from '../../errors.js';
-import { quarantined, type Trouble } from '../clients/holder/holder-errors.js';
-import type { LeaseReply, LeaseRequest } from './records.js';
+import { FlakepoolError, warningOf, withReason } from '../../errors.js';
+import type { TimeSource } from '../../time.js';
+import type { LeaseReply, LeaseRequest, Quarantine, RecordStore } from './records.js';
 import { patienceMs, type Steps } from './steps.js';
 import { refused, unreachable } from './store-errors.js';
 
+/** Why a holder cannot take or renew. `waiting` ends by a limit of its own; `lasting` is not worth waiting out. */
+export interface Trouble {
+  readonly error: FlakepoolError;
+  readonly outlook: 'waiting' | 'passing' | 'lasting';
+}
+
 export interface ContactSetup {
-  readonly storeName: string;
-  readonly clock: { monotonicMs(): number };
+  readonly store: RecordStore;
+  readonly time: TimeSource;
   warn(warning: FlakepoolError): void;
   /** Missing for a job. */
   readonly holder?: { readonly ttlMs: number; report(trouble: Trouble): void };
@@ -18,6 +24,7 @@ export interface ContactSetup {
 
 export const longestPauseMs = 1000;
 const shortestPauseMs = 10;
+const largestBatch = 4096;
 /** How often a job tries again for worker IDs that the store showed as free and then refused. */
 export const mostLostRaces = 12;
 
@@ -25,7 +32,10 @@ export const mostLostRaces = 12;
 export const holderRequestLimitMs = (ttlMs: number) => Math.min(Math.max(ttlMs / 3, 2000), patienceMs);
 
 export class StoreContact {
+  readonly storeName: string;
+  readonly time: TimeSource;
   readonly #setup: ContactSetup;
+  readonly #warnedOf = new Set<string | undefined>();
   /** How many requests in a row have failed. */
   #failures = 0;
   /** The waits that they cost. A clock would also count the time for which this thread was busy. */
@@ -35,6 +45,8 @@ export class StoreContact {
 
   constructor(setup: ContactSetup) {
     this.#setup = setup;
+    this.storeName = setup.store.name;
+    this.time = setup.time;
   }
 
   *ask(request: LeaseRequest): Steps<LeaseReply> {
@@ -55,24 +67,44 @@ export class StoreContact {
     }
   }
 
+  /** One try, whose failure is no trouble. False if the store did not answer. */
+  *tell(request: LeaseRequest): Steps<boolean> {
+    const outcome = yield { store: this.#setup.store, request };
+    return outcome !== undefined && 'reply' in outcome;
+  }
+
+  /** Splits what is to be written into requests. */
+  batchesOf<Item>(items: readonly Item[]): Item[][] {
+    const { mostInOneWrite: size = largestBatch } = this.#setup.store;
+    return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+  }
+
+  /** A job throws the error. A holder reports it, and goes on. */
+  fail(error: FlakepoolError): void {
+    if (!this.#setup.holder) throw error;
+    this.#setup.holder.report({ error, outlook: 'lasting' });
+  }
+
+  /** Leaves out a warning whose reason has been given before. */
+  warnOnce(warning: FlakepoolError): void {
+    if (!this.#warnedOf.has(warning.reason)) this.#setup.warn(warning);
+    this.#warnedOf.add(warning.reason);
+  }
+
   /** Waits for a part of a quarantine, during which the pools that are running write their records back. */
-  *sitOut(reply: LeaseReply): Steps<void> {
-    const { quarantinedForMs = 0 } = reply;
-    const { storeName, holder } = this.#setup;
+  *sitOut({ quarantinedForMs = 0, lossSign }: Quarantine): Steps<void> {
+    const { holder } = this.#setup;
+    const error = quarantined(this.storeName, quarantinedForMs, lossSign);
     this.#pausesLeft ??= (quarantinedForMs + patienceMs) / longestPauseMs;
-    if (holder) holder.report({ error: this.quarantineOf(reply), outlook: 'waiting' });
-    else if (this.#pausesLeft-- <= 0) throw keepsLosingWrites(storeName);
+    if (holder) holder.report({ error, outlook: 'waiting' });
+    else if (this.#pausesLeft-- > 0) this.warnOnce(error);
+    else throw keepsLosingWrites(this.storeName);
     yield* this.pause(Math.min(quarantinedForMs, longestPauseMs));
   }
 
-  quarantineOf({ quarantinedForMs = 0, lossSign }: LeaseReply): FlakepoolError {
-    return quarantined(this.#setup.storeName, quarantinedForMs, lossSign);
-  }
-
   *pause(ms: number): Steps<void, never, unknown> {
-    const { clock } = this.#setup;
-    const endMs = clock.monotonicMs() + ms;
-    for (let waitMs = ms; waitMs > 0; waitMs = endMs - clock.monotonicMs()) yield { waitMs, retries: true };
+    const endMs = this.time.monotonicMs() + ms;
+    for (let waitMs = ms; waitMs > 0; waitMs = endMs - this.time.monotonicMs()) yield { waitMs, retries: true };
   }
 
   /** A pause that grows with each `round`. `fraction` is random, so that rivals fall out of step. */
@@ -87,8 +119,8 @@ export class StoreContact {
   }
 
   *#attempt<Request, Reply>(request: Request): Steps<Reply | undefined, Request, Reply> {
-    const { storeName, holder } = this.#setup;
-    const outcome = yield { request };
+    const { store, holder } = this.#setup;
+    const outcome = yield { store, request };
     if (outcome && 'reply' in outcome) {
       this.#failures = 0;
       this.#failedForMs = 0;
@@ -96,7 +128,7 @@ export class StoreContact {
     }
     const failure = outcome?.error;
     const isLasting = failure instanceof FlakepoolError;
-    const error = isLasting ? failure : unreachable(storeName, failure);
+    const error = isLasting ? failure : unreachable(store.name, failure);
     this.#failedForMs += outcome?.waitedMs ?? 0;
     if (holder) {
       withReason(isLasting ? 'store-refused' : 'store-unreachable', error);
@@ -115,6 +147,15 @@ export class StoreContact {
     for (const caution of reply.cautions ?? []) this.#setup.warn(caution);
     return reply;
   }
+}
+
+function quarantined(storeName: string, forMs: number, sign = 'has just started'): FlakepoolError {
+  return warningOf(
+    'store-quarantined',
+    `${storeName} ${sign} and may have lost leases that are still in use, so no worker ID can be taken for ` +
+      `${Math.ceil(forMs / 1000)} s more. If it keeps every write, and is never flushed or replaced by a replica, ` +
+      'durable: true (or --durable) skips this wait.',
+  );
 }
 
 function keepsLosingWrites(storeName: string): FlakepoolError {

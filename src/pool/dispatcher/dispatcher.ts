@@ -112,7 +112,7 @@ export class Dispatcher implements DispatcherLink {
     const store = openStore(lease, settings.geometry, settings.maxBorrowMs);
     this.threads.open();
     this.storeAddress = store.address;
-    this.#driver = new HolderDriver(createHolder(control, lease, store.name, this.#warn), store, lease.ttlMs);
+    this.#driver = new HolderDriver(createHolder(control, lease, store, this.#warn), store, lease.ttlMs);
     if (running.size === 0) process.on('exit', releaseAll);
     running.add(this);
     localDispatchers().set(this.id, this);

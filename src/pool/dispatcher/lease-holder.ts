@@ -1,19 +1,18 @@
 // Joins the lease protocol to a pool's shared memory.
 import { warningOf } from '../../errors.js';
 import { Holder, type Mint } from '../../lease/clients/holder/holder.js';
-import type { Trouble } from '../../lease/clients/holder/holder-errors.js';
 import type { LeasePlan } from '../../lease/lease.js';
-import { identityKeysOf } from '../../lease/protocol/identity-key.js';
 import { newOwner } from '../../lease/protocol/owner.js';
+import type { RecordStore } from '../../lease/protocol/records.js';
+import { quietWaitMs } from '../../lease/protocol/shortage.js';
+import { slotsOf } from '../../lease/protocol/slots.js';
+import type { Trouble } from '../../lease/protocol/store-contact.js';
 import { familyOf, identitiesOf } from '../../sequence/identity.js';
 import { Roster } from '../../sequence/roster.js';
 import type { Warn } from '../../warnings.js';
 import type { Control } from '../memory/control.js';
 
-// Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning.
-const quietWaitMs = 500;
-
-export function createHolder(control: Control, lease: LeasePlan, storeName: string, warn: Warn): Holder {
+export function createHolder(control: Control, lease: LeasePlan, store: RecordStore, warn: Warn): Holder {
   const { geometry, fields, maxBorrowMs, clockToleranceMs } = control.settings;
   const identityOf = identitiesOf(geometry, fields);
   const roster = new Roster(familyOf(geometry));
@@ -25,7 +24,7 @@ export function createHolder(control: Control, lease: LeasePlan, storeName: stri
     ttlMs: lease.ttlMs,
     maxBorrowMs,
     clockToleranceMs,
-    storeName,
+    store,
     timeline: control.timeline,
     clock: control.clock,
     mint: mintOf(control),
@@ -34,7 +33,7 @@ export function createHolder(control: Control, lease: LeasePlan, storeName: stri
       enter: (workerId) => roster.poolEnters(identityOf(workerId)),
       leave: (workerId, lastTick) => roster.poolLeaves(identityOf(workerId), lastTick),
     },
-    identityOf: identityKeysOf(geometry, fields),
+    slotOf: slotsOf(geometry, fields),
     newOwner,
     random: Math.random,
     report: reporter(control, warn),

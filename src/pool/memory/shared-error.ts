@@ -1,7 +1,7 @@
 // An error in shared memory, so that a reader who is blocked, or in another thread, can say what is wrong.
 // Only the dispatcher posts. The version word is odd while it writes.
 import { errorCodes, FlakepoolError } from '../../errors.js';
-import type { Trouble } from '../../lease/clients/holder/holder-errors.js';
+import type { Trouble } from '../../lease/protocol/store-contact.js';
 
 const VERSION = 0;
 const CODE = 1;

@@ -1,8 +1,8 @@
 // What a reader can ask of its pool's dispatcher, and how that is done from another thread.
 
 import { isRenewalOverdue } from '../../lease/clients/holder/renewal.js';
-import { identityKeysOf } from '../../lease/protocol/identity-key.js';
 import type { StoreAddress } from '../../lease/protocol/records.js';
+import { identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
 import { renewAt } from '../../lease/stores/host/renew-at.js';
 import type { Control } from '../memory/control.js';
 
@@ -44,7 +44,7 @@ export class RemoteDispatcher implements DispatcherLink {
     if (!this.#storeAddress || clock.monotonicMs() < this.#nextTryMs) return true;
     const held = leaseIsOverdue(control, nowMs) && grant.read();
     if (!held) return true;
-    const identities = held.workerIds.map(identityKeysOf(settings.geometry, settings.fields));
+    const identities = identitiesIn(held.workerIds.map(slotsOf(settings.geometry, settings.fields)));
     const boundMs = renewAt(
       this.#storeAddress,
       { ...held, identities },

@@ -3,29 +3,6 @@ import { type FlakepoolError, warningOf } from '../../../errors.js';
 import { describeTime } from '../../../sequence/timeline.js';
 import { describeWorkerIds } from '../../worker-ids.js';
 
-/** Why the holder cannot take or renew. `waiting` ends by a limit of its own; `lasting` is not worth waiting out. */
-export interface Trouble {
-  readonly error: FlakepoolError;
-  readonly outlook: 'waiting' | 'passing' | 'lasting';
-}
-
-export function clockSkewed(storeName: string, storeMs: number, localMs: number, limitMs: number): FlakepoolError {
-  return warningOf(
-    'clock-skewed',
-    `This machine's clock reads ${describeTime(localMs)} and the clock of ${storeName} reads ${describeTime(storeMs)}, ` +
-      `more than ${limitMs / 1000} s apart. Set the wrong one right.`,
-  );
-}
-
-export function quarantined(storeName: string, forMs: number, sign = 'has just started'): FlakepoolError {
-  return warningOf(
-    'store-quarantined',
-    `${storeName} ${sign} and may have lost leases that are still in use, so no worker ID can be taken for ` +
-      `${Math.ceil(forMs / 1000)} s more. If it keeps every write, and is never flushed or replaced by a replica, ` +
-      'durable: true (or --durable) skips this wait.',
-  );
-}
-
 export function leaseLapsed(forMs: number): FlakepoolError {
   return warningOf(
     'lease-lapsed',

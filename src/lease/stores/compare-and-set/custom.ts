@@ -47,6 +47,7 @@ export function adaptedLease({ store, explain, ...kind }: AdaptedKind, options: 
 /** Drives the adapter on the event loop. */
 class AdaptedStore implements RecordStore {
   readonly name: string;
+  readonly mostInOneWrite = 32;
   readonly #store: CheckedStore;
   readonly #adapter: Adapter;
   readonly #namespace: string;

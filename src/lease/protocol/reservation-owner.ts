@@ -29,7 +29,9 @@ export function newReservationOwner(name: string, takenAtMs: number): string {
 }
 
 /** `undefined` for a token that `newReservationOwner` did not make. */
-export function parseReservationOwner(owner: string | null): { name: string; takenAtMs: number } | undefined {
+export function parseReservationOwner(
+  owner: string | null | undefined,
+): { name: string; takenAtMs: number } | undefined {
   const [, takenAt, plain, hex] = ownerForm.exec(owner ?? '') ?? [];
   if (takenAt === undefined) return undefined;
   return { name: plain ?? Buffer.from(hex, 'hex').toString(), takenAtMs: Number.parseInt(takenAt, 16) };

@@ -1,0 +1,121 @@
+// Makes a span of the past one backfill's own, for some worker IDs.
+//
+// A record says that no tick after its bound was ever minted. So a worker ID with no record, or with its bound in a
+// tick before the span, is unused throughout the span. One take that raises the bound to the span's end then keeps
+// everyone else out of it for ever, since no claim lowers the bound that it found. No clock takes part in that.
+import { FlakepoolError, warningOf } from '../../errors.js';
+import { describeTime, type Timeline } from '../../sequence/timeline.js';
+import { Claim } from '../protocol/claim.js';
+import { parseOwner } from '../protocol/owner.js';
+import { isFree, type LeaseRecord } from '../protocol/records.js';
+import { describeReserved, reservedFor } from '../protocol/reservation-owner.js';
+import { type Candidate, describeSlots, type Slot } from '../protocol/slots.js';
+import type { Steps } from '../protocol/steps.js';
+import { mostLostRaces, type StoreContact } from '../protocol/store-contact.js';
+import { keepsRefusing } from '../protocol/store-errors.js';
+import { survey, widestSurvey } from '../protocol/survey.js';
+import { describeWorkerIds, type WorkerIdSet } from '../worker-ids.js';
+
+/** In Unix milliseconds, with both ends included. */
+export interface TimeSpan {
+  readonly fromMs: number;
+  readonly toMs: number;
+}
+
+export interface SpanSetup {
+  readonly contact: StoreContact;
+  readonly count: number;
+  readonly among: WorkerIdSet;
+  readonly span: TimeSpan;
+  readonly timeline: Timeline;
+  /** This thread's generators, which mint without a lease. */
+  readonly generators: {
+    use(workerId: number): boolean;
+    keepAfter(workerId: number, tick: number): void;
+  };
+  slotOf(workerId: number): Slot;
+  /** A token that nothing else uses. */
+  newOwner(): string;
+  random(): number;
+}
+
+/** Gives a claim that has won `count` worker IDs. Its release says whether the span was used. */
+export function* claimSpan(setup: SpanSetup): Steps<Claim> {
+  const { contact, count, among, generators, slotOf, random } = setup;
+  for (let round = 1; ; round++) {
+    const { candidates, localMs, lossSign } = yield* survey(contact, among.sample(widestSurvey, random).map(slotOf));
+    if (lossSign) contact.warnOnce(storeMayHaveForgotten(contact.storeName, lossSign));
+    const unused = candidates.filter(({ workerId, record }) => isUnused(setup, record) && !generators.use(workerId));
+    const claim = unused.length >= count ? yield* takeAll(setup, unused) : undefined;
+    if (claim) return claim;
+
+    // Other backfills that have not finished may yet give their worker IDs back.
+    const unsettled = candidates.filter(
+      ({ record }) =>
+        record?.owner && !parseOwner(record.owner)?.terms && record.boundMs <= localMs && !isUnused(setup, record),
+    );
+    const isLast = round === mostLostRaces;
+    if (unused.length + (isLast ? 0 : unsettled.length) < count) throw noneUnused(setup, unused.length, candidates);
+    if (isLast) throw keepsRefusing(contact.storeName);
+    yield* contact.yieldToRivals(round, random());
+  }
+}
+
+function isUnused({ timeline, span }: SpanSetup, record: LeaseRecord | undefined): boolean {
+  return isFree(record, timeline, span.fromMs);
+}
+
+/** If it cannot win enough, it gives back what it has: rivals that each kept a part would all lose. */
+function* takeAll(setup: SpanSetup, unused: readonly Candidate[]): Steps<Claim | undefined> {
+  const { contact, count, span, timeline, generators, newOwner } = setup;
+  const claim = new Claim(contact, newOwner());
+  // The latest bound first: jobs that move forward in time keep to one worker ID, and leave the rest for older spans.
+  const queue = unused.toSorted((a, b) => (b.record?.boundMs ?? -1) - (a.record?.boundMs ?? -1));
+  try {
+    for (let needed = count; needed <= queue.length; needed = count - claim.won.length) {
+      const chosen = queue.splice(0, needed).filter(({ workerId }) => !generators.use(workerId));
+      // Before the request, since a generator can be made while it is under way.
+      for (const { workerId } of chosen) generators.keepAfter(workerId, timeline.tickAt(span.toMs));
+      const lost = yield* claim.take(chosen, span.toMs);
+      if (claim.won.length === count) return claim;
+      // A store whose reads are stale can refuse a worker ID that it still shows as unused.
+      if (lost.some(({ record }) => isUnused(setup, record))) break;
+    }
+  } catch (error) {
+    yield* claim.tryToRelease();
+    throw error;
+  }
+  yield* claim.release();
+  return undefined;
+}
+
+export const describeTimeSpan = ({ fromMs, toMs }: TimeSpan) => `${describeTime(fromMs)} to ${describeTime(toMs)}`;
+
+function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly Candidate[]): FlakepoolError {
+  const { contact, count, among, span, timeline, generators } = setup;
+  const lastTicks = candidates.flatMap(({ record }) =>
+    record && !reservedFor(record) && !isUnused(setup, record) ? timeline.tickAt(record.boundMs) : [],
+  );
+  const ofGenerators = candidates.filter(({ workerId }) => generators.use(workerId));
+  const message = [
+    `The backfill needs ${count} of the worker IDs ${describeWorkerIds(among)} to be unused from`,
+    `${describeTimeSpan(span)}, and ${contact.storeName} shows ${unusedCount}.`,
+    lastTicks.length > 0 &&
+      `Pools or earlier backfills may have used ${lastTicks.length} of them at any time before ` +
+        `${describeTime(timeline.startOf(Math.min(...lastTicks) + 1))}, and each run of a job needs one of its own.`,
+    ofGenerators.length > 0 && `Generators on this thread use ${describeSlots(ofGenerators)}.`,
+    describeReserved(candidates),
+    `${count > 1 ? 'Lease fewer, or choose' : 'Choose'} among more worker IDs of this namespace, leaving out any that`,
+    'were used without it. If there are none, these rows cannot carry their own times: give them IDs from a pool.',
+    'Another namespace or store knows nothing of the IDs that exist, and would repeat them.',
+  ];
+  return new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
+}
+
+function storeMayHaveForgotten(storeName: string, sign: string): FlakepoolError {
+  return warningOf(
+    'records-may-be-lost',
+    `${storeName} ${sign} and may have lost lease records. A backfill takes a worker ID without one ` +
+      'for unused, and could repeat its IDs. Keep among to worker IDs that nothing has used in this span.',
+  );
+}
