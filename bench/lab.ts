@@ -54,7 +54,7 @@ export class Lab {
     const env = {
       ...process.env,
       FLAKEPOOL_STATE_DIR: join(this.dir, `${this.#started++}`),
-      FLAKEPOOL_STORE: undefined,
+      FLAKEPOOL_STORE: 'host:',
     };
     const child = spawn(command, args, { env, stdio, timeout: longestProcessMs });
     this.#running.add(child);

@@ -29,7 +29,6 @@ const codesByReason = {
   'no-worker-ids': 'ERR_WORKER_IDS_TAKEN',
   'host-not-shared': 'ERR_INVALID_OPTION',
   'store-not-durable': 'ERR_INVALID_OPTION',
-  'tables-exposed': 'ERR_INVALID_OPTION',
   'ttl-differs': 'ERR_INVALID_OPTION',
   'lease-differs': 'ERR_INVALID_OPTION',
   'clock-stepped-back': 'ERR_CLOCK_BACKWARDS',

@@ -17,7 +17,6 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list, create, patch]
-  # Lets pools see whether a quota limits Lease objects. Without this rule their leases may stay short.
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [list]

@@ -3,12 +3,11 @@
 import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption, show } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
-import { getPool, hostLease, type IdPool, type Layout, type LeaseOptions } from '../index.js';
-import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs } from '../lease/lease.js';
+import { getPool, type IdPool, type Layout, type Lease, type LeaseOptions, storeLease } from '../index.js';
+import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs, storeKindOf } from '../lease/lease.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
 import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
-import type { OpenStore } from './stores/open-store.js';
 
 /** For a command that needs a store and no pool. */
 export const storeFlags = {
@@ -33,9 +32,9 @@ type PoolFlagValues = FlagValues<typeof poolFlags>;
 
 const defaultLeaseCount = 8;
 
-export const storeHelp = `  --store URL          redis://, postgres://, mysql://, mongodb:// or kubernetes:
-                       (default: FLAKEPOOL_STORE, else a directory on this host);
-                       hosts that mint together need one
+export const storeHelp = `  --store URL          redis://, postgres://, mysql://, mongodb://, kubernetes: or
+                       host:DIR (default: FLAKEPOOL_STORE, which is the place for
+                       a password, or on a developer's machine a directory)
   --namespace NAME     the set of leases to use within the store
   --ttl-ms N           how far ahead a lease is kept (default ${localTtlMs}, or ${networkTtlMs}
                        over a network)
@@ -52,18 +51,12 @@ ${layoutHelp}
   --field NAME=VALUE   a value for another of the layout's fields; repeatable
   --on-exhausted HOW   when a tick's IDs run out: wait (default), borrow or throw`;
 
-export interface CommandPool {
-  pool: IdPool;
-  /** Gives the lease back, then disconnects from the store. */
-  close(): Promise<void>;
-}
-
 /** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
 export async function poolFromFlags(
   values: PoolFlagValues,
   signal: AbortSignal,
   onWarning = tellWarning,
-): Promise<CommandPool> {
+): Promise<IdPool> {
   const layout = layoutOf(values);
   const { threads, 'on-exhausted': onExhausted = 'wait' } = values;
   const leaseOptions = workerIdChoiceOf(values, layout);
@@ -74,26 +67,24 @@ export async function poolFromFlags(
     onExhausted: checkChoice('--on-exhausted', onExhausted, ['wait', 'borrow', 'throw'] as const),
     onWarning,
   };
-  const store = await orAbort(openLease(values, leaseOptions), signal);
-  let pool: IdPool | undefined;
-  async function close(): Promise<void> {
-    try {
-      await pool?.close();
-    } finally {
-      await store.close();
-    }
-  }
+  const workerIds = leaseFromFlags(values, leaseOptions);
+  // Unlike `createPool`, this gives a pool that can be closed while it waits for its lease.
+  const pool = getPool({ ...options, name: 'command line', workerIds });
   try {
-    // Unlike `createPool`, this gives a pool that can be closed while it waits for its lease.
-    pool = getPool({ ...options, name: 'command line', workerIds: store.lease });
     await orAbort(pool.ready(), signal);
   } catch (error) {
     // The first error is the one that explains.
-    await close().catch(() => {});
+    await pool.close().catch(() => {});
     throw error;
   }
-  if (process.stderr.isTTY) tell(`worker IDs ${WorkerIdSet.of(pool.workerIds)}, leased from ${store.description}`);
-  return { pool, close };
+  const { description, caution } = storeKindOf(workerIds);
+  if (namesStore(values)) {
+    if (process.stderr.isTTY) tell(`worker IDs ${WorkerIdSet.of(pool.workerIds)}, leased from ${description}`);
+  } else if (!caution?.()) {
+    // The pool's own warning says as much.
+    tell(`these IDs are unique only among the users of ${description}; FLAKEPOOL_STORE names another store`);
+  }
+  return pool;
 }
 
 export function tell(message: string): void {
@@ -107,20 +98,23 @@ export function tellWarning({ message, code, reason }: FlakepoolError): void {
 
 type WorkerIdChoice = Pick<LeaseOptions, 'count' | 'among'>;
 
-/** The lease that the store flags name. The caller closes the store. */
-export async function openLease(
-  values: FlagValues<typeof storeFlags>,
-  choice: WorkerIdChoice = {},
-): Promise<OpenStore> {
-  const { store: url = process.env.FLAKEPOOL_STORE, namespace, 'ttl-ms': ttl, durable } = values;
+type StoreFlagValues = FlagValues<typeof storeFlags>;
+
+const namesStore = ({ store = process.env.FLAKEPOOL_STORE }: StoreFlagValues) => store !== undefined;
+
+export function leaseFromFlags(values: StoreFlagValues, choice: WorkerIdChoice = {}): Lease {
+  const { store: url, namespace, 'ttl-ms': ttl, durable } = values;
   const ttlMs = ttl === undefined ? undefined : integerFlag('--ttl-ms', ttl, shortestTtlMs, longestTtlMs);
-  const options = { ...choice, namespace, ttlMs };
-  // An empty one is a secret that failed to load. Falling back to this host would let replicas mint the same IDs.
-  if (url === '') throw invalidOption('FLAKEPOOL_STORE is empty. Give a URL, or unset it to lease on this host.');
-  if (url) return (await import('./stores/open-store.js')).openStore(url, { ...options, durable });
-  if (durable) throw invalidOption('--durable is only for a Redis store. Leave it out, or add --store redis://….');
-  const dir = process.env.FLAKEPOOL_STATE_DIR || "this user's state directory";
-  return { lease: hostLease(options), description: `${dir} (this host only)`, close: async () => {} };
+  return storeLease({ ...choice, url, namespace, ttlMs, durable });
+}
+
+/** For a backfill, which can repeat IDs that were minted years ago on another machine. */
+export function checkStoreIsNamed(values: StoreFlagValues): void {
+  if (namesStore(values)) return;
+  throw invalidOption(
+    '--time-column mints IDs of the past, which only the store of the live pools can keep apart from theirs. Set ' +
+      "FLAKEPOOL_STORE or --store to that store's URL. If no other machine has ever minted these IDs, give --store host:",
+  );
 }
 
 export function workerIdChoiceOf(

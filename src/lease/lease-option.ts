@@ -1,7 +1,10 @@
-// Refuses a layout that cannot be leased, and a `workerIds` option that names no lease.
-import { invalidOption } from '../checks.js';
-import type { FlakepoolError } from '../errors.js';
+// Reads the `workerIds` option of a pool or a backfill, and refuses a layout that cannot be leased.
+import { invalidOption, show } from '../checks.js';
 import type { Geometry } from '../layout/geometry.js';
+import { isLease, type Lease, mostWorkerIds } from './lease.js';
+import { hostLease } from './stores/host/host.js';
+import { storeLease } from './stores/url/store-lease.js';
+import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 
 /** Records are kept under the bits between timestamp and sequence. `subject` starts the message: "A pool". */
 export function checkLeasable({ bits }: Geometry, subject: string): void {
@@ -13,9 +16,23 @@ export function checkLeasable({ bits }: Geometry, subject: string): void {
   );
 }
 
-export function noWorkerIds(problem = 'is required'): FlakepoolError {
-  return invalidOption(
-    `workerIds ${problem}. Choose hostLease({ count: 4 }) for one machine, redisLease(client) or ` +
-      "postgresLease(pgPool) for several, or IDs that no other machine uses, such as [7] or '0-31'.",
-  );
+/** Exact worker IDs mean a lease of all of them: from `FLAKEPOOL_STORE` if that is set, and else on this host. */
+export function leaseFrom(workerIds: unknown): Lease {
+  if (isLease(workerIds)) return workerIds;
+  if (typeof workerIds === 'number') {
+    throw invalidOption(
+      `workerIds: ${workerIds} could be an ID or a count. Write [${workerIds}] for that one worker ID, or ` +
+        `storeLease({ count: ${workerIds} }) for that many.`,
+    );
+  }
+  if (typeof workerIds === 'string' ? workerIds.includes(':') : !Array.isArray(workerIds)) {
+    throw invalidOption(
+      `workerIds ${workerIds === undefined ? 'is required' : `cannot be ${show(workerIds)}`}. Give the lease of the ` +
+        "store that every writer shares, such as storeLease({ url }), or exact worker IDs, such as [7] or '0-31'.",
+    );
+  }
+  const { size } = WorkerIdSet.parse('workerIds', workerIds);
+  if (size > mostWorkerIds) throw invalidOption(`workerIds lists ${size} IDs. List at most ${mostWorkerIds}.`);
+  const options = { among: workerIds as WorkerIdList, count: size };
+  return process.env.FLAKEPOOL_STORE === undefined ? hostLease(options) : storeLease(options);
 }

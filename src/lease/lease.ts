@@ -25,15 +25,17 @@ export interface Lease {
 }
 
 /** What a kind of store adds to the shared options. */
-interface StoreKind {
+export interface StoreKind {
   /** The public function's name. */
   readonly name: string;
+  /** For messages, where the lease shows its store: a directory, or a URL without its user, password and query. */
+  readonly description?: string;
   readonly defaultTtlMs: number;
   readonly extraOptions?: readonly string[];
   /** Which store it is, as far as that shows without I/O: the same text, or the same client, means the same store. */
   readonly place?: unknown;
-  /** Does no I/O. */
-  open(scope: LeaseScope): RecordStore;
+  /** Sends no request. It throws where the store cannot or must not be used. */
+  readonly open: (scope: LeaseScope) => RecordStore;
   /** Something that the pool should warn of when it starts. */
   caution?(): string | undefined;
 }
@@ -66,10 +68,11 @@ const longestNamespaceBytes = 64;
 
 // A lease may come from another copy of the package.
 const planKey = Symbol.for('flakepool.lease');
+const kindKey = Symbol.for('flakepool.lease.kind');
 type Planner = (geometry: Geometry) => LeasePlan;
 
-export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
-  checkOptions(kind.name, options, ['count', 'among', 'ttlMs', 'namespace', ...(kind.extraOptions ?? [])]);
+export function defineLease(kind: StoreKind, options: LeaseOptions, caller = kind.name): Lease {
+  checkOptions(caller, options, ['count', 'among', 'ttlMs', 'namespace', ...(kind.extraOptions ?? [])]);
   const count = options.count === undefined ? undefined : checkInteger('count', options.count, 1, mostWorkerIds);
   const listed = options.among === undefined ? undefined : WorkerIdSet.parse('among', options.among);
   const { ttlMs = kind.defaultTtlMs, namespace } = options;
@@ -87,7 +90,7 @@ export function defineLease(kind: StoreKind, options: LeaseOptions): Lease {
     const backfillRoomFrom = listed ? undefined : among.size - Math.floor(among.size / 8);
     return { kind, ...counts, among, backfillRoomFrom, ttlMs, mayBeLong, namespace: namespace ?? familyOf(geometry) };
   };
-  return Object.freeze({ [planKey]: plan }) as unknown as Lease;
+  return Object.freeze({ [planKey]: plan, [kindKey]: kind }) as unknown as Lease;
 }
 
 export function isLease(value: unknown): value is Lease {
@@ -96,6 +99,10 @@ export function isLease(value: unknown): value is Lease {
 
 export function planLease(lease: Lease, geometry: Geometry): LeasePlan {
   return (lease as unknown as Record<typeof planKey, Planner>)[planKey](geometry);
+}
+
+export function storeKindOf(lease: Lease): StoreKind {
+  return (lease as unknown as Record<typeof kindKey, StoreKind>)[kindKey];
 }
 
 export function checkInLayout({ highest }: WorkerIdSet, geometry: Geometry): void {

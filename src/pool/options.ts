@@ -2,8 +2,8 @@ import { checkInteger, checkOptions, invalidOption } from '../checks.js';
 import type { FlakepoolError } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import { type Lease, type LeasePlan, planLease } from '../lease/lease.js';
-import { checkLeasable, noWorkerIds } from '../lease/lease-option.js';
-import { leaseFrom } from '../lease/stores/host/lease-from.js';
+import { checkLeasable, leaseFrom } from '../lease/lease-option.js';
+import { storeLease } from '../lease/stores/url/store-lease.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
 import { checkMintOptions, longestMs, type MintOptions, mintOptionNames } from '../sequence/options.js';
 import { runLengthOf } from '../sequence/sequencer.js';
@@ -12,8 +12,8 @@ import { addressSpaceLeft } from './address-space.js';
 import type { Settings } from './memory/control.js';
 
 export interface PoolOptions<Field extends string = string> extends MintOptions<Field> {
-  /** A lease such as `hostLease({ count: 4 })`, or exact IDs (`[7]`, `'0-31'`), which mean a host lease of those. */
-  workerIds: Lease | WorkerIdList;
+  /** A lease, or exact IDs (`[7]`, `'0-31'`). Default: `storeLease()`, which reads `FLAKEPOOL_STORE`. */
+  workerIds?: Lease | WorkerIdList;
   /** How many start with the pool, at most one for each worker ID. 0: never any. Default: two, under load. */
   threads?: number;
   /** How many IDs each thread's ring holds. Default: a few ticks' worth. */
@@ -42,11 +42,10 @@ const smallestDefaultRing = 2 ** 16;
 const lowestVectorCeilingPerMs = 2 ** 17;
 
 export function planPool(where: string, options: PoolOptions, known = poolOptionNames): PoolPlan {
-  if (options === undefined) throw noWorkerIds();
   checkOptions(where, options, known);
   const { layout, ...mintSettings } = checkMintOptions(options);
   checkLeasable(layout, 'A pool');
-  const lease = planLease(leaseFrom(options.workerIds), layout);
+  const lease = planLease(options.workerIds === undefined ? storeLease() : leaseFrom(options.workerIds), layout);
 
   const maxAgeMs = checkMaxAge(options);
   const { threads = maxAgeMs === 0 ? 0 : undefined } = options;

@@ -40,7 +40,7 @@ type SnowflakeField = 'timestamp' | 'worker' | 'sequence';
 
 /** Starts a pool, and resolves when it can mint. */
 export async function createPool<Field extends string = SnowflakeField>(
-  options: PoolOptions<Field>,
+  options: PoolOptions<Field> = {},
 ): Promise<IdPool<Field>> {
   const pool = openPool(options);
   try {
@@ -58,7 +58,7 @@ export function openPool<Field extends string>(options: PoolOptions<Field>, cloc
 }
 
 /** This thread's pool of that name, made if there is none. It returns at once, and starts on first use. */
-export function getPool<Field extends string = SnowflakeField>(options: NamedPoolOptions<Field>): IdPool<Field> {
+export function getPool<Field extends string = SnowflakeField>(options: NamedPoolOptions<Field> = {}): IdPool<Field> {
   const plan = planPool('getPool', options, [...poolOptionNames, 'name']);
   const { name = 'default' } = options;
   return namedPool(name, plan, (forget) => assemble(plan, undefined, forget)) as IdPool<Field>;

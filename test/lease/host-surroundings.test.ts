@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { hostLease } from '../../dist/lease/stores/host/host.js';
 import { renewAt } from '../../dist/lease/stores/host/renew-at.js';
-import { root, run, runCli, runScript } from '../support/process.js';
+import { root, run } from '../support/process.js';
 import { firstIdentities, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
 
 let dir;
@@ -248,42 +248,5 @@ describe('a renewal', () => {
 
   test('of many records needs few turns of an event loop that other work holds for long', async () => {
     expect((await stretchesMs(200)).length).toBeLessThan(6);
-  });
-});
-
-describe.concurrent('the warning about replicas', () => {
-  const inCode = (options, env) =>
-    runScript(
-      `import { createPool, hostLease } from 'flakepool'; await createPool({ workerIds: hostLease(${options}) });`,
-      {
-        env,
-      },
-    );
-
-  test.each([
-    ['VERCEL', '1', 'Vercel'],
-    ['DYNO', 'web.1', 'Heroku'],
-    ['FLY_APP_NAME', 'shop', 'Fly.io'],
-    ['RENDER', 'true', 'Render'],
-  ])('is given where %s is %s, though FLAKEPOOL_STATE_DIR is set', async (variable, value, platform) => {
-    expect((await inCode('', { [variable]: value })).stderr).toContain(`running on ${platform}, where replicas`);
-  });
-
-  test('names kubernetesLease on Kubernetes, and only there', async () => {
-    expect((await inCode('', { KUBERNETES_SERVICE_HOST: '127.0.0.1' })).stderr).toContain('Use kubernetesLease');
-    expect((await inCode('', { DYNO: 'web.1' })).stderr).toContain('Use redisLease');
-  });
-
-  test('is silenced by dir', async () => {
-    const result = await inCode('{ dir: process.env.FLAKEPOOL_STATE_DIR }', { DYNO: 'web.1' });
-    expect(result).toMatchObject({ code: 0, stderr: '' });
-  });
-
-  test.each([
-    [[], /running on Heroku/],
-    [['--among', '0-7'], /^$/],
-  ])('on the command line, with %j, is %s', async (flags, expected) => {
-    const { code, stderr } = await runCli(['generate', '-n', '1', ...flags], { env: { DYNO: 'web.1' } });
-    expect([code, stderr]).toEqual([0, expect.stringMatching(expected)]);
   });
 });

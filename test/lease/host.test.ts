@@ -132,7 +132,7 @@ test('processes that count up one record by compare-and-set never win the same s
 
 describe('a directory that cannot be used is named, with the ways out', () => {
   const unusable = (reason) =>
-    new RegExp(`lease directory ${dir}.* cannot be used: .*${reason}.*redisLease.*FLAKEPOOL_STATE_DIR`);
+    new RegExp(`lease directory ${dir}.* cannot be used: .*${reason}.*FLAKEPOOL_STORE=host:DIR`);
 
   test.each([
     ['before its first use', false],

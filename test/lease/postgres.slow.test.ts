@@ -252,16 +252,18 @@ describe.skipIf(!hasPostgres)('on a server', () => {
       await expect(wipeAs('anon')).rejects.toThrow(/permission denied/);
     });
 
-    test('tables that were made by hand get a warning, whose statement closes them', async () => {
+    test('tables that were made by hand are refused, with a statement that closes them', async () => {
       await admin.query(format1);
       await wipeAs('anon');
-      const { cautions } = await open().send(read('1'));
-      expect(cautions).toMatchObject([
-        { reason: 'tables-exposed', message: expect.stringContaining('as anon, authenticated') },
-      ]);
-      await admin.query(/REVOKE.*/.exec(cautions[0].message)[0]);
+      const store = open();
+      const error = await failureOf(store.send(take('a', ['1'], 100)));
+      expect(error).toMatchObject({
+        code: 'ERR_INVALID_OPTION',
+        message: expect.stringContaining('as anon, authenticated'),
+      });
+      await admin.query(/REVOKE.*/.exec(error.message)[0]);
       await expect(wipeAs('anon')).rejects.toThrow(/permission denied/);
-      expect((await open().send(read('1'))).cautions).toEqual([]);
+      expect(await recordsAfter(store, take('a', ['1'], 100))).toEqual([held('a', 100)]);
     });
   });
 

@@ -2,13 +2,11 @@ import { readdirSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { createPool, defineLayout, getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
 import { coded, ownLease, startPool, watchThreads } from '../support/pools.js';
-import { runScript } from '../support/process.js';
 
 const workerIds = [1];
 
 test.each([
-  [undefined, /workerIds is required.*hostLease.*redisLease/],
-  [{}, /workerIds is required/],
+  [{ workerIds: null }, /workerIds cannot be null.*storeLease/],
   [null, /options object, not null/],
   [{ workerIds: 8 }, /\[8\].*count: 8/],
   [{ workerIds: { count: 8 } }, /cannot be an object/],
@@ -106,19 +104,4 @@ test('warns of a layout within a year of its end, to a callback that may use the
   expect(id).toBeGreaterThan(0n);
   expect(emitted.mock.calls).toEqual([[coded('ERR_TIME_RANGE', layout.endsAt.toISOString())]]);
   emitted.mockRestore();
-});
-
-test.each([
-  ['{}', /Kubernetes.*redisLease/],
-  ["{ among: '0-7' }", /^$/],
-  ['{ dir: process.env.XDG_STATE_HOME }', /^$/],
-])('on a replicated platform, hostLease(%s) prints %s', async (options, expected) => {
-  const { stderr, code } = await runScript(
-    `import { createPool, hostLease } from 'flakepool'; await createPool({ workerIds: hostLease(${options}) });`,
-    {
-      env: { KUBERNETES_SERVICE_HOST: 'set', FLAKEPOOL_STATE_DIR: '', XDG_STATE_HOME: process.env.FLAKEPOOL_STATE_DIR },
-    },
-  );
-  expect(stderr).toMatch(expected);
-  expect(code).toBe(0);
 });

@@ -8,7 +8,7 @@ import { cliPath, start } from '../support/process.js';
 export const newStateDir = () => mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'serve-'));
 
 export function spawnService(args, env = {}, nodeFlags = [], spawnOptions = {}) {
-  const unset = { FLAKEPOOL_TOKEN: undefined, FLAKEPOOL_STORE: undefined };
+  const unset = { FLAKEPOOL_TOKEN: undefined };
   const options = { ...spawnOptions, env: { ...unset, FLAKEPOOL_STATE_DIR: newStateDir(), ...env } };
   const { child, done } = start(process.execPath, [...nodeFlags, cliPath, 'serve', ...args], options);
   const stop = (signal = 'SIGTERM') => {

@@ -5,15 +5,16 @@ import { createPool, defineLayout, hostLease, layouts, listLeases } from '../../
 import { newStateDir } from '../server/service.js';
 import { runCli } from '../support/process.js';
 
-const sql = (dir, ...args) =>
-  runCli(['sql', ...args], { env: { FLAKEPOOL_STATE_DIR: dir, FLAKEPOOL_STORE: undefined } });
+const sql = (dir, ...args) => runCli(['sql', ...args], { env: { FLAKEPOOL_STATE_DIR: dir } });
 
 test('reserves the worker ID, says where, and may be run again under the same name only', async () => {
   const dir = newStateDir();
   for (let run = 0; run < 2; run++) {
     const { code, stdout, stderr } = await sql(dir, '--worker-ids', '7', '--namespace', 'shop');
     expect([code, stdout]).toEqual([0, expect.stringMatching(/^-- Made by flakepool sql.*\$;\n$/s)]);
-    expect(stderr).toContain(`worker ID 7 is reserved for "flakepool_id" in namespace "shop" of ${dir}`);
+    expect(stderr).toContain(
+      `worker ID 7 is reserved for "flakepool_id" in namespace "shop" of the lease directory ${dir}`,
+    );
   }
   expect(await listLeases(hostLease({ dir, namespace: 'shop' }))).toMatchObject([
     { workerId: 7, state: 'reserved', name: 'flakepool_id' },

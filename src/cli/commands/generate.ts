@@ -48,8 +48,8 @@ export async function run(args: string[]): Promise<number> {
     if (output.isTerminal && format.startsWith('uint64')) {
       throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
     }
-    const { pool, close } = await poolFromFlags(values, signal);
-    await writeIds(pool, count, format, output, signal).finally(close);
+    const pool = await poolFromFlags(values, signal);
+    await writeIds(pool, count, format, output, signal).finally(pool.close);
   }
 
   await interruptible((signal) => withOutput(values.output, signal, (output) => generate(output, signal)));

@@ -17,7 +17,7 @@ import { WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { describeSpan, freeCounts, leaseTable } from '../io/lease-table.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
-import { fieldsOf, openLease, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
+import { fieldsOf, leaseFromFlags, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool leases [options]
        flakepool leases reserve IDS --for NAME [options]
@@ -72,15 +72,10 @@ async function withRecords(
   layout: Layout,
   work: (records: NamespaceRecords, place: string, lease: Lease) => Promise<number>,
 ): Promise<number> {
-  const store = await openLease(values);
-  try {
-    const records = new NamespaceRecords(store.lease, layout);
-    const { namespace, kind } = records.plan;
-    const where = kind.name === 'hostLease' ? records.contact.storeName : store.description;
-    return await work(records, `namespace ${show(namespace)} of ${where}`, store.lease);
-  } finally {
-    await store.close();
-  }
+  const lease = leaseFromFlags(values);
+  const records = new NamespaceRecords(lease, layout);
+  const { namespace, kind } = records.plan;
+  return work(records, `namespace ${show(namespace)} of ${kind.description}`, lease).finally(() => records.close());
 }
 
 function list(values: FlagValues<typeof listFlags>): Promise<number> {

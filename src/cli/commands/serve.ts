@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
+import type { IdPool } from '../../index.js';
 import { limits, limitsForProcess } from '../../server/limits.js';
 import { Listener } from '../../server/listener.js';
 import { createHandler } from '../../server/routes.js';
@@ -10,7 +11,7 @@ import { WarningCounts } from '../../server/warning-counts.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { stopSignals } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
-import { type CommandPool, poolFlags, poolFromFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
+import { poolFlags, poolFromFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool serve [options]
 
@@ -34,7 +35,7 @@ Options:
 ${poolHelp}
 
 Example:
-  flakepool serve --port 8080 --store redis://localhost:6379
+  FLAKEPOOL_STORE=redis://localhost:6379 flakepool serve --port 8080
 `;
 
 const flags = { host: { type: 'string' }, port: { type: 'string' }, ...poolFlags } as const;
@@ -64,13 +65,13 @@ export async function run(args: string[]): Promise<number> {
     const trouble = listenTroubles[error.code] ?? `${messageOf(error)}. Check --host and --port`;
     throw new Error(`Cannot listen on ${urlOf(host, port)}: ${trouble}.`);
   });
-  let opened: CommandPool | undefined;
+  let pool: IdPool | undefined;
   try {
-    opened = await poolFromFlags(values, stop.signal, (warning) => {
+    pool = await poolFromFlags(values, stop.signal, (warning) => {
       warnings.add(warning);
       tellWarning(warning);
     });
-    supply.open(opened.pool);
+    supply.open(pool);
     if (!token && !isLoopback(address))
       tell('warning: other hosts can reach this port, and FLAKEPOOL_TOKEN is not set');
     tell(`listening on ${urlOf(address.address, address.port)}`);
@@ -80,7 +81,7 @@ export async function run(args: string[]): Promise<number> {
   } finally {
     await listener.stop();
     supply.close();
-    await opened?.close();
+    await pool?.close();
   }
   return 0;
 }

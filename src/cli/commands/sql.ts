@@ -7,7 +7,7 @@ import { checkName, defaultName } from '../../sql/names.js';
 import { checkSqlLayout, scriptOf } from '../../sql/script.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
-import { fieldsOf, openLease, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
+import { fieldsOf, leaseFromFlags, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool sql --worker-ids N [options]
 
@@ -28,7 +28,7 @@ ${storeHelp}
 ${layoutHelp}
 
 Example:
-  flakepool sql --worker-ids 1000 --store "$DATABASE_URL" > flakepool.sql
+  FLAKEPOOL_STORE="$DATABASE_URL" flakepool sql --worker-ids 1000 > flakepool.sql
 `;
 
 const flags = {
@@ -49,11 +49,12 @@ export async function run(args: string[]): Promise<number> {
   // A function's name may hold control characters, and a reservation's may not.
   const holder = name.replace(/\p{Cc}/gu, '?');
 
-  const { lease, description, close } = await openLease(values);
-  await reserveWorkerIds(lease, [workerId], { name: holder, layout, fields, onWarning: tellWarning }).finally(close);
+  const lease = leaseFromFlags(values);
+  await reserveWorkerIds(lease, [workerId], { name: holder, layout, fields, onWarning: tellWarning });
   // A worker ID is reserved only once this clock has passed the bound of its last holder.
   const spentMs = Date.now();
-  const place = `namespace ${show(planLease(lease, layout).namespace)} of ${description}`;
+  const { namespace, kind } = planLease(lease, layout);
+  const place = `namespace ${show(namespace)} of ${kind.description}`;
   tell(
     `worker ID ${workerId} is reserved for ${show(holder)} in ${place}. Pools that lease elsewhere do not know that.`,
   );

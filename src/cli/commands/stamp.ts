@@ -12,7 +12,7 @@ import { type TimeRules, timeFlags, timeRulesOf } from '../../files/stamping/tim
 import { type FlagValues, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
-import { fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
+import { checkStoreIsNamed, fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
 
 export const help = `Usage: flakepool stamp [FILE...] [options]
 
@@ -91,6 +91,7 @@ async function rulesOf(values: Values, targets: Target[]): Promise<TimeRules | u
   const given = needless.find((flag) => values[flag] !== undefined);
   if (given) throw invalidOption(`--${given} has no meaning ${backfills ? 'with' : 'without'} --time-column.`);
   if (!backfills) return undefined;
+  checkStoreIsNamed(values);
   const rules = await timeRulesOf(values, layoutOf(values));
   const pipe = targets.find(({ input }) => input.size === undefined)?.input;
   if (pipe && (rules.from === undefined || rules.to === undefined)) {

@@ -3,7 +3,7 @@ import { orAbort } from '../../abort.js';
 import type { FlagValues } from '../../cli/flags.js';
 import {
   fieldsOf,
-  openLease,
+  leaseFromFlags,
   type poolFlags,
   poolFromFlags,
   tell,
@@ -12,6 +12,7 @@ import {
 } from '../../cli/pool-flags.js';
 import { FlakepoolError } from '../../errors.js';
 import { createBackfill, type Layout } from '../../index.js';
+import { storeKindOf } from '../../lease/lease.js';
 import type { KeptIds, Span } from './kept-ids.js';
 import type { Slots } from './slots.js';
 
@@ -30,8 +31,8 @@ export const noMinter: Minter = { idsFor: async () => new BigUint64Array(), clos
 
 export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): Promise<Minter> {
   // Rows come too slowly for threads to earn their cost.
-  const { pool, close } = await poolFromFlags({ threads: '0', ...values }, signal);
-  return { idsFor: (slots) => pool.take(slots.idCount, { signal }), close };
+  const pool = await poolFromFlags({ threads: '0', ...values }, signal);
+  return { idsFor: (slots) => pool.take(slots.idCount, { signal }), close: pool.close };
 }
 
 /** The span is spent as soon as this resolves, so whatever can be checked should be checked before. */
@@ -43,11 +44,11 @@ export async function backfillMinter(
   signal: AbortSignal,
 ): Promise<Minter> {
   const fields = fieldsOf(values.field ?? [], layout);
-  const store = await orAbort(openLease(values, workerIdChoiceOf(values, layout, 1)), signal);
+  const lease = leaseFromFlags(values, workerIdChoiceOf(values, layout, 1));
   // As dates, because an early time as a number would be suspected of counting seconds.
   const [from, to] = [new Date(span.from), new Date(span.to)];
   const taking = createBackfill({
-    workerIds: store.lease,
+    workerIds: lease,
     from,
     to,
     layout,
@@ -55,8 +56,8 @@ export async function backfillMinter(
     maxShiftMs,
     onWarning: tellWarning,
   });
-  const { at, workerIds } = await orAbort(taking, signal).finally(() => store.close());
-  if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${store.description}`);
+  const { at, workerIds } = await orAbort(taking, signal);
+  if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${storeKindOf(lease).description}`);
 
   async function idsFor(slots: Slots, times = new Float64Array()): Promise<BigUint64Array> {
     // Each time, since a pipe has had no first reading.

@@ -1,4 +1,5 @@
 // How every store turns its client's errors into words that say what to do.
+import { FlakepoolError } from '../../errors.js';
 import { PassingFailure, reasonOf, refused } from '../protocol/store-errors.js';
 
 /** What to do about a failure whose code and message match. `passing` is for one that asking again may mend. */
@@ -9,6 +10,7 @@ export type Advice = readonly [pattern: RegExp, wayOut: string, outlook?: 'passi
  * tried in order on `CODE MESSAGE`, or on the message alone where there is no code.
  */
 export function withAdvice(storeName: string, advice: readonly Advice[], error: unknown): Error {
+  if (error instanceof FlakepoolError) return error;
   const [, wayOut, outlook] = adviceFor(advice, error) ?? [];
   if (!wayOut) return new Error(reasonOf(error));
   return outlook ? new PassingFailure(error, wayOut) : refused(storeName, error, wayOut);

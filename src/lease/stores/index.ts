@@ -9,6 +9,7 @@ export { type MysqlPool, mysqlLease } from './compare-and-set/mysql.js';
 export { type HostLeaseOptions, hostLease } from './host/host.js';
 export { type MemoryLeaseOptions, memoryLease } from './memory.js';
 export type { PostgresPool, PostgresSql } from './postgres/client.js';
-export { postgresLease } from './postgres/postgres.js';
+export { type PostgresLeaseOptions, postgresLease } from './postgres/postgres.js';
 export type { RedisClient } from './redis/client.js';
 export { type RedisLeaseOptions, redisLease } from './redis/redis.js';
+export { type StoreLeaseOptions, storeLease } from './url/store-lease.js';

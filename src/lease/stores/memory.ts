@@ -27,7 +27,7 @@ export function memoryLease(options: MemoryLeaseOptions): Lease {
   if (options?.among === undefined) {
     throw invalidOption(
       "memoryLease needs among, such as { among: '0-3' }: it cannot see other threads or processes, so name worker " +
-        'IDs that only this thread uses. hostLease needs no such list.',
+        'IDs that only this thread uses. storeLease needs no such list.',
     );
   }
   return defineLease({ name: 'memoryLease', defaultTtlMs: localTtlMs, open: openMemoryStore }, options);

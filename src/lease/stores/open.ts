@@ -6,7 +6,7 @@ import { quarantineMsFor, type RecordStore } from '../protocol/records.js';
 
 const usualBorrowMs = 1000;
 
-/** Does no I/O. */
+/** Sends no request. It throws where the store cannot or must not be used. Its caller closes it. */
 export function openStore(plan: LeasePlan, geometry: Geometry, maxBorrowMs = usualBorrowMs): RecordStore {
   return open(plan, geometry, quarantineMsFor(plan.ttlMs, maxBorrowMs, geometry.tickMs));
 }

@@ -29,6 +29,8 @@ export interface SelectiveStore extends LeaseStore {
   /** These two are as a `RecordStore`'s. */
   roomForRecords?(): Promise<number>;
   explainSilence?(): Error | undefined;
+  /** How many connections its client has. Further writes would queue there, and each wait out a hung server in turn. */
+  readonly connectionLimit?: number;
   /** True of a failure that means there is no room for another entry. */
   isFull?(failure: Error): boolean;
 }

@@ -138,7 +138,8 @@ class AdaptedStore implements RecordStore {
           failure ?? (await this.#store.compareAndSet(this.#namespace, key, expected, value).catch(fail));
       }
     };
-    await Promise.all(Array.from({ length: mostWritesAtOnce }, writeInTurn));
+    const length = Math.min(mostWritesAtOnce, this.#extras.connectionLimit || mostWritesAtOnce);
+    await Promise.all(Array.from({ length }, writeInTurn));
     return outcomes;
   }
 }

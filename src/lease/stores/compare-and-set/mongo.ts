@@ -2,7 +2,7 @@ import type { Lease, LeaseOptions } from '../../lease.js';
 import { wrongClient } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
 import { placeOf } from '../place.js';
-import { callLimitMs, type LeaseStore, type SelectiveStore } from './checked-store.js';
+import { callLimitMs, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
 import { headerKey } from './entry.js';
 
@@ -48,16 +48,12 @@ export function mongoLease(db: MongoDb, options: LeaseOptions = {}): Lease {
       db,
     );
   }
-  return leaseOnMongo(db, mongoStore(db), options);
-}
-
-export function leaseOnMongo(db: MongoDb, store: SelectiveStore, options: LeaseOptions): Lease {
   const { srvHost, hosts } = Object(Object(db).client?.options);
   const address = srvHost ?? hosts?.join();
   return adaptedLease(
     {
       name: 'mongoLease',
-      store,
+      store: mongoStore(db),
       place: address ? placeOf(db, [address, db.databaseName]) : db,
       explain: (error) => withAdvice(name, advice, error),
     },
@@ -66,7 +62,7 @@ export function leaseOnMongo(db: MongoDb, store: SelectiveStore, options: LeaseO
 }
 
 /** An entry's `_id` is `NAMESPACE/KEY`, so the index that every collection has is the only one needed. */
-export function mongoStore(db: MongoDb): Required<Pick<SelectiveStore, keyof LeaseStore | 'namespaces'>> {
+export function mongoStore(db: MongoDb): SelectiveStore {
   const entries = db.collection('flakepool_entries') as Collection;
   const find = (_id: object) => entries.find({ _id }, { ...reading, readConcern: { level: 'local' } }).toArray();
   return {

@@ -68,6 +68,7 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
 
   return {
     name,
+    connectionLimit: Object(pool).pool?.config?.connectionLimit,
     async list(namespace, keys) {
       const selected = keys ? ` AND name IN (${keys.map(hex)})` : '';
       const select = withLockLimit(

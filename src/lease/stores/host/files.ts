@@ -120,8 +120,8 @@ export function unusableDirectory(dir: string, cause: unknown): FlakepoolError {
   const wayOut =
     codeOf(cause) === 'ERR_ACCESS_DENIED'
       ? `Give Node --allow-fs-read and --allow-fs-write for ${dir}, and make the directory before Node starts.`
-      : 'Replicas that share no directory need redisLease, postgresLease, or memoryLease with a range of their own. On ' +
-        'a single host, make the directory writable with space to spare, or name another with FLAKEPOOL_STATE_DIR or dir.';
+      : 'Replicas that share no directory need the URL of a store in FLAKEPOOL_STORE. On a single host, make the ' +
+        'directory writable with space to spare, or name another with FLAKEPOOL_STORE=host:DIR or dir.';
   const reason = messageOf(cause).replace(/\.$/, '');
   return new FlakepoolError('ERR_LEASE_STORE', `The lease directory ${dir} cannot be used: ${reason}. ${wayOut}`, {
     cause,

@@ -1,48 +1,79 @@
+// Which directory a host lease uses, and where the default one is refused.
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { invalidOption, show } from '../../../checks.js';
-import { defineLease, type Lease, type LeaseOptions, localTtlMs } from '../../lease.js';
+import type { FlakepoolError } from '../../../errors.js';
+import { defineLease, type Lease, type LeaseOptions, localTtlMs, type StoreKind } from '../../lease.js';
 import { unusableDirectory } from './files.js';
 import { HostStore } from './store.js';
+import { isContainer, isProduction, replicatedPlace } from './surroundings.js';
 
 export interface HostLeaseOptions extends LeaseOptions {
-  /** Default: `FLAKEPOOL_STATE_DIR`, else the user's state directory. */
+  /** Default: that of `FLAKEPOOL_STORE=host:DIR`, else `FLAKEPOOL_STATE_DIR`, else the user's state directory. */
   dir?: string;
 }
 
-const replicatedPlatforms = {
-  KUBERNETES_SERVICE_HOST: 'Kubernetes',
-  VERCEL: 'Vercel',
-  AWS_LAMBDA_FUNCTION_NAME: 'AWS Lambda',
-  ECS_CONTAINER_METADATA_URI: 'Amazon ECS',
-  ECS_CONTAINER_METADATA_URI_V4: 'Amazon ECS',
-  K_SERVICE: 'Cloud Run',
-  CLOUD_RUN_JOB: 'Cloud Run',
-  DYNO: 'Heroku',
-  FLY_APP_NAME: 'Fly.io',
-  RENDER: 'Render',
-};
-
 /** Keeps apart the processes that share a directory. Replicas that share none need a network store. */
 export function hostLease(options: HostLeaseOptions = {}): Lease {
-  const given: unknown = options?.dir;
-  if (given !== undefined && (typeof given !== 'string' || given === '' || given.includes('\0'))) {
-    throw invalidOption(`dir must be the path of a directory, not ${show(given)}. Leave it out for the default.`);
-  }
-  const dir = resolve(given ?? (process.env.FLAKEPOOL_STATE_DIR || join(userStateDir(), 'flakepool')));
-  // FLAKEPOOL_STATE_DIR shows no plan for replicas: people set it only to get past a read-only home.
-  const unplanned = given === undefined && options?.among === undefined;
+  const dir: unknown = options?.dir;
+  if (dir !== undefined) return defineLease(directoryKind(checkDir('dir', dir)), options);
   return defineLease(
-    {
-      name: 'hostLease',
-      defaultTtlMs: localTtlMs,
-      place: dir,
-      extraOptions: ['dir'],
-      open: (scope) => new HostStore({ dir, scope }),
-      caution: unplanned ? replicaCaution : undefined,
-    },
+    hostUrlKind(process.env.FLAKEPOOL_STORE?.trim() ?? '') ?? defaultDirectoryKind('by name'),
     options,
   );
+}
+
+/** For `host:` and `host:DIR`, which say on purpose that all writers share the directory. */
+export function hostUrlKind(url: string): StoreKind | undefined {
+  if (!url.startsWith('host:')) return undefined;
+  const dir = url.slice('host:'.length);
+  // No shell has expanded the ~, and host://name would be taken for a server.
+  if (/^(~|\/\/[^/])/.test(dir)) throw invalidOption(`Write ${show(url)} with a whole path, as in host:/var/lib/ids.`);
+  return directoryKind(dir ? checkDir('What follows host:', dir) : defaultDir());
+}
+
+/** The directory that nobody named, for a program that asked for a host lease 'by name', or got one 'by default'. */
+export function defaultDirectoryKind(asked: 'by name' | 'by default'): StoreKind {
+  const kind = directoryKind(defaultDir());
+  const storeAtFirst = process.env.FLAKEPOOL_STORE;
+  return {
+    ...kind,
+    open(scope) {
+      if (process.env.FLAKEPOOL_STORE !== storeAtFirst) throw storeNamedLate();
+      const place = replicatedPlace() ?? (asked === 'by default' && isProduction() && 'with NODE_ENV=production');
+      if (place) throw storeNotNamed(place, asked === 'by name');
+      return kind.open(scope);
+    },
+    caution() {
+      if (process.env.FLAKEPOOL_STATE_DIR || !isContainer()) return undefined;
+      return (
+        `These IDs are unique only among the users of ${kind.description}, which other containers do not share. ` +
+        'Set FLAKEPOOL_STORE to the URL of a store, or to host: if nothing else mints these IDs.'
+      );
+    },
+  };
+}
+
+function directoryKind(path: string): StoreKind {
+  const dir = resolve(path);
+  return {
+    name: 'hostLease',
+    description: `the lease directory ${dir}`,
+    defaultTtlMs: localTtlMs,
+    place: dir,
+    extraOptions: ['dir'],
+    open: (scope) => new HostStore({ dir, scope }),
+  };
+}
+
+function checkDir(name: string, dir: unknown): string {
+  if (typeof dir === 'string' && dir !== '' && !/\0|^[a-z+]{2,}:\/\//.test(dir)) return dir;
+  throw invalidOption(`${name} must be the path of a directory, not ${show(dir)}. Leave it out for the default.`);
+}
+
+function defaultDir(): string {
+  const { FLAKEPOOL_STATE_DIR: named } = process.env;
+  return named ? checkDir('FLAKEPOOL_STATE_DIR', named) : join(userStateDir(), 'flakepool');
 }
 
 function userStateDir(): string {
@@ -59,13 +90,19 @@ function userStateDir(): string {
   }
 }
 
-function replicaCaution(): string | undefined {
-  const platform = Object.entries(replicatedPlatforms).find(([variable]) => process.env[variable])?.[1];
-  const leases = `${platform === 'Kubernetes' ? 'kubernetesLease, which needs no other service, or ' : ''}redisLease or postgresLease`;
-  return (
-    platform &&
-    `hostLease is running on ${platform}, where replicas share no directory and so can mint the same IDs. Use ` +
-      `${leases}. Or give each replica its own range with among, or, if they do share this directory, name it with ` +
-      'the dir option.'
+function storeNotNamed(place: string, mayBeHostLease: boolean): FlakepoolError {
+  const example = place === 'on Kubernetes' ? 'kubernetes: or postgres://…' : 'postgres://… or redis://…';
+  return invalidOption(
+    `This process runs ${place}, so it must say where its leases live: replicas with a directory each would mint ` +
+      `the same IDs. Set FLAKEPOOL_STORE to a store that they all share, such as ${example}` +
+      `${mayBeHostLease ? ', and write storeLease for any hostLease' : ''}. If every writer shares one lasting ` +
+      'directory, set FLAKEPOOL_STORE=host:DIR, or host: for the default directory.',
+  );
+}
+
+function storeNamedLate(): FlakepoolError {
+  return invalidOption(
+    'FLAKEPOOL_STORE was set only after this lease was made, which would therefore use a directory. Load the ' +
+      'environment first, as node --env-file does.',
   );
 }

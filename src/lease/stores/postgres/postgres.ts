@@ -1,6 +1,6 @@
-import { show } from '../../../checks.js';
-import { type FlakepoolError, warningOf } from '../../../errors.js';
-import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
+import { invalidOption, show } from '../../../checks.js';
+import type { FlakepoolError } from '../../../errors.js';
+import { defineLease, escapeNamespace, isShortText, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
 import type {
   Forgetfulness,
   LeaseRecord,
@@ -18,13 +18,18 @@ import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClien
 import {
   createTablesSql,
   durabilitySql,
-  findExposureSql,
-  findSchemaSql,
+  findTablesSql,
   namespacesSql,
   type StoredState,
   stateSql,
+  type TableSet,
   writeSql,
 } from './sql.js';
+
+export interface PostgresLeaseOptions extends LeaseOptions {
+  /** The schema of the lease tables. Each has leases of its own. Default: where the role's search path finds them. */
+  schema?: string;
+}
 
 const name = 'PostgreSQL';
 
@@ -33,7 +38,8 @@ const seeManual = 'as under "PostgreSQL" in the manual of stores';
 /** A pooler's refusals and the client's own have no telling SQLSTATE. */
 const advice: readonly Advice[] = [
   [/^(28|3D000)|authentication failed|SASL|no such (user|database)/, "Check the pool's database, user and password."],
-  [/^(42501|3F000)/, `Create the tables and grant this role SELECT, INSERT and UPDATE on them, ${seeManual}.`],
+  [/^3F000/, `Create the schema, and grant this role USAGE on it, ${seeManual}.`],
+  [/^42501/, `Create the tables and grant this role their use, ${seeManual}.`],
   [/^42/, `Check that flakepool_namespaces and flakepool_leases are ${seeManual}.`],
   [/does not support SSL/, 'Turn SSL on in the server, or off in the pool.'],
   [/after calling end|^CONNECTION_ENDED/, 'Close the ID pool before ending the database client.'],
@@ -51,10 +57,21 @@ const advice: readonly Advice[] = [
 ];
 
 /** Keeps apart the pools that share a database and schema. The client stays the caller's to end. */
-export function postgresLease(pool: PostgresPool | PostgresSql, options: LeaseOptions = {}): Lease {
+export function postgresLease(pool: PostgresPool | PostgresSql, options: PostgresLeaseOptions = {}): Lease {
   const client = postgresClientOf(pool);
-  const open = (scope: LeaseScope) => new PostgresStore(client, scope);
-  return defineLease({ name: 'postgresLease', defaultTtlMs: networkTtlMs, place: client.place, open }, options);
+  const schema = checkSchema(options?.schema);
+  const place = schema && typeof client.place === 'string' ? `${client.place} ${schema}` : client.place;
+  const open = (scope: LeaseScope) => new PostgresStore(client, scope, schema);
+  return defineLease(
+    { name: 'postgresLease', defaultTtlMs: networkTtlMs, extraOptions: ['schema'], place, open },
+    options,
+  );
+}
+
+export function checkSchema(schema: unknown): string | undefined {
+  // PostgreSQL cuts a longer name short, and takes the others for a schema of its own choice.
+  if (schema === undefined || (isShortText(schema, 63) && !/^(pg_|\$user$)/.test(schema))) return schema;
+  throw invalidOption(`schema must name a schema of yours in up to 63 bytes, not ${show(schema)}.`);
 }
 
 class PostgresStore implements RecordStore {
@@ -62,10 +79,12 @@ class PostgresStore implements RecordStore {
   readonly #client: PostgresClient;
   readonly #scope: LeaseScope;
   readonly #durability = new DurabilityWatch(name, () => this.#readDurability());
+  readonly #givenSchema: string | undefined;
+  /** As SQL, once its tables have been found. */
   #schema: string | undefined;
-  #hasCautioned = false;
 
-  constructor(client: PostgresClient, scope: LeaseScope) {
+  constructor(client: PostgresClient, scope: LeaseScope, schema: string | undefined) {
+    this.#givenSchema = schema;
     this.#client = client;
     this.#scope = scope;
   }
@@ -81,9 +100,7 @@ class PostgresStore implements RecordStore {
       return request.identities.map((identity) => records.get(identity));
     };
     const reply = { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
-    const { mayForget, cautions = [] } = await this.#durability.report();
-    const exposure = request.op === 'read' && !this.#hasCautioned ? await this.#cautions(schema) : [];
-    return { ...reply, mayForget, cautions: [...cautions, ...exposure] };
+    return { ...reply, ...(await this.#durability.report()) };
   }
 
   async identities(): Promise<string[]> {
@@ -104,20 +121,6 @@ class PostgresStore implements RecordStore {
     return this.#client.explainSilence();
   }
 
-  async #cautions(schema: string): Promise<FlakepoolError[]> {
-    this.#hasCautioned = true;
-    // What a server will not show is taken on trust.
-    const roles = (await this.#run([findExposureSql]).catch(() => [])).join(', ');
-    if (!roles) return [];
-    return [
-      warningOf(
-        'tables-exposed',
-        `Supabase's API can write the lease tables as ${roles}, so a stranger could make IDs repeat. As their owner, ` +
-          `run: REVOKE ALL ON ${schema}.flakepool_namespaces, ${schema}.flakepool_leases FROM PUBLIC, ${roles}`,
-      ),
-    ];
-  }
-
   async #readDurability(): Promise<Forgetfulness | undefined> {
     const schema = this.#schema ?? (await this.#createTables());
     const found = await this.#run([durabilitySql(schema)]);
@@ -128,14 +131,15 @@ class PostgresStore implements RecordStore {
   }
 
   async #findSchema(): Promise<string | undefined> {
-    this.#schema ??= (await this.#run([findSchemaSql])).at(0);
+    this.#schema ??= schemaAmong(await this.#run([findTablesSql]), this.#givenSchema);
     return this.#schema;
   }
 
   async #createTables(): Promise<string> {
-    this.#schema = (await this.#run([createTablesSql, findSchemaSql])).at(0);
-    if (this.#schema === undefined) throw new Error('its tables were dropped as soon as they were made');
-    return this.#schema;
+    await this.#run([createTablesSql(this.#givenSchema)]);
+    const schema = await this.#findSchema();
+    if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
+    return schema;
   }
 
   #checkedRecords(schema: string, state: StoredState): Map<string, LeaseRecord> {
@@ -174,4 +178,31 @@ class PostgresStore implements RecordStore {
       throw withAdvice(name, advice, error);
     }
   }
+}
+
+/** Which of the database's sets of tables to use, or `undefined` if one is to be made. */
+function schemaAmong(replies: readonly string[], given: string | undefined): string | undefined {
+  const sets = replies.map((json): TableSet => JSON.parse(json));
+  const own = sets.find(({ schema, isOnPath }) => (given === undefined ? isOnPath : schema === given));
+  if (own?.openTo) throw openToStrangers(own.quotedSchema, own.openTo.join(', '));
+  if (!own && given === undefined && sets.length > 0) throw tablesElsewhere(sets);
+  return own?.quotedSchema;
+}
+
+function tablesElsewhere(sets: readonly TableSet[]): FlakepoolError {
+  const [{ quotedSchema }] = sets;
+  return invalidOption(
+    `This database keeps leases in the schema ${sets.map(({ schema }) => JSON.stringify(schema)).join(' and ')}, which is not ` +
+      "on this role's search path, and a second set of tables would give out the same worker IDs. Name that schema " +
+      "in the URL (?schema=NAME) or in postgresLease's schema option. Name another only for IDs that never share a " +
+      `table with these. The role needs: GRANT USAGE ON SCHEMA ${quotedSchema} TO ROLE_NAME; GRANT SELECT, INSERT, ` +
+      `UPDATE ON ${quotedSchema}.flakepool_namespaces, ${quotedSchema}.flakepool_leases TO ROLE_NAME`,
+  );
+}
+
+function openToStrangers(schema: string, roles: string): FlakepoolError {
+  return invalidOption(
+    `Supabase's API can write the lease tables as ${roles}, so a stranger could make IDs repeat. As their owner, ` +
+      `run: REVOKE ALL ON ${schema}.flakepool_namespaces, ${schema}.flakepool_leases FROM PUBLIC, ${roles}`,
+  );
 }

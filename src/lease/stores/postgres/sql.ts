@@ -10,52 +10,71 @@ import type { Header } from '../header.js';
 // A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
 const defaultPath = 'SET LOCAL search_path TO DEFAULT;';
 
-/** Gives the quoted name of the schema in which the search path finds the leases, or no row. */
-export const findSchemaSql = `${defaultPath}
-SELECT relnamespace::regnamespace::text AS reply
-FROM pg_catalog.pg_class WHERE oid = to_regclass('flakepool_leases')`;
+/** A schema that has the lease tables, as `findTablesSql` gives each in JSON. */
+export interface TableSet {
+  readonly schema: string;
+  /** The schema's name as SQL. */
+  readonly quotedSchema: string;
+  /** The role's search path leads to it. */
+  readonly isOnPath: boolean;
+  /** The roles that Supabase's API lends to strangers, and that can write the tables. */
+  readonly openTo: readonly string[] | null;
+}
+
+const everyLeaseTable = `FROM pg_catalog.pg_class AS leases JOIN pg_catalog.pg_namespace AS home ON home.oid = relnamespace
+WHERE relname = 'flakepool_leases' AND relpersistence <> 't'`;
+
+export const findTablesSql = `${defaultPath}
+SELECT json_build_object(
+  'schema', nspname, 'quotedSchema', quote_ident(nspname), 'isOnPath', leases.oid = to_regclass('flakepool_leases'),
+  'openTo', (SELECT json_agg(DISTINCT rolname) FROM pg_catalog.pg_roles AS api, pg_catalog.pg_class AS own
+    WHERE rolname IN ('anon', 'authenticated') AND own.relnamespace = home.oid
+      AND own.relname IN ('flakepool_namespaces', 'flakepool_leases')
+      AND has_schema_privilege(api.oid, home.oid, 'USAGE')
+      AND has_table_privilege(api.oid, own.oid, 'INSERT, UPDATE, DELETE')
+      AND (NOT own.relrowsecurity OR EXISTS (SELECT FROM pg_catalog.pg_policy
+        WHERE polrelid = own.oid AND polpermissive AND polcmd <> 'r' AND polroles && ARRAY[0::oid, api.oid])))
+)::text AS reply ${everyLeaseTable} ORDER BY nspname`;
 
 /** Supabase gives these every right on each new table, and its API acts as them. */
 const apiRoles = ['anon', 'authenticated', 'service_role'];
 
-/** IF NOT EXISTS alone fails when two run at once. The lock's number is arbitrary, and the same in every release. */
-export const createTablesSql = `${defaultPath}
+/**
+ * Makes the tables in `schema`, or else on the search path if the database has none. The lock keeps two from doing so
+ * at once. Its number is arbitrary, and the same in every release.
+ */
+export const createTablesSql = (schema: string | undefined) => `${defaultPath}
 SET LOCAL client_min_messages = warning;
 SELECT FROM pg_advisory_xact_lock(7380381158829879151);
-CREATE TABLE IF NOT EXISTS flakepool_namespaces (
-  namespace text PRIMARY KEY,
-  format integer NOT NULL,
-  layout text NOT NULL
-);
-CREATE TABLE IF NOT EXISTS flakepool_leases (
-  namespace text NOT NULL,
-  identity bigint NOT NULL,
-  owner text,
-  bound_ms bigint NOT NULL,
-  PRIMARY KEY (namespace, identity)
-);
+${schema === undefined ? '' : `SELECT FROM set_config('search_path', quote_ident(${quoted(schema)}), true);`}
 DO $$
 DECLARE api_role name;
 BEGIN
-  FOR api_role IN SELECT rolname FROM pg_catalog.pg_roles, pg_catalog.pg_class
-    WHERE rolname = ANY (${list(apiRoles)}) AND pg_class.oid = 'flakepool_leases'::regclass
-      AND pg_get_userbyid(relowner) = current_user AND rolname <> current_user
+  IF EXISTS (SELECT ${everyLeaseTable} ${schema === undefined ? '' : `AND nspname = ${quoted(schema)}`}) THEN
+    RETURN;
+  END IF;
+  CREATE TABLE IF NOT EXISTS flakepool_namespaces (
+    namespace text PRIMARY KEY,
+    format integer NOT NULL,
+    layout text NOT NULL
+  );
+  CREATE TABLE flakepool_leases (
+    namespace text NOT NULL,
+    identity bigint NOT NULL,
+    owner text,
+    bound_ms bigint NOT NULL,
+    PRIMARY KEY (namespace, identity)
+  );
+  FOR api_role IN SELECT rolname FROM pg_catalog.pg_roles WHERE rolname = ANY (${list(apiRoles)}) AND rolname <> current_user
   LOOP
     EXECUTE format('REVOKE ALL ON flakepool_namespaces, flakepool_leases FROM %I', api_role);
   END LOOP;
 END $$`;
 
-/** Gives each role that Supabase's API lends to strangers, and that can write the tables. */
-export const findExposureSql = `${defaultPath}
-SELECT DISTINCT rolname::text AS reply FROM pg_catalog.pg_roles, pg_catalog.pg_class
-WHERE rolname IN ('anon', 'authenticated') AND NOT relrowsecurity
-  AND pg_class.oid IN (to_regclass('flakepool_namespaces'), to_regclass('flakepool_leases'))
-  AND has_table_privilege(pg_roles.oid, pg_class.oid, 'INSERT, UPDATE, DELETE') ORDER BY 1`;
-
 /** Gives `fsync` if that is off, and the name of each lease table that a crash would empty. */
 export const durabilitySql = (schema: string) => `SELECT 'fsync' AS reply WHERE current_setting('fsync') = 'off'
 UNION ALL SELECT relname::text FROM pg_catalog.pg_class WHERE relpersistence <> 'p'
-  AND relnamespace::regnamespace::text = ${quoted(schema)} AND relname IN ('flakepool_namespaces', 'flakepool_leases')`;
+  AND relnamespace = ${quoted(schema)}::regnamespace AND relname IN ('flakepool_namespaces', 'flakepool_leases')`;
 
 export const namespacesSql = (schema: string) => `SELECT namespace AS reply FROM ${schema}.flakepool_namespaces`;
 

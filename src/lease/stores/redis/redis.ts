@@ -43,8 +43,7 @@ const mostScanSteps = 100;
 /** Keeps apart the pools that share a Redis database. The client stays the caller's to connect and close. */
 export function redisLease(client: RedisClient, options: RedisLeaseOptions = {}): Lease {
   checkRedisClient(client);
-  const durable: unknown = options?.durable === undefined ? false : options.durable;
-  if (typeof durable !== 'boolean') throw invalidOption(`durable must be true or false, not ${show(durable)}.`);
+  const durable = checkDurable(options?.durable);
   const connection = connectionOf(client);
   return defineLease(
     {
@@ -52,15 +51,20 @@ export function redisLease(client: RedisClient, options: RedisLeaseOptions = {})
       defaultTtlMs: networkTtlMs,
       extraOptions: ['durable'],
       place: connection.place,
-      open: (scope) => new RedisStore(connection, scope, durable),
+      open: (scope) => new RedisStore(() => connection, scope, durable),
     },
     options,
   );
 }
 
-class RedisStore implements RecordStore {
+export function checkDurable(durable: unknown = false): boolean {
+  if (typeof durable === 'boolean') return durable;
+  throw invalidOption(`durable must be true or false, not ${show(durable)}.`);
+}
+
+export class RedisStore implements RecordStore {
   readonly name = storeName;
-  readonly #connection: RedisConnection;
+  readonly #connection: () => RedisConnection;
   readonly #scope: LeaseScope;
   /** Only where the lease is marked durable. */
   readonly #durability: DurabilityWatch | undefined;
@@ -70,10 +74,10 @@ class RedisStore implements RecordStore {
   #clientHasInfo = false;
   #toldOfTtls = false;
 
-  constructor(connection: RedisConnection, scope: LeaseScope, durable: boolean) {
+  constructor(connection: () => RedisConnection, scope: LeaseScope, durable: boolean) {
     this.#connection = connection;
     this.#scope = scope;
-    this.#durability = durable ? new DurabilityWatch(storeName, () => readDurability(connection)) : undefined;
+    this.#durability = durable ? new DurabilityWatch(storeName, () => readDurability(connection())) : undefined;
     this.#key = keyStart + escapeNamespace(scope.namespace);
   }
 
@@ -110,8 +114,8 @@ class RedisStore implements RecordStore {
 
   /** Only as many as a short scan of each node finds. */
   async namespaces(): Promise<readonly string[]> {
-    const { index = '' } = await this.#connection.database();
-    const prefixedStart = String(await this.#connection.evaluate('return KEYS[1]', keyStart, []));
+    const { index = '' } = await this.#connection().database();
+    const prefixedStart = String(await this.#connection().evaluate('return KEYS[1]', keyStart, []));
     const found = new Set<string>();
     async function scan(evaluate: NodeEvaluator): Promise<void> {
       let cursor = '0';
@@ -121,7 +125,7 @@ class RedisStore implements RecordStore {
         cursor = String(next);
       }
     }
-    await Promise.all(this.#connection.primaries(keyStart).map(scan));
+    await Promise.all(this.#connection().primaries(keyStart).map(scan));
     return [...found];
   }
 
@@ -141,7 +145,8 @@ class RedisStore implements RecordStore {
   }
 
   async #evaluate(given: Arguments, pairs: string[]): Promise<unknown> {
-    const { index, isGuess } = await this.#connection.database();
+    const connection = this.#connection();
+    const { index, isGuess } = await connection.database();
     const all: Arguments = {
       ...given,
       layout: this.#scope.family,
@@ -151,16 +156,18 @@ class RedisStore implements RecordStore {
       givenInfo: this.#scriptsLackInfo ? await this.#infoFromOutside() : null,
     };
     const named = scriptArguments.map((name) => String(all[name] ?? ''));
-    return this.#connection.evaluate(leaseScript, this.#key, named.concat(pairs));
+    return connection.evaluate(leaseScript, this.#key, named.concat(pairs));
   }
 
   /** Some servers refuse INFO only to scripts. In a cluster it would tell of any node, so there we do without. */
   async #infoFromOutside(): Promise<string> {
-    if (!this.#connection.isSingle) return 'none';
-    const info = await this.#connection.send('INFO').catch((error) => {
-      // Then it is no refusal, and may be the very failover that we are looking for.
-      if (this.#clientHasInfo) throw error;
-    });
+    if (!this.#connection().isSingle) return 'none';
+    const info = await this.#connection()
+      .send('INFO')
+      .catch((error) => {
+        // Then it is no refusal, and may be the very failover that we are looking for.
+        if (this.#clientHasInfo) throw error;
+      });
     this.#clientHasInfo = info !== undefined;
     const lines = String(info).match(/^(run_id|uptime_in_seconds|master_replid2|role):\S+/gm);
     return lines?.join('\n') ?? 'none';

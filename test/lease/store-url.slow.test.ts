@@ -24,9 +24,9 @@ function installedWith(...packages) {
 
 test('a missing package is named', async () => {
   const { stdout } = await runScript(
-    `import { openStore } from './dist/cli/stores/open-store.js';
+    `import { createPool, storeLease } from 'flakepool';
     for (const scheme of ['redis', 'postgres', 'mysql', 'mongodb']) {
-      await openStore(scheme + '://127.0.0.1:1/0', {}).catch((error) => console.log(error.code, error.message));
+      await createPool({ workerIds: storeLease({ url: scheme + '://127.0.0.1:1/0' }) }).catch((error) => console.log(error.code, error.message));
     }`,
     { cwd: installedWith() },
   );
@@ -62,11 +62,10 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
     function watch(url) {
       const source = `
         import { setTimeout as sleep } from 'node:timers/promises';
-        import { openStore } from './dist/cli/stores/open-store.js';
-        import { layouts } from './dist/index.js';
-        import { planLease } from './dist/lease/lease.js';
-        const { lease, close } = await openStore(${JSON.stringify(url)}, {});
-        const store = planLease(lease, layouts.snowflake).kind.open({ namespace: 'n', family: 'f', quarantineMs: 0 });
+        import { storeLease } from './dist/index.js';
+        import { storeKindOf } from './dist/lease/lease.js';
+        const store = storeKindOf(storeLease({ url: ${JSON.stringify(url)} })).open({ namespace: 'n', family: 'f', quarantineMs: 0 });
+        const { close } = store;
         let closed, last;
         process.on('SIGTERM', () => (closed = Promise.all([close(), close()]).then(() => console.log('closed'))));
         for (; !closed; await sleep(20)) {
@@ -138,6 +137,19 @@ for (const { peer, installed, startServer, patienceMs = 300 } of [
         expect(await serve.done).toMatchObject({ code: 0 });
       });
     }
+
+    // The server is gone before the program ends, and the pool goes on trying to renew.
+    test.each(['stop', 'pause'])('a program ends by itself after its server has had to %s', inTurn, async (fault) => {
+      const url = peer.includes('redis') ? `${server.url}?durable=true` : server.url;
+      const source = `import { createPool } from 'flakepool';
+        await createPool({ onWarning() {} });
+        console.log('ready');
+        setTimeout(() => {}, 5500);`;
+      const env = { FLAKEPOOL_STORE: url };
+      const { child, done } = start(process.execPath, ['--input-type=module', '-e', source], { cwd, env });
+      child.stdout.once('data', () => server[fault]());
+      expect(await done).toMatchObject({ code: 0, stdout: 'ready\n', stderr: '' });
+    });
 
     test('a wrong password is reported and not shown', inTurn, async () => {
       const watcher = watch(Object.assign(new URL(server.url), { username: 'app', password: 'hunter2' }).href);
