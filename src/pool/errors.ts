@@ -43,9 +43,15 @@ export function noLease(control: Control, situation: string): FlakepoolError {
 }
 
 function leaseExpired(control: Control, advice: string): FlakepoolError {
-  const boundMs = control.grant.boundMs();
-  const ending = boundMs < control.nowMs() ? 'The lease ended at' : 'Borrowing has reached the end of the lease,';
-  const state = Number.isFinite(boundMs) ? `${ending} ${describeTime(boundMs)}.` : 'The pool holds no lease.';
   const reason = control.leaseError.read()?.error.message;
-  return new FlakepoolError('ERR_LEASE_EXPIRED', [state, reason, advice].filter(Boolean).join(' '));
+  return new FlakepoolError('ERR_LEASE_EXPIRED', [describeLease(control), reason, advice].filter(Boolean).join(' '));
+}
+
+function describeLease(control: Control): string {
+  const [boundMs, nowMs] = [control.grant.storedBoundMs(), control.nowMs()];
+  if (!Number.isFinite(boundMs)) return 'The pool holds no lease.';
+  if (boundMs < nowMs) return `The lease ended at ${describeTime(boundMs)}.`;
+  if (boundMs === control.grant.boundMs())
+    return `Borrowing has reached the end of the lease, ${describeTime(boundMs)}.`;
+  return `The clock has jumped ahead to ${describeTime(nowMs)}, or the machine slept, and the store must confirm the time.`;
 }

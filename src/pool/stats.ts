@@ -20,7 +20,7 @@ export interface PoolStats {
   leadMs: number;
   /** Backward steps of the clock. */
   clockSteps: number;
-  /** The lease's bound in Unix milliseconds: in the past if it has lapsed, `null` while there is none. */
+  /** The lease's stored bound in Unix milliseconds: in the past if it has lapsed, `null` while there is none. */
   leaseEndsAt: number | null;
   /** One for each slice. `running` says whether its thread is prefetching now. */
   threads: { workerIds: number[]; restarts: number; running: boolean }[];
@@ -44,7 +44,7 @@ export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
     waits: control.counted('waits'),
     leadMs: Math.max(timeline.startOf(control.highestTick()) - clock.wallMs, 0),
     clockSteps: clock.steps().count,
-    leaseEndsAt: grant?.boundMs ?? null,
+    leaseEndsAt: grant ? control.grant.storedBoundMs() : null,
     threads: listed.map((slice) => ({
       workerIds: workerIdsOfSlice(grant?.workerIds ?? [], slice.index, settings.slices),
       restarts: dispatcher.threads.restarts(slice.index),

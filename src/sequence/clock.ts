@@ -127,7 +127,7 @@ export function clockBackwards(stepMs: number, toleranceMs: number): FlakepoolEr
   const outcome =
     stepMs > toleranceMs
       ? `more than clockToleranceMs (${toleranceMs}). Calls work again once it is set right or has caught up. ` +
-        'If it is right now and had jumped forward, a pool whose store has a clock recovers by itself; otherwise ' +
+        'If it is right now and had jumped forward, a pool that saw the jump recovers by itself; otherwise ' +
         'restart the process, and change its worker IDs if they are fixed: they may have minted for times yet to come.'
       : 'so IDs run ahead of it until it catches up. Have the time service slew the clock instead of stepping it.';
   return new FlakepoolError('ERR_CLOCK_BACKWARDS', `The clock moved back by ${stepMs} ms, ${outcome}`);

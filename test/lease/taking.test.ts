@@ -83,14 +83,14 @@ test.each([
   await store.send(take(ownerOf(), ['0'], Date.now() + aheadMs));
   const { code, message } = await failureOf(start(leaseOf({ among: '0', ttlMs: 100 })));
   expect(code).toBe('ERR_WORKER_IDS_TAKEN');
-  expect([/clock/.test(message), /longer ttlMs/.test(message)]).toEqual([blamesClock, !blamesClock]);
+  expect([/clock/.test(message), /long lease/.test(message)]).toEqual([blamesClock, !blamesClock]);
 });
 
 test('a token gives back its terms, and fits every store', () => {
-  const terms = { takenAtMs: Number.MAX_SAFE_INTEGER, ttlMs: 2 ** 31 - 1 };
+  const terms = { takenAtMs: Number.MAX_SAFE_INTEGER, ttlMs: 2 ** 31 - 1, mayBeLong: true };
   const owner = newOwner(terms);
   expect(parseOwner(owner)).toMatchObject({ pid: process.pid, terms });
-  expect(owner).toMatch(/^[a-z0-9-]*_\d+_[\da-f]{46}$/);
+  expect(owner).toMatch(/^[a-z0-9-]*_\d+_[\da-f]{47}$/);
   expect(parseOwner(newOwner()).terms).toBeUndefined();
   expect(parseOwner('someone')).toBeUndefined();
 });

@@ -71,6 +71,6 @@ test('after a step forward past the lease, IDs are fresh and the lease is renewe
   expect(timeOf(pool.fill(new BigUint64Array(5000)).at(-1))).toBeGreaterThanOrEqual(beforeMs - 101);
   expect(pool.stats().leaseEndsAt).toBeGreaterThan(beforeMs);
   await sleep(50);
-  // The call renewed the lease itself, so nobody had to wait.
-  expect(warnings).toEqual([]);
+  // The call renewed the lease itself, so there is no word of a lapse.
+  expect(warnings.map(({ reason }) => reason)).toEqual(['clock-skewed']);
 });

@@ -44,6 +44,7 @@ export class Pool {
       clock: control.clock,
       mint: code.mintOf(control),
       neighbours: noNeighbours,
+      lastWorkerId: world.workerIds - 1,
       slotOf,
       // As a real token, with a count for its random part.
       newOwner: (terms) =>

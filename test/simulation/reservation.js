@@ -51,6 +51,7 @@ function reserve(code, world, thread, machine, writers, totals) {
     clockToleranceMs: 1000,
     contact: contactOf(code, world, machine),
     timeline: new code.Timeline(geometry),
+    lastWorkerId: world.workerIds - 1,
     slotOf,
     // As a real token, with a count for its random part.
     newOwner: (takenAtMs) =>

@@ -4,7 +4,7 @@ import { standardOutput } from '../../files/io/output.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
-import { clear as clearRecords, watchMsBeforeClearing } from '../../lease/clients/clear.js';
+import { checkClearable, clear as clearRecords, watchMsBeforeClearing } from '../../lease/clients/clear.js';
 import { NamespaceRecords } from '../../lease/clients/namespace-records.js';
 import { type LeaseEntry, reserveWorkerIds } from '../../lease/index.js';
 import { type Lease, mostWorkerIds } from '../../lease/lease.js';
@@ -36,6 +36,7 @@ Options:
   --json               every record, as one JSON array
   --for NAME           who will use the reserved worker IDs
   --yes                really clear
+  --force              clear a long lease too, if you know that its process has ended
   --field NAME=VALUE   for reserve and clear: a value for another of the layout's
                        fields; repeatable
 ${storeHelp}
@@ -50,7 +51,7 @@ Examples:
 const listFlags = { ...storeFlags, ...layoutFlags, json: { type: 'boolean' } } as const;
 const changeFlags = { ...storeFlags, ...layoutFlags, field: { type: 'string', multiple: true } } as const;
 const reserveFlags = { ...changeFlags, for: { type: 'string' } } as const;
-const clearFlags = { ...changeFlags, yes: { type: 'boolean' } } as const;
+const clearFlags = { ...changeFlags, yes: { type: 'boolean' }, force: { type: 'boolean' } } as const;
 const mostNamespacesShown = 20;
 
 const print = (text: string) => standardOutput().write(Buffer.from(text));
@@ -132,6 +133,7 @@ function clear(ids: string, values: FlagValues<typeof clearFlags>): Promise<numb
     const { timeline, plan, contact } = records;
     const { nowMs, found } = await records.read((identity) => identities.has(identity));
     const taken = found.filter(({ record }) => !isFree(record, timeline, nowMs));
+    if (!values.force) checkClearable(taken);
     const watchMs = Math.max(0, ...taken.map((one) => watchMsBeforeClearing(one, nowMs, plan.ttlMs)));
     if (taken.length === 0) {
       await print(`Nothing to clear: worker IDs ${ids} are free in ${place}.\n`);

@@ -42,6 +42,12 @@ export function* clear(
   return Math.max(storeTimeMs, ...claim.won.map(({ floorMs }) => floorMs));
 }
 
+/** Silence does not show that these are out of use, so only an operator who insists may clear them. */
+export function checkClearable(found: readonly Candidate[]): void {
+  const long = found.filter(({ record }) => parseOwner(record?.owner)?.terms?.mayBeLong);
+  if (long.length > 0) throw mayBeMinting(long);
+}
+
 /** For how long a record must stay as it is before it is cleared. `usualTtlMs` is for a token that states none. */
 export function watchMsBeforeClearing({ workerId, record }: Candidate, nowMs: number, usualTtlMs: number): number {
   if (!record?.owner || reservedFor(record)) return 0;
@@ -64,6 +70,15 @@ function isRunning(pid: number): boolean {
   } catch (error) {
     return Object(error).code === 'EPERM';
   }
+}
+
+function mayBeMinting(long: readonly Candidate[]): FlakepoolError {
+  const endMs = Math.max(...long.map(({ record }) => record?.boundMs ?? 0));
+  return new FlakepoolError(
+    'ERR_WORKER_IDS_TAKEN',
+    `There is a long lease on worker IDs ${describeSlots(long)}, whose holder mints on when it cannot renew. Nothing ` +
+      `was cleared. Unless the lease is renewed, they come free after ${describeTime(endMs)}.`,
+  );
 }
 
 function stillRunning(workerId: number, pid: number, boundMs: number): FlakepoolError {

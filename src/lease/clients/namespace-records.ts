@@ -8,7 +8,7 @@ import { wallMs } from '../../time.js';
 import { keepAlive } from '../../waiting.js';
 import { escapeNamespace, type Lease, type LeasePlan, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
-import { parseOwner } from '../protocol/owner.js';
+import { longestLeaseOf, parseOwner } from '../protocol/owner.js';
 import { isFree, type LeaseRecord, type Quarantine, type RecordStore } from '../protocol/records.js';
 import { parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
 import type { Candidate, Slot } from '../protocol/slots.js';
@@ -127,8 +127,9 @@ export class NamespaceRecords {
     // The rest of its last tick, or a reservation that is being made.
     if (boundMs <= nowMs || parseReservationOwner(owner)) return 'held';
     if (owner === null) return 'future';
-    const ttlMs = parseOwner(owner)?.terms?.ttlMs ?? this.plan.ttlMs;
-    return boundMs > nowMs + ttlMs + this.#geometry.tickMs + leewayMs ? 'future' : 'held';
+    const terms = parseOwner(owner)?.terms;
+    const longestMs = terms ? longestLeaseOf(terms) : this.plan.ttlMs;
+    return boundMs > nowMs + longestMs + this.#geometry.tickMs + leewayMs ? 'future' : 'held';
   }
 }
 

@@ -27,7 +27,6 @@ export interface ReservationSetup extends Omit<Terms, 'count'> {
   /** For how long the first take holds. */
   readonly holdMs: number;
   newOwner(takenAtMs: number): string;
-  random(): number;
 }
 
 export class ReservationClaim {
@@ -89,7 +88,7 @@ export class ReservationClaim {
       if (taken.length === 0) return { candidates, nowMs };
 
       shortage ??= new Shortage({ ...this.#setup, count: among.size }, contact, 'reservation');
-      const { error, outlook } = shortage.assess(among.size - taken.length, taken, nowMs);
+      const { error, outlook } = yield* shortage.assess(among.size - taken.length, taken, nowMs);
       if (outlook === 'lasting') throw error;
       if (shortage.waitedMs() >= quietWaitMs) {
         contact.warnOnce(warningOf('waiting-for-worker-ids', `Waiting for worker IDs. ${error.message}`));

@@ -1,5 +1,6 @@
 import { checkOptions, invalidOption } from '../../checks.js';
 import { type FlakepoolError, warningOf } from '../../errors.js';
+import { lastValueOf } from '../../layout/geometry.js';
 import { systemTime } from '../../sequence/clock.js';
 import { checkMintOptions, type MintOptions } from '../../sequence/options.js';
 import { Timeline } from '../../sequence/timeline.js';
@@ -67,6 +68,7 @@ export async function reserveWorkerIds<Field extends string>(
     clockToleranceMs,
     contact: new StoreContact({ store, time: systemTime, warn }),
     timeline: new Timeline(layout),
+    lastWorkerId: lastValueOf(layout, 'worker'),
     slotOf: slotsOf(layout, fields),
     newOwner: (takenAtMs) => newReservationOwner(name, takenAtMs),
     random: Math.random,

@@ -91,7 +91,7 @@ export class Claim {
   /** Stops at the store's first failure. A record that is not released comes free when its bound passes. */
   *tryToRelease(usedUntilMs = 0): Steps<void> {
     for (const batch of this.#contact.batchesOf(this.asked)) {
-      if (!(yield* this.#contact.tell(this.releaseOf(batch, usedUntilMs)))) return;
+      if (!(yield* this.#contact.tryOnce(this.releaseOf(batch, usedUntilMs)))) return;
     }
   }
 

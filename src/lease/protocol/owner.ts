@@ -3,10 +3,17 @@ import { hostname } from 'node:os';
 
 /** What a pool tells its rivals through its token. */
 export interface TakeTerms {
-  /** Its clock when it chose its worker IDs. It takes none whose bound, as it finds it, has not passed by then. */
+  /** The pool takes only worker IDs whose leases had ended by this time. */
   readonly takenAtMs: number;
   readonly ttlMs: number;
+  /** The pool may ask for a long lease, and then mints on when it cannot renew. */
+  readonly mayBeLong?: boolean;
 }
+
+export const longestLeaseMs = 86_400_000;
+
+/** How far ahead of its clock a pool may put its bound. */
+export const longestLeaseOf = ({ ttlMs, mayBeLong }: TakeTerms) => (mayBeLong ? longestLeaseMs : ttlMs);
 
 interface OwnerParts {
   readonly host: string;
@@ -15,14 +22,16 @@ interface OwnerParts {
   readonly terms: TakeTerms | undefined;
 }
 
-const ownerForm = /^([a-z0-9-]*)_(\d+)_[\da-f]{24}(?:([\da-f]{8})([\da-f]+))?$/;
+const ownerForm = /^([a-z0-9-]*)_(\d+)_[\da-f]{24}(?:([\da-f]{8})(0?)([\da-f]+))?$/;
 
-/** The 24 random digits make it unique. After them come the terms, in hex too. */
+/** The 24 random digits make it unique. After them come the terms, in hex too. A zero before the time says `mayBeLong`. */
 export function newOwner(terms?: TakeTerms): string {
   const host = hostname()
     .toLowerCase()
     .replace(/[^a-z0-9]/g, '-');
-  const told = terms ? terms.ttlMs.toString(16).padStart(8, '0') + terms.takenAtMs.toString(16) : '';
+  const told = terms
+    ? `${terms.ttlMs.toString(16).padStart(8, '0')}${terms.mayBeLong ? 0 : ''}${terms.takenAtMs.toString(16)}`
+    : '';
   return `${host.slice(0, 63)}_${process.pid}_${randomDigits()}${told}`;
 }
 
@@ -32,9 +41,11 @@ export function randomDigits(): string {
 }
 
 /** `undefined` for a token that `newOwner` did not make. */
-export function parseOwner(owner: string): OwnerParts | undefined {
-  const [, host, pid, ttl, takenAt] = ownerForm.exec(owner) ?? [];
+export function parseOwner(owner: string | null | undefined): OwnerParts | undefined {
+  const [, host, pid, ttl, long, takenAt] = ownerForm.exec(owner ?? '') ?? [];
   if (pid === undefined) return undefined;
-  const terms = ttl ? { ttlMs: Number.parseInt(ttl, 16), takenAtMs: Number.parseInt(takenAt, 16) } : undefined;
+  const terms = ttl
+    ? { ttlMs: Number.parseInt(ttl, 16), takenAtMs: Number.parseInt(takenAt, 16), mayBeLong: long === '0' }
+    : undefined;
   return { host, pid: Number(pid), terms };
 }

@@ -27,7 +27,7 @@ type LeaseRecords = readonly (LeaseRecord | undefined)[];
 
 /** `identities` are whole numbers in decimal, without repeats. An `owner` is made of a-z, 0-9, `-` and `_`. */
 export type LeaseRequest = { readonly identities: readonly string[] } & (
-  | { readonly op: 'read' }
+  | { readonly op: 'read'; readonly countsRoom?: true }
   | { readonly op: 'take'; readonly owner: string; readonly found: LeaseRecords; readonly boundMs: number }
   | {
       readonly op: 'renew';
@@ -52,6 +52,8 @@ export interface LeaseReply {
   readonly lossSign?: string;
   /** For a while after the store has refused to make another record: why. Only identities that have one can be taken. */
   readonly full?: FlakepoolError;
+  /** What a holder's driver adds from `RecordStore.roomForRecords`, to a read that `countsRoom`. */
+  readonly roomForRecords?: number;
   /** Why the store may forget a write that it acknowledged. Such a store says so in every reply. */
   readonly mayForget?: Forgetfulness;
   /** Things to warn of that the store has just found out. */

@@ -1,11 +1,12 @@
 // A wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
 import { warningOf } from '../../errors.js';
 import { describeTime, type Timeline } from '../../sequence/timeline.js';
-import { describeWorkerIds, type WorkerIdSet } from '../worker-ids.js';
-import { parseOwner } from './owner.js';
-import type { LeaseRecord } from './records.js';
+import { describeWorkerIds, WorkerIdSet } from '../worker-ids.js';
+import { longestLeaseOf, parseOwner } from './owner.js';
+import { isFree, type LeaseRecord } from './records.js';
 import { describeReserved, reservedFor } from './reservation-owner.js';
-import { type Candidate, describeSlots, type Slot } from './slots.js';
+import { type Candidate, describeSlots, identitiesIn, type Slot } from './slots.js';
+import type { Steps } from './steps.js';
 import type { StoreContact, Trouble } from './store-contact.js';
 
 /** What a holder asks for. */
@@ -16,7 +17,10 @@ export interface Terms {
   readonly maxBorrowMs: number;
   readonly clockToleranceMs: number;
   readonly timeline: Timeline;
+  /** The layout's highest. */
+  readonly lastWorkerId: number;
   slotOf(workerId: number): Slot;
+  random(): number;
 }
 
 type Taken = LeaseRecord & { readonly workerId: number };
@@ -24,6 +28,7 @@ type Taken = LeaseRecord & { readonly workerId: number };
 /** Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning. */
 export const quietWaitMs = 500;
 const mostHoldersNamed = 5;
+const mostFreeNamed = 8;
 /** A token that does not state its `ttlMs` is given the benefit of the doubt up to this. */
 const longestLikelyTtlMs = 3_600_000;
 
@@ -35,6 +40,7 @@ export class Shortage {
   readonly #contact: StoreContact;
   readonly #sinceMs: number;
   readonly #firstBoundsMs = new Map<number, number>();
+  #freeElsewhere: readonly Slot[] | undefined;
 
   constructor(terms: Terms, contact: StoreContact, taker: 'pool' | 'reservation' = 'pool') {
     this.#terms = terms;
@@ -48,8 +54,8 @@ export class Shortage {
     return this.#contact.time.monotonicMs() - this.#sinceMs;
   }
 
-  assess(freeCount: number, refused: readonly Candidate[], nowMs: number): Trouble {
-    const { count, among, ttlMs, clockToleranceMs, timeline } = this.#terms;
+  *assess(freeCount: number, refused: readonly Candidate[], nowMs: number): Steps<Trouble> {
+    const { count, among, clockToleranceMs, timeline } = this.#terms;
     const taken = refused.flatMap(({ workerId, record }) =>
       record && !reservedFor(record) ? { workerId, ...record } : [],
     );
@@ -67,36 +73,48 @@ export class Shortage {
 
     const holders = describeHolders(taken);
     const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
-    const isLongLease = (record: Taken) => record.boundMs <= nowMs + ttlOf(record) + this.#usualMs;
+    const isLongLease = (record: Taken) => record.boundMs <= nowMs + longestLeaseIn(record) + this.#usualMs;
+    const long = farAhead.filter(isLongLease);
+    if (long.length > 0) this.#freeElsewhere ??= yield* this.#findFree(nowMs);
     const waysOut = taken.length > 0 ? [holders ? 'Stop a holder' : 'Wait'] : [];
     if (holders && this.#taker === 'reservation') waysOut.push('restart it with an among that leaves these out');
     if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
     const message = [
       `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${this.#contact.storeName}.`,
-      describeLongLeases(farAhead.filter(isLongLease), ttlMs, this.#taker),
+      describeLongLeases(long),
       describeStranded(farAhead.filter((record) => !isLongLease(record))),
       holders,
       describeSpent(taken, timeline),
       describeReserved(refused),
       freeCount + refused.length < count && 'Generators on this thread use the rest.',
       `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs that nothing uses outside this store.`,
+      this.#freeElsewhere?.length && `These are among the free ones: ${describeSlots(this.#freeElsewhere)}.`,
     ];
     const error = warningOf(hopeful ? 'waiting-for-worker-ids' : 'no-worker-ids', message.filter(Boolean).join(' '));
     return { error, outlook: hopeful ? 'waiting' : 'lasting' };
   }
+
+  /** A long lease is not worth waiting for, so the message offers other worker IDs. */
+  *#findFree(nowMs: number): Steps<Slot[] | undefined> {
+    const { lastWorkerId, timeline, slotOf, random } = this.#terms;
+    const slots = new WorkerIdSet([[0, lastWorkerId]]).sample(8 * mostFreeNamed, random).map(slotOf);
+    const reply = yield* this.#contact.tryOnce({ op: 'read', identities: identitiesIn(slots) });
+    return reply && slots.filter((_, index) => isFree(reply.records[index], timeline, nowMs)).slice(0, mostFreeNamed);
+  }
 }
 
-/** The longest `ttlMs` that the record's holder may have. */
-function ttlOf({ owner }: LeaseRecord): number {
-  return owner ? (parseOwner(owner)?.terms?.ttlMs ?? longestLikelyTtlMs) : 0;
+function longestLeaseIn({ owner }: LeaseRecord): number {
+  const terms = parseOwner(owner)?.terms;
+  if (terms) return longestLeaseOf(terms);
+  return owner ? longestLikelyTtlMs : 0;
 }
 
-function describeLongLeases(long: readonly Taken[], ownTtlMs: number, taker: string): string | undefined {
+function describeLongLeases(long: readonly Taken[]): string | undefined {
   if (long.length === 0) return undefined;
   const latestMs = Math.max(...long.map(({ boundMs }) => boundMs));
   return (
-    `The lease on ${describeSlots(long)} runs until ${describeTime(latestMs)}: its ` +
-    `holder has a longer ttlMs than this ${taker}'s ${ownTtlMs}. If that holder has crashed, try again after that time.`
+    `There is a long lease on ${describeSlots(long)}, whose holder may be minting even if it has stopped renewing. ` +
+    `Unless it is renewed, it comes free after ${describeTime(latestMs)}.`
   );
 }
 

@@ -67,10 +67,10 @@ export class StoreContact {
     }
   }
 
-  /** One try, whose failure is no trouble. False if the store did not answer. */
-  *tell(request: LeaseRequest): Steps<boolean> {
+  /** One try, whose failure is no trouble. */
+  *tryOnce(request: LeaseRequest): Steps<LeaseReply | undefined> {
     const outcome = yield { store: this.#setup.store, request };
-    return outcome !== undefined && 'reply' in outcome;
+    return outcome && 'reply' in outcome ? this.#heed(outcome.reply) : undefined;
   }
 
   /** Splits what is to be written into requests. */

@@ -2,16 +2,16 @@
 import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, warningOf, withReason } from '../../errors.js';
 import { HolderDriver } from '../../lease/clients/holder/driver.js';
-import type { StoreAddress } from '../../lease/protocol/records.js';
+import type { RecordStore, StoreAddress } from '../../lease/protocol/records.js';
 import { openStore } from '../../lease/stores/open.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
-import { keepAlive, Stopwatch } from '../../waiting.js';
+import { Alarm, keepAlive, nextTurn, Stopwatch } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp, noLease, poolClosed } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';
 import type { PoolPlan } from '../options.js';
-import { type DispatcherLink, leaseIsOverdue } from '../reader/dispatcher-link.js';
+import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
 import { longestWaitMs } from '../reader/merger.js';
 import { createHolder } from './lease-holder.js';
 import { Threads } from './threads.js';
@@ -32,6 +32,10 @@ function releaseAll(): void {
   for (const dispatcher of running) dispatcher.releaseAtExit();
 }
 
+function restAll(): void {
+  for (const dispatcher of running) void dispatcher.restBeforeExit();
+}
+
 export class Dispatcher implements DispatcherLink {
   readonly id = `${Math.random()}${Math.random()}`;
   readonly control: Control;
@@ -40,7 +44,12 @@ export class Dispatcher implements DispatcherLink {
   storeAddress: StoreAddress | undefined;
   readonly #plan: PoolPlan;
   readonly #warn: Warn;
+  #store: RecordStore | undefined;
   #driver: HolderDriver | undefined;
+  /** How often the event loop has run out of work since the lease was last given back. */
+  #idleCount = 0;
+  /** In monotonic time. */
+  #nextRestMs = 0;
   #closed: Promise<void> | undefined;
 
   constructor(plan: PoolPlan, memory: PoolMemory) {
@@ -60,6 +69,7 @@ export class Dispatcher implements DispatcherLink {
   }
 
   tendLease(blocking: boolean): boolean {
+    useLongLease(this.control);
     const boundMs = this.control.grant.boundMs();
     // An async call leaves the disk to the event loop, unless it would otherwise have to wait.
     const lapsed = Number.isFinite(boundMs) && boundMs < this.control.nowMs();
@@ -77,7 +87,9 @@ export class Dispatcher implements DispatcherLink {
     const control = this.control;
     this.#startOrThrow();
     if (!control.grant.covers(control.currentTick())) this.tendLease(true);
-    if (!control.grant.covers(control.currentTick())) throw noLease(control, 'The pool is waiting for a lease.');
+    if (control.grant.covers(control.currentTick())) return;
+    control.grant.noteLapseFelt();
+    throw noLease(control, 'The pool is waiting for a lease.');
   }
 
   async ready(): Promise<void> {
@@ -99,6 +111,26 @@ export class Dispatcher implements DispatcherLink {
     this.#driver?.stopSync();
   }
 
+  /**
+   * Gives a network lease back when the process is about to end by itself, since `exit` is too late for a request.
+   * If other work then keeps the process alive and wants IDs, the pool takes a lease anew.
+   */
+  async restBeforeExit(): Promise<void> {
+    const { control } = this;
+    const store = this.#store;
+    // Rests are spaced out, or a listener that wants an ID at every `beforeExit` would keep the process alive for ever.
+    if (!store || store.sendSync || control.clock.monotonicMs() < this.#nextRestMs) return;
+    // One more turn lets the program's own listeners, and whatever they start, finish first.
+    if (this.#idleCount++ === 0) return nextTurn();
+    this.#idleCount = 0;
+    this.#nextRestMs = Number.POSITIVE_INFINITY;
+    control.grant.collectLapseFelt();
+    await keepAlive(this.#driver?.stop() ?? nextTurn());
+    while (!control.isClosed() && !control.grant.collectLapseFelt()) await new Alarm().sleep(longestWaitMs);
+    this.#nextRestMs = control.clock.monotonicMs() + control.settings.ttlMs / 3;
+    if (!control.isClosed()) this.#hold(store);
+  }
+
   /** `start`, for a call that a closed pool refuses. */
   #startOrThrow(): void {
     if (this.control.isClosed()) throw poolClosed();
@@ -112,12 +144,18 @@ export class Dispatcher implements DispatcherLink {
     const store = openStore(lease, settings.geometry, settings.maxBorrowMs);
     this.threads.open();
     this.storeAddress = store.address;
-    this.#driver = new HolderDriver(createHolder(control, lease, store, this.#warn), store, lease.ttlMs);
-    if (running.size === 0) process.on('exit', releaseAll);
+    this.#hold(store);
+    if (running.size === 0) process.on('exit', releaseAll).on('beforeExit', restAll);
     running.add(this);
     localDispatchers().set(this.id, this);
     this.#warnOfSetup(nowTick);
     void this.#watchClock();
+  }
+
+  #hold(store: RecordStore): void {
+    const { lease } = this.#plan;
+    this.#store = store;
+    this.#driver = new HolderDriver(createHolder(this.control, lease, store, this.#warn), store, lease.ttlMs);
   }
 
   async #waitUntilReady(): Promise<void> {
@@ -148,8 +186,9 @@ export class Dispatcher implements DispatcherLink {
     if (!this.#driver) return;
     running.delete(this);
     localDispatchers().delete(this.id);
-    if (running.size === 0) process.off('exit', releaseAll);
+    if (running.size === 0) process.off('exit', releaseAll).off('beforeExit', restAll);
     await Promise.all([this.#driver.stop(), this.threads.stop()]);
+    await this.#store?.close?.();
   }
 
   async #watchClock(): Promise<void> {
@@ -158,6 +197,8 @@ export class Dispatcher implements DispatcherLink {
       const { count, lastMs } = clock.steps();
       if (count > seen) this.#warn(withReason('clock-stepped-back', clockBackwards(lastMs, settings.clockToleranceMs)));
       seen = count;
+      // The step may have set a jump right.
+      this.#driver?.nudge();
       await clock.watchSteps(seen);
     }
   }

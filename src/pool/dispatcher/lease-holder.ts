@@ -1,6 +1,8 @@
 // Joins the lease protocol to a pool's shared memory.
 import { warningOf } from '../../errors.js';
-import { Holder, type Mint } from '../../lease/clients/holder/holder.js';
+import { lastValueOf } from '../../layout/geometry.js';
+import { Holder } from '../../lease/clients/holder/holder.js';
+import type { Mint } from '../../lease/clients/holder/mint.js';
 import type { LeasePlan } from '../../lease/lease.js';
 import { newOwner } from '../../lease/protocol/owner.js';
 import type { RecordStore } from '../../lease/protocol/records.js';
@@ -22,6 +24,8 @@ export function createHolder(control: Control, lease: LeasePlan, store: RecordSt
     among: lease.among,
     backfillRoomFrom: lease.backfillRoomFrom,
     ttlMs: lease.ttlMs,
+    mayBeLong: lease.mayBeLong,
+    lastWorkerId: lastValueOf(geometry, 'worker'),
     maxBorrowMs,
     clockToleranceMs,
     store,
@@ -49,12 +53,16 @@ export function mintOf(control: Control): Mint {
       grant.open({ ...opened, firstTick: Math.max(opened.firstTick, control.highestTick() + 1) });
       control.alertAll();
     },
-    extend(boundMs) {
+    extend(boundMs, storedBoundMs) {
       grant.extend(grant.generation(), boundMs, control.nowMs());
+      grant.noteStoredBound(storedBoundMs);
       control.alertAll();
     },
+    trustClock: (offsetMs) => grant.trustClock(offsetMs),
     collectLapseMs: () => grant.collectLapseMs(),
     boundMs: () => grant.boundMs(),
+    storedBoundMs: () => grant.storedBoundMs(),
+    renewedBoundMs: () => grant.renewedBoundMs(),
     frontMs: (nowMs) => control.frontMs(nowMs),
     seal: () => grant.seal(),
     highestTick: () => control.highestTick(),

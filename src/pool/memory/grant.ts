@@ -3,7 +3,8 @@
 // Each take is one generation. The generation word is odd while the grant is open and even while it is sealed, and
 // the rest is rewritten only while sealed. So whoever sees one odd value before and after reading has read one take.
 import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
-import type { Grant } from '../../lease/clients/holder/holder.js';
+import type { Grant } from '../../lease/clients/holder/mint.js';
+import { greatestSkewMs } from '../../lease/protocol/records.js';
 import type { Timeline } from '../../sequence/timeline.js';
 
 const GENERATION = 0;
@@ -12,11 +13,17 @@ const WORKER_COUNT = 2;
 /** A call has gone without IDs since the lease lapsed. */
 const LAPSE_FELT = 3;
 const FIRST_TICK = 2;
-/** The bound in milliseconds, above the generation's low bits: a late extension must not reach the next take. */
+/** The bound for minting, above the generation's low bits: a late extension must not reach the next take. */
 const TAGGED_BOUND = 3;
 const LAPSE_MS = 4;
+/** The bound for minting as the last renewal left it. */
+const RENEWED_BOUND = 5;
+/** What the store last acknowledged to the holder. In a long lease it is far beyond the bound for minting. */
+const STORED_BOUND = 6;
+/** How far the right time is ahead of monotonic time. */
+const CLOCK_OFFSET = 7;
 const tagBits = 10n;
-const ownerAt = 40;
+const ownerAt = 64;
 const ownerBytes = 128;
 const workerIdsAt = ownerAt + ownerBytes;
 
@@ -38,7 +45,7 @@ export class SharedGrant {
   constructor(buffer: SharedArrayBuffer, timeline: Timeline) {
     this.#timeline = timeline;
     this.#words = new Int32Array(buffer, 0, 4);
-    this.#cells = new BigInt64Array(buffer, 0, 5);
+    this.#cells = new BigInt64Array(buffer, 0, 8);
     this.#owner = Buffer.from(buffer, ownerAt, ownerBytes);
     this.#workerIds = new Float64Array(buffer, workerIdsAt);
   }
@@ -51,6 +58,8 @@ export class SharedGrant {
     Atomics.store(this.#words, WORKER_COUNT, workerIds.length);
     Atomics.store(this.#words, LAPSE_FELT, 0);
     storeNumber(this.#cells, FIRST_TICK, firstTick);
+    storeNumber(this.#cells, RENEWED_BOUND, boundMs);
+    storeNumber(this.#cells, STORED_BOUND, boundMs);
     Atomics.store(this.#cells, TAGGED_BOUND, tagged(boundMs, generation));
     Atomics.store(this.#words, GENERATION, generation);
   }
@@ -88,12 +97,46 @@ export class SharedGrant {
     return Number(Atomics.load(this.#cells, TAGGED_BOUND) >> tagBits);
   }
 
+  renewedBoundMs(): number {
+    return Math.min(this.boundMs(), loadNumber(this.#cells, RENEWED_BOUND));
+  }
+
+  /** Like `boundMs`, earlier than any time while sealed. */
+  storedBoundMs(): number {
+    const boundMs = this.boundMs();
+    return Number.isFinite(boundMs) ? Math.max(boundMs, loadNumber(this.#cells, STORED_BOUND)) : boundMs;
+  }
+
+  /** Only the dispatcher, and only after `extend`, which first rules out the ticks of a lapse. */
+  noteStoredBound(boundMs: number): void {
+    raiseNumber(this.#cells, STORED_BOUND, boundMs);
+  }
+
+  trustClock(offsetMs: number): void {
+    storeNumber(this.#cells, CLOCK_OFFSET, Math.floor(offsetMs));
+  }
+
+  /** Moves the bound for minting toward the stored bound, unless the clock has jumped ahead. True if it tried. */
+  useLongLease(wantedMs: number, nowMs: number, monotonicMs: number): boolean {
+    const generation = this.generation();
+    const boundMs = Math.min(wantedMs, this.storedBoundMs());
+    const hasJumped = nowMs - monotonicMs > loadNumber(this.#cells, CLOCK_OFFSET) + greatestSkewMs;
+    if (hasJumped || boundMs <= this.boundMs()) return false;
+    this.#raiseBound(generation, boundMs);
+    return true;
+  }
+
   firstTick(): number {
     return loadNumber(this.#cells, FIRST_TICK);
   }
 
   noteLapseFelt(): void {
     Atomics.store(this.#words, LAPSE_FELT, 1);
+  }
+
+  /** Whether a call has gone without IDs since this was last asked. */
+  collectLapseFelt(): boolean {
+    return Atomics.exchange(this.#words, LAPSE_FELT, 0) === 1;
   }
 
   /** The length of a lapse that has ended and that a call felt. Gives 0 the second time. */
@@ -107,12 +150,17 @@ export class SharedGrant {
     const resumesMs = Math.min(nowMs, boundMs + this.#timeline.tickMs);
     const lapseMs = resumesMs - this.boundMs();
     if (this.generation() !== generation) return;
-    const felt = Atomics.exchange(this.#words, LAPSE_FELT, 0) === 1;
+    const felt = this.collectLapseFelt();
     if (lapseMs > 0) {
       // A store that lost writes may have lent the gap to someone else.
       raiseNumber(this.#cells, FIRST_TICK, this.#timeline.tickAt(resumesMs));
       if (felt) raiseNumber(this.#cells, LAPSE_MS, lapseMs);
     }
+    raiseNumber(this.#cells, RENEWED_BOUND, boundMs);
+    this.#raiseBound(generation, boundMs);
+  }
+
+  #raiseBound(generation: number, boundMs: number): void {
     const wanted = tagged(boundMs, generation);
     for (;;) {
       const seen = Atomics.load(this.#cells, TAGGED_BOUND);

@@ -2,12 +2,12 @@
 import { loadNumber } from '../../atomics.js';
 import { systemTime, type TimeSource } from '../../sequence/clock.js';
 
-/** Two shared cells: an offset in milliseconds, and a time at which the clock is frozen, or 0 if it runs. */
+/** Three shared cells: the wall clock's offset, the time at which it is frozen or 0, and monotonic time's offset. */
 export type ClockScript = BigInt64Array;
 
 export function scriptedTime(clockScript: ClockScript): TimeSource {
   return {
-    ...systemTime,
+    monotonicMs: () => systemTime.monotonicMs() + loadNumber(clockScript, 2),
     wallMs: () => (loadNumber(clockScript, 1) || systemTime.wallMs()) + loadNumber(clockScript, 0),
   };
 }

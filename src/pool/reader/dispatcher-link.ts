@@ -1,6 +1,6 @@
 // What a reader can ask of its pool's dispatcher, and how that is done from another thread.
 
-import { isRenewalOverdue } from '../../lease/clients/holder/renewal.js';
+import { isRenewalOverdue, renewalDueInMs } from '../../lease/clients/holder/mint.js';
 import type { StoreAddress } from '../../lease/protocol/records.js';
 import { identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
 import { renewAt } from '../../lease/stores/host/renew-at.js';
@@ -17,7 +17,16 @@ export interface DispatcherLink {
 
 /** Also true while there is no lease. */
 export function leaseIsOverdue(control: Control, nowMs: number): boolean {
-  return isRenewalOverdue(control.grant.boundMs(), control.frontMs(nowMs), control.settings.ttlMs);
+  return isRenewalOverdue(control.grant.renewedBoundMs(), control.frontMs(nowMs), control.settings.ttlMs);
+}
+
+/** What any thread does in place of a renewal, for as long as a long lease runs. */
+export function useLongLease(control: Control): void {
+  const { grant, clock, settings } = control;
+  const nowMs = control.nowMs();
+  const frontMs = control.frontMs(nowMs);
+  if (renewalDueInMs(grant.boundMs(), frontMs, settings.ttlMs) > 0) return;
+  if (grant.useLongLease(frontMs + settings.ttlMs, nowMs, clock.monotonicMs())) control.alertAll();
 }
 
 /** The dispatcher's thread may be busy, blocked or gone, so this renews the lease itself where the store allows. */
@@ -40,6 +49,7 @@ export class RemoteDispatcher implements DispatcherLink {
   tendLease(): boolean {
     const control = this.#control;
     const { clock, grant, settings } = control;
+    useLongLease(control);
     const nowMs = control.nowMs();
     if (!this.#storeAddress || clock.monotonicMs() < this.#nextTryMs) return true;
     const held = leaseIsOverdue(control, nowMs) && grant.read();

@@ -1,19 +1,30 @@
 // Notices a clock that has jumped ahead, so that a holder checks it against the store's before it writes a bound.
 //
 // Between checks only this machine's clocks are compared. So a store whose own clock goes wrong stops no running pool.
+// An offset is how far a time is ahead of monotonic time: it stays the same until the clock jumps.
+import { type FlakepoolError, warningOf } from '../../../errors.js';
 import type { Clock } from '../../../sequence/clock.js';
+import { describeTime } from '../../../sequence/timeline.js';
 import { type Survey, smallestJumpMs } from '../../protocol/survey.js';
+import type { Mint } from './mint.js';
 
 interface ClockSetup {
   readonly clock: Clock;
   readonly clockToleranceMs: number;
-  readonly mint: { frontMs(nowMs: number): number };
+  readonly mint: Mint;
+  warn(warning: FlakepoolError): void;
 }
+
+/** Starting over makes IDs fall once, so a pool would rather fail for this long while the clock catches up. */
+const bearableStallMs = 10_000;
 
 export class ClockWatch {
   readonly #setup: ClockSetup;
-  /** The furthest ahead of monotonic time that ID time has been accepted. */
+  /** The highest offset that has been accepted. */
   #offsetMs = Number.NEGATIVE_INFINITY;
+  #storeHasClock = false;
+  /** The offset before a jump that was accepted only because the store has no clock to check it against. */
+  #offsetBeforeJumpMs: number | undefined;
 
   constructor(setup: ClockSetup) {
     this.#setup = setup;
@@ -34,23 +45,75 @@ export class ClockWatch {
     return this.#setup.clock.monotonicMs();
   }
 
-  /** True of a time that the store's clock has yet to vouch for, and so of any time before the first survey. */
+  /** True of a time that has yet to be accepted, and so of any time before the first survey. */
   hasJumped(timeMs: number): boolean {
     return timeMs - this.monotonicMs() > this.#offsetMs + smallestJumpMs;
   }
 
   /** Believes the clock as a survey found it. */
   accept({ localMs, storeTimeMs }: Survey): void {
-    const { clock, mint } = this.#setup;
-    this.#raise(storeTimeMs === undefined ? Number.POSITIVE_INFINITY : localMs);
-    if (!this.hasJumped(this.nowMs())) return;
-    // ID time never goes back by itself, so after a jump that was set right it is still ahead.
-    const frontMs = mint.frontMs(localMs);
-    clock.rewind(frontMs);
-    this.#raise(frontMs);
+    this.#storeHasClock = storeTimeMs !== undefined;
+    if (this.#storeHasClock) {
+      this.#raiseOffset(localMs);
+      this.undoJump();
+      return;
+    }
+    const nowMs = this.nowMs();
+    const jumpMs = nowMs - this.monotonicMs() - this.#offsetMs;
+    if (Number.isFinite(jumpMs) && jumpMs > this.#largestStepMs()) {
+      this.#offsetBeforeJumpMs ??= this.#offsetMs;
+      this.#setup.warn(clockJumped(jumpMs, nowMs));
+    }
+    this.#raiseOffset(nowMs);
   }
 
-  #raise(timeMs: number): void {
-    this.#offsetMs = Math.max(this.#offsetMs, timeMs - this.monotonicMs());
+  /**
+   * ID time never goes back by itself, so after a jump that was set right it is still ahead. This sets it back, if the
+   * store's clock kept the jump out of IDs. It needs no request, and so works in an outage.
+   */
+  undoJump(): boolean {
+    const { clock, mint } = this.#setup;
+    const wallMs = this.wallMs();
+    if (!this.#storeHasClock || this.hasJumped(wallMs) || !this.hasJumped(this.nowMs())) return false;
+    const frontMs = mint.frontMs(wallMs);
+    clock.rewind(frontMs);
+    this.#raiseOffset(frontMs);
+    return true;
   }
+
+  /** The clock has come back from a jump that got into the bounds, and perhaps into IDs. */
+  mustStartOver(): boolean {
+    const { clock, clockToleranceMs } = this.#setup;
+    if (this.#offsetBeforeJumpMs === undefined) return false;
+    const isBack = this.wallMs() - this.monotonicMs() >= this.#offsetBeforeJumpMs - this.#largestStepMs();
+    return isBack && clock.behindMs > clockToleranceMs + bearableStallMs;
+  }
+
+  /** Only while no lease is held. */
+  startOver(): void {
+    const { clock, mint } = this.#setup;
+    const wallMs = this.wallMs();
+    clock.rewind(mint.frontMs(wallMs));
+    this.#offsetMs = Number.NEGATIVE_INFINITY;
+    this.#offsetBeforeJumpMs = undefined;
+  }
+
+  /** A pool rides out the correction of a jump up to this size. */
+  #largestStepMs(): number {
+    return Math.max(this.#setup.clockToleranceMs, smallestJumpMs);
+  }
+
+  #raiseOffset(timeMs: number): void {
+    this.#offsetMs = Math.max(this.#offsetMs, timeMs - this.monotonicMs());
+    this.#setup.mint.trustClock(this.#offsetMs);
+  }
+}
+
+function clockJumped(jumpMs: number, nowMs: number): FlakepoolError {
+  return warningOf(
+    'clock-skewed',
+    `This machine's clock jumped ${Math.round(jumpMs / 1000)} s ahead, to ${describeTime(nowMs)}, and the lease store ` +
+      'has no clock to check it against. New IDs carry that time. If the machine only slept, all is well. If the clock ' +
+      'is wrong, set it right: the pool then goes on under other worker IDs.',
+  );
 }

@@ -7,15 +7,15 @@ export function leaseLapsed(forMs: number): FlakepoolError {
   return warningOf(
     'lease-lapsed',
     `The lease had lapsed for ${forMs} ms and is now renewed. Unless the clock jumped forward, the process was ` +
-      'paused or the store was down: if that is usual, raise ttlMs.',
+      'paused or the store was down: if that is usual, see "Outages" in the deployment manual.',
   );
 }
 
 const adviceOnLoss = {
-  lapsed: 'If this process often pauses past its lease, raise ttlMs.',
+  lapsed: 'If this process often pauses past its lease, see "Outages" in the deployment manual.',
   forgotten: 'The store had forgotten it.',
   unknown:
-    "It had not run out by this machine's clock: check that the clocks agree, and that the store keeps its writes.",
+    'It had not run out. Unless it was moved or cleared, check that the clocks agree, and that the store keeps its writes.',
 };
 
 export function leaseLost(workerIds: readonly number[], cause: keyof typeof adviceOnLoss): FlakepoolError {

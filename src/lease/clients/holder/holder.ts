@@ -21,37 +21,16 @@ import { longestPauseMs, StoreContact, type Trouble } from '../../protocol/store
 import { type Survey, survey, surveyOnce, widestSurvey } from '../../protocol/survey.js';
 import { ClockWatch } from './clock-watch.js';
 import { leaseLapsed, leaseLost, writesLost } from './holder-errors.js';
-import { renewalDueInMs } from './renewal.js';
-
-/** One take's right to mint. */
-export interface Grant {
-  readonly owner: string;
-  /** In ascending order. */
-  readonly workerIds: readonly number[];
-  readonly firstTick: number;
-  readonly boundMs: number;
-}
-
-/** The minting that a holder governs. */
-export interface Mint {
-  open(grant: Grant): void;
-  /** Raises the bound to one that the store acknowledged. */
-  extend(boundMs: number): void;
-  /** For how long the lease had lapsed when it was last extended, by anyone. Gives 0 the second time. */
-  collectLapseMs(): number;
-  boundMs(): number;
-  /** The later of `nowMs` and the last tick minted. */
-  frontMs(nowMs: number): number;
-  /** After this, no tick above `highestTick()` is published. */
-  seal(): void;
-  highestTick(): number;
-}
+import { LeaseLength, plentyFor } from './lease-length.js';
+import { isRenewalOverdue, type Mint, renewalDueInMs } from './mint.js';
 
 export interface HolderSetup extends Terms {
   /** What to take instead of `count` when fewer than half of the worker IDs are free. Default: `count`. */
   readonly crowdedCount?: number;
   /** Worker IDs from this one up are left to backfills until the rest run short. */
   readonly backfillRoomFrom?: number;
+  /** The lease is over a network, and was given no `ttlMs`. */
+  readonly mayBeLong?: boolean;
   readonly store: RecordStore;
   readonly clock: Clock;
   readonly mint: Mint;
@@ -62,7 +41,6 @@ export interface HolderSetup extends Terms {
     leave(workerId: number, lastTick: number): void;
   };
   newOwner(terms: TakeTerms): string;
-  random(): number;
   /** `undefined` when the trouble is over. */
   report(trouble: Trouble | undefined): void;
   warn(warning: FlakepoolError): void;
@@ -70,13 +48,21 @@ export interface HolderSetup extends Terms {
 
 interface Take {
   readonly claim: Claim;
-  readonly takenAtMs: number;
+  readonly terms: TakeTerms;
   /** How many worker IDs make it whole. */
   readonly wanted: number;
   /** The worker IDs that are entered with the neighbours: those won, and those being asked for. */
   readonly entered: Set<number>;
+  /** When the store was last seen to have the records. */
+  wholeAtMs: number;
   /** The last bound that the store was seen to have lost. */
   forgottenBoundMs?: number;
+}
+
+interface Held {
+  readonly storedBoundMs: number;
+  /** The bound for minting. */
+  readonly boundMs: number;
 }
 
 const firstSample = 32;
@@ -91,7 +77,7 @@ export class Holder {
   readonly #time: ClockWatch;
   #take: Take | undefined;
   /** What `abandon` last ended, if that was minting. */
-  #ended: { readonly take: Take; readonly heldUntilMs: number; readonly boundsMs: readonly number[] } | undefined;
+  #ended: { readonly take: Take; readonly held: Held; readonly boundsMs: readonly number[] } | undefined;
 
   constructor(setup: HolderSetup) {
     this.#setup = setup;
@@ -103,8 +89,9 @@ export class Holder {
   *run(): Steps<never> {
     for (;;) {
       const take = yield* this.#acquire();
-      yield* this.#keep(take);
+      if (take) yield* this.#keep(take);
       yield* this.#giveBack();
+      if (this.#time.mustStartOver()) this.#time.startOver();
     }
   }
 
@@ -114,27 +101,28 @@ export class Holder {
     const take = this.#take;
     if (!take) return undefined;
     this.#take = undefined;
-    const heldUntilMs = mint.boundMs();
+    const held = this.#held();
     mint.seal();
     const lastTick = mint.highestTick();
     for (const workerId of take.entered) neighbours.leave(workerId, lastTick);
     const request = take.claim.releaseOf(take.claim.asked, timeline.startOf(lastTick));
-    this.#ended = Number.isFinite(heldUntilMs) ? { take, heldUntilMs, boundsMs: request.boundsMs } : undefined;
+    this.#ended = Number.isFinite(held.boundMs) ? { take, held, boundsMs: request.boundsMs } : undefined;
     return request;
   }
 
   /** Takes the reply to `abandon`'s request, which is the last chance to learn that the store lost the lease. */
   released({ before }: LeaseReply): void {
     if (!this.#ended || !before) return;
-    const { take, heldUntilMs, boundsMs } = this.#ended;
+    const { take, held, boundsMs } = this.#ended;
     // A client that reconnects may send the release again, which then finds its own work.
     if (before.some((record, index) => record?.owner === null && record.boundMs === boundsMs[index])) return;
     const recordOf = new Map(take.claim.asked.map(({ identity }, index) => [identity, before[index]]));
     const found = take.claim.won.map(({ identity }) => recordOf.get(identity));
-    this.#checkWritesKept(take, found, heldUntilMs, this.#time.nowMs() <= heldUntilMs);
+    this.#checkWritesKept(take, found, held, this.#time.nowMs());
   }
 
-  *#acquire(): Steps<Take> {
+  /** Gives nothing if the pool must start over. */
+  *#acquire(): Steps<Take | undefined> {
     const { count, crowdedCount = count, among, timeline, random, report } = this.#setup;
     const { backfillRoomFrom = Number.POSITIVE_INFINITY } = this.#setup;
     // The backfills' room comes last. Before it comes a lease that was never given back: its holder may only be paused.
@@ -143,13 +131,13 @@ export class Holder {
     let shortage: Shortage | undefined;
     // A small sample is enough where nearly all are free, and it keeps a pool's start short.
     let sampleSize = Math.max(firstSample, 2 * count);
-    for (let round = 0; ; round++) {
-      const { candidates, full } = yield* this.#survey(sampleSize);
+    for (let round = 0; !this.#time.mustStartOver(); round++) {
+      const { candidates, full, mayForget } = yield* this.#survey(sampleSize);
       const nowMs = this.#time.nowMs();
       if (this.#time.hasJumped(nowMs)) continue;
       // A take in parts keeps to the time that its token states. If ID time has been set back since, it keeps to the
       // present too, since a rival's lease may still run.
-      const freeAtMs = Math.min(this.#take?.takenAtMs ?? nowMs, nowMs);
+      const freeAtMs = Math.min(this.#take?.terms.takenAtMs ?? nowMs, nowMs);
       const free = candidates.filter(({ record }) => isFree(record, timeline, freeAtMs));
       const onOffer = candidates.filter(({ record }) => !reservedFor(record)).length;
       const hasRoom = free.length >= Math.max(count, full ? 0 : onOffer / 2);
@@ -163,7 +151,9 @@ export class Holder {
       }
       if (free.length >= needed) {
         free.sort((a, b) => rankOf(a) - rankOf(b));
-        const take = yield* this.#claim(free.slice(0, needed), wanted, nowMs);
+        this.#take ??= this.#newTake(wanted, nowMs, !mayForget);
+        const take = this.#take;
+        yield* this.#claim(take, free.slice(0, needed), nowMs);
         if (take.claim.won.length < wanted) continue;
         this.#open(take.claim);
         return take;
@@ -175,11 +165,12 @@ export class Holder {
         shortage ??= new Shortage({ ...this.#setup, count: crowdedCount }, this.#contact);
         const freeSet = new Set(free);
         const taken = candidates.filter((candidate) => !freeSet.has(candidate));
-        const trouble = shortage.assess(free.length, taken, nowMs);
+        const trouble = yield* shortage.assess(free.length, taken, nowMs);
         report(full ? { ...trouble, error: withReason('store-refused', full) } : trouble);
       }
       yield* this.#contact.yieldToRivals(round, random());
     }
+    return undefined;
   }
 
   /** Reads a random sample of the worker IDs on offer. */
@@ -196,15 +187,20 @@ export class Holder {
     return { ...found, candidates: found.candidates.filter(isOnOffer) };
   }
 
-  *#claim(chosen: Candidate[], wanted: number, nowMs: number): Steps<Take> {
-    const { ttlMs, neighbours, newOwner } = this.#setup;
-    this.#take ??= {
-      claim: new Claim(this.#contact, newOwner({ takenAtMs: nowMs, ttlMs })),
-      takenAtMs: nowMs,
+  #newTake(wanted: number, takenAtMs: number, storeKeepsWrites: boolean): Take {
+    const { count, among, ttlMs, mayBeLong, newOwner } = this.#setup;
+    const terms = { takenAtMs, ttlMs, mayBeLong: mayBeLong && storeKeepsWrites && among.size >= plentyFor(count) };
+    return {
+      claim: new Claim(this.#contact, newOwner(terms)),
+      terms,
       wanted,
       entered: new Set(),
+      wholeAtMs: takenAtMs,
     };
-    const take = this.#take;
+  }
+
+  *#claim(take: Take, chosen: Candidate[], nowMs: number): Steps<void> {
+    const { ttlMs, neighbours } = this.#setup;
     for (const { workerId } of chosen) {
       take.entered.add(workerId);
       neighbours.enter(workerId);
@@ -213,7 +209,6 @@ export class Holder {
       take.entered.delete(workerId);
       neighbours.leave(workerId, noTick);
     }
-    return take;
   }
 
   #open({ owner, won, boundMs }: Claim): void {
@@ -225,73 +220,87 @@ export class Holder {
     report(undefined);
   }
 
-  /** Renews until a worker ID turns out to be lost. */
+  /** Renews until a worker ID turns out to be lost, or the pool must start over. */
   *#keep(take: Take): Steps<void> {
-    const { ttlMs, maxBorrowMs, mint, report, warn } = this.#setup;
-    const { owner, won } = take.claim;
-    const identities = identitiesIn(won);
-    // Borrowing brings a renewal forward. Where it could use up much of the lease, look before one is due.
-    const lookEveryMs = maxBorrowMs > ttlMs / 3 ? Math.min(ttlMs / 6, longestPauseMs) : longestIdleMs;
-    for (;;) {
+    const { ttlMs, maxBorrowMs, mint, warn } = this.#setup;
+    const length = new LeaseLength(this.#setup, this.#contact, take.terms.mayBeLong ?? false);
+    // Borrowing brings a renewal forward. Where it could use up much of the lease, wake before one is due.
+    const longestWaitMs = maxBorrowMs > ttlMs / 3 ? Math.min(ttlMs / 6, longestPauseMs) : longestIdleMs;
+    while (!this.#time.mustStartOver()) {
       const lapseMs = mint.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
       const nowMs = this.#time.nowMs();
-      if (this.#time.hasJumped(nowMs)) {
-        const found = yield* surveyOnce(this.#contact, won);
-        if (!found) continue;
-        this.#time.accept(found);
-        report(undefined);
-        continue;
-      }
-      const [heldUntilMs, frontMs] = [mint.boundMs(), mint.frontMs(nowMs)];
-      const dueMs = renewalDueInMs(heldUntilMs, frontMs, ttlMs);
-      if (dueMs > 0) {
-        yield { waitMs: Math.min(dueMs, lookEveryMs) };
-        continue;
-      }
-      const reply = yield* this.#contact.askOnce(renewal(owner, identities, heldUntilMs, nowMs, frontMs + ttlMs));
-      if (!reply) continue;
-      const answeredAtMs = this.#time.nowMs();
-      const ran = nowMs <= heldUntilMs;
-      if (reply.before) this.#checkWritesKept(take, reply.before, heldUntilMs, ran);
-      // It would look like a lapse that lasts until the wrong time.
-      if (this.#time.hasJumped(answeredAtMs)) continue;
-
-      const lapsed = answeredAtMs > mint.boundMs();
-      const boundMs = acknowledgedBound(reply, owner);
-      // A pool that does not heed the quarantine may be minting already.
-      const hasRival = reply.records.some(
-        (record) => record?.owner && record.owner !== owner && record.boundMs > nowMs,
-      );
-      if (reply.quarantinedForMs && !hasRival && (boundMs === undefined || boundMs <= mint.boundMs() || lapsed)) {
-        yield* this.#contact.sitOut(reply);
-      } else if (boundMs === undefined) {
-        const lost = won.filter((_, index) => reply.records[index]?.owner !== owner);
-        const cause = take.forgottenBoundMs === heldUntilMs ? 'forgotten' : lapsed ? 'lapsed' : 'unknown';
-        return warn(leaseLost(workerIdsIn(lost), cause));
-      } else {
-        mint.extend(boundMs);
-        report(undefined);
-      }
+      const [renewedBoundMs, frontMs] = [mint.renewedBoundMs(), mint.frontMs(nowMs)];
+      const waitMs = Math.min(renewalDueInMs(renewedBoundMs, frontMs, ttlMs), length.untilLookMs(), longestWaitMs);
+      if (this.#time.hasJumped(nowMs)) yield* this.#checkClock(take);
+      else if (waitMs > 0) yield { waitMs };
+      else if (length.untilLookMs() <= 0 && !isRenewalOverdue(renewedBoundMs, frontMs, ttlMs))
+        yield* length.look(nowMs);
+      else if (!(yield* this.#renew(take, nowMs, frontMs, length.lengthMs()))) return;
     }
   }
 
+  *#checkClock({ claim }: Take): Steps<void> {
+    const found = this.#time.undoJump() ? undefined : yield* surveyOnce(this.#contact, claim.won);
+    if (!found) return;
+    this.#time.accept(found);
+    this.#setup.report(undefined);
+  }
+
+  /** One try. False if a worker ID is lost. */
+  *#renew(take: Take, nowMs: number, frontMs: number, lengthMs: number): Steps<boolean> {
+    const { ttlMs, mint, report, warn } = this.#setup;
+    const { owner, won } = take.claim;
+    const held = this.#held();
+    // Every renewal raises the bound: that is how lost writes show, and how an operator sees that the pool runs.
+    const wantedMs = Math.max(frontMs + lengthMs, held.storedBoundMs + 1);
+    const reply = yield* this.#contact.askOnce(renewal(owner, identitiesIn(won), held.storedBoundMs, nowMs, wantedMs));
+    if (!reply) return true;
+    const answeredAtMs = this.#time.nowMs();
+    if (reply.before) this.#checkWritesKept(take, reply.before, held, nowMs);
+    // It would look like a lapse that lasts until the wrong time.
+    if (this.#time.hasJumped(answeredAtMs)) return true;
+
+    const lapsed = answeredAtMs > mint.storedBoundMs();
+    const storedMs = acknowledgedBound(reply, owner);
+    // A pool that does not heed the quarantine may be minting already.
+    const hasRival = reply.records.some((record) => record?.owner && record.owner !== owner && record.boundMs > nowMs);
+    if (reply.quarantinedForMs && !hasRival && (storedMs === undefined || storedMs <= mint.storedBoundMs() || lapsed)) {
+      yield* this.#contact.sitOut(reply);
+    } else if (storedMs === undefined) {
+      const lost = won.filter((_, index) => reply.records[index]?.owner !== owner);
+      const cause = take.forgottenBoundMs === held.storedBoundMs ? 'forgotten' : lapsed ? 'lapsed' : 'unknown';
+      warn(leaseLost(workerIdsIn(lost), cause));
+      return false;
+    } else {
+      take.wholeAtMs = nowMs;
+      mint.extend(Math.min(storedMs, frontMs + ttlMs), storedMs);
+      report(undefined);
+    }
+    return true;
+  }
+
+  #held(): Held {
+    const { mint } = this.#setup;
+    return { storedBoundMs: mint.storedBoundMs(), boundMs: mint.boundMs() };
+  }
+
   /** `found` has a record for each worker ID won. It warns once for each bound that the store forgot. */
-  #checkWritesKept(take: Take, found: LeaseReply['records'], heldUntilMs: number, runs: boolean): void {
-    const { store, ttlMs, maxBorrowMs, timeline, warn } = this.#setup;
+  #checkWritesKept(take: Take, found: LeaseReply['records'], { storedBoundMs, boundMs }: Held, nowMs: number): void {
+    const { store, timeline, mint, warn } = this.#setup;
     const { won, owner } = take.claim;
-    const forgotten = won.filter((_, index) => showsLostWrite(found[index], owner, heldUntilMs, runs));
-    if (forgotten.length === 0 || take.forgottenBoundMs === heldUntilMs) return;
-    take.forgottenBoundMs = heldUntilMs;
-    // The records were whole when that bound was stored.
-    const wholeAtMs = Math.max(take.takenAtMs, heldUntilMs - ttlMs - maxBorrowMs);
+    const runs = nowMs <= storedBoundMs;
+    const forgotten = won.filter((_, index) => showsLostWrite(found[index], owner, storedBoundMs, runs));
+    if (forgotten.length === 0 || take.forgottenBoundMs === storedBoundMs) return;
+    take.forgottenBoundMs = storedBoundMs;
     // An ID carries the start of its tick.
-    warn(writesLost(store.name, workerIdsIn(forgotten), timeline.startOf(timeline.tickAt(wholeAtMs)), heldUntilMs));
+    const fromMs = timeline.startOf(timeline.tickAt(take.wholeAtMs));
+    warn(writesLost(store.name, workerIdsIn(forgotten), fromMs, Math.max(boundMs, mint.boundMs())));
   }
 
   /** One try is enough: a record that is not released comes free when its bound passes. */
   *#giveBack(): Steps<void> {
     const request = this.abandon();
-    if (request) yield* this.#contact.tell(request);
+    if (request) yield* this.#contact.tryOnce(request);
   }
 }
