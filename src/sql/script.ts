@@ -30,7 +30,7 @@ export function checkSqlLayout(layout: Geometry, layoutName?: string): void {
 export function scriptOf({ name, layout, workerId, fields, spentMs }: ScriptOptions): string {
   const { epoch, tickMs } = layout;
   const identity = identitiesOf(layout, fields)(workerId);
-  const { sequences, helpers, witness, statements, body } = mintingOf(layout, identity, spentMs);
+  const { sequences, helpers, witness, statements, body } = mintingOf(layout, identity, workerId, spentMs);
   const timeShift = shiftOf(layout, 'timestamp');
   // Later scripts read these comments in the functions, so their form can never change.
   const layoutMark = `-- flakepool layout ${familyOf(layout)};`;

@@ -176,7 +176,7 @@ describe.skipIf(!hasPgbouncer)('a table with many writers', () => {
     await crowd.stop();
     const restored = await newDatabase(server, { hasScriptedClock: true });
     await psql(restored.urlFor('migrator'), await dump(database.urlFor('migrator')));
-    await restored.shiftClock(-60_000);
+    await restored.shiftClock(-9000);
     startOn(restored);
     await crowd.goesOn();
     await restored.shiftClock(0);

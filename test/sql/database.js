@@ -6,7 +6,7 @@ import { onTestFinished } from 'vitest';
 import { layouts } from '../../dist/layout/index.js';
 import { scriptOf } from '../../dist/sql/script.js';
 import { blockWith } from '../docs/pages.js';
-import { run } from '../support/process.js';
+import { cliPath, run } from '../support/process.js';
 import { findProgram } from '../support/servers.js';
 
 let made = 0;
@@ -81,6 +81,13 @@ export async function runClient(program, args, input) {
   const { code, stdout, stderr } = await run(path, args, { input });
   if (code !== 0) throw new Error(stderr);
   return stdout;
+}
+
+/** Runs commands of the manual, and rejects if one fails. */
+export async function shell(commands, options) {
+  const programs = `node() { '${process.execPath}' "$@"; }; flakepool() { node '${cliPath}' "$@"; }`;
+  const { code, stderr } = await run('bash', ['-eo', 'pipefail', '-c', `${programs}\n${commands}`], options);
+  if (code !== 0) throw new Error(stderr);
 }
 
 export const psql = (url, input) => runClient('psql', ['-XqAt', '-v', 'ON_ERROR_STOP=1', url], input);

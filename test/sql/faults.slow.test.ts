@@ -41,7 +41,7 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     expect(remainders.size).toBe(8);
   });
 
-  test('waits out a spent tick, and holds no lock meanwhile or after', async () => {
+  test('waits out a spent tick, and keeps no lock after', async () => {
     const layout = narrow(50);
     const { database, client } = await installed(script({ layout }));
     const [watcher, other] = [await database.connect('postgres'), await database.connect()];
@@ -53,9 +53,9 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
 
     await database.stopClockAt(layout.decode(ids.at(-1)).timestamp);
     const waiting = other.mint(5);
-    const state = `SELECT wait_event, (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory') AS locks
-      FROM pg_stat_activity WHERE pid = ${other.processID}`;
-    await expect.poll(async () => (await watcher.query(state)).rows).toEqual([{ wait_event: 'PgSleep', locks: '0' }]);
+    // One caller watches the clock, and holds the only lock. Any other sleeps on that lock.
+    const holders = "SELECT pid FROM pg_locks WHERE locktype = 'advisory'";
+    await expect.poll(() => watcher.column(holders)).toEqual([other.processID]);
     await expect(
       client.query('SET statement_timeout = 150; SELECT flakepool_id() FROM generate_series(1, 5)'),
     ).rejects.toThrow('statement timeout');
@@ -73,7 +73,7 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     expect(increases([...ids, ...(await other.mint(10_000)), ...(await client.mint())])).toBe(true);
   });
 
-  test.each([300, 5000, 86_400_000])('goes on through a step back of %i ms, and returns to the clock', async (ms) => {
+  test.each([300, 9500])('goes on through a step back of %i ms, and returns to the clock', async (ms) => {
     const { database, client } = await installed();
     const ids = await client.mint(5000);
     await database.shiftClock(-ms);
@@ -91,7 +91,7 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     const { database, client } = await installed(script({ layout }));
     const clients = await Promise.all(Array.from({ length: 8 }, () => database.connect()));
     const [first] = await client.mint();
-    await database.shiftClock(-60_000);
+    await database.shiftClock(-9000);
     const startMs = Date.now();
     const ids = (await Promise.all(clients.map((each) => each.mint(10)))).flat();
     const gainedMs = Math.max(...ids.map((id) => layout.decode(id).timestamp)) - layout.decode(first).timestamp;
@@ -99,7 +99,46 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     expect(gainedMs).toBeLessThanOrEqual((Date.now() - startMs) / 2);
   });
 
-  test.each([200, 60_000])('keeps off the past of its worker ID with a clock that is %i ms behind', async (ms) => {
+  test('makes progress with ticks of a second and a lead, under a timeout of less than two ticks', async () => {
+    const { database, client } = await installed(script({ layout: narrow(1000) }));
+    const ids = await client.mint();
+    await database.shiftClock(-9000);
+    await client.query('SET statement_timeout = 300');
+    const failures = new Set();
+    for (const endMs = Date.now() + 20_000; ids.length < 6 && Date.now() < endMs; ) {
+      await client.mint().then(
+        ([id]) => ids.push(id),
+        ({ code }) => failures.add(code),
+      );
+    }
+    expect([ids.length, increases(ids), [...failures]]).toEqual([6, true, ['57014']]);
+  });
+
+  test('refuses a lead of over 10 s from the first call on, until the clock is right again', async () => {
+    const { database, client } = await installed();
+    const ids = await client.mint();
+    await database.stopClockAt(timeOf(ids[0]) - 10_002);
+    await expect(client.mint()).rejects.toMatchObject({
+      code: '55000',
+      message: expect.stringContaining('more than 10 s ahead'),
+    });
+    await database.stopClockAt(timeOf(ids[0]) - 9998);
+    const riding = client.mint();
+    await sleep(50);
+    await database.shiftClock(0);
+    expect(increases([...ids, ...(await riding), ...(await client.mint(5000))])).toBe(true);
+  });
+
+  test('does not let the draws of refused calls add up to a tick that was never logged', async () => {
+    const { database, client } = await installed();
+    await client.mint();
+    await database.shiftClock(-60_000);
+    const counter = "SELECT last_value FROM pg_sequences WHERE sequencename LIKE '%counter'";
+    const refused = () => client.mint().catch(() => client.value(counter));
+    expect(await refused()).toBe(await refused());
+  });
+
+  test.each([200, 9000])('keeps off the past of its worker ID with a clock that is %i ms behind', async (ms) => {
     const database = await newDatabase(server, { hasScriptedClock: true });
     await database.shiftClock(-ms);
     const client = await database.connect();
@@ -199,6 +238,17 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     expect(increases(await client.mint(2))).toBe(true);
   });
 
+  test('goes on past a frozen caller that watches the clock', async () => {
+    const { database, client } = await installed(script({ layout: narrow(50) }), false);
+    const frozen = await database.connect();
+    await frozen.query(
+      `SELECT pg_advisory_lock(${/xact_lock\((.*moved_at.*)\);/.exec(script({ layout: narrow(50) }))[1]})`,
+    );
+    await client.query("SET lock_timeout = '7s'");
+    expect(increases(await client.mint(5))).toBe(true);
+    expect(await client.value('SHOW lock_timeout')).toBe('7s');
+  });
+
   test('carries the present tick again after a crash', async () => {
     const { database, client } = await installed(script(), false);
     await client.mint();
@@ -215,7 +265,7 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     ids.push(...(await client.mint(5000)));
     const restored = await newDatabase(server, { hasScriptedClock: true });
     await psql(restored.urlFor('migrator'), await dump(database.urlFor('migrator'), ...flags));
-    await restored.shiftClock(-30_000);
+    await restored.shiftClock(-9000);
     const successor = await restored.connect();
     await successor.query(script());
     expect(increases([...ids, ...(await successor.mint(10_000))])).toBe(true);

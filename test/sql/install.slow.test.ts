@@ -1,10 +1,12 @@
 // What the script makes, for whom, and what it refuses.
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { defineLayout, layouts } from '../../dist/layout/index.js';
 import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
 import { createRole, increases, manualBlock, newDatabase, psql, script } from './database.js';
 
+const released = readFileSync(new URL('script-0.2.0.sql', import.meta.url), 'utf8');
 const { sonyflake: _, ...leasable } = layouts;
 const custom = (tickMs, bits) => defineLayout({ epoch: '2020-01-01', tickMs, bits });
 const allLayouts = Object.entries({
@@ -73,7 +75,7 @@ describe.skipIf(!hasPostgres)('the script', () => {
     const notices = [];
     for (const client of clients) client.on('notice', ({ message }) => notices.push(message));
     // Ahead of the clock, where only the count keeps IDs apart.
-    const text = script({ spentMs: Date.now() + 60_000 });
+    const text = script({ spentMs: Date.now() + 9000 });
     await Promise.all(clients.map((client) => client.query(text)));
     const [migration, writer] = clients;
     const ids = await writer.mint(10);
@@ -87,6 +89,74 @@ describe.skipIf(!hasPostgres)('the script', () => {
     expect({ increases: increases(ids), notices }).toEqual({ increases: true, notices: [] });
   });
 
+  test("takes over from 0.2.0's script under traffic, and keeps its count, defaults and grants", async () => {
+    await createRole(server, 'app');
+    const database = await newDatabase(server, { hasScriptedClock: true });
+    const owner = await database.connect();
+    await owner.query(`${released} ${manualBlock('CREATE TABLE orders')} ${manualBlock('GRANT EXECUTE')}
+      GRANT INSERT, SELECT ON orders TO app`);
+    const app = await database.connect('app');
+    const insert = async () =>
+      (await app.column('INSERT INTO orders (total) SELECT generate_series(1, 500) RETURNING id')).map(BigInt);
+    const ids = await insert();
+    // Behind the last ID, where only the count keeps IDs increasing.
+    await database.shiftClock(-9000);
+    // The old script again is what a rollback of the application would run.
+    for (const text of [script(), released, script()]) {
+      let isDone = false;
+      const migration = owner.query(text).finally(() => {
+        isDone = true;
+      });
+      while (!isDone) ids.push(...(await insert()));
+      await migration;
+      ids.push(...(await insert()));
+    }
+    expect(increases(ids)).toBe(true);
+    expect(await app.value('SELECT lastval()')).toBe(String(ids.at(-1)));
+  });
+
+  test("does not take over from 0.2.0's script while that mints a year ahead, and names the way out", async () => {
+    const database = await newDatabase(server, { hasScriptedClock: true });
+    const owner = await database.connect();
+    await owner.query(released);
+    await database.shiftClock(365 * 86_400_000);
+    const ids = await owner.mint();
+    await database.shiftClock(0);
+    const { message } = await owner.query(script()).catch((error) => error);
+    expect(increases([...ids, ...(await owner.mint(5000))])).toBe(true);
+    await owner.query(`${/DROP FUNCTION .*/.exec(message)[0]}; ${script({ workerId: 6 })}`);
+    expect(layouts.snowflake.decode((await owner.mint())[0]).timestamp).toBeLessThanOrEqual(Date.now());
+  });
+
+  test("makes lastval() give each connection its own last ID, with no grant but the manual's", async () => {
+    await createRole(server, 'app');
+    const { database, owner } = await installed(script() + manualBlock('GRANT EXECUTE'));
+    const app = await database.connect('app');
+    for (const count of [1, 1, 10_000]) {
+      const [ours, theirs] = [await app.mint(count), await owner.mint(count)];
+      expect(await app.value('SELECT lastval()')).toBe(String(ours.at(-1)));
+      expect(await owner.value('SELECT lastval()')).toBe(String(theirs.at(-1)));
+    }
+  });
+
+  test('leaves lastval() to the later column beside a serial, and currval() to the serial', async () => {
+    const { owner } = await installed(`${script()}
+      CREATE TABLE serial_last (id bigint DEFAULT flakepool_id(), n serial);
+      CREATE TABLE serial_first (n serial, id bigint DEFAULT flakepool_id())`);
+    await owner.query('INSERT INTO serial_last DEFAULT VALUES');
+    expect(await owner.value('SELECT lastval()')).toBe('1');
+    const id = await owner.value('INSERT INTO serial_first DEFAULT VALUES RETURNING id');
+    const currval = (column) => owner.value(`SELECT currval(pg_get_serial_sequence('serial_first', '${column}'))`);
+    expect([await owner.value('SELECT lastval()'), await currval('n'), await currval('id')]).toEqual([id, '1', null]);
+  });
+
+  test('lets none of its sequences be dropped', async () => {
+    const { owner } = await installed();
+    const sequences = await owner.column("SELECT oid::regclass::text FROM pg_class WHERE relkind = 'S'");
+    expect(sequences.length).toBe(5);
+    for (const name of sequences) await expect(owner.query(`DROP SEQUENCE ${name}`)).rejects.toThrow('depend on it');
+  });
+
   test.each([
     ['worker ID', { workerId: 6 }, /worker ID or fields other/],
     ['field', { layout: layouts.twitter, fields: { datacenter: 1 } }, /worker ID or fields other/],
@@ -96,11 +166,11 @@ describe.skipIf(!hasPostgres)('the script', () => {
     const { owner } = await installed();
     await expect(owner.query(script(changes))).rejects.toThrow(message);
     expect(layouts.snowflake.decode((await owner.mint())[0]).worker).toBe(5);
-    expect(await owner.value("SELECT count(*) FROM pg_sequences WHERE schemaname = 'flakepool_state'")).toBe('3');
+    expect(await owner.value("SELECT count(*) FROM pg_sequences WHERE schemaname = 'flakepool_state'")).toBe('5');
   });
 
   test('changes its worker ID as the error advises, and changes back with its count kept', async () => {
-    const spentMs = Date.now() + 60_000;
+    const spentMs = Date.now() + 9000;
     const { owner } = await installed(script({ spentMs }));
     const ids = await owner.mint(5000);
     for (const workerId of [6, 5]) {
@@ -118,7 +188,7 @@ describe.skipIf(!hasPostgres)('the script', () => {
   });
 
   test('gives one count to all functions with one worker ID, whatever their names and schemas', async () => {
-    const spentMs = Date.now() + 60_000;
+    const spentMs = Date.now() + 9000;
     const { owner } = await installed(script({ spentMs }) + script({ spentMs, name: 'second' }));
     await owner.query(`CREATE SCHEMA "Tenant 1"; SET search_path = "Tenant 1"; ${script({ spentMs })} RESET ALL`);
     const calls = 'flakepool_id(), second(), "Tenant 1".flakepool_id()';
@@ -182,7 +252,7 @@ describe.skipIf(!hasPostgres)('the script', () => {
     const { database, owner } = await installed(defaults.join('') + script());
     const anon = await database.connect('anon');
     const sequences = await owner.column("SELECT oid FROM pg_class WHERE relkind = 'S'");
-    expect(sequences.length).toBe(3);
+    expect(sequences.length).toBe(5);
     for (const oid of sequences) {
       await expect(anon.query(`SELECT setval(${oid}, 1)`)).rejects.toThrow('permission denied');
       await expect(anon.query(`SELECT nextval(${oid})`)).rejects.toThrow('permission denied');
@@ -235,7 +305,7 @@ describe.skipIf(!hasPostgres)('the script', () => {
   });
 
   test('keeps its count when a migration tool empties the schema', async () => {
-    const text = script({ spentMs: Date.now() + 60_000 });
+    const text = script({ spentMs: Date.now() + 9000 });
     const { owner } = await installed(text);
     const ids = await owner.mint(5000);
     await owner.query(`DROP SCHEMA public CASCADE; CREATE SCHEMA public; ${text}`);

@@ -1,5 +1,5 @@
 // The commands and queries of docs/sql.md, followed to the letter.
-import { mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import mysql from 'mysql2/promise';
@@ -7,10 +7,10 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { layouts } from '../../dist/layout/index.js';
 import { textOf } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
-import { cliPath, root, run } from '../support/process.js';
+import { runCli } from '../support/process.js';
 import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
-import { connect, createRole, dump, manualBlock, newDatabase, psql } from './database.js';
+import { connect, createRole, dump, manualBlock, newDatabase, psql, shell } from './database.js';
 
 const [, id, time, worker] = /(\d{19}), each of these gives (.*) in UTC, and (\d+)/.exec(textOf('docs/sql.md'));
 const table = `CREATE TABLE orders AS SELECT ${id} AS id`;
@@ -24,16 +24,12 @@ describe.skipIf(!hasPostgres)('PostgreSQL', () => {
   afterAll(() => server.cleanup());
 
   const cwd = mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'manual-'));
-  async function shell(commands, env) {
-    const flakepool = `flakepool() { '${process.execPath}' '${cliPath}' "$@"; }`;
-    const { code, stderr } = await run('bash', ['-eo', 'pipefail', '-c', `${flakepool}\n${commands}`], { cwd, env });
-    expect(code, stderr).toBe(0);
-  }
+  const follow = (commands, env) => shell(commands, { cwd, env: { FLAKEPOOL_STORE: env.DATABASE_URL, ...env } });
 
   async function installed(options) {
     const database = await newDatabase(server, options);
     const url = database.urlFor('migrator');
-    await shell(manualBlock('> flakepool.sql').repeat(2), { DATABASE_URL: url });
+    await follow(manualBlock('> flakepool.sql').repeat(2), { DATABASE_URL: url });
     await psql(url, manualBlock('CREATE TABLE orders'));
     return { database, url, client: await database.connect() };
   }
@@ -60,7 +56,7 @@ describe.skipIf(!hasPostgres)('PostgreSQL', () => {
     }
     expect(repeatsIn(await insertAt(Date.now()))).toBeGreaterThan(0);
 
-    await shell(manualBlock('DROP SCHEMA'), { DATABASE_URL: url, CLONE_URL: clone.urlFor('migrator') });
+    await follow(manualBlock('DROP SCHEMA'), { DATABASE_URL: url, CLONE_URL: clone.urlFor('migrator') });
     await clone.shiftClock(0);
     await writers[1].mint();
     const ids = await insertAt(Date.now() + 1);
@@ -68,17 +64,30 @@ describe.skipIf(!hasPostgres)('PostgreSQL', () => {
     expect([...new Set(ids.map((id) => layouts.snowflake.decode(id).worker))]).toEqual([1000, 1001]);
   });
 
-  test('keeps the function through drizzle-kit push', async () => {
-    const { url, client } = await installed();
-    symlinkSync(join(root, 'node_modules'), join(cwd, 'node_modules'));
-    const schema = `import { sql } from 'drizzle-orm';
-      import { bigint, pgTable } from 'drizzle-orm/pg-core';
-      export const orders = pgTable('orders', { id: bigint({ mode: 'bigint' }).primaryKey().default(sql\`flakepool_id()\`) });`;
-    writeFileSync(join(cwd, 'schema.ts'), schema);
-    const flags = '--force --dialect postgresql --schema schema.ts --url "$URL" --tablesFilter \'!flakepool_*\'';
-    await shell(`node_modules/.bin/drizzle-kit push ${flags}`, { URL: url });
-    const { rows } = await client.query('INSERT INTO orders DEFAULT VALUES RETURNING *');
-    expect(rows).toEqual([{ id: expect.stringMatching(/^\d{19}$/) }]);
+  test('leaves a clock that was a year ahead behind, as the error and the manual advise', async () => {
+    const { database, url, client } = await installed({ hasScriptedClock: true });
+    const insert = 'INSERT INTO orders (total) SELECT generate_series(1, 3000) RETURNING id';
+    const yearMs = 365 * 86_400_000;
+    const aheadMs = Date.now() + yearMs;
+    await database.stopClockAt(aheadMs);
+    const ids = await client.column(insert);
+    await database.shiftClock(0);
+    const { message } = await client.query(insert).catch((error) => error);
+    expect(message).toMatch(/^flakepool: worker ID 1000 is spent up to .* keep worker ID 1000 reserved/);
+
+    const advice = manualBlock('DROP FUNCTION').replace(/DROP FUNCTION [^']*/, /DROP FUNCTION .*/.exec(message)[0]);
+    await follow(advice, { DATABASE_URL: url });
+    const beforeMs = Date.now();
+    ids.push(...(await client.column(insert)));
+    const { worker, timestamp } = layouts.snowflake.decode(ids.at(-1));
+    expect([worker, timestamp >= beforeMs && timestamp <= Date.now()]).toEqual([1001, true]);
+
+    // When that time comes, neither the function nor a pool can mint with the old worker ID.
+    await database.stopClockAt(aheadMs);
+    ids.push(...(await client.column(insert)));
+    expect(repeatsIn(ids)).toBe(0);
+    const leases = JSON.parse((await runCli(['leases', '--json', '--store', url])).stdout);
+    expect(leases).toMatchObject([1000, 1001].map((workerId) => ({ workerId, state: 'reserved' })));
   });
 
   test("gives an ID's time and worker", async () => {

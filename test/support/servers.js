@@ -120,11 +120,11 @@ export class Server {
   /** Resolves once the server's own log says that it is ready. */
   async start() {
     if (this.#running) return this;
-    const { program, args, user, ready } = this.#launch;
+    const { program, args, user, ready, env } = this.#launch;
     const child = spawn(program, args, {
       ...user,
       cwd: this.dir,
-      env: { LC_ALL: 'C' },
+      env: { LC_ALL: 'C', ...env },
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     this.#child = child;
@@ -248,7 +248,7 @@ export async function startRedisCluster() {
 }
 
 /** The role `postgres` needs no password; any other role does. `settings` are those of postgresql.conf. One that sets `fsync` gets a real disk. */
-export async function startPostgres({ settings = {} } = {}) {
+export async function startPostgres({ settings = {}, env = {} } = {}) {
   const user = ordinaryUser();
   const dir = makeDir('postgres', user, settings.fsync ? tmpdir() : memoryDir());
   const data = join(dir, 'data');
@@ -280,6 +280,7 @@ export async function startPostgres({ settings = {} } = {}) {
     program: postgres,
     args: ['-D', data, ...Object.entries(all).flatMap(([name, value]) => ['-c', `${name}=${value}`])],
     user,
+    env,
     ready: /ready to accept connections/,
     crashSignal: 'SIGQUIT',
   }).start();
