@@ -36,8 +36,8 @@ export interface BackfillOptions<Field extends string = string> extends Pick<Min
 
 /** There is nothing to renew or close. */
 export interface Backfill<Field extends string = string> {
-  /** A new ID whose timestamp is `time`. Times may come in any order. It works detached. */
-  at(time: Time): bigint;
+  /** A new ID whose timestamp is `time`, without any fraction of a millisecond. Any order will do. It works detached. */
+  at(time: Time | bigint): bigint;
   /** In ascending order. */
   readonly workerIds: readonly number[];
   readonly layout: Layout<Field>;

@@ -18,7 +18,7 @@ export function createMinter(
   identities: readonly bigint[],
   span: TimeSpan,
   maxShiftMs: number,
-): (time: Time) => bigint {
+): (time: Time | bigint) => bigint {
   const { fromMs, toMs } = span;
   const timeline = new Timeline(geometry);
   const firstTick = timeline.tickAt(fromMs);
@@ -50,7 +50,9 @@ export function createMinter(
     );
   }
 
-  return (time) => {
+  return (given) => {
+    // Arrow gives milliseconds as a bigint, or with a fraction where its column is finer.
+    const time = typeof given === 'bigint' ? Number(given) : typeof given === 'number' ? Math.floor(given) : given;
     const timeMs = Number.isInteger(time) ? (time as number) : checkTime('The time', time);
     if (timeMs < fromMs || timeMs > toMs) throw outsideSpan(checkTime('The time', time), span);
     const wanted = timeline.tickAt(timeMs) - firstTick;

@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { invalidOption, show } from '../checks.js';
 import { FlakepoolError, messageOf } from '../errors.js';
-import { InputError } from '../files/io/input.js';
 import { ReaderGone, standardOutput } from '../files/io/output.js';
+import { InputError } from '../files/messages.js';
 
 /** What a command's module exports. `run` resolves with the exit code; ERR_INVALID_OPTION means wrong usage. */
 interface Command {

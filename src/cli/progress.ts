@@ -1,11 +1,9 @@
 import type { WriteStream } from 'node:tty';
 import type { Output } from '../files/io/output.js';
+import { counted, grouped } from '../files/messages.js';
 
 const redrawMs = 200;
 const clearLine = '\r\x1b[K';
-
-export const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
-export const counted = (count: number, noun: string) => `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
 
 function rateOf(count: number, seconds: number): string {
   const rate = count / seconds;

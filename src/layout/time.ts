@@ -9,11 +9,6 @@ const leastPlausibleMs = 1e11;
 // As milliseconds this is the year 5138, and as microseconds March 1973.
 const mostPlausibleMs = 1e14;
 
-// `Date.parse` alone guesses at other spellings, and takes a time with no zone as local.
-const isoTime = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.(\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
-// The calendar repeats after 400 years.
-const cycleMs = 146_097 * 86_400_000;
-
 export function isoOf(ms: number): string {
   return new Date(ms).toISOString();
 }
@@ -41,57 +36,89 @@ export function refuseOtherUnits(name: string, ms: number): void {
   }
 }
 
-/** What to do with text that names no zone. A `Time` may be a date alone, and nothing else without a zone. */
-export type Zoneless = 'date alone' | 'refuse' | 'utc';
-
-/** `advice` is the way out for text that lacks a zone. */
-export function parseTime(
-  name: string,
-  text: string,
-  zoneless: Zoneless = 'date alone',
-  advice = 'End it with Z or an offset like +02:00.',
-): number {
-  const match = isoTime.exec(text);
-  if (!match) {
-    throw invalidOption(`${name} ${show(text)} is not an ISO 8601 time. Write it like "2024-01-01T00:00:00Z".`);
+function parseTime(name: string, text: string): number {
+  const refusal = (problem: string) => invalidOption(`${name} ${show(text)} ${problem}`);
+  const time = readIso(text);
+  if (!time) throw refusal('is not an ISO 8601 time. Write it like "2024-01-01T00:00:00Z".');
+  if (time.offsetMs === undefined && text.length > dateLength) {
+    throw refusal('has no time zone, so it would differ between machines. End it with Z or an offset like +02:00.');
   }
-  const fraction = match[1] ?? '';
-  const zone = match[2];
-  const hasClock = text.length > 'YYYY-MM-DD'.length;
-  if (!zone && (zoneless === 'refuse' || (zoneless === 'date alone' && hasClock))) {
-    throw invalidOption(`${name} ${show(text)} has no time zone, so it would differ between machines. ${advice}`);
-  }
-  const dayMs = dayMsOf(digitsAt(text, 0, 4), digitsAt(text, 5, 2), digitsAt(text, 8, 2));
-  const seconds = text[16] === ':' ? digitsAt(text, 17, 2) : 0;
-  const clockMs = hasClock ? clockMsOf(digitsAt(text, 11, 2), digitsAt(text, 14, 2), seconds) : 0;
-  const ms = dayMs + clockMs + digitsAt(fraction, 0, 3) - offsetMsOf(zone ?? 'Z');
-  if (Number.isNaN(ms)) {
-    throw invalidOption(`${name} ${show(text)} is no real time. Check its month, day, hour and offset.`);
-  }
+  const ms = time.wallMs - (time.offsetMs ?? 0);
+  if (Number.isNaN(ms)) throw refusal('is no real time. Check its month, day, hour and offset.');
   return ms;
 }
 
-/** Digits past the text's end count as zeros. A backfill reads millions of times, and `Number` is slow on a slice. */
-function digitsAt(text: string, start: number, count: number): number {
-  let value = 0;
-  for (let at = start; at < start + count; at++)
-    value = 10 * value + (at < text.length ? text.charCodeAt(at) - 0x30 : 0);
-  return value;
+/** What a text says. `wallMs` is its time as if in UTC. A number is NaN where it is not real, as for 30 February. */
+export interface WrittenTime {
+  wallMs: number;
+  offsetMs: number | undefined;
 }
 
-function dayMsOf(year: number, month: number, day: number): number {
-  // `Date.UTC` takes a year below 100 for one after 1900, and turns 30 February into a day in March.
-  const ms = Date.UTC(year + 400, month - 1, day);
-  const isReal = month >= 1 && month <= 12 && day >= 1 && (day <= 28 || ms < Date.UTC(year + 400, month, 1));
-  return isReal ? ms - cycleMs : Number.NaN;
+const dateLength = 'YYYY-MM-DD'.length;
+// Negative even after the other digits of its number have been added.
+const noDigit = -1e5;
+const daysBeforeMonth = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+const daysBefore1970 = 719_528;
+
+/**
+ * Undefined for text of another form. `Date.parse` guesses at other spellings, and takes a time with no zone as local.
+ * A backfill reads millions of times, so the common forms meet no regular expression.
+ */
+export function readIso(text: string): WrittenTime | undefined {
+  const { length } = text;
+  if (length < dateLength || text[4] !== '-' || text[7] !== '-') return undefined;
+  const year = 100 * pairAt(text, 0) + pairAt(text, 2);
+  const month = pairAt(text, 5);
+  const day = pairAt(text, 8);
+  if ((year | month | day) < 0) return undefined;
+  let wallMs = daysOf(year, month, day) * 86_400_000;
+  if (length === dateLength) return { wallMs, offsetMs: undefined };
+
+  if (length < 16 || (text[10] !== 'T' && text[10] !== ' ' && text[10] !== 't') || text[13] !== ':') return undefined;
+  let at = length >= 19 && text[16] === ':' ? 19 : 16;
+  const hours = pairAt(text, 11);
+  const minutes = pairAt(text, 14);
+  const seconds = at === 19 ? pairAt(text, 17) : 0;
+  if ((hours | minutes | seconds) < 0) return undefined;
+  wallMs += clockMsOf(hours, minutes, seconds);
+  if (at === 19 && length > 20 && text[at] === '.' && digitAt(text, at + 1) >= 0) {
+    for (let scale = 100; ++at < length && digitAt(text, at) >= 0; scale = (scale / 10) | 0) {
+      wallMs += scale * digitAt(text, at);
+    }
+  }
+  if (at === length) return { wallMs, offsetMs: undefined };
+  const offsetMs = at === length - 1 && text[at] === 'Z' ? 0 : offsetMsOf(text.slice(at));
+  return offsetMs === undefined ? undefined : { wallMs, offsetMs };
+}
+
+let latestOffset = { text: 'Z', ms: 0 };
+
+/** Of `Z`, `UTC`, `+02`, `+0200` or `GMT-04:56:02`. Undefined for text of another form. */
+export function offsetMsOf(text: string): number | undefined {
+  if (text === latestOffset.text) return latestOffset.ms;
+  const match = /^ *(?=\S)(?:Z|UTC?|GMT)?(?:([+-])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?)?$/i.exec(text);
+  if (!match) return undefined;
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = match;
+  latestOffset = { text, ms: (sign === '-' ? -1 : 1) * clockMsOf(Number(hours), Number(minutes), Number(seconds)) };
+  return latestOffset.ms;
+}
+
+function digitAt(text: string, at: number): number {
+  const digit = text.charCodeAt(at) - 0x30;
+  return digit >= 0 && digit <= 9 ? digit : noDigit;
+}
+
+const pairAt = (text: string, at: number) => 10 * digitAt(text, at) + digitAt(text, at + 1);
+
+/** Since 1970. `Date.UTC` is slower, and turns 30 February into a day in March. */
+function daysOf(year: number, month: number, day: number): number {
+  const leapDay = Number(year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0));
+  const inYear = daysBeforeMonth[month - 1] + (month > 2 ? leapDay : 0) + day;
+  if (!(day >= 1 && inYear <= daysBeforeMonth[month] + (month > 1 ? leapDay : 0))) return Number.NaN;
+  const earlierLeapDays = Math.ceil(year / 4) - Math.ceil(year / 100) + Math.ceil(year / 400);
+  return 365 * year + earlierLeapDays + inYear - 1 - daysBefore1970;
 }
 
 function clockMsOf(hours: number, minutes: number, seconds: number): number {
   return hours > 23 || minutes > 59 || seconds > 59 ? Number.NaN : ((hours * 60 + minutes) * 60 + seconds) * 1000;
-}
-
-function offsetMsOf(zone: string): number {
-  if (zone[0] !== '+' && zone[0] !== '-') return 0;
-  const ms = clockMsOf(digitsAt(zone, 1, 2), digitsAt(zone, zone[3] === ':' ? 4 : 3, 2), 0);
-  return zone[0] === '-' ? -ms : ms;
 }

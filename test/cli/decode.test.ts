@@ -31,14 +31,12 @@ describe('a file reads like a clean one', () => {
     ['joined from two marked files', `\ufeff${a}\n\ufeff${b}\n\x1a`],
     ['from PowerShell', Buffer.from(`\ufeff\r\nId\r\n--\r\n${a}\r\n${b}\r\n\r\n`, 'utf16le')],
     ["from PowerShell's Export-Csv", `#TYPE System.Object\r\n"Id"\r\n"${a}"\r\n"${b}"\r\n`],
-    ['in UTF-16 with no mark', Buffer.from(`${a}\n${b}\n`, 'utf16le')],
     ['with blank lines and padding', `\n \n  ${a}\t\n\n\u00a0${b}\u200b\n\n`],
     ['with a header and quotes', `"Message ID (64 bit)"\n " ${a}" \n'${b}'\n`],
     ['with a header in Windows-1252', Buffer.from(`Numéro\n${a}\n${b}\n`, 'latin1')],
     ["with a spreadsheet's marks for text", `="${a}"\n'${b}\n`],
     ['with empty columns', `sep=;\nid;;\n"=""${a}""";;\n;;\n${b};;\n`],
     ['in gzip', gzipSync(`${a}\n${b}\n`)],
-    ['from a chat', `\`\`\`text\n${a}\n${b}\n\`\`\`\n`],
     ['from psql', `   id\n--------\n ${a}\n ${b}\n(2 rows)\n\n`],
     ['from mysql', `+----+\n| id |\n+----+\n| ${a} |\n| ${b} |\n+----+\n`],
   ])('%s', async (_, input) => {
@@ -141,15 +139,32 @@ test('a file is read with --input, and a bare name gets that advice', async () =
   expect(right).toMatchObject({ code: 0, stdout: table, stderr: '' });
 });
 
+const twenty = (idOf) => Array.from({ length: 20 }, (_, index) => idOf(BigInt(index))).join('\n');
+
+test.each([
+  [
+    'a spreadsheet',
+    twenty((step) => 1050118621191000000n + step * 10_000n),
+    /Every ID ends in 0000, as after a spreadsheet/,
+  ],
+  ['JSON.parse', twenty((step) => Number(1050118621198921729n + step * 4097n)), /Every ID is rounded/],
+])('IDs that went through %s fail verify and stamp --fill, and decode warns', async (_, list, problem) => {
+  const input = `id\n${list}\n`;
+  const stderr = expect.stringMatching(new RegExp(`^flakepool: .*${problem.source}.*digits were lost.*\n$`));
+  expect(await runCli(['decode'], { input })).toMatchObject({ code: 0, stderr });
+  const stdout = expect.stringContaining('"ok":false');
+  expect(await runCli(['verify', '--json'], { input })).toMatchObject({ code: 1, stdout, stderr });
+  expect(await runCli(['stamp', '--fill'], { input: `${input}""\n` })).toMatchObject({ code: 1, stderr });
+});
+
+test('the IDs of a backfill of whole days are round, and sound', async () => {
+  const input = twenty((day) => (1_600_041_600_000n + day * 86_400_000n) << 22n);
+  expect(await runCli(['verify', '--layout', 'unix'], { input })).toMatchObject({ code: 0, stderr: '' });
+});
+
 describe.each(['decode', 'verify'])('%s warns once, and exits 0,', (command) => {
-  const twenty = (idOf) => Array.from({ length: 20 }, (_, index) => idOf(BigInt(index))).join('\n');
   test.each([
-    [
-      'after a spreadsheet',
-      twenty((step) => 1050118621191000000n + step * 10_000n),
-      /Every ID ends in 0000, as after a spreadsheet/,
-    ],
-    ['after JSON.parse', twenty((step) => Number(1050118621198921729n + step * 4097n)), /Every ID is rounded/],
+    ['of one ID that may be rounded', '1050118621198920000', /Every ID ends in 0000/],
     ['of a counter', twenty((step) => 25712847277n + step), /25712847277 .*probably a plain counter/],
     ['of another layout', '7204436857747984384', /2065-.* future\. --layout unix gives 2024-06-06T10:59:58Z\./],
   ])('%s', async (_, input, warning) => {

@@ -25,11 +25,12 @@ describe('an export gets an ID in each row', () => {
     ['Spark', '«id,»n,note\n«1,»7,"say \\"hi\\", then\nleave"\n«2,»8,""\n«3,»9,"a,C:\\\\"\n«4,»10,C:\\\n'],
     ['Spark with semicolons', '«id;»n;note\n«1;»7;"\\"a;b\\""\n«2;»8;"x\\";y;z"\n«3;»9;"\\";"\n'],
     ['Hive', '«1\x01»7\x01a,b\x02c\x01\\N\n«2\x01»8\x01"d,e\x01f\n', { headerLine: 0 }],
+    ['pg_dump, whose end mark gets none', '«1\t»1\ttea\n«2\t»2\tjam\n\\.\n\n\n', { headerLine: 0 }],
     ["R's write.table", '«id »"who" "n"\n"1" «1 »"Al B" 5\n"2" «2 »"say \\"hi\\"" NA\n'],
     ["R's write.table, with an empty last column", '«id »"n" "note"\n"1" «1 »5 ""\n"2" «2 »6 ""\n'],
     ["R's write.table, with one column", '«id »"x"\n"1" «1 »5\n"2" «2 »6\n'],
     ["R's write.table, with tabs", '«id\t»"mpg"\t"cyl"\n"Mazda"\t«1\t»21\t6\n"Fiat"\t«2\t»32\t4\n'],
-    ["R's write.table, with no quotes", '«id,»who,n\n1,«1,»Al,5\n2,«2,»Bo,6\n'],
+    ["R's write.table, with no quotes", '«id,»who,n\n1,«1,»Al,5\n2,«2,»Bo,6\n', { headerLine: 1 }],
     ["R's write.table, with neither", '«id\t»a\tb\nTP53\t«1\t»1\t2\nEGFR\t«2\t»3\t4\n', { headerLine: 1 }],
     ["R's write.csv", '«id,»"","who"\n«1,»"1","Al"\n«2,»"2","Bo"\n'],
     ['a path that ends in a backslash', '«id,»dir,n\n«1,»"C:\\",7\n«2,»"D:\\",8\n'],
@@ -52,6 +53,8 @@ test.each([
   ['R', `"id" "n"\n"1" "${a}" 5\n"2" "${b}" 6\n`],
   ['R, with tabs', `"id"\t"n"\n"x"\t"${a}"\t5\n"y"\t"${b}"\t6\n`],
   ['a table whose last name is missing', `id,n\n${a},1,2\n${b},3,4\n`, { 'header-line': '1' }],
+  ['a table whose header and first row wrap', `"order\nnote",id\n"a\nb",${a}\n"c\nd",${b}\n`],
+  ['a table with a number on a line of a field', `note,id\n"a\n2024\nb",${a}\nc,${b}\n`],
   ['a table with an empty last cell', `id,parent\n${a},\n${b},${a}\n`],
   ['a table with an empty first cell', `parent\tid\n\t${a}\n${a}\t${b}\n`],
   ['a list below a title with a comma', `Export, October\nTweet ID\n${a}\n${b}\n`],
@@ -79,7 +82,8 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
 
   test.each([
     ['far into the file', `n\ttitle\n${filler('1\t"plain"\n')}${disputed}`, {}, 20_002],
-    ['after many rows with the same ends in both', `a|b|\n${filler('"x|y"|1|\n')}1|"open\n2|shut"\n`, {}, 20_002],
+    ['far into a file with no quote before', `n\ttitle\n${filler('1\tplain\n')}${disputed}`, { size: 1e6 }, 20_002],
+    ['where both have the same rows, and other fields', 'a|b|\n"x|y"|1|\n', {}, 2],
     ['with no header', `1\t"a\tx\n2\tb\t27"\n`, { headerLine: 0 }, 1],
     ['with bars', `n|title\n${disputed.replaceAll('\t', '|')}`, {}, 2],
     ['with one column', 'title\n"Untitled\nlamp\n27"\n', { name: 'titles.txt', headerLine: 1 }, 2],
@@ -129,67 +133,124 @@ describe('a file with two readings is refused, and --quotes settles it', () => {
     expect((await readIds(`id\ttitle\n${b}\t"a\tb"\n${disputed}`)).ids).toEqual([b, a]);
   });
 
-  test('or both have the same rows, which gets one warning', async () => {
-    const { bytes, doubts } = await stampRows(`a|b|\n${filler('"x|y"|1|\n')}`);
-    expect(String(bytes).endsWith('\n20000|"x|y"|1|\n')).toBe(true);
-    expect(doubts).toEqual([expect.stringMatching(/^Line 2's fields have two readings.*--quotes none/)]);
+  test('but CSV is taken to be quoted, unless only plain quotes fit', async () => {
+    await expectStamped('«id,»n,note\n«1,»7,"one\ntwo, three"\n');
+    await expectStamped('«id,»n,note\n«1,»7,"Best" lamp\n');
+  });
+});
+
+describe('where quotes first matter after the sample', () => {
+  const late = (separator, rows) => `n,note\n${filler('1,plain\n')}${rows}`.replaceAll(',', separator);
+
+  test.each([
+    [',', '7,"one\ntwo, three"\n'],
+    [';', '7,"say ""a, b"" twice"\n'],
+    ['\t', '7,"one\ntwo"\n'],
+    ['\t', '7,"a,b"\n'],
+    ['\t', '7,"Best" lamp\n'],
+    ['|', '7,27" screen\n'],
+  ])('a row that fits the usual style for %j is read (%#)', async (separator, row) => {
+    const { bytes, warnings } = await stampRows(late(separator, row), { size: 1e6 });
+    const expected = `plain\n20001,${row}`.replaceAll(',', separator);
+    expect([String(bytes).slice(-expected.length), warnings]).toEqual([expected, []]);
   });
 
-  test('but CSV is taken to be quoted, and a stray quote in it gets a warning', async () => {
-    await expectStamped('«id,»n,note\n«1,»7,"one\ntwo, three"\n');
-    const { bytes, doubts } = await stampRows('n,note\n7,"Best" lamp\n');
-    expect([String(bytes), doubts]).toEqual(['id,n,note\n1,7,"Best" lamp\n', [expect.stringMatching(/--quotes none/)]]);
+  test.each([
+    [',', '7,"say \\"hi\\""\n', 'backslash', 1],
+    [',', '7,"Best" lamp\n', 'none', 1],
+    ['\t', '7,"Untitled\n8,lamp\n', 'none', 2],
+    ['\t', '7,"Untitled\n8,"Best" lamp\n', 'none', 2],
+    ['\t', '7,"Untitled\n8,27"\n', 'none', 2],
+    ['|', '"a,b"\n', 'none', 1],
+  ])(
+    'any other row with %j is refused, and the flag that is named reads it (%#)',
+    async (separator, rows, quotes, count) => {
+      const text = late(separator, rows);
+      await expect(stampRows(text)).rejects.toThrow(new RegExp(`^line 20002: .*--quotes ${quotes}`));
+      const ids = String((await stampRows(text, { quotes })).bytes).match(/^\d+/gm);
+      expect(ids.at(-1)).toBe(String(20_000 + count));
+    },
+  );
+
+  test('verify loses no row to quotes that join rows of any width', async () => {
+    const start = `id\tx\ty\n${filler(`${a}\tx\ty\n`)}`;
+    for (const rows of [`${b}\t"x\ty\n${b}\tx\ty"\n`, `${b}\tx\t"y\n${b}\tx"\ty\n`, `${b}\t"x\n${b}\tx"\n`]) {
+      await expect(readIds(start + rows)).rejects.toThrow(/^line 20002: .*--quotes none/);
+    }
+  });
+
+  test("a file's sample is longer than a pipe's, however the input is cut", async () => {
+    const text = `n,note\n${'1,plain\n'.repeat(5000)}7,"say \\"hi\\""\n`;
+    for (const size of [50, 65_536]) {
+      expect(String((await stampRows(text, { size: text.length }, size)).bytes)).toContain('\n5001,7,"say');
+      await expect(stampRows(text, {}, size)).rejects.toThrow(/^line 5002: .*--quotes backslash/);
+    }
   });
 });
 
 test.each([
-  ['a.csv', 'name,lat|lon,city\nann,1|2,Oslo\nbo,3|4,Rome\n', ','],
+  ['a.txt', 'name,tags;flags\nann,a;b\nbob,c;d\n', ';'],
   ['a.csv', 'name,lat;lon,city\nann,1;2,Oslo\nbo,3;4,Rome\n', ','],
   ['a.csv', 'Last, first;n\nDoe, J;1\nRoe, K;2\n', ';'],
   ['a.txt', 'Last, first|n\nDoe, J|1\nRoe, K|2\n', '|'],
-])('a tie between separators in %s gets a warning (%#)', async (name, text, separator) => {
-  const { bytes, doubts } = await stampRows(text, { name });
-  expect([String(bytes).slice(0, 3), doubts]).toEqual([`id${separator}`, [expect.stringContaining('--separator')]]);
-  expect((await stampRows(text, { name, separator })).doubts).toEqual([]);
+  ['a.txt', 'Last, first\tn\nDoe, J\t1\nRoe, K\t2\n', '\t'],
+])('a tie between separators in %s is refused, and --separator settles it (%#)', async (name, text, separator) => {
+  await expect(stampRows(text, { name })).rejects.toThrow(/^Both .* fit as the separator.*--separator/);
+  const { bytes, warnings } = await stampRows(text, { name, separator });
+  expect([String(bytes).slice(0, 3), warnings]).toEqual([`id${separator}`, []]);
 });
 
-test('so does a separator that the first row has and that fits no run of rows', async () => {
+test.each([
+  ['a comma beats a bar in a .csv', '«id,»name,lat|lon\n«1,»ann,1|2\n«2,»bo,3|4\n', { name: 'a.csv' }],
+  ['a tab wins in a .tsv', '«id\t»Last, first\tn\n«1\t»Doe, J\t1\n', { name: 'a.tsv' }],
+  [
+    'only bars fit the quotes',
+    '«id|»"name"|"city, state"|"qty"\n«1|»"Ann"|"Reno, NV"|"3"\n«2|»"Bob"|"Waco, TX"|"4"\n',
+    { name: 'a.csv' },
+  ],
+  ['only bars fit the quotes of one column', '«id|»name|"city, state"\n«1|»Ann|"Reno, NV"\n', { name: 'a.csv' }],
+  ['only one gives the column', '«id;»Last, first;at\n«1;»Doe, J;1\n', { timeColumn: 'at' }],
+])('there is no tie where %s', (_, pattern, options) => expectStamped(pattern, options));
+
+test('a separator that the first row has and that fits no run of rows is asked about', async () => {
   const ragged = 'a;b;c\nx;y\nx;y;z\n';
-  expect((await stampRows(ragged)).doubts).toEqual([expect.stringMatching(/one column.*";".*--separator/)]);
+  await expect(stampRows(ragged)).rejects.toThrow(/first row has ";".*--separator "," for one column/);
   await expect(stampRows(ragged, { separator: ';' })).rejects.toThrow(/^line 2: This row has 2 fields/);
-  expect((await stampRows(ragged, { separator: ',' })).doubts).toEqual([]);
-  expect((await stampRows('tags\nx;y\nx;y;z\n')).doubts).toEqual([]);
+  await expectStamped('«id,»a;b;c\n«1,»x;y\n«2,»x;y;z\n', { separator: ',' });
+  await expectStamped('«id,»tags\n«1,»x;y\n«2,»x;y;z\n');
 });
 
-test('verify warns of a tie too, and a wrong --separator or --quotes is wrong usage', async () => {
-  const cwd = folderWith({ 'a.csv': `id,lat|lon\n${a},1|2\n${b},3|4\n` });
-  const warning = expect.stringMatching(/^flakepool: warning: a.csv: .*--separator/);
-  expect(await runCli(['verify', 'a.csv'], { cwd })).toMatchObject({ code: 0, stderr: warning });
+test('verify refuses a tie too, and a wrong --separator or --quotes is wrong usage', async () => {
+  const cwd = folderWith({ 'a.txt': `n,id;id\n1,${a};${b}\n2,${a};${c}\n` });
+  const refusal = { code: 1, stdout: '', stderr: expect.stringContaining('--separator') };
+  expect(await runCli(['verify', 'a.txt', '--column', '2'], { cwd })).toMatchObject(refusal);
   await expect(readIds('', { separator: '||' })).rejects.toThrow(/--separator must be one ASCII character/);
   await expect(readIds('', { quotes: 'single' })).rejects.toThrow(/double, backslash, none/);
 });
 
-test('a header that is one name short gets a warning, unless it is quoted as R does', async () => {
-  expect((await stampRows('n,who\n1,Al,5\n2,Bo,6\n')).doubts).toEqual([
-    expect.stringMatching(/^Line 1 is one name short/),
-  ]);
-  expect(await stampRows('n,who,x\n1,Al,5\n2,Bo,6\n')).toEqual({
-    bytes: Buffer.from('id,n,who,x\n1,1,Al,5\n2,2,Bo,6\n'),
-    doubts: [],
-  });
-  expect((await stampRows('"who","n"\n"1","Al",5\n')).doubts).toEqual([]);
+test('a header that is one name short is asked about, unless only one reading finds IDs', async () => {
+  await expect(stampRows('n,who\n1,Al,5\n2,Bo,6\n')).rejects.toThrow(/^line 1: .*one name short.*--header-line 1/);
+  await expect(readIds(`n,id\n1,${a},${b}\n2,${b},${c}\n`)).rejects.toThrow(/^line 1: .*one name short/);
+  expect((await readIds(`who\tid\n1\tAl\t${a}\n2\tBo\t${b}\n`)).ids).toEqual([a, b]);
+  await expectStamped('«id,»"who","n"\n"1",«1,»"Al",5\n');
 });
 
-test('a path that only some lines have gets a warning', async () => {
-  const { bytes, doubts } = await stampRows('{"d":{}}\n{"d":null}\n', { column: 'd.id' });
-  expect(String(bytes)).toBe('{"d":{"id":"1"}}\n{"d.id":"2","d":null}\n');
-  expect(doubts).toEqual([expect.stringMatching(/^Line 2 lacks an object that line 1 has/)]);
+test("R's row numbers are not taken for the IDs of its one column", async () => {
+  const input = `id\n1\t${a}\n2\t1150118621198921729\n3\t1150118621198921729\n`;
+  const { code, stdout } = await runCli(['verify', 'rows.tsv', '--json'], { cwd: folderWith({ 'rows.tsv': input }) });
+  expect([code, JSON.parse(stdout)]).toMatchObject([1, { count: 3, repeats: 1, unreadable: 0 }]);
+});
+
+test('a path that only some lines have is refused', async () => {
+  const stamping = stampRows('{"d":{}}\n{"d":null}\n', { column: 'd.id' });
+  await expect(stamping).rejects.toThrow(/^line 2: Only one of this line and line 1 .*--column/);
+  await expectStamped('{«"d.id":"1",»"n":1}\n{«"d.id":"2",»"d":null}\n', { column: 'd.id' });
 });
 
 test('a row of only separators keeps the width, gets no ID, and is counted', async () => {
-  const { bytes, doubts } = await stampRows('name,at\na,1\nb,\n,\n\n,\nc,2\n');
+  const { bytes, warnings } = await stampRows('name,at\na,1\nb,\n,\n\n,\nc,2\n');
   expect(String(bytes)).toBe('id,name,at\n1,a,1\n2,b,\n,,\n\n,,\n3,c,2\n');
-  expect(doubts).toEqual(['2 rows of only separators got no ID, the first on line 4.']);
+  expect(warnings).toEqual(['2 rows, the first on line 4, had only separators, and got no ID.']);
 });
 
 test('more rows in a chunk than one scan takes, and blank lines above the header, lose nothing', async () => {

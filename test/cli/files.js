@@ -4,9 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { onTestFinished } from 'vitest';
-import { IdSource } from '../../dist/files/ids/read.js';
-import { Reading } from '../../dist/files/reading/open.js';
+import { idSourceOf } from '../../dist/cli/file-flags.js';
+import { Reader } from '../../dist/files/reading/reader.js';
 import { findSlots } from '../../dist/files/stamping/job.js';
+import { KeptIds } from '../../dist/files/stamping/kept-ids.js';
 
 /** A directory that holds these files until the test ends. */
 export function folderWith(files = {}) {
@@ -22,27 +23,32 @@ export function chunksOf(content, size = 65_536) {
   return Readable.from(Array.from({ length: count }, (_, index) => bytes.subarray(index * size, (index + 1) * size)));
 }
 
-/** Stamps in this process, with the IDs 1, 2 and so on. `name` is the file's. */
-export async function stampRows(content, { name = '', ...options } = {}, chunkSize = undefined) {
-  const reading = new Reading({ name, read: () => chunksOf(content, chunkSize) }, options);
-  const { opening, batches } = await findSlots(reading, { column: 'id', ...options });
+/** Stamps in this process, with the IDs 1, 2 and so on. `name` is the file's. With no `size`, it is a pipe. */
+export async function stampRows(
+  content,
+  { name = '', size, fill, column = 'id', ...options } = {},
+  chunkSize = undefined,
+) {
+  const reader = new Reader({ name, size, read: () => chunksOf(content, chunkSize) });
+  const kept = fill ? new KeptIds(column) : undefined;
+  const { opening, batches, warnings } = await findSlots(reader, { column, kept, ...options });
   const pieces = [opening];
   let count = 0;
   for await (const slots of batches) {
     const ids = BigUint64Array.from({ length: slots.idCount }, () => BigInt(++count));
     pieces.push(Buffer.from(slots.write(ids)));
   }
-  return { bytes: Buffer.concat(pieces), doubts: reading.doubts };
+  return { bytes: Buffer.concat(pieces), warnings };
 }
 
 /** In a pattern, « and » are around what stamp should add, and ‹ and › around what it should take away. */
 export const unstamped = (pattern) => pattern.replace(/«.*?»|[‹›]/g, '');
-export const stamped = (pattern) => pattern.replace(/‹.*?›|[«»@]/g, '');
+export const stamped = (pattern) => pattern.replace(/‹.*?›|[«»]|@(?=\d)/g, '');
 
 /** Reads IDs in this process, as decode and verify do. */
 export async function readIds(content, flags = {}, chunkSize = undefined) {
   const found = { ids: [], lines: [], problems: [] };
-  for await (const batch of new IdSource(flags).read({ name: 'rows', read: () => chunksOf(content, chunkSize) })) {
+  for await (const batch of idSourceOf(flags).read({ name: 'rows', read: () => chunksOf(content, chunkSize) })) {
     found.ids.push(...batch.ids.subarray(0, batch.count));
     found.lines.push(...batch.lines.subarray(0, batch.count));
     found.problems.push(...batch.problems.map(({ line, message }) => `${line}: ${message}`));
@@ -54,7 +60,6 @@ export const encodings = {
   'UTF-8': (text) => Buffer.from(text),
   'UTF-8 with a mark': (text) => Buffer.from(`\ufeff${text}`),
   'Latin-1': (text) => Buffer.from(text, 'latin1'),
-  'UTF-16LE': (text) => Buffer.from(text, 'utf16le'),
   'UTF-16LE with a mark': (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
   'UTF-16BE with a mark': (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
 };

@@ -1,6 +1,6 @@
 // How decode and verify find IDs, in this process, so that the input can be cut into chunks anywhere.
 import { describe, expect, test } from 'vitest';
-import { IdSource } from '../../dist/files/ids/read.js';
+import { idSourceOf } from '../../dist/cli/file-flags.js';
 import { jsonRows, tableRows } from '../../dist/files/io/rows.js';
 import { streamFormats } from '../../dist/layout/bytes.js';
 import { formatId } from '../../dist/layout/index.js';
@@ -29,7 +29,7 @@ test('no wrong byte passes for a digit, at any place', async () => {
   const { ids, problems } = await read(Buffer.from([a, ...lines].join('\n'), 'latin1'));
   expect([ids, problems.length]).toEqual([[a], lines.length]);
   // The low byte of this character is a 1.
-  expect((await read(Buffer.from(`${a}\n1\u01311\n`, 'utf16le'))).ids).toEqual([a]);
+  expect((await read(Buffer.from(`\ufeff${a}\n1\u01311\n`, 'utf16le'))).ids).toEqual([a]);
 });
 
 test('an ID that is too wide is refused, and not cut to fit', async () => {
@@ -43,7 +43,7 @@ test.each([
   { bits: 'région=11,timestamp=13,sequence=40' },
   { bits: 'timestamp=47,sequence=17', 'tick-ms': '60' },
 ])('rows show what the layout decodes, for %o', (flags) => {
-  const source = new IdSource(flags);
+  const source = idSourceOf(flags);
   const batch = source.ofArguments(many.map(String));
   const rows = many.map((id) => {
     const { timestamp, ...fields } = source.layout.decode(id);
@@ -73,7 +73,6 @@ describe.each(['id', '2', undefined])('--column %s reads a table', (column) => {
     ['with a quoted line break', `at,id,text\n2018-10-10 20:19:24,${a},"one\ntwo, three"\n2018-10-10,${b},plain\n`],
     ['with a title and decimal commas', `Orders, October\r\n\r\nWho;ID;Total\r\nA;${a};1,50\r\n\r\nB;${b};2,00\r\n`],
     ['with a title that a spreadsheet padded', `Orders of 2018-10-10,,\n,,\nwho,id,n\nA,${a},1\n,,\nB,${b},2\n`],
-    ['with tabs, and commas in every row', `Last, first\tid\nDoe, J\t${a}\nRoe, K\t${b}\n`],
     ['with separators inside quotes', `n,id\n"a;b\nc;d\ne;f\ng;h\ni;j",${a}\nx,${b}\n`],
     ["with Excel's hint and marks for text", `sep=;\nn;id\nx;="${a}"\ny;"=""${b}"""\n`],
     ['with padding and a separator at the end of rows', `n, id \nx, ${a} ,\ny, '${b},\n`],
@@ -84,12 +83,26 @@ describe.each(['id', '2', undefined])('--column %s reads a table', (column) => {
   });
 });
 
-test('packed IDs that pass for UTF-16 get the advice to name their format', async () => {
+test('packed IDs that start with a zero byte get the advice to name their format', async () => {
   const packed = encodeOneByOne(
     BigUint64Array.from({ length: 20 }, (_, index) => ((a >> 22n) << 22n) + BigInt(0x2000 + index)),
     'uint64le',
   );
-  expect(await read(packed)).toMatchObject({ ids: [], problems: [expect.stringContaining('--format uint64le')] });
+  await expect(read(packed)).rejects.toThrow('--format uint64le');
+});
+
+test('of two separators that fit, the one that gives the named column is taken', async () => {
+  expect((await read(`Last, first\tid\nDoe, J\t${a}\nRoe, K\t${b}\n`)).ids).toEqual([a, b]);
+});
+
+test.each([
+  ['latin1', 'Größe;Schlüssel', 'Schlüssel'],
+  ['latin1', 'año;créé le', 'CRÉÉ LE'],
+  ['latin1', 'name;Løpenr', 'Løpenr'],
+  ['utf8', 'the name of the shop and the time of the order;the café', 'the café'],
+  ['utf8', '名前;番号', '番号'],
+])('a name in %s is found in %j', async (encoding, header, column) => {
+  expect((await read(Buffer.from(`${header}\nx;${a}\ny;${b}\n`, encoding), { column })).ids).toEqual([a, b]);
 });
 
 test('a year in a title is not taken for an ID above the header', async () => {
@@ -147,10 +160,12 @@ test.each([
     /Parquet.*docs\/examples\/parquet.js/,
   ],
   [{}, Buffer.from(BigUint64Array.of(a + 7n, a + 8n).buffer), /binary.*--format uint64le/],
+  [{}, Buffer.from(`\r\n${a}\r\n`, 'utf16le'), /UTF-16 with no byte-order mark. Save text as UTF-8/],
+  [{}, Buffer.from('\xff\xfe\0\x001\0\0\0', 'latin1'), /UTF-32/],
   [{ column: 'id' }, 'PK\x03\x04\x14\x00', /spreadsheet/],
   [{}, `n,key\nx,${a}\n`, /several columns.*--column/],
   [{}, `{"key":"${a}"}\n`, /JSON Lines.*--column/],
-  [{ column: 'id' }, `[{"id":"${a}"}]`, /JSON array of objects/],
+  [{ column: 'id' }, `[{"id":"${a}"}]`, /JSON array/],
   [{ column: 'id' }, `{\n  "id": "${a}"\n}\n`, /spans several lines/],
   [{ column: 'key' }, `n,id\nx,${a}\n`, /"key" is not a column: line 1 has "n", "id"/],
   [{ column: '3' }, `n,id\nx,${a}\n`, /from 1 to 2/],

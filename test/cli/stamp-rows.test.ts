@@ -39,7 +39,6 @@ describe.each(Object.keys(encodings))('in %s, only the IDs are new', (encoding) 
 test('bytes that are no text are kept', async () => {
   const latin = (text) => Buffer.from(text, 'latin1');
   expect(await stamp(latin('a,b\n\xff\xc3,\x00\x85\n'))).toEqual(latin('id,a,b\n1,\xff\xc3,\x00\x85\n'));
-  expect(await stamp(Buffer.from('a\n\ud800\n', 'utf16le'))).toEqual(Buffer.from('id,a\n1,\ud800\n', 'utf16le'));
 });
 
 test('a row of megabytes, nearly all quotes, is within the limit', async () => {
@@ -56,6 +55,11 @@ test("the column's name stays one name", async () => {
 
 test.each([
   [0, '«@1,»1,Al\n«@2,»2,Bo\n', /line 1: .*may be data.*--header-line 0/],
+  [0, '«@1,»ann@example.org\n«@2,»bob@example.org\n«@3,»cat@example.org\n', /line 1: .*may be data.*--header-line 0/],
+  [0, '«@1,»Ann,https://example.org/a\n«@2,»Bob,\n', /line 1: .*may be data.*--header-line 0/],
+  [0, '«@1,»Ann,f47ac10b-58cc-4372-a567-0e02b2c3d479\n', /line 1: .*may be data.*--header-line 0/],
+  [2, '# people, all\n«id,»name,note\n«@1,»Al,x\n', /line 1: This line or line 2/],
+  [2, '#TYPE System.Object\n«id,»"Name"\n«@1,»"Al"\n', /line 1: This line or line 2/],
   [1, '«id,»country,2019\n«@1,»FR,5\n', /line 1: .*--header-line 1/],
   [2, 'Orders, October\n«id,»who,total\n«@1,»A,1\n«@2,»B,2\n', /line 1: This line or line 2/],
   [3, 'Orders\n\n«id,»name\n«@1,»Al\n«@2,»Bo\n', /line 1: This line or line 3/],
@@ -71,16 +75,36 @@ test.each([
   ['a,b\n1,2\n3,"x\n4,5\n', /line 3: .*never closed/],
   ['a,b\n1,"x\n""y"\n3,"say \\"hi\\" now"\n4,"5"\n', /line 4: .*after a closing quote/],
   ['a,b\n1,2\n3,4\nTotal: 6\n', /line 4: This row has 1 field, and the table has 2/],
-  ['```csv\na,b\n1,2\n3,4\n```\n', /line 5: .*Markdown/],
+  ['```csv\na,b\n1,2\n3,4\n```\n', /line 5: This row has 1 field/],
   ['a,b\n1,2\n3,4\n5,6,7\n', /line 4: This row has 3 fields/],
   ['a,b\n1,2\n\ufeffa,b\n3,4\n', /line 3: .*repeats the header/],
   ['{"a":1}\n{"id":2}\n', /line 2: .*already has a key "id"/],
   ['{"a":1}\n[2]\n', /line 2: .*not an object/],
   ['{"a":1}\n{"a":1}{"a":2}\n', /line 2: .*not JSON/],
-  ['[\n  {"a":1}\n]\n', /JSON array of objects/],
-  [Buffer.from('a\n1\n', 'utf16le').subarray(0, 7), /half a character/],
+  ['[\n  {"a":1}\n]\n', /JSON array/],
+  [Buffer.from('\ufeffa\n1\n', 'utf16le').subarray(0, 9), /UTF-16 with half a character/],
+  [Buffer.from('\ufeffa\n\ud800\n', 'utf16le'), /UTF-16 with half a character/],
+  ['# exported 2024-03-01\nname,qty\ntea,3\n# checked\njam,4\n', /line 4: This line looks like a comment/],
+  ['# exported\nname,qty\ntea,3\n# checked, twice\njam,4\n', /line 4: This line looks like a comment/],
+  ['```json\n{"a":1}\n{"a":2}\n', /line 1: .*not JSON/],
+  [`{"a":${'['.repeat(1000)}${']'.repeat(1000)}}\n`, /line 1: .*nests more than 1000 levels/],
 ])('%j is refused', async (content, message) => {
   await expect(stamp(content)).rejects.toThrow(message);
+});
+
+test('a blank line in a table of one column is asked about, and each step that is named works', async () => {
+  await expect(stamp('note\nfirst\n\nthird\n')).rejects.toThrow(/^line 3: This blank line may be a null.*"" or \\N/);
+  for (const empty of ['""', '\\N']) {
+    expect(String(await stamp(`note\nfirst\n${empty}\nthird\n`))).toBe(`id,note\n1,first\n2,${empty}\n3,third\n`);
+  }
+  const { warnings } = await stampRows('note\nfirst\n\n');
+  expect(warnings).toEqual([expect.stringMatching(/^1 row, the first on line 3, .*no ID.*""/)]);
+});
+
+test('a row that looks like a comment is stamped once its first field is quoted', async () => {
+  expect(String(await stamp('# made today\ntag,n\n"# a",1\n#b,2\n'))).toBe(
+    '# made today\nid,tag,n\n1,"# a",1\n2,#b,2\n',
+  );
 });
 
 function randomTable(random) {
@@ -121,7 +145,7 @@ function randomTable(random) {
   // One column shows no separator.
   const added = width > 1 ? separator : ',';
   const lines = rows.map((fields, at) => `«${at ? `@${at}` : 'id'}${added}»${fields.map(written).join(separator)}`);
-  const pattern = lines.map((line) => line + (random.chance(0.05) ? lineEnd : '')).join(lineEnd);
+  const pattern = lines.map((line) => line + (width > 1 && random.chance(0.05) ? lineEnd : '')).join(lineEnd);
   return { pattern: pattern + random.pick([lineEnd, '']), rows, delimiter: added, lineEnd };
 }
 

@@ -35,7 +35,6 @@ test('JSON Lines from a pipe get a string as their first key', async () => {
 });
 
 test.each([
-  ['Orders\n\nwho;total\nA;1\n', 'Line 3 was taken for the header'],
   ['who,weight,note\n,kg,\nA,1,x\nB,2,y\n', 'Line 2 got an ID'],
   ['who,weight\nA,1\nB,2\nTotal,3\n\n', 'Line 4 got an ID, but it looks like a total'],
   ['', 'no rows'],
@@ -80,7 +79,7 @@ describe('a failure leaves nothing that looks whole', () => {
   test.each([
     ['an unclosed quote', 'a,b\n1,2\n3,"x\n', '4,5\n', /line 3: .*longer than 8388608.*unclosed/],
     ['an endless row', '', 'a,', /line 1: .*longer than 8388608/],
-    ['blank lines', '', '\n', /line \d{5,6}: There is still no row/],
+    ['blank lines', '', '\n', /There is still no row after 65,536 lines/],
     ['an endless object', '{"a":1}\n{"a":"', 'x', /line 2: .*longer than 8388608/],
   ])('after %s in endless input', async (_, first, piece, message) => {
     const cwd = folderWith();

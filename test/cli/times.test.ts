@@ -1,16 +1,16 @@
 // How the times of rows are read, in this process.
 import { describe, expect, test } from 'vitest';
-import { TimeReader, timeRulesOf } from '../../dist/files/stamping/times.js';
-import { layouts } from '../../dist/layout/index.js';
+import { timeRulesOf } from '../../dist/cli/commands/stamp.js';
+import { TimeReader } from '../../dist/files/stamping/times.js';
 import { seeded } from '../support/random.js';
 
 /** Reads a column as stamp does. Its first row is on line 2. */
 async function read(texts, flags = {}) {
-  const reader = new TimeReader(await timeRulesOf(flags, layouts.unix));
+  const reader = new TimeReader(timeRulesOf({ layout: 'unix', ...flags }));
   const lines = texts.map((_, index) => index + 2);
-  const times = await reader.read(texts, lines);
+  const times = reader.read(texts, lines);
   reader.check(true);
-  return { times: [...times].map((ms) => new Date(ms).toISOString()), doubts: [...reader.doubts()] };
+  return { times: [...times].map((ms) => new Date(ms).toISOString()), warnings: reader.warnings() };
 }
 
 const iso = (text) => new Date(text).toISOString();
@@ -168,7 +168,7 @@ test('a local time that occurs twice is the earlier, a skipped one is by the old
     ),
   ).toEqual({
     times: utc.map((time) => iso(`2021-${time}Z`)),
-    doubts: [
+    warnings: [
       expect.stringMatching(/^2 rows, the first on line 3, .*twice in America\/New_York/),
       expect.stringMatching(/^1 row, the first on line 7, .*skips/),
     ],
@@ -187,13 +187,51 @@ test.each(['Europe/Oslo', 'Australia/Lord_Howe', 'America/Sao_Paulo', 'Pacific/A
   },
 );
 
-test("times whose zone's abbreviation is passed over are counted", async () => {
-  expect(
-    await read(['2021-03-04 10:15 UTC', '2021-03-04 10:15 PST', '2021-03-04 10:15 -0800 PST'], { utc: true }),
-  ).toEqual({
-    times: ['2021-03-04T10:15Z', '2021-03-04T10:15Z', '2021-03-04T18:15Z'].map(iso),
-    doubts: [expect.stringMatching(/^1 row, the first on line 3, .*abbreviation.*--zone UTC/)],
+describe("a zone's abbreviation", () => {
+  test('tells apart the two times that a clock shows twice', async () => {
+    const found = await read(['2021-11-07 01:30:00 EDT', '2021-11-07 01:30:00 EST'], { zone: 'America/New_York' });
+    expect(found).toEqual({ times: ['2021-11-07T05:30Z', '2021-11-07T06:30Z'].map(iso), warnings: [] });
   });
+
+  test.each([
+    ['2021-03-04 10:00:00 PST', 'UTC'],
+    ['2021-03-04 10:00:00 PST', 'America/New_York'],
+    ['2021-07-04 10:00:00 EST', 'America/New_York'],
+    ['2021-03-04 10:00:00 XYZ', 'Europe/Oslo'],
+  ])('in %s is refused for %s', async (text, zone) => {
+    await expect(read([text], { zone })).rejects.toThrow(
+      /^line 2: .*does not know as the time of.*--zone.*--time-format/,
+    );
+  });
+
+  test.each([
+    ['2021-03-04 10:00 PST', { zone: 'America/Los_Angeles' }, '2021-03-04T18:00Z'],
+    ['2021-03-04 10:00 PST', { zone: '-08:00' }, '2021-03-04T18:00Z'],
+    ['2021-03-04 10:00 -0800 PST', { utc: true }, '2021-03-04T18:00Z'],
+    ['2021-07-04 10:00 EST', { zone: 'America/New_York', 'time-format': '%F %R EST' }, '2021-07-04T14:00Z'],
+    ['2021-07-04 10:00 CEST', { zone: 'Europe/Oslo' }, '2021-07-04T08:00Z'],
+    ['2021-07-04 10:00 IST', { zone: 'Europe/Dublin' }, '2021-07-04T09:00Z'],
+    ['2021-07-04 10:00 IST', { zone: 'Asia/Kolkata' }, '2021-07-04T04:30Z'],
+  ])('in %s is read with %o', async (text, flags, time) => {
+    expect(await timesOf([text], flags)).toEqual([iso(time)]);
+  });
+});
+
+test.each(['2021-03-04T00:00:00+5', '2021-03-04 00:00 +0530', '2021-03-04t00:00:00.5z', '2021-03-04 00:00 GMT-3'])(
+  '%s is the same time in a row and in a flag',
+  async (text) => {
+    expect(await timesOf([text], { from: text, to: text })).toEqual([iso(timeRulesOf({ from: text }).from)]);
+  },
+);
+
+test('times before the epoch are counted, and --clamp gives them the epoch', async () => {
+  const texts = ['2021-03-04T10:15Z', '1969-12-31T23:59:59.999Z', '1970-01-01T00:00Z', '-315619200000'];
+  await expect(read(texts)).rejects.toThrow(/^line 3: .*epoch.* 2 rows in all\. Add --clamp/);
+  expect(await read(texts, { clamp: true, from: '1900-01-01' })).toEqual({
+    times: [texts[0], 0, 0, 0].map(iso),
+    warnings: [expect.stringMatching(/^2 rows, the first on line 3, .*got the epoch/)],
+  });
+  await expect(read(['2999-01-01T00:00Z'], { clamp: true })).rejects.toThrow('in the future');
 });
 
 test('empty times are counted, and --default-time fills them', async () => {
@@ -201,6 +239,6 @@ test('empty times are counted, and --default-time fills them', async () => {
   await expect(read(texts)).rejects.toThrow(/^line 3: .*5 rows in all.*--default-time/);
   expect(await read(texts, { 'default-time': '2020-01-01' })).toEqual({
     times: [iso(texts[0]), ...Array(5).fill(iso('2020-01-01'))],
-    doubts: [expect.stringMatching(/^5 rows, the first on line 3, had no time/)],
+    warnings: [expect.stringMatching(/^5 rows, the first on line 3, had no time/)],
   });
 });

@@ -115,12 +115,12 @@ describe('loading', () => {
     expect(loaded.filter((url) => /^node:(crypto|fs|https?|stream|worker_threads)\b/.test(url))).toEqual([]);
   });
 
-  test('only a command that reads CSV loads its parser', async () => {
+  test('only a command that reads a file loads the library that names its encoding', async () => {
     const cli = 'node_modules/flakepool/dist/bundle/cli.js';
     writeFileSync(join(installed.app, 'rows.csv'), 'name\nAda\n');
-    expect(`${await loadedBy(cli, 'stamp', 'rows.csv')}`).toContain('papaparse');
-    expect(`${await loadedBy(cli, 'generate', '-n', '1')}`).not.toContain('papaparse');
-    expect(`${await loadedBy(cli, 'decode', '2000000000000000000')}`).not.toContain('papaparse');
+    expect(`${await loadedBy(cli, 'stamp', 'rows.csv')}`).toContain('chardet');
+    expect(`${await loadedBy(cli, 'generate', '-n', '1')}`).not.toContain('chardet');
+    expect(`${await loadedBy(cli, 'decode', '2000000000000000000')}`).not.toContain('chardet');
   });
 
   // Node 20 can abort if a thread is stopped in the middle of that, which a close() at the wrong moment would do.

@@ -5,7 +5,7 @@ import { loadCode } from '../simulation/code.js';
 import { explore } from '../simulation/simulate.js';
 import { seeded } from '../support/random.js';
 import { arenas, fightRound } from './arenas.js';
-import { fuzzScanner } from './scanner-fuzz.js';
+import { fuzzJsonScanner, fuzzScanner } from './scanner-fuzz.js';
 
 const usage = `Usage: npm run soak -- [duration] [--seed N] [--only TEXT]
 The duration is such as 90s, 10m or 2h (default: 5m, which is about one round of each fight). The round in progress is finished.
@@ -58,6 +58,7 @@ try {
   for (let round = 0; performance.now() - startMs < durationMs; round++) {
     report('simulation', explore(code, seed + round * schedulesPerRound, schedulesPerRound), totals.simulated);
     report('scanner', await fuzzScanner(seed + round * 10_000, 10_000), totals.simulated);
+    report('JSON scanner', await fuzzJsonScanner(seed + round * 10_000, 10_000), totals.simulated);
     const arena = chosen[round % chosen.length];
     report(arena.name, await fightRound(arena, random), totals.real);
   }

@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { invalidOption, show } from '../../checks.js';
 import type { IdBatch } from '../../files/ids/batch.js';
-import { IdSource, readFlags, readHelp } from '../../files/ids/read.js';
 import { Survey } from '../../files/ids/survey.js';
-import { openInput } from '../../files/io/input.js';
 import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
 import { jsonRows, tableRows } from '../../files/io/rows.js';
+import { idFlags, idHelp, idSourceOf, inputAt } from '../file-flags.js';
 import { parseFlags } from '../flags.js';
 
 export const help = `Usage: flakepool decode [ID...] [options]
@@ -16,21 +15,21 @@ standard input. A bad ID is reported, the others are decoded, and the exit code 
 Options:
   --json               one JSON object a line, with the ID as a string
   --input FILE         read FILE in place of standard input
-${readHelp}
+${idHelp}
 
 Examples:
   flakepool decode 175928847299117063 --layout discord
   flakepool decode --input orders.csv --column order_id --json
 `;
 
-const flags = { ...readFlags, input: { type: 'string' }, json: { type: 'boolean' } } as const;
+const flags = { ...idFlags, input: { type: 'string' }, json: { type: 'boolean' } } as const;
 
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags('decode', args, flags, Number.POSITIVE_INFINITY);
-  const source = new IdSource(values);
+  const source = idSourceOf(values);
   if (positionals.length > 0)
-    checkArguments(positionals, source.isPacked || (values.input ?? values.column) !== undefined);
-  const batches = positionals.length > 0 ? [source.ofArguments(positionals)] : source.read(openInput(values.input));
+    checkArguments(positionals, source.unit === 'position' || (values.input ?? values.column) !== undefined);
+  const batches = positionals.length > 0 ? [source.ofArguments(positionals)] : source.read(inputAt(values.input));
   const format = (values.json ? jsonRows : tableRows)(source.layout);
   const survey = new Survey(source.layout);
   const output = standardOutput();
@@ -51,7 +50,7 @@ export async function run(args: string[]): Promise<number> {
   } catch (error) {
     if (!(error instanceof ReaderGone)) throw error;
   }
-  survey.warn();
+  await complain(survey.warnings().map((warning) => `warning: ${warning}`));
   return failed ? 1 : 0;
 }
 

@@ -1,18 +1,19 @@
 import { mkdirSync } from 'node:fs';
-import { invalidOption } from '../../checks.js';
-import { inFile } from '../../files/io/input.js';
+import { checkChoice, invalidOption } from '../../checks.js';
 import { writeFailure } from '../../files/io/output.js';
+import { inFile } from '../../files/messages.js';
 import { defaultColumn } from '../../files/reading/cells.js';
-import { readOptionsOf, tableFlags, tableHelp } from '../../files/reading/options.js';
 import { Job } from '../../files/stamping/job.js';
-import { KeptIds, type Span } from '../../files/stamping/kept-ids.js';
-import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter } from '../../files/stamping/minters.js';
-import { type Target, targetsOf } from '../../files/stamping/targets.js';
-import { type TimeRules, timeFlags, timeRulesOf } from '../../files/stamping/times.js';
+import type { Period } from '../../files/stamping/kept-ids.js';
+import { type StampTarget, targetsOf } from '../../files/stamping/targets.js';
+import type { TimeRules } from '../../files/stamping/times.js';
+import { inputAt, shapeOptionsOf, tableFlags, tableHelp } from '../file-flags.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
-import { layoutOf } from '../layout-flags.js';
+import { layoutOf, timeArgument } from '../layout-flags.js';
+import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter } from '../minters.js';
 import { checkStoreIsNamed, fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
+import { withProgress } from '../progress.js';
 
 export const help = `Usage: flakepool stamp [FILE...] [options]
 
@@ -34,6 +35,7 @@ Backfill options:
   --zone ZONE          the zone of times that name none, such as Europe/Oslo
   --utc                the same as --zone UTC
   --default-time TIME  the time of rows that have none
+  --clamp              give the epoch to rows whose time is before it
   --from TIME          the earliest time of a row; a pipe needs this and --to
   --to TIME            the latest time that an ID may have
 
@@ -43,6 +45,17 @@ Examples:
   flakepool stamp orders.csv -o stamped.csv
   flakepool stamp days/*.csv.gz --output-dir keyed --time-column created_at
 `;
+
+const timeFlags = {
+  from: { type: 'string' },
+  to: { type: 'string' },
+  'time-format': { type: 'string' },
+  'time-unit': { type: 'string' },
+  zone: { type: 'string' },
+  utc: { type: 'boolean' },
+  'default-time': { type: 'string' },
+  clamp: { type: 'boolean' },
+} as const;
 
 const flags = {
   output: { type: 'string', short: 'o' },
@@ -60,24 +73,26 @@ type Values = FlagValues<typeof flags>;
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags('stamp', args, flags, Number.POSITIVE_INFINITY);
   const { column = defaultColumn, fill = false, 'time-column': timeColumn, 'output-dir': dir } = values;
-  const targets = targetsOf(positionals, values.output, dir);
-  const rules = await rulesOf(values, targets);
-  const kept = rules && new KeptIds(rules.layout, fieldsOf(values.field ?? [], rules.layout));
-  const options = { column, fill, timeColumn, kept, ...readOptionsOf(values) };
-  if (targets[0].input.isTerminal) tell('reading rows from the keyboard, until Ctrl-D');
+  const targets = targetsOf(positionals.length > 0 ? positionals.map(inputAt) : [inputAt()], values.output, dir);
+  const rules = rulesOf(values, targets);
+  // Only times need the library of their formats, which is slow to load.
+  const library = rules && (await import('../../files/stamping/times.js'));
+  const times = targets.map(() => rules && library && new library.TimeReader(rules));
+  const use = rules && { layout: rules.layout, fields: fieldsOf(values.field ?? [], rules.layout), periods: new Map() };
+  const options = { column, fill, timeColumn, use, withProgress, ...shapeOptionsOf(values) };
   if (dir !== undefined) makeDirectory(dir);
 
   await interruptible(async (signal) => {
-    const jobs = targets.map((target) => new Job(target, options, rules, signal));
-    const span = rules && (await spanOf(jobs, rules));
     let opening: Promise<Minter> | undefined;
-    function minter(): Promise<Minter> {
-      if (!kept) opening ??= poolMinter(values, signal);
-      else opening ??= span ? backfillMinter(values, rules.layout, span, kept, signal) : Promise.resolve(noMinter);
-      return opening;
+    async function openMint() {
+      if (!use) opening ??= poolMinter(values, signal);
+      else opening ??= span ? backfillMinter(values, use, span, signal) : Promise.resolve(noMinter);
+      return (await opening).mint;
     }
+    const jobs = targets.map((target, index) => new Job(target, { ...options, signal, openMint }, times[index]));
+    const span = rules && (await spanOf(jobs, rules));
     try {
-      await stampAll(jobs, minter);
+      await stampAll(jobs);
     } finally {
       await (await opening?.catch(() => noMinter))?.close();
     }
@@ -85,21 +100,35 @@ export async function run(args: string[]): Promise<number> {
   return 0;
 }
 
-async function rulesOf(values: Values, targets: Target[]): Promise<TimeRules | undefined> {
+function rulesOf(values: Values, targets: StampTarget[]): TimeRules | undefined {
   const backfills = values['time-column'] !== undefined;
   const needless = (backfills ? ['threads', 'on-exhausted'] : Object.keys(timeFlags)) as (keyof Values)[];
   const given = needless.find((flag) => values[flag] !== undefined);
   if (given) throw invalidOption(`--${given} has no meaning ${backfills ? 'with' : 'without'} --time-column.`);
   if (!backfills) return undefined;
   checkStoreIsNamed(values);
-  const rules = await timeRulesOf(values, layoutOf(values));
   const pipe = targets.find(({ input }) => input.size === undefined)?.input;
-  if (pipe && (rules.from === undefined || rules.to === undefined)) {
+  if (pipe && !(values.from && values.to)) {
     throw invalidOption(
       `${pipe.name} can be read only once, so its span of time cannot be found first. Add --from and --to, or give a file's name.`,
     );
   }
-  return rules;
+  return timeRulesOf(values);
+}
+
+export function timeRulesOf(values: Values): TimeRules {
+  const { 'time-format': format, 'time-unit': unit, zone = values.utc ? 'UTC' : undefined, clamp } = values;
+  if (values.utc && values.zone) throw invalidOption('--utc means --zone UTC, so give only one of them.');
+  if (format && unit)
+    throw invalidOption('--time-format is for dates and --time-unit for Unix times, so give only one.');
+  const layout = layoutOf(values);
+  const [from, to, defaultMs] = (['from', 'to', 'default-time'] as const).map((flag) =>
+    values[flag] === undefined ? undefined : timeArgument(`--${flag}`, values[flag]),
+  );
+  // No ID is earlier than the epoch, and rows that are get a message of their own.
+  const [first, last] = [from, to].map((ms) => (ms === undefined ? ms : Math.max(ms, layout.epoch)));
+  const timeUnit = unit ? checkChoice('--time-unit', unit, ['s', 'ms', 'us', 'ns'] as const) : undefined;
+  return { layout, from: first, to: last, format, unit: timeUnit, zone, defaultMs, clamp };
 }
 
 function makeDirectory(dir: string): void {
@@ -111,32 +140,27 @@ function makeDirectory(dir: string): void {
 }
 
 /** One span for all the files, so that they share one backfill. It is undefined if no row needs an ID. */
-async function spanOf(jobs: Job[], rules: TimeRules): Promise<Span | undefined> {
-  let earliest = Number.POSITIVE_INFINITY;
-  let latest = Number.NEGATIVE_INFINITY;
-  let hasPipe = false;
-  for (const job of jobs) {
-    const { name, size } = job.target.input;
-    hasPipe ||= size === undefined;
-    if (size === undefined) continue;
+async function spanOf(jobs: Job[], { from, to }: TimeRules): Promise<Period | undefined> {
+  const period = { from: Number.POSITIVE_INFINITY, to: Number.NEGATIVE_INFINITY };
+  const files = jobs.filter(({ target }) => target.input.size !== undefined);
+  for (const job of files) {
+    const { name } = job.target.input;
     if (process.stderr.isTTY) tell(`checking the times in ${name}`);
-    const { from, to } = await job.findSpan().catch((error) => {
+    await job.checkTimes(period).catch((error) => {
       throw jobs.length > 1 ? inFile(name, error) : error;
     });
-    earliest = Math.min(earliest, from);
-    latest = Math.max(latest, to);
   }
-  if (earliest > latest && !hasPipe) return undefined;
+  if (period.from > period.to && files.length === jobs.length) return undefined;
   // The last rows need room to move to later ticks, as any others do.
-  return { from: rules.from ?? earliest, to: rules.to ?? Math.min(latest + maxShiftMs, Date.now()) };
+  return { from: from ?? period.from, to: to ?? Math.min(period.to + maxShiftMs, Date.now()) };
 }
 
-async function stampAll(jobs: Job[], minter: () => Promise<Minter>): Promise<void> {
+async function stampAll(jobs: Job[]): Promise<void> {
   const names = jobs.map(({ target }) => target.input.name);
   for (const [index, job] of jobs.entries()) {
     const where = jobs.length > 1 ? `${names[index]}: ` : '';
     try {
-      for (const doubt of await job.stamp(minter)) tell(`warning: ${where}${doubt}`);
+      for (const message of await job.stamp()) tell(message.replace(/^(warning: )?/, (kind) => kind + where));
     } catch (error) {
       if (jobs.length === 1) throw error;
       // Apart from the error, which Ctrl-C leaves unsaid.

@@ -4,7 +4,7 @@ import { DigitReader } from '../../layout/digit-reader.js';
 import { widthOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { highWord, lowWord } from '../../layout/words.js';
-import type { Spelling } from './spelling.js';
+import type { IdSpelling } from './spelling.js';
 
 export interface Problem {
   /** 0 for an argument. */
@@ -20,15 +20,15 @@ export class IdBatch {
   lines = new Float64Array(this.ids.length);
   problems: Problem[] = [];
   readonly #layout: Layout;
-  readonly #spelling: Spelling;
+  readonly spelling: IdSpelling;
   /** Missing where IDs have a prefix. */
   readonly #digits: DigitReader | undefined;
   /** An ID whose high word is below this is sure to decode. */
   readonly #highLimit: number;
 
-  constructor(layout: Layout, spelling: Spelling) {
+  constructor(layout: Layout, spelling: IdSpelling) {
     this.#layout = layout;
-    this.#spelling = spelling;
+    this.spelling = spelling;
     this.#digits = spelling.format && new DigitReader(spelling.format);
     const bits = widthOf(layout.bits);
     this.#highLimit = layout.isId((1n << BigInt(bits)) - 1n) ? Math.floor(2 ** (bits - 32)) : 0;
@@ -57,12 +57,12 @@ export class IdBatch {
   /** Adds an ID, or the reason why the value is none. */
   add(value: string | bigint, line: number): void {
     try {
-      const id = typeof value === 'string' ? this.#spelling.parse(value) : value;
+      const id = typeof value === 'string' ? this.spelling.parse(value) : value;
       this.#layout.decode(id);
       const index = this.#append(line);
       this.ids[index] = id;
     } catch (error) {
-      this.refuse(line, (typeof value === 'string' && this.#spelling.mistakeIn(value)) || error);
+      this.refuse(line, (typeof value === 'string' && this.spelling.mistakeIn(value)) || error);
     }
   }
 

@@ -1,38 +1,91 @@
-// Reads the IDs in a column of a table.
-import { InputError } from '../io/input.js';
-import { defaultColumn, holdsNoData } from '../reading/cells.js';
-import { columnsNamed } from '../reading/header.js';
-import type { Reading } from '../reading/open.js';
+// Reads the IDs in a column of a table, in a list, or under a key of JSON Lines. Each fills a batch, and then yields.
+import { show } from '../../checks.js';
+import { InputError } from '../messages.js';
+import { cellOf, defaultColumn, holdsNoData, indexesOfName } from '../reading/cells.js';
+import { findHeader, indexOfColumn } from '../reading/header.js';
+import { noSuchKey, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
+import type { Reader } from '../reading/reader.js';
+import { describedRows, type SampleRow, sampleOf } from '../reading/sample.js';
+import { wholeLines } from '../reading/scanner.js';
+import { findShape, type ShapeOptions } from '../reading/shape.js';
+import { type Shape, Table } from '../reading/table.js';
 import type { IdBatch } from './batch.js';
+import { hasSeveralColumns } from './spelling.js';
 
-/** Fills `batch` with each chunk's IDs. */
-export async function* readColumn(
-  reading: Reading,
-  column: string | undefined,
-  isId: (cell: string) => boolean,
-  batch: IdBatch,
-) {
-  const table = await reading.table();
-  if (table.sample.length === 0) return;
-  if (column === undefined && !table.sample.some((row) => columnsNamed(row, defaultColumn).length > 0)) {
+export interface ColumnOptions extends ShapeOptions {
+  /** A name, a number from 1, or a key's path. */
+  column?: string;
+}
+
+export async function* readText(reader: Reader, options: ColumnOptions, batch: IdBatch) {
+  const { isId } = batch.spelling;
+  const list = (options.column ?? options.separator) ? undefined : await findList(reader, options.headerLine, isId);
+  if (list) return yield* readColumn(reader, list, 0, batch);
+  const column = { flag: '--column', name: options.column ?? defaultColumn };
+  const shape = await findShape(reader, options, { column, isId });
+  if (shape.sample.length === 0) return;
+  if (!options.column && indexesOfName(shape.header?.cells ?? [], defaultColumn).length === 0) {
     throw new InputError(
       `The input has several columns, and none is named "${defaultColumn}". Choose one with --column NAME or --column N.`,
     );
   }
-  const { header, index } = table.find({ flag: '--column', name: column ?? defaultColumn }, isId);
+  yield* readColumn(reader, shape, indexOfColumn(shape.sample, shape.header, column), batch);
+}
 
-  for await (const rows of table.rows(header)) {
-    const { view } = reading.reader;
+/** Reads ahead only to the first ID, so that a slow pipe is answered at once. Undefined for a table. */
+async function findList(reader: Reader, headerLine: number | undefined, isId: (cell: string) => boolean) {
+  const holdsId = ({ cells }: SampleRow) => isId(cells[0]);
+  const { rows } = await sampleOf(reader, wholeLines, { headerLine, lines: describedRows, isLast: holdsId });
+  const sample = rows.filter(({ cells }) => !holdsNoData(cells[0]));
+  const wide = sample.filter(({ cells }) => hasSeveralColumns(cells[0]));
+  const first = sample.find(holdsId);
+  // A number may be a line of a quoted field, or be in a row whose other cells are empty.
+  const isInTable = ({ start, nextStart }: SampleRow) =>
+    reader.textOf(0, start).split('"').length % 2 === 0 || hasSeveralColumns(reader.textOf(start, nextStart));
+  if (wide.length > 0 && (!first || isInTable(first))) return undefined;
+  return { dialect: wholeLines, sample, ...findHeader(headerLine ? rows : sample, { headerLine, isId }) };
+}
+
+export async function* readColumn(reader: Reader, shape: Shape, index: number, batch: IdBatch) {
+  const table = new Table(reader, shape);
+  for await (const rows of table.rows()) {
     for (let row = 0; row < rows.count; row++) {
       const line = rows.line(row);
       const width = rows.width(row);
       // A separator too many moves every later field, so that another number could pass for the ID.
-      const misplaced = index >= width || (index > 0 && table.hasExtraFields(rows, row));
-      if (!misplaced && batch.addPlain(view, rows.fieldStart(row, index), rows.fieldEnd(row, index), line)) continue;
-      if (rows.isBlank(row) || (width === 1 && holdsNoData(table.cell(rows, row, 0)))) continue;
-      if (misplaced) batch.refuse(line, table.wrongWidth(rows, row));
-      else batch.add(table.cell(rows, row, index), line);
+      const misplaced = index >= width || (index > 0 && rows.hasFieldsBeyond(row, table.width));
+      if (!misplaced && batch.addPlain(reader.view, rows.fieldStart(row, index), rows.fieldEnd(row, index), line))
+        continue;
+      if (rows.isBlank(row) || (width === 1 && holdsNoData(rows.cell(row, 0)))) continue;
+      if (misplaced) batch.refuse(line, table.misfit(rows, row));
+      else batch.add(rows.cell(row, index), line);
     }
     yield;
   }
+}
+
+export function readKey(reader: Reader, given: string | undefined, batch: IdBatch): AsyncGenerator<unknown> {
+  const column = given ?? defaultColumn;
+  const noDefault = new InputError(`The input is JSON Lines with no key "${column}". Name the ID's key with --column.`);
+  let isKnown = given !== undefined;
+  return readJsonLines(reader, {
+    visit(object, line) {
+      const place = placeOf(object, column);
+      const { parent, member } = place;
+      if (member < 0) throw isKnown ? noSuchKey(place, column) : noDefault;
+      isKnown = true;
+      const start = parent.valueStart(member);
+      // A bare word is no ID, though its letters may be digits of the format.
+      const quote = Number(reader.bytes[start] === 0x22);
+      const isWord = reader.bytes[start] > 0x39;
+      if (!isWord && batch.addPlain(reader.view, start + quote, parent.valueEnd(member) - quote, line)) return;
+      const text = textAt(place);
+      if (text === null) throw new InputError(`${show(parent.key(member))} is null, not a string or a number.`);
+      batch.add(cellOf(text), line);
+    },
+    refuse(line, problem) {
+      if (problem === noDefault) throw problem;
+      batch.refuse(line, problem);
+    },
+  });
 }

@@ -1,7 +1,7 @@
 // Keeps IDs in the order in which they came, and finds those that repeat. An ID costs 8 bytes, and one more while they
 // are sorted, since that is done an eighth at a time. Its line costs 4 more, but only among lines with gaps.
 import { highWord, lowWord } from '../../layout/words.js';
-import { InputError } from '../io/input.js';
+import { InputError } from '../messages.js';
 import type { IdBatch } from './batch.js';
 
 export const mostIds = 1_000_000_000;
@@ -10,7 +10,7 @@ const mostPlaces = 10;
 const blockIds = 65_536;
 const partBits = 3;
 
-export interface Place {
+export interface FileLine {
   file: string;
   line: number;
 }
@@ -19,7 +19,7 @@ export interface Duplicate {
   id: bigint;
   times: number;
   /** The first few. */
-  places: Place[];
+  places: FileLine[];
 }
 
 /** A stretch of one file's IDs. */
@@ -35,7 +35,7 @@ interface Block {
 
 export class IdLog {
   /** Where an ID is first lower than the one before it. */
-  firstDescent: Place | undefined;
+  firstDescent: FileLine | undefined;
   readonly #limit: number;
   readonly #blocks: Block[] = [];
   #count = 0;

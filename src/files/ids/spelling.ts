@@ -5,7 +5,7 @@ import { defineIdType, type IdFormat, parseId } from '../../layout/index.js';
 import { alphabets, idFormats } from '../../layout/text.js';
 import { namesIdColumn } from '../reading/cells.js';
 
-export interface Spelling {
+export interface IdSpelling {
   /** Missing where IDs have a prefix. */
   format?: IdFormat;
   parse(cell: string): bigint;
@@ -18,7 +18,7 @@ export interface Spelling {
 // The second group is the half that only an opaque ID has.
 const typedId = /^([a-z](?:[a-z_]{0,61}[a-z])?)_[0-7][\da-hjkmnp-tv-z]{12}([\da-hjkmnp-tv-z]{13})?$/;
 
-export function plainSpelling(format: IdFormat): Spelling {
+export function plainSpelling(format: IdFormat): IdSpelling {
   return {
     format,
     parse: (cell) => parseId(cell, format),
@@ -30,7 +30,7 @@ export function plainSpelling(format: IdFormat): Spelling {
 }
 
 /** Reads both forms, since the keys may be set for another prefix's sake. `keyList` has commas between its keys. */
-export function prefixedSpelling(prefix: string, keyList = ''): Spelling {
+export function prefixedSpelling(prefix: string, keyList = ''): IdSpelling {
   const keys = keyList.split(',').filter((key) => key.trim() !== '');
   const plain = defineIdType(prefix);
   let opaque = plain;
@@ -71,13 +71,6 @@ function mistakeIn(cell: string, format: IdFormat): string | undefined {
     const keys = typed[2] ? ', and put its key in FLAKEPOOL_ID_KEYS' : '';
     return `${shown} is an ID with a prefix. Add --prefix ${typed[1]}${keys}.`;
   }
-  if (/^(?:https?:\/\/|www\.)/i.test(cell)) {
-    return `${shown} is a link. If it ends in an ID, pipe it through sed -E 's,/?([?#].*)?$,,; s,.*/,,' to keep only that.`;
-  }
-  // Packed IDs that start with a zero byte pass for UTF-16.
-  if (/[\u0100-\uffff]{3}/.test(cell) && cell.length > 40) {
-    return 'This is no text of an ID. IDs of 8 bytes each need --format uint64le or uint64be.';
-  }
   if (/^[[{]/.test(cell)) return `${shown} is JSON. Give either JSON Lines throughout, or one plain ID a line.`;
   if (hasSeveralColumns(cell)) return `${shown} has several columns. Choose one with --column NAME or --column N.`;
   if (/^\d{1,3}(?:\D\d{3}){2,}$/.test(cell)) {
@@ -87,9 +80,5 @@ function mistakeIn(cell: string, format: IdFormat): string | undefined {
   if (other && other !== 'decimal' && /\d/.test(cell) && parses(cell, other) && !parses(cell, format)) {
     return `${shown} is not a ${format} ID. If it is ${other}, add --format ${other}.`;
   }
-  if (format !== 'decimal') return undefined;
-  const prefix = /^([\p{L}#]\D*)\d{6,20}$/u.exec(cell)?.[1];
-  return (
-    prefix && `${shown} has ${show(prefix)} before its digits. Pipe it through sed 's/^[^0-9]*//' to take that away.`
-  );
+  return undefined;
 }

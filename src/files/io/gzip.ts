@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { constants, createGunzip, createGzip, gunzipSync } from 'node:zlib';
 import { messageOf } from '../../errors.js';
-import { InputError } from './input-error.js';
+import { InputError } from '../messages.js';
 import type { Output } from './output.js';
 
 // Each chunk is a trip to another thread, so the default of 16 KiB spends more time on the way than there.

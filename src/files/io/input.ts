@@ -1,11 +1,9 @@
-import { closeSync, createReadStream, fstatSync, openSync, readSync, statSync } from 'node:fs';
+import { type BigIntStats, closeSync, createReadStream, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { isatty } from 'node:tty';
 import { invalidOption } from '../../checks.js';
-import { InputError } from './input-error.js';
-import { causeOf } from './output.js';
-
-export { atLine, InputError, inFile } from './input-error.js';
+import { InputError } from '../messages.js';
+import { type Access, causeOf } from './output.js';
 
 /** Where a command's data comes from. */
 export interface Input {
@@ -13,6 +11,8 @@ export interface Input {
   readonly isTerminal: boolean;
   /** In bytes. Only a regular file has one, and only such a file can be read twice. */
   readonly size?: number;
+  /** Who may read the input, if it is a regular file. */
+  readonly access?: Access;
   /** How much of `size` the latest reading has had. */
   bytesRead: number;
   /** Unpacks gzip. Reading a regular file gives the event loop no turn. `isPacked` is for bytes that are not text. */
@@ -22,18 +22,20 @@ export interface Input {
 // From 128 KiB on, each buffer, and each string made of one, is fresh pages from the system.
 const chunkBytes = 112 * 1024;
 
+export const standardInput = 'standard input';
+
 export function openInput(path: string | undefined): Input {
   if (path === undefined || path === '-') {
-    const name = 'standard input';
     const stats = fstatSync(0, { bigint: true });
     // Node would read a directory as an empty file.
     if (stats.isDirectory()) throw invalidOption('Standard input is a directory. Give a file.');
     const open = () => (stats.isFile() ? readBlocking(0, Number.POSITIVE_INFINITY) : process.stdin);
-    return inputOf({ name, isTerminal: isatty(0) }, open);
+    return inputOf({ name: standardInput, isTerminal: isatty(0), access: accessOf(stats) }, open);
   }
-  const size = sizeOf(path);
+  const stats = statsOf(path);
+  const size = stats.isFile() ? Number(stats.size) : undefined;
   const open = () => (size === undefined ? createReadStream(path) : readFile(path, size));
-  return inputOf({ name: path, isTerminal: false, size }, open);
+  return inputOf({ name: path, isTerminal: false, size, access: accessOf(stats) }, open);
 }
 
 function inputOf(facts: Omit<Input, 'read' | 'bytesRead'>, open: () => Readable | Generator<Buffer>): Input {
@@ -113,11 +115,14 @@ function* readBlocking(fd: number, most: number): Generator<Buffer> {
   }
 }
 
-function sizeOf(path: string): number | undefined {
+const accessOf = (stats: BigIntStats) =>
+  stats.isFile() ? { mode: Number(stats.mode), gid: Number(stats.gid) } : undefined;
+
+function statsOf(path: string): BigIntStats {
   try {
     // A bigint stat, for the reason that `hasReader` gives.
     const stats = statSync(path, { bigint: true });
-    if (!stats.isDirectory()) return stats.isFile() ? Number(stats.size) : undefined;
+    if (!stats.isDirectory()) return stats;
   } catch (error) {
     throw readFailure(path, error);
   }

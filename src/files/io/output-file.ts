@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { onAbort, orAbort } from '../../abort.js';
 import { invalidOption } from '../../checks.js';
 import { extensionOf } from './input.js';
-import { hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
+import { type Access, hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
 
 const open = promisify(fs.open);
 const fsync = promisify(fs.fsync);
@@ -36,31 +36,35 @@ export function checkOutputName(path: string): void {
   );
 }
 
-/** Runs `work` on an output, and takes back what it has not finished, also when the signal aborts. */
+/**
+ * Runs `work` on an output, and takes back what it has not finished, also when the signal aborts. A new file is no more
+ * readable than `source`.
+ */
 export async function withOutput(
   path: string | undefined,
   signal: AbortSignal,
   work: (output: Output) => Promise<void>,
+  source?: Access,
 ): Promise<void> {
   checkOutputName(path ?? '');
   const compress = /\.gz$/i.test(path ?? '') ? (await import('./gzip.js')).gzipping : undefined;
   // Nothing would remove a partial file that was opened after the abort.
   signal.throwIfAborted();
-  const plain = await orAbort(openOutput(path), signal);
+  const plain = await orAbort(openOutput(path, source), signal);
   const output = compress?.(plain) ?? plain;
   // At once, since the process may end before a silent store lets the pool close.
   const stopListening = onAbort(signal, output.discard);
   await work(output).finally(output.discard).finally(stopListening);
 }
 
-async function openOutput(path: string | undefined): Promise<Output> {
+async function openOutput(path: string | undefined, source?: Access): Promise<Output> {
   if (path === undefined || path === '-' || path === '/dev/stdout') return standardOutput();
   try {
     const existing = fs.statSync(path, { throwIfNoEntry: false });
     if (existing?.isDirectory() || path.endsWith('/') || path.endsWith(sep)) {
       throw invalidOption(`-o takes a file's name, and ${path} is a directory.`);
     }
-    if (!existing || (existing.isFile() && !descriptorPath.test(path))) return replacement(path, existing);
+    if (!existing || (existing.isFile() && !descriptorPath.test(path))) return replacement(path, existing, source);
     // Opening a FIFO waits for its reader, so it must not block the event loop.
     return direct(path, await open(path, 'a'));
   } catch (error) {
@@ -78,17 +82,19 @@ function direct(path: string, fd: number): Output {
   };
 }
 
-function replacement(path: string, existing: fs.Stats | undefined): Output {
+function replacement(path: string, existing?: fs.Stats, source?: Access): Output {
   // A rename would replace even a read-only file.
   if (existing) fs.accessSync(path, fs.constants.W_OK);
   const target = followLinks(path);
   const name = `.${basename(target).slice(0, longestStem)}.${randomBytes(4).toString('hex')}.partial`;
   const partial = join(dirname(target), name);
-  const fd = fs.openSync(partial, 'wx', existing?.mode);
+  const fd = fs.openSync(partial, 'wx', existing?.mode ?? (source && (source.mode & 0o066) | 0o600));
   if (existing) copyAccess(fd, existing);
+  else if (source) limitGroup(fd, source);
   return {
     isTerminal: false,
     hasReader: false,
+    appearsAtFinish: true,
     write: writerOf(fd, path),
     async finish() {
       try {
@@ -118,11 +124,18 @@ function followLinks(path: string): string {
   return target;
 }
 
-function copyAccess(fd: number, { mode, uid, gid }: fs.Stats): void {
+function copyAccess(fd: number, { mode, uid, gid }: Access & { uid: number }): void {
   try {
     fs.fchmodSync(fd, mode & 0o777);
     fs.fchownSync(fd, uid, gid);
   } catch {
     // Only root may give a file away, and some file systems have no modes. The data is good either way.
   }
+}
+
+/** Another group than the source's may do only what everyone may. */
+function limitGroup(fd: number, source: Access): void {
+  const { mode, gid } = fs.fstatSync(fd);
+  const limited = mode & (0o707 | ((mode & 0o7) << 3));
+  if (gid !== source.gid && limited !== (mode & 0o777)) copyAccess(fd, { mode: limited, uid: -1, gid: -1 });
 }

@@ -1,4 +1,4 @@
-import { fstatSync, write, writeSync } from 'node:fs';
+import { fstatSync, type Stats, write, writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { getSystemErrorMap, promisify } from 'node:util';
 import { messageOf } from '../../errors.js';
@@ -8,12 +8,17 @@ export interface Output {
   readonly isTerminal: boolean;
   /** A terminal or a pipe, as against a file. */
   readonly hasReader: boolean;
+  /** Whether nobody gets the data before `finish`, so that `discard` takes all of it back. */
+  readonly appearsAtFinish?: boolean;
   write(bytes: Uint8Array): Promise<void>;
   /** Says that the data is whole. */
   finish(): Promise<void>;
   /** Takes back what can be taken back. It does nothing after `finish`. */
   discard(): void;
 }
+
+/** Who may read a file. */
+export type Access = Pick<Stats, 'mode' | 'gid'>;
 
 /** The other end of a pipe has closed. That ends a command, and is no failure. */
 export class ReaderGone extends Error {}

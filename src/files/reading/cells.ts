@@ -7,8 +7,8 @@ export const defaultColumn = 'id';
 const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
 // Spreadsheets keep digits as text with ="…" or a leading apostrophe.
 const quoted = /^(?:=?"(.*)"|'(.*)'|“(.*)”|'(.*))$/;
-// Table rules, Markdown's fence, psql's row count, Excel's separator hint and PowerShell's type line.
-const decoration = /^(?:[-+=][-+= ]+|```\w*|\(\d+ rows?\)|sep=.?|#TYPE .*)$/;
+// The rules of a drawn table, psql's row count and Excel's separator hint.
+const decoration = /^(?:[-+=][-+= ]+|\(\d+ rows?\)|sep=.?)$/;
 // A word with few digits: a damaged ID must be reported, even on the first line.
 const columnName = /^[\p{L}_#\ufffd](?:\D*\d){0,4}\D*$/u;
 // How databases, R and pandas write that there is no value.
@@ -59,10 +59,10 @@ export function namesIdColumn(cell: string): boolean {
   return idColumnName.test(cell);
 }
 
-/** Where a name is among others: exactly, or else in any letter case. Each name comes as its possible spellings. */
-export function indexesOfName(names: string[][], wanted: string): number[] {
+/** Where a name is among others: exactly, or else in any letter case. */
+export function indexesOfName(names: string[], wanted: string): number[] {
   const matching = (fold: (name: string) => string) =>
-    names.flatMap((spellings, index) => (spellings.some((name) => fold(name) === fold(wanted)) ? [index] : []));
+    names.flatMap((name, index) => (fold(name) === fold(wanted.trim()) ? [index] : []));
   const exact = matching((name) => name);
   return exact.length > 0 ? exact : matching((name) => name.normalize().toLowerCase());
 }

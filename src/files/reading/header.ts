@@ -1,72 +1,77 @@
 // Finds the header, and a column by it, among the first rows of a table or a list. Where those leave a doubt, it asks
 // for --header-line: a title or a row of data that is taken for the header would go unnoticed.
 import { invalidOption, show } from '../../checks.js';
-import { atLine } from '../io/input.js';
+import { atLine } from '../messages.js';
 import { couldBeHeader, holdsNoData, indexesOfName, isMissingValue, namesIdColumn } from './cells.js';
+import type { SampleRow } from './sample.js';
 
-/** One of the first rows that are not blank. */
-export interface SampleRow {
-  line: number;
-  /** The line after its last. */
-  nextLine: number;
-  cells: string[];
-  /** The cells if the file is in Latin-1, and not in UTF-8. */
-  latin1?: string[];
+/** A name or a number from 1, and the flag that gave it. */
+export interface Column {
+  flag: string;
+  name: string;
 }
 
-export interface Clues {
-  /** From --header-line: 0 for none. The sample starts at any other. */
+export interface HeaderClues {
+  /** 0 for none. The sample starts at any other. */
   headerLine?: number;
-  /** A name or a number from 1, and the flag that gave it. */
-  column?: { flag: string; name: string };
+  column?: Column;
   /** Tells the IDs in that column from a name. */
   isId?(cell: string): boolean;
+  /** Whether the rows are written as R writes them. */
+  isLikeR?: boolean;
 }
 
-// A number, a date, a time or a database's null: what data has and a header lacks.
+// What data has and a header lacks: a number, a date, a time or a database's null; an address, a URL or a UUID.
 const value = /^(?:[-+$€£]?\d[\d\s.,:/+TZ%-]*|\\N)$/;
+const identifier = /^(?:[^\s@]+@[\w-]+\.\S+|[a-z]+:\/\/\S+|www\.\S+|\{?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\}?)$/i;
 // In any of the text forms. A title may well hold a shorter number.
 const likelyId = /^(?=.*\d)(?:[\da-z]{11,20}|[a-z_]+_[\da-z]{13,26})$/i;
 
-/** `index` is that of the column, or 0 if the clues name none. */
-export function findHeader<Row extends SampleRow>(sample: Row[], clues: Clues): { header?: Row; index: number } {
+export function findHeader(sample: SampleRow[], clues: HeaderClues): { header?: SampleRow; hasRowNames?: boolean } {
   const { headerLine, column, isId } = clues;
-  const number = Number(/^\d+$/.exec(column?.name ?? '1')?.[0]);
-  const isNumbered = number >= 1 && number <= commonest(sample.map(({ cells }) => cells.length));
-  if (column && !isNumbered) return byName(sample, column, headerLine);
-  const index = number - 1;
-  if (headerLine !== undefined) return { header: sample.find(({ line }) => line === headerLine), index };
-  return { header: isId ? aboveIds(sample, index, isId) : byShape(sample), index };
-}
-
-export function columnsNamed({ cells, latin1 = cells }: SampleRow, name: string): number[] {
-  const spellings = cells.map((cell, index) => [cell, latin1[index]]);
-  return indexesOfName(spellings, name.trim());
-}
-
-function byName<Row extends SampleRow>(sample: Row[], column: { flag: string; name: string }, headerLine?: number) {
-  const { flag, name } = column;
-  const isFull = fullnessIn(sample);
-  const candidates = headerLine === undefined ? sample : sample.slice(0, headerLine ? 1 : 0);
-  const found = candidates.filter((row) => columnsNamed(row, name).length > 0);
-  // A note above the table may have the name too.
-  const header = found.find(isFull) ?? found[0];
-  if (!header) {
-    const { line, cells } = sample.find(isFull) ?? sample[0];
-    const names = cells.slice(0, 12).map(show).join(', ') + (cells.length > 12 ? ' and more' : '');
-    throw invalidOption(
-      `${flag} ${show(name)} is not a column: line ${line} has ${names}. Give a name from the header, or a number from 1 to ${cells.length}.`,
-    );
+  if (headerLine === 0 || sample.length === 0) return {};
+  if (hasRowNames(sample, clues)) {
+    return { header: { ...sample[0], cells: ['', ...sample[0].cells] }, hasRowNames: true };
   }
-  const indexes = columnsNamed(header, name);
+  if (headerLine) return { header: sample[0] };
+  const index = column ? numberedIndex(sample, column) : 0;
+  if (column && index === undefined) return { header: byName(sample, column) };
+  return { header: isId ? aboveIds(sample, index ?? 0, isId) : byShape(sample) };
+}
+
+export function indexOfColumn(sample: SampleRow[], header: SampleRow | undefined, column: Column): number {
+  const numbered = numberedIndex(sample, column);
+  if (numbered !== undefined) return numbered;
+  const indexes = indexesOfName(header?.cells ?? [], column.name);
+  if (indexes.length === 1) return indexes[0];
+  const given = `${column.flag} ${show(column.name)}`;
   if (indexes.length > 1) {
     const numbers = indexes.map((index) => index + 1).join(' and ');
-    throw invalidOption(`${flag} ${show(name)} is the name of columns ${numbers}. Give the number of one.`);
+    throw invalidOption(`${given} is the name of columns ${numbers}. Give the number of one.`);
   }
-  const [index] = indexes;
+  const { line, cells } = header ?? sample[0];
+  const names = cells.slice(0, 12).map(show).join(', ') + (cells.length > 12 ? ' and more' : '');
+  throw invalidOption(
+    `${given} is not a column: line ${line} has ${names}. Give a name from the header, or a number from 1 to ${cells.length}.`,
+  );
+}
+
+function numberedIndex(sample: SampleRow[], { name }: Column): number | undefined {
+  const number = Number(/^\d+$/.exec(name)?.[0]);
+  return number >= 1 && number <= commonest(sample.map(({ width }) => width)) ? number - 1 : undefined;
+}
+
+/** If no row has the name, this gives the likeliest header, for `indexOfColumn` to show. */
+function byName(sample: SampleRow[], { name }: Column): SampleRow | undefined {
+  const isFull = fullnessIn(sample);
+  const found = sample.filter(({ cells }) => indexesOfName(cells, name).length > 0);
+  // A note above the table may have the name too.
+  const header = found.find(isFull) ?? found[0];
+  if (!header) return sample.find(isFull);
+  const [index] = indexesOfName(header.cells, name);
   const above = sample.slice(0, sample.indexOf(header));
   const data = above.find((row) => (isFull(row) ? /^\w*\d/ : likelyId).test(row.cells[index] ?? ''));
-  if (!data) return { header, index };
+  if (!data) return header;
   throw atLine(
     data.line,
     `This looks like data, but the header is below it, as after sorting. Move the header to the top, or add --header-line ${header.line} to pass over all above it.`,
@@ -74,7 +79,7 @@ function byName<Row extends SampleRow>(sample: Row[], column: { flag: string; na
 }
 
 /** Any word may be the first line. Below a title, it must name an ID column. What is left is reported as a bad ID. */
-function aboveIds<Row extends SampleRow>(sample: Row[], index: number, isId: (cell: string) => boolean) {
+function aboveIds(sample: SampleRow[], index: number, isId: (cell: string) => boolean) {
   const cells = sample.map((row) => row.cells[index] ?? '');
   // A missing or damaged ID is data too, and must be reported.
   const firstData = cells.findIndex((cell) => isId(cell) || isMissingValue(cell) || /\d{11}/.test(cell));
@@ -89,11 +94,11 @@ function aboveIds<Row extends SampleRow>(sample: Row[], index: number, isId: (ce
 }
 
 /** The first row of names that is as wide as the table. */
-function byShape<Row extends SampleRow>(sample: Row[]): Row {
+function byShape(sample: SampleRow[]): SampleRow {
   const isFull = fullnessIn(sample);
   // A comment or a hint for a spreadsheet, as against a header whose first name is "#".
-  const isRemark = (row: Row, [first] = row.cells) =>
-    /^sep=|^#TYPE /.test(first) || (!isFull(row) && first !== '' && (first.startsWith('#') || holdsNoData(first)));
+  const isRemark = (row: SampleRow, [first] = row.cells) =>
+    first.startsWith('sep=') || (!isFull(row) && first !== '' && (first.startsWith('#') || holdsNoData(first)));
   const rows = sample.filter((row) => !isRemark(row));
   const first = rows.findIndex(isFull);
   const [row = sample[0], next, ...later] = rows.slice(Math.max(0, first));
@@ -103,16 +108,17 @@ function byShape<Row extends SampleRow>(sample: Row[]): Row {
     if (title) throw eitherLine(row, title);
     throw atLine(
       row.line,
-      `This line has numbers or dates, so it may be data or a title. Give the header's line: --header-line ${row.line} if this is it, or --header-line 0 if there is none.`,
+      `This line has a number, a date, an address or a UUID, so it may be data or a title. Give the header's line: --header-line ${row.line} if this is it, or --header-line 0 if there is none.`,
     );
   }
-  // Two rows of names: the first may be a title that is as wide as the table.
+  // Two rows of names: the first may be a title or a comment that is as wide as the table.
   if (next && !hasValues(next) && isFull(next)) {
     const setApart = blankBetween(row, next) && !(later[0] && blankBetween(next, later[0]));
     const holdsValues = (index: number) => later.every(({ cells }) => value.test(cells[index] ?? ''));
     const namesValues = later.length > 0 && next.cells.some((cell, index) => cell !== '' && holdsValues(index));
     if (setApart && namesValues) return next;
-    if (setApart || namesValues || filledWidthOf(next) > filledWidthOf(row)) throw eitherLine(row, next);
+    const isComment = (row.width > 1 ? /^# / : /^#./).test(row.cells[0]);
+    if (setApart || namesValues || isComment || filledWidthOf(next) > filledWidthOf(row)) throw eitherLine(row, next);
   }
   if (title && !blankBetween(title, row) && !(next && hasValues(next))) throw eitherLine(row, title);
   return row;
@@ -120,27 +126,26 @@ function byShape<Row extends SampleRow>(sample: Row[]): Row {
 
 /**
  * Whether the rows start with a name for which the first has no field, as R writes them. A title or a header that has
- * lost its last name is as short, so it takes a sign: the rows count from 1, or `isMarked`.
+ * lost its last name is as short, so it takes a sign: --header-line, R's quotes, or rows that count from 1.
  */
-export function hasRowNames([first, ...rows]: (SampleRow & { written: string[] })[], isMarked: boolean): boolean {
-  if (rows.length === 0 || rows.some(({ cells }) => cells.length !== first.cells.length + 1)) return false;
+function hasRowNames([first, ...rows]: SampleRow[], { headerLine, isLikeR, column, isId }: HeaderClues): boolean {
+  if (rows.length === 0 || rows.some(({ width }) => width !== first.width + 1)) return false;
   const names = rows.map(({ cells }) => cells[0]);
-  const endsInSeparator = rows.every(({ written }) => written.at(-1)?.trim() === '');
-  if (endsInSeparator || new Set(names).size < names.length || /^\d{11}/.test(names[0])) return false;
-  const counts = names.every((name, index) => name === String(index + 1));
-  return isMarked || (counts && first.cells.length > 1 && !hasValues(first));
+  if (new Set(names).size < names.length || /^\d{11}/.test(names[0])) return false;
+  if (rows.every(({ endsInSeparator }) => endsInSeparator)) return false;
+  if (headerLine || isLikeR) return true;
+  if (hasValues(first) || names.some((name, index) => name !== String(index + 1))) return false;
+  // Where the other reading finds no ID in the column, there is only one.
+  const [index] = column && isId ? indexesOfName(first.cells, column.name) : [];
+  if (index !== undefined && !likelyId.test(rows[0].cells[index])) return true;
+  if (first.width === 1 && isId) return false;
+  throw atLine(
+    first.line,
+    `This line is one name short. If each row starts with its own name, as from R, add --header-line ${first.line}. Otherwise add the missing name, or remove a title.`,
+  );
 }
 
-/**
- * Whether a header is rows of IDs that plain quotes have joined, by the column's cell on each of its lines. In a heading
- * that wraps, a year may pass for a short ID, but not at both ends.
- */
-export function joinsIds(cells: string[], isId: (cell: string) => boolean): boolean {
-  if (cells.length < 2) return false;
-  return cells.some((cell) => likelyId.test(cell) && isId(cell)) || (isId(cells[0]) && isId(cells[cells.length - 1]));
-}
-
-export const hasValues = ({ cells }: SampleRow) => cells.some((cell) => value.test(cell));
+export const hasValues = ({ cells }: SampleRow) => cells.some((cell) => value.test(cell) || identifier.test(cell));
 
 /** The number of cells up to the last that is not empty. */
 export const filledWidthOf = ({ cells }: SampleRow) => cells.findLastIndex((cell) => cell !== '') + 1;

@@ -1,130 +1,130 @@
 // Reads JSON Lines: one object on each line.
 import { show } from '../../checks.js';
 import { messageOf } from '../../errors.js';
-import { InputError } from '../io/input.js';
-import { longestRow, type Reader, readable } from './reader.js';
-import { type Rows, readLines } from './scanner.js';
+import { atLine, InputError } from '../messages.js';
+import { deepestNesting, JsonObject, stringOf } from './json-object.js';
+import { longestRow, mostRows, type Reader } from './reader.js';
 
-export type JsonObject = Record<string, unknown>;
-
-const blankLine = /^(?:\s|\cZ)*$/;
-// Comments and Markdown's fence are no JSON, but must not make what follows pass for CSV.
-const leadingRemarks = /^\s*(?:(?:#|\/\/|```).*[\r\n]\s*){0,100}/;
-const string = /"[^"\\]*(?:\\.[^"\\]*)*"/.source;
-const token = new RegExp(`${string}|[{}[\\]:,]|[^\\s{}[\\]:,"]+`, 'g');
-// Python's json.dumps writes these for numbers that JSON lacks.
-const stringOrNotANumber = new RegExp(`(${string})|NaN|-?Infinity`, 'g');
+const blank = /^(?:\s|\cZ)*$/;
+// Remarks are no JSON, but must not make the lines below them pass for CSV.
+const leadingRemarks = /^\s*(?:(?:[#`]|\/\/).*[\r\n]\s*){0,100}/;
 // mongoexport wraps a value in an object that names its type.
 const typeWrappers = ['$date', '$numberLong', '$numberInt', '$numberDouble', '$numberDecimal'];
 const oneObjectALine = 'Give JSON Lines, with one whole object on each line.';
 
-/** Whether the input starts as JSON Lines do. It refuses JSON of another shape. */
-export async function isJsonLines(reader: Reader): Promise<boolean> {
-  const startOf = () => reader.text.replace(leadingRemarks, '');
+/** Whether the input starts as JSON Lines do. JSON of another shape is refused. */
+export async function isJsonLines(reader: Reader, separator: string | undefined): Promise<boolean> {
+  // A table's first field may hold JSON.
+  if (separator) return false;
+  const startOf = () => reader.latin1.replace(leadingRemarks, '');
   // An array may be one endless line, so this cannot wait for a whole one.
-  await reader.peek(() => reader.length > 65_536 || /^(?:[^#`/[{]|[[{]\s*\S\S)/.test(startOf()));
+  while (reader.length < 65_536 && !/^(?:[^#`/[{]|[[{]\s*\S\S)/.test(startOf()) && (await reader.more()));
   const start = startOf();
-  if (/^\[\s*\{/.test(start)) throw new InputError(`The input is a JSON array of objects. ${oneObjectALine}`);
-  if (/^\[\s*(?:"|\d[^\]]|$)/.test(start)) {
-    throw new InputError("The input is a JSON array. For a list of decimal IDs, pipe it through grep -oE '[0-9]+'.");
+  if (/^\[\s*(?:[{"]|\d[^\]]|$)/.test(start)) {
+    throw new InputError(`The input is a JSON array. ${oneObjectALine} A list of IDs has one ID on each line.`);
   }
-  if (/^\{\s*$/.test(start.split(/[\r\n]/, 1)[0])) {
+  if (/^\{[ \t]*(?:[\r\n]|$)/.test(start))
     throw new InputError(`The input is JSON that spans several lines. ${oneObjectALine}`);
-  }
   return /^\{\s*["}]/.test(start);
 }
 
-export function readJsonLines(reader: Reader): AsyncGenerator<Rows> {
-  return readLines(reader, longestRow, oneObjectALine);
+export interface LineVisitor {
+  /** The object is overwritten by the next line's. */
+  visit(object: JsonObject, line: number): void;
+  /** Is told of a line that is no object, and of what `visit` throws. It may throw to stop the reading. */
+  refuse(line: number, problem: unknown): void;
 }
 
-export function isBlankLine(source: string): boolean {
-  return source[0] !== '{' && blankLine.test(source);
+/** Visits a batch of lines, and then yields the offset at which the batch starts. It ends at the reader's `start`. */
+export async function* readJsonLines(reader: Reader, visitor: LineVisitor): AsyncGenerator<number> {
+  const object = new JsonObject(reader);
+  for (;;) {
+    const { start } = reader;
+    visitLines(object, visitor);
+    if (reader.start > start) yield start;
+    else if (reader.length > longestRow) {
+      throw atLine(reader.line, `This line is longer than ${longestRow} bytes, so reading stopped. ${oneObjectALine}`);
+    } else if (!(await reader.more())) return;
+  }
 }
 
-export function objectOf(source: string): JsonObject {
-  const strict = /NaN|Infinity/.test(source) ? source.replace(stringOrNotANumber, (_, kept) => kept ?? 'null') : source;
+/** Visits the whole lines at the window's start, and drops them. */
+function visitLines(object: JsonObject, visitor: LineVisitor): void {
+  const { reader } = object;
+  const { bytes, end, ended } = reader;
+  let { start, line } = reader;
+  for (const lastLine = line + mostRows; start < end && line < lastLine; line++) {
+    const afterObject = bytes[start] === 0x7b ? object.scan(start) : -1;
+    let stop = Math.max(start, afterObject);
+    while (bytes[stop] !== 0x0a && bytes[stop] !== 0x0d) stop++;
+    const next = stop + (bytes[stop] === 0x0d && bytes[stop + 1] === 0x0a ? 2 : 1);
+    // The line feed at `end` is the reader's own.
+    if ((next > end && !ended) || stop - start > longestRow) break;
+    try {
+      if (stop === afterObject || scanPadded(object, start, stop)) visitor.visit(object, line);
+    } catch (error) {
+      visitor.refuse(line, error);
+    }
+    start = Math.min(next, end);
+  }
+  reader.drop(start, line);
+}
+
+/** Scans an object with white space around it, or the byte-order mark of a file that was appended. False for none. */
+function scanPadded(object: JsonObject, start: number, end: number): boolean {
+  const { reader } = object;
+  const text = reader.textOf(start, end);
+  if (blank.test(text)) return false;
+  const brace = start + reader.bytes.subarray(start, end).indexOf(0x7b);
+  const after = brace < start ? -1 : object.scan(brace);
+  if (after >= 0 && blank.test(reader.textOf(start, brace) + reader.textOf(after, end))) return true;
   let parsed: unknown;
   try {
-    // Trimming takes away the byte-order mark of a file that was appended.
-    parsed = JSON.parse(strict.trim());
+    parsed = JSON.parse(text.replace(/NaN|-?Infinity/g, 'null').trim());
   } catch (error) {
     throw new InputError(`This line is not JSON: ${messageOf(error)}. ${oneObjectALine} For a table, add --separator.`);
   }
-  if (isObject(parsed)) return parsed;
-  throw new InputError(`This line is ${show(parsed)}, not an object. ${oneObjectALine}`);
-}
-
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-/** The object's spelling of a key: the exact one, or else one in another letter case. */
-function keyOf(object: JsonObject, name: string): string | undefined {
-  if (Object.hasOwn(object, name)) return name;
-  for (const key in object) if (key.length === name.length && key.toLowerCase() === name.toLowerCase()) return key;
-  return undefined;
+  const problem = /^\s*\{/.test(text)
+    ? `nests more than ${deepestNesting} levels`
+    : `is ${show(parsed)}, not an object`;
+  throw new InputError(`This line ${problem}. ${oneObjectALine}`);
 }
 
 /** Where a column is in a line, or would be. */
-export interface Place {
-  /** The keys that lead to `parent`. */
-  path: string[];
+export interface KeyPlace {
   parent: JsonObject;
-  key: string;
-  exists: boolean;
+  /** The part of the column's name that is left for the parent's key. */
+  name: string;
+  /** -1 if the parent has no such key. */
+  member: number;
 }
 
 /** A name with dots is a path, as far as its objects exist. At each level, a key of the whole name wins. */
-export function placeOf(parent: JsonObject, name: string, path: string[] = []): Place {
-  const key = keyOf(parent, name);
-  if (key !== undefined) return { path, parent, key, exists: true };
-  for (let dot = name.indexOf('.'); dot >= 0; dot = name.indexOf('.', dot + 1)) {
-    const step = keyOf(parent, name.slice(0, dot));
-    if (step === undefined) continue;
-    const inner = parent[step];
-    if (isObject(inner)) return placeOf(inner, name.slice(dot + 1), [...path, step]);
+export function placeOf(parent: JsonObject, name: string): KeyPlace {
+  const member = parent.memberNamed(name);
+  for (let dot = member < 0 ? name.indexOf('.') : -1; dot >= 0; dot = name.indexOf('.', dot + 1)) {
+    const inner = parent.objectAt(parent.memberNamed(name.slice(0, dot)));
+    if (inner) return placeOf(inner, name.slice(dot + 1));
   }
-  return { path, parent, key: name, exists: false };
+  return { parent, name, member };
 }
 
-export function noSuchKey({ path, parent }: Place, name: string): InputError {
-  const keys = Object.keys(parent).slice(0, 12).map(show).join(', ') || 'none';
-  const whose = path.length > 0 ? `The keys in ${show(path.join('.'))}` : 'Its top-level keys';
-  return new InputError(`This line has no key ${show(name)}. ${whose}: ${keys}.`);
+export function noSuchKey({ parent, name }: KeyPlace, column: string): InputError {
+  const keys = Array.from({ length: Math.min(12, parent.count) }, (_, member) => show(parent.key(member)));
+  const whose = name === column ? 'Its top-level keys' : `The keys in ${show(column.slice(0, -name.length - 1))}`;
+  return new InputError(`This line has no key ${show(column)}. ${whose}: ${keys.join(', ') || 'none'}.`);
 }
 
-/** A string, a number exactly as it was written, or null. */
-export function textAt(source: string, { path, parent, key }: Place): string | null {
-  const value = parent[key];
-  if (typeof value === 'string' || value === null) return value;
-  if (typeof value === 'number') {
-    // Parsing rounds a large number.
-    return Number.isSafeInteger(value) ? String(value) : source.slice(...spanOf(source, [...path, key]));
-  }
-  const wrapper = isObject(value) && typeWrappers.find((type) => Object.hasOwn(value, type));
-  if (!wrapper) throw new InputError(`${show(key)} is ${show(value)}, not a string or a number.`);
-  const text = textAt(source, { path: [...path, key], parent: value, key: wrapper, exists: true });
+/** A string, a number with all its digits, or null. */
+export function textAt({ parent, member }: Omit<KeyPlace, 'name'>): string | null {
+  const written = parent.reader.textOf(parent.valueStart(member), parent.valueEnd(member));
+  if (written[0] === '"') return stringOf(written);
+  if (/^-?\d/.test(written)) return Number.isSafeInteger(Number(written)) ? String(Number(written)) : written;
+  if (/^(?:null|NaN|-?Infinity)/.test(written)) return null;
+  const inner = parent.objectAt(member);
+  const wrapper = inner && typeWrappers.find((type) => inner.memberNamed(type) >= 0);
+  if (!wrapper) throw new InputError(`${show(parent.key(member))} is ${show(written)}, not a string or a number.`);
+  const text = textAt({ parent: inner, member: inner.memberNamed(wrapper) });
   // A date as a number counts milliseconds, however small it is.
   return wrapper === '$date' && /^-?\d+$/.test(text ?? '') ? (new Date(Number(text)).toJSON() ?? text) : text;
-}
-
-/**
- * Where the value at a path starts in a line that has been parsed, and where its first token ends. Of two equal keys
- * the last counts, as in parsing. The line may have one character for each byte.
- */
-export function spanOf(source: string, path: string[]): [start: number, end: number] {
-  const keys: (string | undefined)[] = [];
-  const isWanted = (written: string | undefined, depth: number) =>
-    written !== undefined && [written, readable(written)].some((key) => JSON.parse(key) === path[depth]);
-  let span: [number, number] = [source.indexOf('{'), source.indexOf('{') + 1];
-  let previous = '';
-  for (const { 0: text, index } of path.length > 0 ? source.matchAll(token) : []) {
-    if (previous === ':' && keys.length === path.length && keys.every(isWanted)) span = [index, index + text.length];
-    if (text === '{' || text === '[') keys.push(undefined);
-    else if (text === '}' || text === ']') keys.pop();
-    else if (text === ':') keys[keys.length - 1] = previous;
-    previous = text;
-  }
-  return span;
 }

@@ -1,14 +1,21 @@
 // Holds text as bytes, so that it can be written back as it was. Separators, quotes and digits are ASCII in UTF-8 and
-// in the 8-bit encodings alike, so nothing has to be decoded to find them.
-import { InputError, longestSignature, refuseContainer } from '../io/input.js';
-import { textAdvice, Utf16 } from './utf16.js';
+// in the 8-bit encodings alike, so only UTF-16 has to be decoded to find them.
+import { isAscii } from 'node:buffer';
+import { TextDecoder } from 'node:util';
+import { extensionOf, type Input, longestSignature, refuseContainer } from '../io/input.js';
+import { InputError } from '../messages.js';
 
-/** In bytes. An unclosed quote makes a row endless, and this is what stops it. */
+/** In bytes. An unclosed quote makes a row endless, and this limit stops the reading. */
 export const longestRow = 8 * 1024 * 1024;
+/** In one batch. */
+export const mostRows = 16_384;
 const shortText = 65_536;
-// Room for the line feed after the text, and for a copy that takes whole words.
+// Room for the line feed after the text, and for a scan or a copy that takes whole words.
 const slack = 8;
 const byteOrderMark = Buffer.from('\ufeff');
+const highByte = /[\x80-\xff]/;
+
+export const packedAdvice = 'IDs of 8 bytes each need --format uint64le or uint64be.';
 
 /** A window on the input: the bytes from `start` to `end` have been read and not yet dropped. */
 export class Reader {
@@ -22,26 +29,53 @@ export class Reader {
   /** The byte-order mark, which is no part of the window. */
   mark = '';
   ended = false;
+  readonly extension: string;
+  /** Whether reading ahead is sure not to wait. */
+  readonly isFile: boolean;
   readonly #chunks: AsyncIterator<Buffer>;
-  #utf16: Utf16 | undefined;
-  /** The first bytes, while they are too few to show what the input is. */
-  #opening: Buffer | undefined = Buffer.alloc(0);
+  #detect: ((sample: Buffer) => string | null) | undefined;
+  /** Turns an input in UTF-16 into the window's UTF-8. */
+  #utf16: TextDecoder | undefined;
+  /** Turns the window's bytes into text. */
+  #decoder: TextDecoder | undefined;
+  #cached: { latin1: string; isAscii: boolean } | undefined;
 
-  constructor(chunks: AsyncIterable<Buffer>) {
-    this.#chunks = chunks[Symbol.asyncIterator]();
+  /** The caller opens the reader, and closes it even if that fails. */
+  constructor(input: Pick<Input, 'name' | 'size' | 'read'>) {
+    this.extension = extensionOf(input.name);
+    this.isFile = input.size !== undefined;
+    this.#chunks = input.read()[Symbol.asyncIterator]();
   }
 
   get length(): number {
     return this.end - this.start;
   }
 
-  get isUtf16(): boolean {
-    return this.#utf16 !== undefined;
+  /** Everything up to `end`, with one character for each byte. */
+  get latin1(): string {
+    return this.#cache().latin1;
   }
 
-  /** One character for each byte. */
-  get text(): string {
-    return this.bytes.toString('latin1', this.start, this.end);
+  /** Reads far enough to know that the input is text. */
+  async open(): Promise<void> {
+    this.#detect = (await import('chardet')).detect;
+    while (this.length < longestSignature && !/.\n/s.test(this.latin1) && (await this.more()));
+    let opening: Buffer = Buffer.from(this.bytes.subarray(0, this.end));
+    refuseContainer(opening);
+    const encoding = this.#detect(opening.subarray(0, 4));
+    if (encoding?.startsWith('UTF-16')) this.#utf16 = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
+    opening = this.#asUtf8(opening);
+    if (opening.subarray(0, byteOrderMark.length).equals(byteOrderMark)) {
+      this.mark = '\ufeff';
+      this.#decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+    }
+    this.end = 0;
+    this.#append(opening.subarray(Buffer.byteLength(this.mark)));
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: no line of text has them, but Hive separates with 1 to 3
+    if (!/^[\r\n]*(?![\r\n])[^\r\n]*[\x00\x04-\x08]/.test(this.latin1)) return;
+    throw new InputError(
+      `The input is binary, or is UTF-32, or UTF-16 with no byte-order mark. Save text as UTF-8. ${packedAdvice}`,
+    );
   }
 
   /** Extends the window and moves it to offset 0, or finds the input's end. False if that had been found already. */
@@ -53,20 +87,9 @@ export class Reader {
     while (this.length < wanted && !this.ended) {
       const { done, value } = await this.#chunks.next();
       this.ended = done === true;
-      this.#append(this.#asText(done ? Buffer.alloc(0) : value));
+      this.#append(this.#asUtf8(done ? Buffer.alloc(0) : value));
     }
     return true;
-  }
-
-  /** Reads ahead until `isEnough` accepts the whole lines at the start. It gives them, each ended by a line feed. */
-  async peek(isEnough: (lines: string) => boolean): Promise<string> {
-    for (;;) {
-      // A carriage return at the very end may be the first half of a line end. One before \n is in a field of `mysql -B`.
-      const text = this.text.replace(/\r(?=[^\n])(?!\\n)/g, '\n');
-      const lines =
-        this.ended && /[^\n]/.test(text.slice(-1)) ? `${text}\n` : text.slice(0, text.lastIndexOf('\n') + 1);
-      if (isEnough(lines) || this.length > longestRow || !(await this.more())) return lines;
-    }
   }
 
   drop(offset: number, nextLine: number): void {
@@ -74,9 +97,21 @@ export class Reader {
     this.line = nextLine;
   }
 
+  /** A stretch of the window, as a person would read it. */
+  textOf(start: number, end: number): string {
+    const { latin1, isAscii } = this.#cache();
+    // A slice of one long string costs a fraction of a string of its own.
+    const piece = latin1.slice(start, end);
+    if (isAscii || !highByte.test(piece)) return piece;
+    this.#decoder ??= new TextDecoder(this.#detect?.(encodingSample(latin1)) ?? undefined, { ignoreBOM: true });
+    return this.#decoder.decode(this.bytes.subarray(start, end));
+  }
+
   /** Bytes like the window's, in the input's own encoding. */
   encoded(bytes: Buffer): Buffer {
-    return this.#utf16?.fromUtf8(bytes) ?? bytes;
+    if (!this.#utf16) return bytes;
+    const units = Buffer.from(bytes.toString(), 'utf16le');
+    return this.#utf16.encoding === 'utf-16be' ? units.swap16() : units;
   }
 
   /** Lets go of the input, which would otherwise keep the process waiting for the end of a pipe. */
@@ -84,22 +119,19 @@ export class Reader {
     this.#chunks.return?.().catch(() => {});
   }
 
-  #asText(chunk: Buffer): Buffer {
-    if (!this.#opening) return this.#utf16?.toUtf8(chunk, this.ended) ?? chunk;
-    const opening = Buffer.concat([this.#opening, chunk]);
-    const showsEnough = opening.length >= longestSignature || (opening.length > 1 && opening.includes('\n'));
-    this.#opening = showsEnough || this.ended ? undefined : opening;
-    if (this.#opening) return Buffer.alloc(0);
-    refuseContainer(opening);
-    this.#utf16 = Utf16.of(opening);
-    const bytes = this.#asText(opening);
-    // biome-ignore lint/suspicious/noControlCharactersInRegex: no line of text has them, but Hive separates with 1 to 3
-    if (/^[^\r\n]*[\x00\x04-\x08]/.test(bytes.toString('latin1'))) {
-      throw new InputError(`The input is binary. ${textAdvice}`);
+  #cache(): { latin1: string; isAscii: boolean } {
+    if (this.#cached) return this.#cached;
+    const bytes = this.bytes.subarray(0, this.end);
+    this.#cached = { latin1: bytes.toString('latin1'), isAscii: isAscii(bytes) };
+    return this.#cached;
+  }
+
+  #asUtf8(chunk: Buffer): Buffer {
+    try {
+      return this.#utf16 ? Buffer.from(this.#utf16.decode(chunk, { stream: !this.ended })) : chunk;
+    } catch {
+      throw new InputError('The input is UTF-16 with half a character in it. Copy or export the file again.');
     }
-    if (!bytes.subarray(0, byteOrderMark.length).equals(byteOrderMark)) return bytes;
-    this.mark = '\ufeff';
-    return bytes.subarray(byteOrderMark.length);
   }
 
   #append(chunk: Buffer): void {
@@ -113,10 +145,14 @@ export class Reader {
     this.start = 0;
     this.end = length + chunk.copy(this.bytes, length);
     this.bytes[this.end] = 0x0a;
+    this.#cached = undefined;
   }
 }
 
-/** Text with one character for each byte, as a person would read it. */
-export function readable(piece: string): string {
-  return /[\x80-\xff]/.test(piece) ? Buffer.from(piece, 'latin1').toString() : piece;
+/** The text around the first byte beyond ASCII. It is repeated, since chardet is sure of UTF-8 from four such letters. */
+function encodingSample(latin1: string): Buffer {
+  const first = latin1.search(highByte);
+  // The cut may fall within a character.
+  const text = latin1.slice(Math.max(0, first - 200), first + 800).replace(/(?<=[\x80-\xff].*[ -~])[\x80-\xff]+$/s, '');
+  return Buffer.from(text.repeat(4), 'latin1');
 }

@@ -1,20 +1,16 @@
 // The places in a file where IDs go, and the writing of the file with IDs in them.
-import { show } from '../../checks.js';
-import { messageOf } from '../../errors.js';
 import { writeDecimalId, writeDigits } from '../../layout/decimal-bytes.js';
-import { parseId } from '../../layout/index.js';
 import { highWord, lowWord } from '../../layout/words.js';
 import { type Label, labelOf, writeLabel } from '../io/byte-writer.js';
-import { InputError } from '../io/input.js';
-import type { Reader } from '../reading/reader.js';
-import { mostRows, type Rows } from '../reading/scanner.js';
+import { InputError } from '../messages.js';
+import { mostRows, type Reader } from '../reading/reader.js';
+import type { ShapeOptions } from '../reading/shape.js';
 import type { KeptIds } from './kept-ids.js';
 
-export interface SlotOptions {
+export interface SlotOptions extends ShapeOptions {
   column: string;
-  fill: boolean;
   timeColumn: string | undefined;
-  /** Is told of each ID that `fill` keeps. */
+  /** With this, the column's IDs are kept, and only its blanks are filled. */
   kept?: KeptIds;
 }
 
@@ -34,6 +30,8 @@ export interface Stampable {
   opening: Buffer;
   /** Each is overwritten by the next. */
   batches: AsyncIterable<Slots>;
+  /** Complete once all batches have been read. */
+  warnings: string[];
 }
 
 const idDigits = 20;
@@ -60,9 +58,14 @@ export class Slots {
     this.#reader = reader;
   }
 
-  restart(rows: Rows): void {
-    this.#start = rows.start(0);
-    this.#end = rows.start(rows.count);
+  /** Says which bytes of the reader's window the batch covers. */
+  cover(start: number, end: number): this {
+    this.#start = start;
+    this.#end = end;
+    return this;
+  }
+
+  clear(): void {
     this.#count = this.idCount = this.#addedBytes = 0;
     this.lines = [];
     this.times = [];
@@ -147,18 +150,3 @@ function lastDigitsAt(view: DataView, at: number): number {
 
 export const otherName =
   'Give the new one another name with --column, or, if it holds Snowflake IDs, add --fill to fill its blanks.';
-
-// In the default layout, the first second after the epoch.
-const counterLimit = 2n ** 32n;
-const keptCounter = '--fill kept numbers that look like a plain counter. If they are one, name a new --column.';
-
-/** With --fill, what a row has in the column must be an ID: a rounded one, or other data, must not pass for a key. */
-export function keep(cell: string, { column, kept }: SlotOptions, doubts: string[]): void {
-  try {
-    const id = parseId(cell);
-    kept?.add(id);
-    if (id < counterLimit && !doubts.includes(keptCounter)) doubts.push(keptCounter);
-  } catch (error) {
-    throw new InputError(`--fill keeps the IDs in ${show(column)}, and this is none. ${messageOf(error)}`);
-  }
-}

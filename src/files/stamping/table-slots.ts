@@ -1,74 +1,58 @@
 // Where IDs go in a table. A row whose place is in doubt is refused.
 import { isUtf8 } from 'node:buffer';
 import { invalidOption, show } from '../../checks.js';
-import { counted } from '../../cli/progress.js';
 import { labelOf } from '../io/byte-writer.js';
-import { atLine } from '../io/input.js';
-import { isNull } from '../reading/cells.js';
-import { columnsNamed, filledWidthOf, hasValues } from '../reading/header.js';
-import type { Reading } from '../reading/open.js';
+import { atLine, Tally } from '../messages.js';
+import { indexesOfName, isNull } from '../reading/cells.js';
+import { hasValues, indexOfColumn } from '../reading/header.js';
 import type { Reader } from '../reading/reader.js';
-import type { Rows } from '../reading/scanner.js';
-import type { Table, TableRow } from '../reading/table.js';
-import { aroundId, keep, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
+import { type Dialect, Rows } from '../reading/scanner.js';
+import { findShape } from '../reading/shape.js';
+import { commentProblem, type Shape, Table } from '../reading/table.js';
+import { aroundId, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
 
 const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
+const nullOrGap = `This blank line may be a null, as COPY writes one in a table of one column. To give it an ID, write "" or \\N on it, as COPY's NULL option can. Otherwise remove it.`;
 
-interface Columns {
-  header?: TableRow;
-  timeIndex?: number;
+interface Indexes {
+  time?: number;
   /** The column whose blanks get IDs. Without one, a new column does. */
-  fillIndex?: number;
+  fill?: number;
 }
 
-export async function tableSlots(reading: Reading, options: SlotOptions): Promise<Stampable> {
-  const { reader } = reading;
-  const table = await reading.table();
-  const { separator, sample } = table;
-  const columns = sample.length > 0 ? findColumns(table, options) : {};
-  const { header, fillIndex } = columns;
-  if (header) reading.doubts.push(...doubtsAbout(header, sample, reading.options.headerLine));
-  const name = header && fillIndex === undefined ? nameOf(options.column, table, reader) + separator : '';
+export async function tableSlots(reader: Reader, options: SlotOptions): Promise<Stampable> {
+  const { column, kept, timeColumn } = options;
+  const time = timeColumn === undefined ? undefined : { flag: '--time-column', name: timeColumn };
+  const shape = await findShape(reader, options, { column: time });
+  const { dialect, sample, header } = shape;
+  const indexes: Indexes = { time: sample[0] && time && indexOfColumn(sample, header, time) };
+  const [taken] = indexesOfName(header?.cells ?? [], column);
+  if (taken !== undefined && !kept) {
+    throw invalidOption(`The input already has a column ${show(header?.cells[taken])}. ${otherName}`);
+  }
+  if (kept && sample[0] && (taken !== undefined || /^\d+$/.test(column))) {
+    indexes.fill = indexOfColumn(sample, header, { flag: '--column', name: column });
+  }
+  const [first, ...later] = sample.filter(({ line }) => header && line > header.line);
+  const warnings =
+    later.length > 1 && !hasValues(first) && later.every(hasValues)
+      ? [`Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`]
+      : [];
+  const name = header && indexes.fill === undefined ? nameOf(column, dialect, reader) + dialect.separator : '';
   const above = reader.bytes.subarray(0, header?.start ?? 0);
   const names = reader.bytes.subarray(above.length, header?.nextStart ?? 0);
   return {
-    separator: sample.some(({ cells }) => cells.length > 1) ? separator : '',
+    separator: sample.some(({ width }) => width > 1) ? dialect.separator : '',
     opening: reader.encoded(Buffer.concat([Buffer.from(reader.mark), above, Buffer.from(name), names])),
-    batches: batchesOf(reading, table, columns, options),
+    batches: batchesOf(reader, shape, indexes, options, warnings),
+    warnings,
   };
 }
 
-function findColumns(table: Table, { column, fill, timeColumn }: SlotOptions): Columns {
-  const time = timeColumn === undefined ? undefined : table.find({ flag: '--time-column', name: timeColumn });
-  const named = table.sample.findIndex((row) => columnsNamed(row, column).length > 0);
-  // Below a row that is as wide, the name may be a value, as the code of Indonesian is.
-  const isTop = table.sample.every(
-    (row, index) => index >= named || filledWidthOf(row) < filledWidthOf(table.sample[named]),
-  );
-  const hasColumn = fill && (/^\d+$/.test(column) || (named >= 0 && isTop));
-  const filled = hasColumn ? table.find({ flag: '--column', name: column }) : undefined;
-  const { header } = filled ?? time ?? table.find();
-  const [taken] = header && !filled ? columnsNamed(header, column) : [];
-  if (taken !== undefined && !fill) {
-    throw invalidOption(`The input already has a column ${show(header?.cells[taken])}. ${otherName}`);
-  }
-  return { header, timeIndex: time?.index, fillIndex: filled?.index ?? taken };
-}
-
-function* doubtsAbout(header: TableRow, sample: TableRow[], headerLine: number | undefined): Generator<string> {
-  if (headerLine === undefined && header !== sample[0]) {
-    yield `Line ${header.line} was taken for the header. The lines above it are unchanged.`;
-  }
-  const [first, ...later] = sample.slice(sample.indexOf(header) + 1);
-  if (later.length > 1 && !hasValues(first) && later.every(hasValues)) {
-    yield `Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`;
-  }
-}
-
-function nameOf(column: string, { separator, quotes }: Table, reader: Reader): string {
+function nameOf(column: string, { separator, quotes }: Dialect, reader: Reader): string {
   // The last line is left out, as it may end within a character.
-  const lines = reader.bytes.subarray(0, reader.text.lastIndexOf('\n') + 1);
-  if (Buffer.byteLength(column) > column.length && !reader.isUtf16 && !isUtf8(lines)) {
+  const lines = reader.bytes.subarray(0, reader.latin1.lastIndexOf('\n') + 1);
+  if (Buffer.byteLength(column) > column.length && !isUtf8(lines)) {
     throw invalidOption(`--column ${show(column)} would be written in UTF-8, which the input is not. Use only ASCII.`);
   }
   const splits = column.includes(separator) || /[\r\n]/.test(column);
@@ -79,33 +63,43 @@ function nameOf(column: string, { separator, quotes }: Table, reader: Reader): s
   return `"${quotes === 'backslash' ? column.replace(/["\\]/g, '\\$&') : column.replaceAll('"', '""')}"`;
 }
 
-async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Columns, options: SlotOptions) {
-  const { header, timeIndex, fillIndex } = columns;
+async function* batchesOf(
+  reader: Reader,
+  shape: Shape,
+  { time, fill }: Indexes,
+  { kept }: SlotOptions,
+  warnings: string[],
+) {
+  const { dialect, sample, header } = shape;
+  const table = new Table(reader, shape);
   const slots = new Slots(reader);
-  const asNewField = aroundId('', table.separator);
+  const newField = shape.hasRowNames ? 1 : 0;
+  const asNewField = aroundId('', dialect.separator);
   const inPlaceOfField = aroundId('', '');
-  const emptyField = { before: labelOf(table.separator) };
-  const repeatsHeader = headerMatcher(table, header, reader);
-  const empty = { count: 0, firstLine: 0 };
+  const emptyField = { before: labelOf(dialect.separator) };
+  const repeatsHeader = headerMatcher(shape, reader);
+  const hasComments = sample.some(({ line, cells }) => header && line < header.line && cells[0].startsWith('#'));
+  const [onlySeparators, blank] = [new Tally(), new Tally()];
   let totalLine = 0;
 
   function add(rows: Rows, row: number): void {
-    if (!table.fits(rows, row) || (fillIndex ?? 0) >= rows.width(row)) throw new Error(table.wrongWidth(rows, row));
+    if (!table.fits(rows, row) || (fill ?? 0) >= rows.width(row)) throw new Error(table.misfit(rows, row));
+    if (hasComments && rows.text(row).startsWith('# ')) throw new Error(commentProblem);
     if (repeatsHeader(rows, row)) {
       throw new Error('This row repeats the header, as in files that were joined. Remove it, or stamp each file.');
     }
-    if (fillIndex === undefined) {
-      const start = rows.fieldStart(row, table.rowNames);
+    if (fill === undefined) {
+      const start = rows.fieldStart(row, newField);
       slots.add(start, start, asNewField);
     } else {
-      const cell = table.cell(rows, row, fillIndex);
+      const cell = rows.cell(row, fill);
       if (!isNull(cell)) {
-        keep(cell, options, doubts);
+        kept?.add(cell);
         return;
       }
-      slots.add(rows.fieldStart(row, fillIndex), rows.fieldEnd(row, fillIndex), inPlaceOfField);
+      slots.add(rows.fieldStart(row, fill), rows.fieldEnd(row, fill), inPlaceOfField);
     }
-    if (timeIndex !== undefined) slots.addTime(table.cell(rows, row, timeIndex), rows.line(row));
+    if (time !== undefined) slots.addTime(rows.cell(row, time), rows.line(row));
   }
 
   function addAll(rows: Rows): void {
@@ -114,44 +108,43 @@ async function* batchesOf({ reader, doubts }: Reading, table: Table, columns: Co
     try {
       for (; row < rows.count; row++) {
         if (!rows.isBlank(row)) {
+          if (blank.count > 0) break;
           add(rows, row);
           last = row;
         } else if (rows.width(row) > 1) {
-          if (empty.count++ === 0) empty.firstLine = rows.line(row);
-          if (fillIndex === undefined) slots.add(rows.start(row), rows.start(row), emptyField);
+          onlySeparators.add(rows.line(row));
+          if (fill === undefined) slots.add(rows.start(row), rows.start(row), emptyField);
+        } else if (table.width === 1 && rows.text(row).trim() === '') {
+          blank.add(rows.line(row));
         }
       }
     } catch (error) {
       throw atLine(rows.line(row), error);
     }
-    if (last >= 0) totalLine = total.test(table.cells(rows, last).find(Boolean) ?? '') ? rows.line(last) : 0;
+    if (row < rows.count) throw atLine(blank.firstLine, nullOrGap);
+    if (last >= 0) totalLine = total.test(rows.cells(last).find(Boolean) ?? '') ? rows.line(last) : 0;
   }
 
-  for await (const rows of table.rows(header)) {
-    slots.restart(rows);
+  for await (const rows of table.rows()) {
+    slots.clear();
     addAll(rows);
-    yield slots;
+    yield slots.cover(rows.start(0), rows.start(rows.count));
   }
-  if (totalLine) doubts.push(`Line ${totalLine} got an ID, but it looks like a total.`);
-  if (empty.count > 0) {
-    doubts.push(`${counted(empty.count, 'row')} of only separators got no ID, the first on line ${empty.firstLine}.`);
-  }
+  if (totalLine) warnings.push(`Line ${totalLine} got an ID, but it looks like a total.`);
+  warnings.push(...onlySeparators.report('had only separators, and got no ID.'));
+  warnings.push(...blank.report('came blank after the last value, and got no ID. Write "" on a line that is a null.'));
 }
 
 /** Tells a row that repeats the header. In a table of one column, a value may well equal its name. */
-function headerMatcher(
-  table: Table,
-  header: TableRow | undefined,
-  reader: Reader,
-): (rows: Rows, row: number) => boolean {
-  if (!header?.cells[1]) return () => false;
-  const names = header.cells;
+function headerMatcher({ header, dialect }: Shape, reader: Reader): (rows: Rows, row: number) => boolean {
+  if (!header?.cells[1] || header.width < 2) return () => false;
   // Nearly every row is told apart by the bytes of its second field, without making a string.
-  const second = Buffer.from(header.written[1] ?? '', 'latin1');
+  const names = new Rows(reader, dialect).scan(header.start, header.line, 1);
+  const second = Buffer.from(reader.bytes.subarray(names.fieldStart(0, 1), names.fieldEnd(0, 1)));
   return (rows, row) => {
     const start = rows.fieldStart(row, 1);
     if (rows.fieldEnd(row, 1) - start !== second.length) return false;
     for (let at = 0; at < second.length; at++) if (reader.bytes[start + at] !== second[at]) return false;
-    return names.every((name, index) => name === table.cell(rows, row, index));
+    return header.cells.every((name, index) => name === rows.cell(row, index));
   };
 }

@@ -1,40 +1,41 @@
 // Which file `stamp` writes for each that it reads.
 import { basename, join } from 'node:path';
 import { invalidOption } from '../../checks.js';
-import { extensionOf, type Input, openInput } from '../io/input.js';
+import { extensionOf, type Input, standardInput } from '../io/input.js';
 import { checkOutputName } from '../io/output-file.js';
 
-export interface Target {
+export interface StampTarget {
   input: Input;
   /** Undefined for standard output. */
   path: string | undefined;
 }
 
-export function targetsOf(files: string[], output: string | undefined, dir: string | undefined): Target[] {
+export function targetsOf(inputs: Input[], output: string | undefined, dir: string | undefined): StampTarget[] {
   if (dir === undefined) {
-    if (files.length > 1) throw invalidOption('stamp writes a file for each input, so several need --output-dir DIR.');
+    if (inputs.length > 1) throw invalidOption('stamp writes a file for each input, so several need --output-dir DIR.');
     if (output !== undefined) checkOutputName(output);
-    return [{ input: openInput(files[0]), path: output }];
+    return [{ input: inputs[0], path: output }];
   }
   if (output !== undefined) throw invalidOption('-o names one file and --output-dir a directory, so give only one.');
-  if (files.length === 0 || files.includes('-')) {
+  if (inputs.some(({ name }) => name === standardInput)) {
     throw invalidOption(
       '--output-dir names each output after its input, so it needs files. For standard input, use -o.',
     );
   }
   const sources = new Map<string, string>();
-  return files.map((file) => {
+  return inputs.map((input) => {
+    const file = input.name;
     const path = join(dir, basename(file));
     // Names that differ only in letter case are one file on macOS and Windows.
     const other = sources.get(path.toLowerCase());
     if (other) throw invalidOption(`${other} and ${file} would both be written to ${path}. Rename one, or run twice.`);
     sources.set(path.toLowerCase(), file);
-    return { input: openInput(file), path };
+    return { input, path };
   });
 }
 
 /** The output is in the input's format, so its name must not promise another. JSON Lines have no `separator`. */
-export function checkFormat({ input, path = '' }: Target, separator: string | undefined): void {
+export function checkFormat({ input, path = '' }: StampTarget, separator: string | undefined): void {
   const extension = extensionOf(path);
   const misleads =
     separator === undefined

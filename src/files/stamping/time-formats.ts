@@ -1,7 +1,12 @@
 // Times that are not in ISO 8601: the strftime formats that could fit a text, and reading by one.
 import { utcFormat, utcParse } from 'd3-time-format';
 import { invalidOption, show } from '../../checks.js';
-import { offsetMsOf, type WrittenTime } from './zone.js';
+import { offsetMsOf, type WrittenTime } from '../../layout/time.js';
+
+export interface FormattedTime extends WrittenTime {
+  /** A zone's name such as CST, which has several meanings and so gives no offset. */
+  abbreviation?: string;
+}
 
 const shorthands: Record<string, string> = { F: '%Y-%m-%d', T: '%H:%M:%S', R: '%H:%M', D: '%m/%d/%y', h: '%b' };
 const offset = '(?:Z|UTC?|GMT)?[+-]\\d\\d?(?::?\\d\\d)?|Z|UTC?|GMT';
@@ -57,7 +62,7 @@ export class TimeFormat {
   }
 
   /** Undefined if the text has another form. */
-  read(text: string): WrittenTime | undefined {
+  read(text: string): FormattedTime | undefined {
     const match = this.#pattern.exec(oneSpace(text));
     if (!match) return undefined;
     const parts = { library: '', fraction: '', zone: '' };
@@ -67,9 +72,8 @@ export class TimeFormat {
     // The library turns 30 February into 2 March, which shows when the date is written again.
     const isReal = significantDigits(this.#format(date)) === significantDigits(parts.library);
     const wallMs = date.getTime() + Number(parts.fraction.slice(0, 3).padEnd(3, '0'));
-    const offsetMs = /^(?:Z|UTC?|GMT)$|\d/i.test(parts.zone) ? offsetMsOf(parts.zone) : undefined;
-    const isAbbreviated = offsetMs === undefined && parts.zone !== '';
-    return { wallMs: isReal && !Number.isNaN(offsetMs) ? wallMs : Number.NaN, offsetMs, isAbbreviated };
+    const offsetMs = offsetMsOf(parts.zone);
+    return { wallMs: isReal ? wallMs : Number.NaN, offsetMs, abbreviation: offsetMs === undefined ? parts.zone : '' };
   }
 }
 

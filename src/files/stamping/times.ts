@@ -1,25 +1,11 @@
 // The times of the rows that are backfilled.
-import { checkChoice, invalidOption, show } from '../../checks.js';
-import type { FlagValues } from '../../cli/flags.js';
-import { timeArgument } from '../../cli/layout-flags.js';
-import { counted } from '../../cli/progress.js';
+import { show } from '../../checks.js';
 import type { Layout } from '../../layout/index.js';
-import { isoOf } from '../../layout/time.js';
-import { atLine } from '../io/input.js';
+import { isoOf, readIso } from '../../layout/time.js';
+import { atLine, counted, Tally } from '../messages.js';
 import { isNull } from '../reading/cells.js';
-import { readIso } from './iso-time.js';
-import type { Guess, TimeFormat } from './time-formats.js';
-import { type WrittenTime, Zone } from './zone.js';
-
-export const timeFlags = {
-  from: { type: 'string' },
-  to: { type: 'string' },
-  'time-format': { type: 'string' },
-  'time-unit': { type: 'string' },
-  zone: { type: 'string' },
-  utc: { type: 'boolean' },
-  'default-time': { type: 'string' },
-} as const;
+import { type FormattedTime, guessesFor, TimeFormat } from './time-formats.js';
+import { Zone } from './zone.js';
 
 /** How many of a number's last digits are below a millisecond. */
 const unitDigits = { s: -3, ms: 0, us: 3, ns: 6 };
@@ -29,150 +15,139 @@ export interface TimeRules {
   layout: Layout;
   from?: number;
   to?: number;
-  format?: TimeFormat;
+  /** In strftime. */
+  format?: string;
   unit?: Unit;
-  zone?: Zone;
+  zone?: string;
   defaultMs?: number;
+  /** Whether a time before the epoch gets the epoch. */
+  clamp?: boolean;
 }
 
-let library: typeof import('./time-formats.js') | undefined;
-
-/** ISO 8601 and Unix times do without it, and start sooner. */
-async function loadLibrary() {
-  library ??= await import('./time-formats.js');
-  return library;
-}
-
-export async function timeRulesOf(values: FlagValues<typeof timeFlags>, layout: Layout): Promise<TimeRules> {
-  const { 'time-format': format, 'time-unit': unit, zone = values.utc ? 'UTC' : undefined } = values;
-  if (values.utc && values.zone) throw invalidOption('--utc means --zone UTC, so give only one of them.');
-  if (format && unit)
-    throw invalidOption('--time-format is for dates and --time-unit for Unix times, so give only one.');
-  const timeOf = (flag: 'from' | 'to' | 'default-time', text = values[flag]) =>
-    text === undefined ? undefined : timeArgument(`--${flag}`, text);
-  return {
-    layout,
-    from: timeOf('from'),
-    to: timeOf('to'),
-    format: format === undefined ? undefined : new (await loadLibrary()).TimeFormat(format),
-    unit: unit === undefined ? undefined : checkChoice('--time-unit', unit, Object.keys(unitDigits) as Unit[]),
-    zone: zone === undefined ? undefined : new Zone(zone),
-    defaultMs: timeOf('default-time'),
-  };
-}
-
-const number = /^(\d+)(?:\.(\d*))?(?:e\+?(\d\d?))?$/i;
+const number = /^(-?)(\d+)(?:\.(\d*))?(?:e\+?(\d\d?))?$/i;
 // MySQL's stand-in for no date.
 const zeroDate = /^0000-00-00(?: 00:00:00(?:\.0+)?)?$/;
-const needsLibrary = Symbol('needs the library');
+const allOrders = ['ymd', 'mdy', 'dmy'];
+const mostReportedForms = 5;
 
-type Oddity = 'empty' | 'twice' | 'never' | 'abbreviated';
-
-interface Tally {
-  count: number;
-  firstLine: number;
+/** What one reading of a file has met. */
+class Findings {
+  readonly empty = new Tally();
+  readonly early = new Tally();
+  readonly twice = new Tally();
+  readonly never = new Tally();
+  /** The forms that were inferred, each with the line that showed it. */
+  readonly forms = new Map<string, number>();
+  /** The first time that had several meanings. */
+  unsettled: { text: string; line: number } | undefined;
 }
 
-/** Reads the times of one file. What it learns of their form stays for the next reading. */
+/** Reads the times of one file. The order of day and month, once learned, stays for the next reading. */
 export class TimeReader {
   readonly #rules: TimeRules;
+  readonly #format: TimeFormat | undefined;
+  readonly #zone: Zone | undefined;
   readonly #nowMs = Date.now();
   /** The orders of year, month and day that fit every row so far, and the row that last narrowed them. */
-  #orders = ['ymd', 'mdy', 'dmy'];
+  #orders = allOrders;
   #narrowedAt = 0;
-  /** The first time of this reading that had several meanings. */
-  #unsettled: { text: string; line: number } | undefined;
-  #tallies: Partial<Record<Oddity, Tally>> = {};
+  #found = new Findings();
 
   constructor(rules: TimeRules) {
     this.#rules = rules;
+    this.#format = rules.format ? new TimeFormat(rules.format) : undefined;
+    this.#zone = rules.zone ? new Zone(rules.zone) : undefined;
   }
 
   /** Starts a reading of the file. */
   restart(): void {
-    this.#unsettled = undefined;
-    this.#tallies = {};
+    this.#found = new Findings();
   }
 
   /** In Unix milliseconds, or NaN for a time that is empty or unsettled. Any other bad one is refused with its line. */
-  async read(texts: string[], lines: number[]): Promise<Float64Array> {
+  read(texts: string[], lines: number[]): Float64Array {
     const times = new Float64Array(texts.length);
-    const [wasSettled, tallies] = [!this.#unsettled, structuredClone(this.#tallies)];
-    for (let done = 0; done < texts.length; ) {
-      done = this.#readFrom(done, texts, lines, times);
-      if (done < texts.length) await loadLibrary();
-    }
-    if (!wasSettled || !this.hasLearned) return times;
-    // A pipe cannot be read again, but these rows can.
-    [this.#unsettled, this.#tallies] = [undefined, tallies];
-    return this.read(texts, lines);
-  }
-
-  /** Whether later rows have settled the times that were not, so that another reading will do. */
-  get hasLearned(): boolean {
-    const meanings = this.#unsettled && this.#meaningsOf(this.#unsettled.text);
-    return meanings !== undefined && new Set(meanings.map(({ time }) => time.wallMs)).size < 2;
-  }
-
-  /** Refuses the times that `read` gave as NaN. `isWhole` says that the file has been read to its end. */
-  check(isWhole: boolean): void {
-    const { empty } = this.#tallies;
-    if (this.#unsettled) {
-      const { text, line } = this.#unsettled;
-      const meanings = this.#meaningsOf(text);
-      const formats = meanings.map(
-        ({ format, time }) => `--time-format '${format.text}' for ${isoOf(time.wallMs).slice(0, 10)}`,
-      );
-      const zone =
-        this.#rules.zone || meanings[0].time.offsetMs !== undefined ? '' : ` It also has no time zone. ${addZone}`;
-      throw atLine(line, `The time ${show(text)} has several meanings. Add ${formats.join(', or ')}.${zone}`);
-    }
-    if (!empty || this.#rules.defaultMs !== undefined) return;
-    throw atLine(
-      empty.firstLine,
-      `The time is empty here, and in ${counted(empty.count, 'row')} ${isWhole ? 'in all' : 'so far'}. Remove a total or a row of units, and give other such rows a time with --default-time TIME.`,
-    );
-  }
-
-  /** What the user should know of this reading. */
-  *doubts(): Generator<string> {
-    const { empty, twice, never, abbreviated } = this.#tallies;
-    const some = ({ count, firstLine }: Tally) => `${counted(count, 'row')}, the first on line ${firstLine},`;
-    const zone = this.#rules.zone?.name;
-    if (empty) yield `${some(empty)} had no time, and got --default-time.`;
-    if (twice) yield `${some(twice)} had a time that occurs twice in ${zone}, and got the earlier one.`;
-    if (never) yield `${some(never)} had a time that ${zone} skips. It was read by the clock before the change.`;
-    if (abbreviated) yield `${some(abbreviated)} had a zone's abbreviation, which was passed over for --zone ${zone}.`;
-  }
-
-  /** Stops early at a time that needs the library. */
-  #readFrom(start: number, texts: string[], lines: number[], times: Float64Array): number {
-    let index = start;
+    let index = 0;
     try {
-      for (; index < texts.length; index++) {
-        const ms = this.#msOf(texts[index], lines[index]);
-        if (ms === needsLibrary) break;
-        const problem = this.#problemOf(ms);
-        if (problem)
-          throw new Error(
-            `${isEmpty(texts[index]) ? '--default-time' : `The time ${show(texts[index])}`} is ${problem}`,
-          );
-        times[index] = ms;
+      for (let hasLookedAhead = false; index < texts.length; index++) {
+        const text = texts[index];
+        const line = lines[index];
+        let ms = this.#msOf(text, line);
+        if (ms === undefined && !hasLookedAhead) {
+          // A pipe cannot be read again, but the later rows of its batch may settle this one.
+          hasLookedAhead = true;
+          for (const [at, other] of texts.entries()) this.#learnFrom(other, lines[at]);
+          ms = this.#msOf(text, line);
+        }
+        if (ms === undefined) this.#found.unsettled ??= { text, line };
+        times[index] = this.#inRange(ms ?? Number.NaN, text, line);
       }
     } catch (error) {
       throw atLine(lines[index], error);
     }
-    return index;
+    return times;
   }
 
-  #msOf(text: string, line: number): number | typeof needsLibrary {
-    const { format, unit, defaultMs } = this.#rules;
+  /** Whether later rows have settled the times that were not, so that another reading will do. */
+  get hasLearned(): boolean {
+    const { unsettled } = this.#found;
+    return unsettled !== undefined && agree(meaningsOf(unsettled.text, this.#orders));
+  }
+
+  /** Refuses the rows that have no usable time. `isWhole` says that the file has been read to its end. */
+  check(isWhole: boolean): void {
+    const { unsettled, empty, early } = this.#found;
+    const { layout, defaultMs, clamp } = this.#rules;
+    const here = ({ count }: Tally) => `here, and in ${counted(count, 'row')} ${isWhole ? 'in all' : 'so far'}`;
+    if (unsettled) {
+      const { text, line } = unsettled;
+      const meanings = meaningsOf(text, this.#orders);
+      const formats = meanings.map(
+        ({ format, time }) => `--time-format '${format.text}' for ${isoOf(time.wallMs).slice(0, 10)}`,
+      );
+      const zone = this.#zone || meanings[0].time.offsetMs !== undefined ? '' : ` It also has no time zone. ${addZone}`;
+      throw atLine(line, `The time ${show(text)} has several meanings. Add ${formats.join(', or ')}.${zone}`);
+    }
+    if (empty.count > 0 && defaultMs === undefined) {
+      throw atLine(
+        empty.firstLine,
+        `The time is empty ${here(empty)}. Remove a total or a row of units, and give other such rows a time with --default-time TIME.`,
+      );
+    }
+    if (early.count === 0 || clamp) return;
+    throw atLine(
+      early.firstLine,
+      `The time is before the layout's epoch, ${isoOf(layout.epoch)}, ${here(early)}. Add --clamp to give those rows the epoch. An earlier epoch, as with --layout unix, is only for tables that hold no IDs yet, and their live pools must use it too.`,
+    );
+  }
+
+  /** Says which forms were inferred. */
+  notes(): string[] {
+    return [...this.#found.forms].map(([form, line]) => `Times were read as ${form}, inferred from line ${line}.`);
+  }
+
+  warnings(): string[] {
+    const { empty, early, twice, never } = this.#found;
+    const { layout, zone } = this.#rules;
+    return [
+      ...empty.report('had no time, and got --default-time.'),
+      ...early.report(`had a time before the epoch, and got the epoch, ${isoOf(layout.epoch)}.`),
+      ...twice.report(`had a time that occurs twice in ${zone}, and got the earlier one.`),
+      ...never.report(`had a time that ${zone} skips. It was read by the clock before the change.`),
+    ];
+  }
+
+  /** Undefined for a time that still has several meanings. */
+  #msOf(text: string, line: number): number | undefined {
+    const { unit, defaultMs } = this.#rules;
+    const format = this.#format;
     const iso = format ? undefined : readIso(text);
-    if (iso) return this.#instantOf(iso, text, line);
+    if (iso && !Number.isNaN(iso.wallMs)) return this.#instantOf(iso, text, line);
     if (isEmpty(text)) {
-      this.#count('empty', line);
+      this.#found.empty.add(line);
       return defaultMs ?? Number.NaN;
     }
+    if (iso) refuse(text, notReal);
     if (format)
       return this.#instantOf(
         format.read(text) ?? refuse(text, `does not fit --time-format '${format.text}'.`),
@@ -181,74 +156,87 @@ export class TimeReader {
       );
     const digits = number.exec(text);
     if (digits && unit) return unixMsOf(digits, unit);
-    if (digits && !compactDate.test(text)) return guessedUnixMsOf(digits);
-    return library ? this.#guess(text, line) : needsLibrary;
+    if (digits && !compactDate.test(text)) {
+      this.#infer('Unix milliseconds', line);
+      return guessedUnixMsOf(digits);
+    }
+    const meanings = this.#learnFrom(text, line);
+    if (meanings.length === 0) refuse(text, this.#whyNoMeaning(text));
+    if (!agree(meanings)) return undefined;
+    const [{ time, format: guessed, order }] = meanings;
+    if (meanings.length === 1) this.#infer(`'${guessed.text}'`, order ? this.#narrowedAt : line);
+    return this.#instantOf(time, text, line, guessed);
   }
 
-  #guess(text: string, line: number): number {
-    const meanings = this.#meaningsOf(text);
-    if (meanings.length === 0) refuse(text, this.#whyNoMeaning(text));
+  #infer(form: string, line: number): void {
+    const { forms } = this.#found;
+    if (forms.size < mostReportedForms && !forms.has(form)) forms.set(form, line);
+  }
+
+  /** Gives a text's meanings, and rules out the orders that it does not fit. */
+  #learnFrom(text: string, line: number): ReturnType<typeof meaningsOf> {
+    const meanings = meaningsOf(text, this.#orders);
     const orders = meanings.flatMap(({ order }) => order ?? []);
     if (orders.length > 0 && orders.length < this.#orders.length) [this.#orders, this.#narrowedAt] = [orders, line];
-    const [{ time, format }] = meanings;
-    if (meanings.every((other) => other.time.wallMs === time.wallMs)) return this.#instantOf(time, text, line, format);
-    this.#unsettled ??= { text, line };
-    return Number.NaN;
-  }
-
-  #meaningsOf(text: string, orders = this.#orders): (Guess & { time: WrittenTime })[] {
-    const meanings = [];
-    for (const { format, order } of library?.guessesFor(text) ?? []) {
-      const time = order === undefined || orders.includes(order) ? format.read(text) : undefined;
-      if (time && !Number.isNaN(time.wallMs)) meanings.push({ format, order, time });
-    }
     return meanings;
   }
 
   #whyNoMeaning(text: string): string {
-    const [other] = this.#meaningsOf(text, ['ymd', 'mdy', 'dmy']);
+    const [other] = meaningsOf(text, allOrders);
     if (other) {
       return `fits only '${other.format.text}', and line ${this.#narrowedAt} has its day and month in another order. Correct one of them.`;
     }
-    if (library?.guessesFor(text).some(({ format }) => format.read(text))) return notReal;
+    if (guessesFor(text).some(({ format }) => format.read(text))) return notReal;
     return "is in no form that stamp knows. Describe it with --time-format, as in '%d.%m.%Y %H:%M'.";
   }
 
   #instantOf(
-    { wallMs, offsetMs, isAbbreviated }: WrittenTime,
+    { wallMs, offsetMs, abbreviation }: FormattedTime,
     text: string,
     line: number,
     guessed?: TimeFormat,
   ): number {
-    const { zone } = this.#rules;
-    if (Number.isNaN(wallMs)) refuse(text, notReal);
+    const zone = this.#zone;
+    if (Number.isNaN(wallMs) || Number.isNaN(offsetMs)) refuse(text, notReal);
     if (offsetMs !== undefined) return wallMs - offsetMs;
     if (!zone) {
       const form = guessed ? ` It fits --time-format '${guessed.text}'.` : '';
       refuse(text, `has no time zone, so it would differ between machines. ${addZone}${form}`);
     }
+    if (abbreviation) {
+      const problem = `is in ${abbreviation}, which stamp does not know as the time of ${zone.name} on that day. Give the --zone that it stands for. If rows have several zones, write them as offsets like -08:00. To pass over ${abbreviation}, put those letters in --time-format.`;
+      return wallMs - (zone.offsetNamed(abbreviation, wallMs) ?? refuse(text, problem));
+    }
     const ms = zone.instantOf(wallMs);
-    if (isAbbreviated) this.#count('abbreviated', line);
-    if (zone.oddity) this.#count(zone.oddity, line);
+    if (zone.oddity) this.#found[zone.oddity].add(line);
     return ms;
   }
 
-  #count(kind: Oddity, line: number): void {
-    this.#tallies[kind] ??= { count: 0, firstLine: line };
-    this.#tallies[kind].count++;
-  }
-
-  #problemOf(ms: number): string | undefined {
-    const { layout, from, to } = this.#rules;
-    if (ms < layout.epoch) {
-      return `before the layout's epoch, ${isoOf(layout.epoch)}. Give the row a later time. An earlier epoch, as with --layout unix, is only for tables that hold no IDs yet, and their live pools must use it too.`;
-    }
+  #inRange(written: number, text: string, line: number): number {
+    const { layout, from = layout.epoch, to = this.#nowMs } = this.#rules;
+    if (written < layout.epoch) this.#found.early.add(line);
+    const ms = Math.max(written, layout.epoch);
+    if (!(ms < from || ms > to || ms > this.#nowMs)) return ms;
+    let problem =
+      ms < from
+        ? `before --from, ${isoOf(from)}. Give an earlier --from.`
+        : `after --to, ${isoOf(to)}. Give a later --to.`;
     if (ms > this.#nowMs)
-      return `in the future: the clock reads ${isoOf(this.#nowMs)}. Check the row, and its time zone.`;
-    if (from !== undefined && ms < from) return `before --from, ${isoOf(from)}. Give an earlier --from.`;
-    return to !== undefined && ms > to ? `after --to, ${isoOf(to)}. Give a later --to.` : undefined;
+      problem = `in the future: the clock reads ${isoOf(this.#nowMs)}. Check the row, and its time zone.`;
+    throw new Error(`${isEmpty(text) ? '--default-time' : `The time ${show(text)}`} is ${problem}`);
   }
 }
+
+/** The real times that a text could stand for, in these orders of year, month and day. */
+function meaningsOf(text: string, orders: string[]) {
+  return guessesFor(text).flatMap(({ format, order }) => {
+    const time = order === undefined || orders.includes(order) ? format.read(text) : undefined;
+    return time && !Number.isNaN(time.wallMs) ? [{ format, order, time }] : [];
+  });
+}
+
+const agree = (meanings: { time: FormattedTime }[]) =>
+  meanings.every(({ time }) => time.wallMs === meanings[0].time.wallMs);
 
 const addZone = 'Add --zone with a name like America/New_York, or --utc.';
 const notReal = 'is no real time. Check its month, day and hour.';
@@ -264,16 +252,17 @@ function refuse(text: string, problem: string): never {
 }
 
 /** It moves the point in the text, since a double has too few digits for nanoseconds. */
-function unixMsOf([, whole, fraction = '', exponent = '0']: RegExpExecArray, unit: Unit): number {
+function unixMsOf([, sign, whole, fraction = '', exponent = '0']: RegExpExecArray, unit: Unit): number {
   const length = Math.max(0, whole.length + Number(exponent) - unitDigits[unit]);
-  return Number((whole + fraction).padEnd(length, '0').slice(0, length));
+  return (sign ? -1 : 1) * Number((whole + fraction).padEnd(length, '0').slice(0, length));
 }
 
 /** A number with no --time-unit counts milliseconds, where that is its only likely meaning. */
 function guessedUnixMsOf(digits: RegExpExecArray): number {
   const [text] = digits;
   const ms = unixMsOf(digits, 'ms');
-  const unit = ms < 1e11 ? 's' : ms < 1e14 ? 'ms' : ms < 1e17 ? 'us' : 'ns';
+  const size = Math.abs(ms);
+  const unit = size < 1e11 ? 's' : size < 1e14 ? 'ms' : size < 1e17 ? 'us' : 'ns';
   const date = compactHour.exec(text);
   if (date) {
     refuse(

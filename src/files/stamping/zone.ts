@@ -1,24 +1,17 @@
 // Turns what a clock on the wall showed into an instant.
 import { invalidOption, show } from '../../checks.js';
+import { offsetMsOf } from '../../layout/time.js';
 
 const dayMs = 86_400_000;
 const keptDays = 100_000;
 
-/** What a text says: `wallMs` is its time as if in UTC, and is NaN for one like 30 February. */
-export interface WrittenTime {
-  wallMs: number;
-  offsetMs: number | undefined;
-  /** Whether it names its zone by a word such as CST, which has several meanings and so gives no offset. */
-  isAbbreviated?: boolean;
-}
-
-/** Of `Z`, `UTC`, `+02`, `+0200` or `GMT-04:56:02`. It is NaN for any other text. */
-export function offsetMsOf(text: string): number {
-  const match = /^(?:Z|UTC?|GMT)?(?:([+-])([01]?\d|2[0-3])(?::?([0-5]\d)(?::([0-5]\d))?)?)?$/i.exec(text);
-  if (!match) return Number.NaN;
-  const [, sign, hours = 0, minutes = 0, seconds = 0] = match;
-  return (sign === '-' ? -1000 : 1000) * (3600 * Number(hours) + 60 * Number(minutes) + Number(seconds));
-}
+// The offsets in hours that common abbreviations stand for. `Intl` knows only a few in each language.
+const abbreviations = `SST -11, HST -10, HDT -9, AKST -9, AKDT -8, PST -8, PST 8, PDT -7, MST -7, MDT -6, CST -6, CST 8,
+  CDT -5, EST -5, EDT -4, AST -4, AST 3, ADT -3, NST -3.5, NDT -2.5, BRT -3, ART -3, WET 0, WEST 1, BST 1, WAT 1, CET 1,
+  MET 1, MEZ 1, CEST 2, MEST 2, MESZ 2, EET 2, EEST 3, CAT 2, SAST 2, EAT 3, MSK 3, IST 1, IST 2, IST 5.5, IDT 3, PKT 5,
+  WIB 7, WITA 8, WIT 9, HKT 8, SGT 8, JST 9, KST 9, AWST 8, ACST 9.5, ACDT 10.5, AEST 10, AEDT 11, NZST 12, NZDT 13`
+  .split(/,\s+/)
+  .map((entry) => entry.split(' '));
 
 /** A day's offsets: `after` holds from `changeMs` on. */
 interface Day {
@@ -38,7 +31,7 @@ export class Zone {
 
   constructor(name: string) {
     this.name = name;
-    this.#fixedMs = offsetMsOf(name);
+    this.#fixedMs = offsetMsOf(name) ?? Number.NaN;
     if (!Number.isNaN(this.#fixedMs)) return;
     try {
       // `Intl` also takes abbreviations, and reads BST as Bangladesh's time.
@@ -58,7 +51,6 @@ export class Zone {
    * is skipped is read by the clock before the change. Both have the offset of the day before.
    */
   instantOf(wallMs: number): number {
-    if (!this.#format) return wallMs - this.#fixedMs;
     const before = this.#offsetAt(wallMs - dayMs);
     const after = this.#offsetAt(wallMs + dayMs);
     this.oddity = undefined;
@@ -68,14 +60,22 @@ export class Zone {
     return wallMs - (fitsAfter && !fitsBefore ? after : before);
   }
 
+  /** The offset that an abbreviation stands for, if this zone had that offset when its clocks showed `wallMs`. */
+  offsetNamed(abbreviation: string, wallMs: number): number | undefined {
+    const wanted = abbreviation.toUpperCase();
+    const offsets = abbreviations.filter(([name]) => name === wanted).map(([, hours]) => 3_600_000 * Number(hours));
+    return offsets.find((offsetMs) => this.#offsetAt(wallMs - offsetMs) === offsetMs);
+  }
+
   #offsetAt(ms: number): number {
+    if (!this.#format) return this.#fixedMs;
     const number = Math.floor(ms / dayMs);
     const day = this.#days.get(number) ?? this.#dayOf(number);
     return ms < day.changeMs ? day.before : day.after;
   }
 
   #dayOf(number: number): Day {
-    const ask = (ms: number) => offsetMsOf(this.#format?.format(ms).split(' ').at(-1) ?? '');
+    const ask = (ms: number) => offsetMsOf(this.#format?.format(ms).split(' ').at(-1) ?? '') ?? 0;
     let [low, high] = [number * dayMs, (number + 1) * dayMs];
     const [before, after] = [ask(low), ask(high)];
     while (before !== after && high - low > 1) {

@@ -7,7 +7,7 @@ import type { IdBatch } from './batch.js';
 const mostValues = 65_536;
 
 /** The different values that IDs have in one field, such as their worker IDs. */
-export class FieldValues {
+export class DistinctValues {
   readonly name: string;
   /** There were more than `mostValues`, and the later ones were not kept. */
   overflowed = false;

@@ -1,49 +1,39 @@
 // Where the IDs of stamped rows come from: a pool, or a backfill.
-import { orAbort } from '../../abort.js';
-import type { FlagValues } from '../../cli/flags.js';
-import {
-  fieldsOf,
-  leaseFromFlags,
-  type poolFlags,
-  poolFromFlags,
-  tell,
-  tellWarning,
-  workerIdChoiceOf,
-} from '../../cli/pool-flags.js';
-import { FlakepoolError } from '../../errors.js';
-import { createBackfill, type Layout } from '../../index.js';
-import { storeKindOf } from '../../lease/lease.js';
-import type { KeptIds, Span } from './kept-ids.js';
-import type { Slots } from './slots.js';
+import { orAbort } from '../abort.js';
+import { FlakepoolError } from '../errors.js';
+import type { Mint } from '../files/stamping/job.js';
+import { checkUnused, type Period, type WorkerUse } from '../files/stamping/kept-ids.js';
+import { createBackfill } from '../index.js';
+import { storeKindOf } from '../lease/lease.js';
+import type { FlagValues } from './flags.js';
+import { leaseFromFlags, type poolFlags, poolFromFlags, tell, tellWarning, workerIdChoiceOf } from './pool-flags.js';
 
 type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
 
 export interface Minter {
-  /** A backfill needs each row's time. */
-  idsFor(slots: Slots, times?: Float64Array): Promise<BigUint64Array>;
+  mint: Mint;
   close(): Promise<void>;
 }
 
 export const maxShiftMs = 1000;
 
 /** For files in which no row needs an ID, and which so have no span to take. */
-export const noMinter: Minter = { idsFor: async () => new BigUint64Array(), close: async () => {} };
+export const noMinter: Minter = { mint: async () => new BigUint64Array(), close: async () => {} };
 
 export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): Promise<Minter> {
   // Rows come too slowly for threads to earn their cost.
   const pool = await poolFromFlags({ threads: '0', ...values }, signal);
-  return { idsFor: (slots) => pool.take(slots.idCount, { signal }), close: pool.close };
+  return { mint: (slots) => pool.take(slots.idCount, { signal }), close: pool.close };
 }
 
 /** The span is spent as soon as this resolves, so whatever can be checked should be checked before. */
 export async function backfillMinter(
   values: PoolFlagValues,
-  layout: Layout,
-  span: Span,
-  kept: KeptIds,
+  use: WorkerUse,
+  span: Period,
   signal: AbortSignal,
 ): Promise<Minter> {
-  const fields = fieldsOf(values.field ?? [], layout);
+  const { layout, fields } = use;
   const lease = leaseFromFlags(values, workerIdChoiceOf(values, layout, 1));
   // As dates, because an early time as a number would be suspected of counting seconds.
   const [from, to] = [new Date(span.from), new Date(span.to)];
@@ -59,9 +49,9 @@ export async function backfillMinter(
   const { at, workerIds } = await orAbort(taking, signal);
   if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${storeKindOf(lease).description}`);
 
-  async function idsFor(slots: Slots, times = new Float64Array()): Promise<BigUint64Array> {
+  const mint: Mint = async (slots, times = new Float64Array()) => {
     // Each time, since a pipe has had no first reading.
-    kept.check(workerIds, span);
+    checkUnused(use, workerIds, span);
     const ids = new BigUint64Array(times.length);
     let index = 0;
     try {
@@ -75,7 +65,7 @@ export async function backfillMinter(
       throw new FlakepoolError(error.code, `line ${slots.lines[index]}: ${problem}`, { cause: error });
     }
     return ids;
-  }
+  };
 
-  return { ...noMinter, idsFor };
+  return { ...noMinter, mint };
 }

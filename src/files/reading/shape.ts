@@ -1,0 +1,143 @@
+// Decides once, from a sample, how a table is written. Where two readings fit, it refuses and names the flag.
+import { show } from '../../checks.js';
+import { InputError } from '../messages.js';
+import { indexesOfName } from './cells.js';
+import { findHeader, type HeaderClues, hasValues } from './header.js';
+import type { Reader } from './reader.js';
+import { describedRows, type Sample, type SampleRow, sampleOf } from './sample.js';
+import { type Dialect, type Quotes, quoteStyles, Rows, wholeLines } from './scanner.js';
+import { brokenRow, type Shape, twoReadings } from './table.js';
+
+export interface ShapeOptions {
+  /** 0 for a file with no header. */
+  headerLine?: number;
+  separator?: string;
+  quotes?: Quotes;
+}
+
+/** Reads a sample with a separator, once in each style that could be meant. */
+type Sampler = (separator: string, lines: number) => Promise<Sample[]>;
+
+const separators = ['\x01', '\t', ';', '|', ','];
+/** A pipe's first rows wait for the sample, so only a file has the long one. */
+const sampleLines = { short: 100, long: 10_000 };
+// R's write.table: quoted names with spaces between them, or one name and then a row that starts with its own.
+const spacedNames = /^"[^"\r\n]*"(?:(?: "[^"\r\n]*")+[\r\n]|\r?\n"[^"\n]*" +[^\s,;|])/;
+
+/** Reads ahead, and leaves everything in the reader. */
+export async function findShape(reader: Reader, options: ShapeOptions, clues: HeaderClues): Promise<Shape> {
+  const { headerLine } = options;
+  const { rows: lines } = await sampleOf(reader, wholeLines, { headerLine, lines: sampleLines.short });
+  const text = `${reader.latin1.slice(lines[0]?.start ?? 0, lines.at(-1)?.nextStart ?? 0)}\n`;
+  const [top] = text.split(/[\r\n]/, 1);
+
+  const sampler: Sampler = async (separator, lines) => {
+    const [, ...fields] = top.split(separator);
+    const padded = separator !== ' ' && fields.length > 0 && fields.every((field) => field.startsWith(' '));
+    const samples = [];
+    for (const quotes of options.quotes ? [options.quotes] : quoteStyles) {
+      samples.push(await sampleOf(reader, { separator, quotes, padded }, { headerLine, lines }));
+    }
+    return samples;
+  };
+  const found = options.separator ?? (spacedNames.test(text) ? ' ' : undefined);
+  const present = separators.filter((separator) => text.includes(separator));
+  const fitting = found ? [found] : await fittingSeparators(present, sampler, Boolean(headerLine), clues);
+  const separator = chooseSeparator(fitting, reader.extension, top);
+
+  const samples = await sampler(separator, reader.isFile ? sampleLines.long : sampleLines.short);
+  // A lone column shows no separator, so its file's name has to say that it is CSV.
+  const isCsv = expectsQuotes(separator) && (text.includes(separator) || ['csv', ''].includes(reader.extension));
+  const { rows, dialect } = options.quotes ? samples[0] : chooseQuotes(samples, isCsv);
+  if (rows.length === 0) refuseEmpty(reader, dialect);
+  const sample = rows.slice(0, describedRows);
+  // R quotes the names of columns and rows. A header below a quoted title would have no numbers.
+  const quotesNames = sample.length > 1 && sample.every(({ start }) => reader.bytes[start] === 0x22);
+  const isLikeR = separator === ' ' || (quotesNames && hasValues(sample[1]));
+  return { dialect, sample, ...findHeader(sample, { ...clues, headerLine, isLikeR }) };
+}
+
+/** Programs that separate with commas or semicolons quote. With tabs or bars, as many do not. */
+const expectsQuotes = (separator: string) => ',; '.includes(separator);
+const isQuoted = ({ dialect }: Sample) => dialect.quotes !== 'none';
+const hasFault = ({ rows }: Sample) => rows.some(({ fault }) => fault);
+
+function highest<Item>(items: Item[], scoreOf: (item: Item) => number | boolean): Item[] {
+  const scores = items.map((item) => Number(scoreOf(item)));
+  return items.filter((_, index) => scores[index] === Math.max(...scores));
+}
+
+/** The separators that give the longest run of rows of one width, and of those the ones that the quotes and clues suit. */
+async function fittingSeparators(
+  present: string[],
+  sampler: Sampler,
+  startsAtHeader: boolean,
+  { column }: HeaderClues,
+) {
+  const samples: Sample[] = [];
+  for (const separator of present) {
+    const styles = await sampler(separator, sampleLines.short);
+    samples.push(...(expectsQuotes(separator) ? highest(styles, isQuoted) : styles));
+  }
+  const isWide = (row: SampleRow) => row.width > 1;
+  const tables = samples.filter(({ rows, run }) =>
+    startsAtHeader ? isWide(rows[0]) : rows.some(isWide) && (run > 1 || rows.length <= 2),
+  );
+  const hasColumn = ({ rows }: Sample) =>
+    rows.some(({ cells }) => column && /\D/.test(column.name) && indexesOfName(cells, column.name).length);
+  const best = highest(
+    highest(
+      highest(tables, ({ run }) => run),
+      ({ quotedCells }) => quotedCells,
+    ),
+    hasColumn,
+  );
+  return [...new Set(best.map(({ dialect }) => dialect.separator))];
+}
+
+/** `top` is the first line. */
+function chooseSeparator(fitting: string[], extension: string, top: string): string {
+  const usual = extension === 'tsv' ? '\t' : ',';
+  if (fitting.length === 0) {
+    const other = separators.find((separator) => top.replace(/"[^"]*"?/g, '').includes(separator));
+    if (!other || top.includes(usual)) return usual;
+    throw new InputError(
+      `The first row has ${show(other)}, but not as often as the next. Name the separator with --separator, or give --separator ${show(usual)} for one column.`,
+    );
+  }
+  // No text has Hive's separator. Much of Europe saves a .csv with semicolons, so its name rules out only bars.
+  if (fitting.length === 1 || fitting[0] === '\x01' || (fitting[0] === '\t' && extension === 'tsv')) return fitting[0];
+  if (fitting[0] === '|' && extension === 'csv') return ',';
+  throw new InputError(
+    `Both ${fitting.slice(0, 2).map(show).join(' and ')} fit as the separator. Choose one with --separator.`,
+  );
+}
+
+/** The style that fits the longest run of rows. Where the sample leaves it open, that is `double`, made lenient. */
+function chooseQuotes(samples: Sample[], isCsv: boolean): Sample {
+  const [double, backslash, plain] = samples;
+  const lenient = { ...double.dialect, lenient: true };
+  const [first, second] = double.rows;
+  // A first row that spans lines has no header above it to be judged by.
+  if (!isCsv && !hasFault(double) && first?.nextLine > first?.line + 1 && first.width !== second?.width) {
+    throw twoReadings(first.line, 'double', 'none');
+  }
+  const longest = highest(isCsv ? [double, backslash] : samples, ({ run }) => run);
+  const [best, ...rivals] = highest(longest, (sample) => !hasFault(sample));
+  const hasStray = best.rows.some(({ fault }) => fault === 'stray quote');
+  if (isCsv && hasStray && plain.run > best.run) return { ...plain, dialect: lenient };
+  for (const { rows, dialect } of rivals) {
+    const differs = (row: SampleRow, at: number) =>
+      row.nextStart !== rows[at]?.nextStart || row.width !== rows[at].width;
+    const disputed = best.rows.find(differs);
+    if (disputed) throw twoReadings(disputed.line, best.dialect.quotes, dialect.quotes);
+  }
+  return best === double && rivals.includes(plain) ? { ...best, dialect: lenient } : best;
+}
+
+/** An input may be empty, but a sample may also have ended at a limit. */
+function refuseEmpty(reader: Reader, dialect: Dialect): void {
+  const rows = new Rows(reader, dialect).scan();
+  if (rows.fault) throw brokenRow(rows, reader);
+  if (!reader.ended) throw new InputError('There is still no row after 65,536 lines. Remove the blank lines.');
+}
