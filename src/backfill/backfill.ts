@@ -30,7 +30,7 @@ export interface BackfillOptions<Field extends string = string> extends Pick<Min
   to: Time;
   /** How far a row may move to a later tick when its own has no IDs left. Default: 1000. */
   maxShiftMs?: number;
-  /** Told of a store that may forget what it was given. Default: `process.emitWarning`. */
+  /** Told when few worker IDs are left for such a span. Default: `process.emitWarning`. */
   onWarning?: (warning: FlakepoolError) => void;
 }
 
@@ -47,6 +47,23 @@ const optionNames = ['workerIds', 'from', 'to', 'layout', 'fields', 'maxShiftMs'
 
 /** Takes worker IDs that nobody has used between `from` and `to`, and makes that span of theirs this job's for ever. */
 export async function createBackfill<Field extends string>(options: BackfillOptions<Field>): Promise<Backfill<Field>> {
+  const { backfill, keep } = await openBackfill(options);
+  await keep();
+  return backfill;
+}
+
+/** A backfill that can still be undone. Only the first call of `keep` or `giveBack` counts, and neither rejects. */
+export interface OpenBackfill<Field extends string = string> {
+  readonly backfill: Backfill<Field>;
+  /** Leaves the span spent, as it also stays if the process dies. */
+  keep(): Promise<void>;
+  /** Lets another job have the span. Only if no ID has left the process, or ever will. */
+  giveBack(): Promise<void>;
+}
+
+export async function openBackfill<Field extends string>(
+  options: BackfillOptions<Field>,
+): Promise<OpenBackfill<Field>> {
   checkOptions('createBackfill', options, optionNames);
   const { layout, fields } = checkMintOptions(options);
   checkLeasable(layout, 'A backfill');
@@ -77,11 +94,17 @@ export async function createBackfill<Field extends string>(options: BackfillOpti
     newOwner,
     random: Math.random,
   });
-  const claim = await runSteps(steps);
-  await runSteps(claim.tryToRelease(span.toMs));
+  const claim = await runSteps(steps).catch(async (error) => {
+    await store.close?.();
+    throw error;
+  });
+  let ended: Promise<void> | undefined;
+  const end = (usedUntilMs: number) =>
+    (ended ??= runSteps(claim.tryToRelease(usedUntilMs)).then(() => store.close?.()));
   const workerIds = Object.freeze(workerIdsIn(claim.won));
   const at = createMinter(layout, workerIds.map(identityOf), span, maxShiftMs);
-  return Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
+  const backfill = Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
+  return { backfill, keep: () => end(span.toMs), giveBack: () => end(0) };
 }
 
 function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint): SpanSetup['generators'] {

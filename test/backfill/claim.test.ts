@@ -1,6 +1,7 @@
 // Which worker IDs a backfill gets, and what it does when its store or its rivals are in the way.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { openBackfill } from '../../dist/backfill/backfill.js';
 import {
   createGenerator,
   defineLayout,
@@ -10,6 +11,7 @@ import {
   memoryLease,
   reserveWorkerIds,
 } from '../../dist/index.js';
+import { recordAfter } from '../../dist/lease/protocol/records.js';
 import { eventually } from '../support/load.js';
 import { coded, ownLease, startPool } from '../support/pools.js';
 import { runScript } from '../support/process.js';
@@ -134,6 +136,31 @@ describe("this thread's generators", () => {
   });
 });
 
+test('a job is warned when few worker IDs are left for its span, and not before', async () => {
+  const [lease, warned] = [ownLease({ among: '0-23' }), []];
+  for (let run = 1; run <= 24; run++) {
+    await workerIdsFor(lease, {
+      onWarning: ({ reason, message }) => warned.push([run, reason, /\d+/.exec(message)[0]]),
+    });
+    await sleep(1);
+  }
+  expect(warned).toEqual([2, 1, 0].map((left) => [24 - left, 'backfill-room-low', String(left)]));
+});
+
+test('a backfill that is given back leaves its span to the next, even if its release is sent again later', async () => {
+  const releases = [];
+  const { lease, records } = scripted({ among: [0] }, (request, apply) => {
+    if (request.op === 'release') releases.push(request);
+    return apply(request);
+  });
+  await (await openBackfill({ workerIds: lease, ...tenYears })).giveBack();
+  const second = await openBackfill({ workerIds: lease, ...tenYears });
+  await second.keep();
+  await second.giveBack();
+  records.set('0', recordAfter(records.get('0'), releases[0], 0));
+  await expect(workerIdsFor(lease)).rejects.toEqual(taken());
+});
+
 describe('a store', () => {
   test('whose reply is lost is asked again, and no second worker ID is spent', async () => {
     let lost = 0;
@@ -154,19 +181,6 @@ describe('a store', () => {
     records.set('0', { owner: null, boundMs: 1234 });
     await expect(workerIdsFor(lease)).rejects.toEqual(taken(/needs 2 .* shows 1\./));
     expect(records.get('0')).toEqual({ owner: null, boundMs: 1234 });
-  });
-
-  test('that may have lost writes is waited for with one warning, and read afresh', async () => {
-    const waits = [30, 20, 0];
-    const { lease, records } = scripted({ among: '0-1' }, (request, apply) => {
-      const quarantinedForMs = waits.shift();
-      // A running pool writes its record back.
-      if (waits.length === 0) records.set('0', { owner: 'pool', boundMs: Date.now() });
-      return { ...apply(request), quarantinedForMs };
-    });
-    const warnings = [];
-    expect(await workerIdsFor(lease, { onWarning: (warning) => warnings.push(warning) })).toEqual([1]);
-    expect(warnings).toEqual([coded('ERR_LEASE_EXPIRED', /may have lost leases/)]);
   });
 
   test('whose clock is far behind `to` is not given a bound in its future', async () => {

@@ -1,14 +1,13 @@
 // Jobs on stores that are slow, stale or silent, and on threads that are busy.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { customLease, listLeases, redisLease, reserveWorkerIds } from '../../dist/index.js';
+import { customLease, listLeases, reserveWorkerIds } from '../../dist/index.js';
 import { newReservationOwner } from '../../dist/lease/protocol/reservation-owner.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';
 import { coded } from '../support/pools.js';
-import { hasRedis, startRedis } from '../support/servers.js';
-import { connect, ownerUntil, read, storeOf, take } from '../support/stores.js';
+import { read, storeOf, take } from '../support/stores.js';
 import { scripted, startBackfill, tenYears } from './support.js';
 
 vi.setConfig({ maxConcurrency: 20 });
@@ -89,24 +88,8 @@ test.concurrent.for([
   ['is down', () => Promise.reject(new Error('connection refused')), /connection refused/],
   ['hangs', () => new Promise(() => {}), /no answer/],
   ['refuses every take', ({ identities }) => ({ records: identities.map(() => undefined) }), /keeps refusing/],
-  ['never ends its wait', (request, apply) => ({ ...apply(request), quarantinedForMs: 100 }), /lost writes/],
 ])('a store that %s is given up on', async ([, meddle, message], { expect }) => {
   const [{ lease }, quiet] = [scripted({}, meddle), { onWarning() {} }];
   const attempts = [workerIdsFor(lease, quiet), reserveWorkerIds(lease, [0], { name: 'a', ...quiet })];
   await Promise.all(attempts.map((attempt) => expect(attempt).rejects.toEqual(coded('ERR_LEASE_STORE', message))));
-});
-
-test.concurrent.skipIf(!hasRedis)('Redis, once flushed, makes every later job warn', async ({ onTestFinished }) => {
-  const own = ownerUntil(onTestFinished);
-  const { client } = own(connect.ioredis(own(await startRedis()).url));
-  await client.flushall();
-  const warnings = [];
-  const onWarning = ({ message }) => warnings.push(message);
-  const lease = redisLease(client, { among: '0-1', ttlMs: 100 });
-  const workerIds = [await workerIdsFor(lease, { onWarning }), await workerIdsFor(lease, { onWarning })];
-  expect(workerIds.flat().sort()).toEqual([0, 1]);
-  expect(warnings).toEqual([
-    expect.stringMatching(/may have lost lease records.* first waits/),
-    expect.stringMatching(/^Redis has run FLUSHALL.* its IDs. Keep among/),
-  ]);
 });

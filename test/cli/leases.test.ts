@@ -116,7 +116,7 @@ describe.concurrent('flakepool leases', () => {
         expect.stringMatching(/^1,9 {9}free {4}2020-01-01T00:00:00.000Z {2}\d+ days ago +-$/),
         '',
         '1020 of 1024 worker IDs are free.',
-        '',
+        '  Room for backfills: 1020 can reach back a day, 1020 a week, 1020 a year and 1018 any time.',
       ],
     ]);
     expect(JSON.parse((await leases('--json')).stdout)).toEqual(await listLeases(lease()));
@@ -128,8 +128,8 @@ describe.concurrent('flakepool leases', () => {
     await store.send(release('a', ['5', '37'], [Date.now() + yearMs, Date.now() + yearMs]));
     expect(await leases('clear', '5', '--yes')).toMatchObject({ code: 2, stderr: expect.stringContaining('--field') });
     expect(await leases('clear', '5', '--yes', '--field', 'datacenter=1')).toMatchObject({ code: 0 });
-    expect((await leases()).stdout).toContain(
-      '31 of 32 worker IDs are free with datacenter=0.\n32 of 32 worker IDs are free with datacenter=1.\n',
+    expect((await leases()).stdout).toMatch(
+      /31 of 32 worker IDs are free with datacenter=0.\n.*\n32 of 32 worker IDs are free with datacenter=1.\n/,
     );
   });
 

@@ -5,28 +5,35 @@ import { lastValueOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
 import { checkClearable, clear as clearRecords, watchMsBeforeClearing } from '../../lease/clients/clear.js';
-import { NamespaceRecords } from '../../lease/clients/namespace-records.js';
-import { type LeaseEntry, reserveWorkerIds } from '../../lease/index.js';
+import { Move } from '../../lease/clients/move/move.js';
+import { mostSlots, NamespaceRecords } from '../../lease/clients/namespace-records.js';
+import { reserveWorkerIds } from '../../lease/index.js';
 import { type Lease, mostWorkerIds } from '../../lease/lease.js';
-import { newOwner } from '../../lease/protocol/owner.js';
-import { isFree } from '../../lease/protocol/records.js';
+import { newOwner, randomDigits } from '../../lease/protocol/owner.js';
+import { isFree, quarantineMsFor } from '../../lease/protocol/records.js';
 import { checkReservationName } from '../../lease/protocol/reservation-owner.js';
 import { describeSlots, identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
 import { runSteps } from '../../lease/protocol/steps.js';
+import { usualBorrowMs } from '../../lease/stores/open.js';
 import { WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
-import { describeSpan, freeCounts, leaseTable } from '../io/lease-table.js';
 import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
+import { describeClearing, describeMove, describeReservations } from '../lease-changes.js';
+import { describeDuration, freeCounts, leaseTable } from '../lease-table.js';
 import { fieldsOf, leaseFromFlags, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool leases [options]
        flakepool leases reserve IDS --for NAME [options]
+       flakepool leases move [IDS] --to URL [options]
        flakepool leases clear IDS [--yes] [options]
 
 Shows who holds which worker IDs, and until when. Looking changes nothing.
 
 "reserve" keeps pools and backfills off worker IDs, such as 5 or 0-3,8, that something else
 will mint with. It waits until they are free, as a pool would, and reserves all or none.
+
+"move" hands worker IDs, by default all, from --store to another store, and says what to do
+next. It is safe to interrupt, to run again, and to run the other way.
 
 "clear" ends a reservation, or frees worker IDs whose bounds have not passed. IDs can then be
 minted twice, so without --yes it only says what it would do and what that risks, and exits
@@ -35,8 +42,10 @@ with 1. It refuses a lease that is being renewed.
 Options:
   --json               every record, as one JSON array
   --for NAME           who will use the reserved worker IDs
+  --to URL             the store to move to
   --yes                really clear
-  --force              clear a long lease too, if you know that its process has ended
+  --force              also clear long leases and moved worker IDs; safe only if
+                       nothing can still mint with them
   --field NAME=VALUE   for reserve and clear: a value for another of the layout's
                        fields; repeatable
 ${storeHelp}
@@ -45,22 +54,26 @@ ${layoutHelp}
 Examples:
   flakepool leases --store redis://localhost:6379
   flakepool leases reserve 0-63 --for old-library
+  flakepool leases move --to "$NEW_STORE"
   flakepool leases clear 5-6 --yes
 `;
 
 const listFlags = { ...storeFlags, ...layoutFlags, json: { type: 'boolean' } } as const;
 const changeFlags = { ...storeFlags, ...layoutFlags, field: { type: 'string', multiple: true } } as const;
 const reserveFlags = { ...changeFlags, for: { type: 'string' } } as const;
+const moveFlags = { ...storeFlags, ...layoutFlags, to: { type: 'string' } } as const;
 const clearFlags = { ...changeFlags, yes: { type: 'boolean' }, force: { type: 'boolean' } } as const;
 const mostNamespacesShown = 20;
 
 const print = (text: string) => standardOutput().write(Buffer.from(text));
 
 export async function run(args: string[]): Promise<number> {
-  const [action, ids] = parseFlags('leases', args, { ...listFlags, ...reserveFlags, ...clearFlags }, 2).positionals;
+  const anyFlags = { ...listFlags, ...reserveFlags, ...moveFlags, ...clearFlags };
+  const [action, ids] = parseFlags('leases', args, anyFlags, 2).positionals;
   if (action === undefined) return list(parseFlags('leases', args, listFlags).values);
+  if (action === 'move') return move(ids, parseFlags('leases move', args, moveFlags, 2).values);
   if (action !== 'clear' && action !== 'reserve') {
-    throw invalidOption(`leases cannot ${show(action)}, only clear or reserve. See flakepool leases --help.`);
+    throw invalidOption(`leases cannot ${show(action)}, only clear, move or reserve. See flakepool leases --help.`);
   }
   if (ids === undefined) throw invalidOption(`leases ${action} needs worker IDs, such as 5 or 0-3,8.`);
   return action === 'clear'
@@ -74,7 +87,7 @@ async function withRecords(
   work: (records: NamespaceRecords, place: string, lease: Lease) => Promise<number>,
 ): Promise<number> {
   const lease = leaseFromFlags(values);
-  const records = new NamespaceRecords(lease, layout);
+  const records = new NamespaceRecords(lease, layout, tellWarning);
   const { namespace, kind } = records.plan;
   return work(records, `namespace ${show(namespace)} of ${kind.description}`, lease).finally(() => records.close());
 }
@@ -92,21 +105,22 @@ function list(values: FlagValues<typeof listFlags>): Promise<number> {
       const free = quarantinedForMs
         ? `No worker ID is free: ${records.contact.storeName} ${sign}may have lost records, so a pool would wait ` +
           `${Math.ceil(quarantinedForMs / 1000)} s.\n`
-        : freeCounts(entries, lastValueOf(layout, 'worker') + 1);
+        : freeCounts(entries, lastValueOf(layout, 'worker') + 1, nowMs);
       await print(`${table}\n${free}`);
-      await print(describeOthers(await records.otherNamespaces()));
+      const others = await records.otherNamespaces();
+      await print(describeOthers(others, 'The store', 'whose pools are not kept apart from these. To see'));
     }
     return 0;
   });
 }
 
 /** Pools in another namespace may write to the same tables, as when two services' layouts differ. */
-function describeOthers(stored: readonly string[]): string {
+function describeOthers(stored: readonly string[], store: string, remark: string): string {
   if (stored.length === 0) return '';
   const lines = stored.slice(0, mostNamespacesShown).map((name) => JSON.stringify(unescapeText(name)));
   if (stored.length > lines.length) lines.push(`and ${stored.length - lines.length} more`);
   return (
-    '\nThe store has other namespaces, whose pools are not kept apart from these. To see one, give\n' +
+    `\n${store} has other namespaces, ${remark} one, give\n` +
     `its --namespace or its layout:\n${lines.map((line) => `  ${line}\n`).join('')}`
   );
 }
@@ -125,6 +139,33 @@ function reserve(ids: string, values: FlagValues<typeof reserveFlags>): Promise<
   });
 }
 
+function move(ids: string | undefined, values: FlagValues<typeof moveFlags>): Promise<number> {
+  if (!values.to) throw invalidOption('leases move needs --to URL, the store to move to.');
+  const layout = layoutOf(values);
+  const workerIds = ids === undefined ? undefined : new Set(workerIdsIn(ids, layout, mostSlots));
+  const target = { ...values, store: values.to, durable: undefined };
+  return withRecords(values, layout, (from, fromPlace) =>
+    withRecords(target, layout, async (to, toPlace) => {
+      const { timeline, plan } = from;
+      const steps = new Move({
+        from: from.contact,
+        to: to.contact,
+        slots: from.allSlots(),
+        workerIds,
+        timeline,
+        ttlMs: plan.ttlMs,
+        quarantineMs: quarantineMsFor(plan.ttlMs, usualBorrowMs, layout.tickMs),
+        newDigits: randomDigits,
+        random: Math.random,
+        onWatch: (watchMs) => tell(`watching for up to ${describeDuration(watchMs)} to see which pools are running`),
+      }).run();
+      await print(describeMove(await runSteps(steps), fromPlace, toPlace));
+      await print(describeOthers(await from.otherNamespaces(), 'The old store', 'which were not moved. To move'));
+      return 0;
+    }),
+  );
+}
+
 function clear(ids: string, values: FlagValues<typeof clearFlags>): Promise<number> {
   const layout = layoutOf(values);
   const slotOf = slotsOf(layout, fieldsOf(values.field ?? [], layout));
@@ -139,51 +180,28 @@ function clear(ids: string, values: FlagValues<typeof clearFlags>): Promise<numb
       await print(`Nothing to clear: worker IDs ${ids} are free in ${place}.\n`);
       return values.yes ? 0 : 1;
     }
+    const entries = taken.map((one) => records.entryOf(one, nowMs));
     if (!values.yes) {
-      const entries = taken.map((one) => records.entryOf(one, nowMs));
-      await print(describePlan(entries, nowMs, watchMs, place));
+      await print(describeClearing(entries, nowMs, watchMs, place));
       tell('Nothing was cleared. Add --yes to go ahead.');
       return 1;
     }
-    if (watchMs > 0) tell(`watching for ${describeSpan(watchMs)} to see that nobody renews`);
+    if (watchMs > 0) tell(`watching for ${describeDuration(watchMs)} to see that nobody renews`);
     const boundMs = await runSteps(clearRecords(contact, taken, watchMs, newOwner()));
     const freeFromMs = timeline.startOf(timeline.tickAt(boundMs) + 1);
     await print(`Cleared worker IDs ${describeSlots(taken)} in ${place}. They are free from ${isoOf(freeFromMs)}.\n`);
+    const reservations = describeReservations(entries);
+    if (reservations) await print(`That ended ${reservations}.\n`);
     return 0;
   });
 }
 
-function workerIdsIn(ids: string, layout: Layout): number[] {
+function workerIdsIn(ids: string, layout: Layout, most = mostWorkerIds): number[] {
   const set = WorkerIdSet.parse('IDS', ids);
   const last = lastValueOf(layout, 'worker');
   if (set.highest > last) {
     throw invalidOption(`IDS has ${set.highest}, and the layout's worker IDs are 0 to ${last}. Choose among those.`);
   }
-  if (set.size > mostWorkerIds) throw invalidOption(`IDS lists ${set.size}. Give at most ${mostWorkerIds} at a time.`);
+  if (set.size > most) throw invalidOption(`IDS lists ${set.size}. Give at most ${most} at a time.`);
   return set.members();
-}
-
-function describePlan(entries: readonly LeaseEntry[], nowMs: number, watchMs: number, place: string): string {
-  const lines = [
-    `This would free these worker IDs in ${place}:`,
-    '',
-    leaseTable(entries, nowMs),
-    `Their bounds would come down to the present, which is now ${isoOf(nowMs)}.`,
-    'Risk: any ID that they minted with a later time can be minted again. Go ahead only if that',
-    'time is right and no such ID was kept.',
-  ];
-  if (entries.some(({ state }) => state === 'reserved')) {
-    lines.push(
-      'Risk: whatever a worker ID is reserved for does not look at the store. If it mints again, or',
-      "a frozen process of it wakes, it repeats the next holder's IDs. Stop it for good first.",
-    );
-  }
-  if (watchMs > 0) {
-    lines.push(
-      'Risk: an owner that is paused or cut off from the store goes on minting up to its old bound,',
-      `and repeats the next holder's IDs. Stop it first. With --yes, the records are watched for ${describeSpan(watchMs)},`,
-      'and none is cleared if any is renewed.',
-    );
-  }
-  return `${lines.join('\n')}\n`;
 }

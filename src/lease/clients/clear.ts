@@ -7,13 +7,12 @@ import { FlakepoolError } from '../../errors.js';
 import { describeTime } from '../../sequence/timeline.js';
 import { Claim, type FloorOf } from '../protocol/claim.js';
 import { newOwner, parseOwner } from '../protocol/owner.js';
-import { parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
+import { linkOf, parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
 import { type Candidate, describeSlots } from '../protocol/slots.js';
 import type { Steps } from '../protocol/steps.js';
 import type { StoreContact } from '../protocol/store-contact.js';
-import { renewsWithinMs, watch } from './watch.js';
+import { renewsWithinMs, shortWatchMs, watch } from './watch.js';
 
-const shortWatchMs = 10_000;
 /** A token without terms and a bound further off than this is taken for a wrong clock, not for a long lease. */
 const longestGuessedTtlMs = 120_000;
 
@@ -46,6 +45,8 @@ export function* clear(
 export function checkClearable(found: readonly Candidate[]): void {
   const long = found.filter(({ record }) => parseOwner(record?.owner)?.terms?.mayBeLong);
   if (long.length > 0) throw mayBeMinting(long);
+  const closed = found.filter(({ record }) => linkOf(record));
+  if (closed.length > 0) throw inAnotherStore(closed);
 }
 
 /** For how long a record must stay as it is before it is cleared. `usualTtlMs` is for a token that states none. */
@@ -78,6 +79,14 @@ function mayBeMinting(long: readonly Candidate[]): FlakepoolError {
     'ERR_WORKER_IDS_TAKEN',
     `There is a long lease on worker IDs ${describeSlots(long)}, whose holder mints on when it cannot renew. Nothing ` +
       `was cleared. Unless the lease is renewed, they come free after ${describeTime(endMs)}.`,
+  );
+}
+
+function inAnotherStore(closed: readonly Candidate[]): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_WORKER_IDS_TAKEN',
+    `A move has given worker IDs ${describeSlots(closed)} to another store, whose pools may be minting with them. ` +
+      'Nothing was cleared. To use them here, move them back with flakepool leases move.',
   );
 }
 

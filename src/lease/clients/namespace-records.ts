@@ -1,5 +1,6 @@
 // A namespace's records as an operator reaches them: without a pool, and with a limit on every wait.
 
+import { invalidOption } from '../../checks.js';
 import type { FlakepoolError } from '../../errors.js';
 import { type Geometry, shiftOf } from '../../layout/geometry.js';
 import { systemTime } from '../../sequence/clock.js';
@@ -34,6 +35,8 @@ export interface LeaseEntry {
 
 type Found = Candidate & { readonly record: LeaseRecord };
 
+/** The most records that a move covers. */
+export const mostSlots = 65_536;
 /** A holder may borrow ahead, and its clock may lead the store's. */
 const leewayMs = 10_000;
 
@@ -77,7 +80,7 @@ export class NamespaceRecords {
       const { records, storeTimeMs = wallMs() } = await persist(store, () => store.send({ op: 'read', identities }));
       nowMs = storeTimeMs;
       for (const [index, record] of records.entries()) {
-        if (record) found.push({ ...this.slotAt(identities[index]), record });
+        if (record) found.push({ ...this.#slotAt(identities[index]), record });
       }
     }
     return { nowMs, found };
@@ -100,7 +103,18 @@ export class NamespaceRecords {
     return 'reply' in outcome ? [...new Set(outcome.reply)].filter((name) => name !== own).sort() : [];
   }
 
-  slotAt(identity: string): Slot {
+  /** Every worker ID, with every value of the layout's other fields. */
+  allSlots(): Slot[] {
+    const widths = Object.values(this.#geometry.bits).slice(1, -1);
+    const count = 2 ** widths.reduce((sum, width) => sum + width, 0);
+    if (count <= mostSlots) return Array.from({ length: count }, (_, identity) => this.#slotAt(String(identity)));
+    throw invalidOption(
+      `This layout has ${count} worker IDs, counting its other fields, and a move can cover at most ${mostSlots}. ` +
+        "Stop every pool, and copy the store's records with its own tools.",
+    );
+  }
+
+  #slotAt(identity: string): Slot {
     return { workerId: this.#fieldsAt(identity).worker ?? 0, identity };
   }
 

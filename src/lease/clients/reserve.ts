@@ -19,7 +19,7 @@ import { ReservationClaim } from './reservation.js';
 export interface ReserveOptions<Field extends string = string> extends Pick<MintOptions<Field>, 'layout' | 'fields'> {
   /** Who will use the worker IDs, in up to 64 bytes. */
   name: string;
-  /** Told of a wait, and of a store that may forget the reservation. Default: `process.emitWarning`. */
+  /** Told of a wait. Default: `process.emitWarning`. */
   onWarning?: (warning: FlakepoolError) => void;
 }
 

@@ -13,7 +13,7 @@ import { type Candidate, describeSlots, type Slot } from '../protocol/slots.js';
 import type { Steps } from '../protocol/steps.js';
 import { mostLostRaces, type StoreContact } from '../protocol/store-contact.js';
 import { keepsRefusing } from '../protocol/store-errors.js';
-import { survey, widestSurvey } from '../protocol/survey.js';
+import { surveyForLastingClaim, widestSurvey } from '../protocol/survey.js';
 import { describeWorkerIds, type WorkerIdSet } from '../worker-ids.js';
 
 /** In Unix milliseconds, with both ends included. */
@@ -39,15 +39,22 @@ export interface SpanSetup {
   random(): number;
 }
 
+/** With fewer worker IDs left than this, an hourly job has about a day. */
+const lowRoom = 32;
+
 /** Gives a claim that has won `count` worker IDs. Its release says whether the span was used. */
 export function* claimSpan(setup: SpanSetup): Steps<Claim> {
   const { contact, count, among, generators, slotOf, random } = setup;
   for (let round = 1; ; round++) {
-    const { candidates, localMs, lossSign } = yield* survey(contact, among.sample(widestSurvey, random).map(slotOf));
-    if (lossSign) contact.warnOnce(storeMayHaveForgotten(contact.storeName, lossSign));
+    const slots = among.sample(widestSurvey, random).map(slotOf);
+    const { candidates, localMs } = yield* surveyForLastingClaim(contact, slots, 'a backfill');
     const unused = candidates.filter(({ workerId, record }) => isUnused(setup, record) && !generators.use(workerId));
     const claim = unused.length >= count ? yield* takeAll(setup, unused) : undefined;
-    if (claim) return claim;
+    if (claim) {
+      const left = unused.length - count;
+      if (left < Math.min(lowRoom, Math.floor(among.size / 8))) contact.warnOnce(roomIsLow(setup, left));
+      return claim;
+    }
 
     // Other backfills that have not finished may yet give their worker IDs back.
     const unsettled = candidates.filter(
@@ -112,10 +119,10 @@ function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly 
   return new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
 }
 
-function storeMayHaveForgotten(storeName: string, sign: string): FlakepoolError {
+function roomIsLow({ contact, span }: SpanSetup, left: number): FlakepoolError {
   return warningOf(
-    'records-may-be-lost',
-    `${storeName} ${sign} and may have lost lease records. A backfill takes a worker ID without one ` +
-      'for unused, and could repeat its IDs. Keep among to worker IDs that nothing has used in this span.',
+    'backfill-room-low',
+    `Only ${left} more worker IDs in ${contact.storeName} are unused from ${describeTime(span.fromMs)} on, and each ` +
+      'backfill that reaches back so far needs one. A job that runs again and again should take its IDs from a pool.',
   );
 }

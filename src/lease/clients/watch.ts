@@ -5,6 +5,8 @@ import type { StoreContact } from '../protocol/store-contact.js';
 import { type Survey, survey } from '../protocol/survey.js';
 
 const pollMs = 250;
+/** The longest watch that a command makes as a matter of course. */
+export const shortWatchMs = 10_000;
 
 /** A running holder renews after a third of its lease, or after half if its event loop is blocked. */
 export const renewsWithinMs = (ttlMs: number) => ttlMs / 2 + 1000;

@@ -84,8 +84,8 @@ export class Claim {
     return { op: 'release', identities: identitiesIn(slots), owner: this.owner, boundsMs };
   }
 
-  *release(): Steps<void> {
-    for (const batch of this.#contact.batchesOf(this.asked)) yield* this.#contact.ask(this.releaseOf(batch));
+  *release(slots: readonly Asked[] = this.asked): Steps<void> {
+    for (const batch of this.#contact.batchesOf(slots)) yield* this.#contact.ask(this.releaseOf(batch));
   }
 
   /** Stops at the store's first failure. A record that is not released comes free when its bound passes. */

@@ -24,15 +24,18 @@ interface OwnerParts {
 
 const ownerForm = /^([a-z0-9-]*)_(\d+)_[\da-f]{24}(?:([\da-f]{8})(0?)([\da-f]+))?$/;
 
-/** The 24 random digits make it unique. After them come the terms, in hex too. A zero before the time says `mayBeLong`. */
 export function newOwner(terms?: TakeTerms): string {
   const host = hostname()
     .toLowerCase()
     .replace(/[^a-z0-9]/g, '-');
-  const told = terms
-    ? `${terms.ttlMs.toString(16).padStart(8, '0')}${terms.mayBeLong ? 0 : ''}${terms.takenAtMs.toString(16)}`
-    : '';
-  return `${host.slice(0, 63)}_${process.pid}_${randomDigits()}${told}`;
+  return ownerOf(`${host.slice(0, 63)}_${process.pid}`, randomDigits(), terms);
+}
+
+/** The 24 random `digits` make a token unique. The terms follow in hex, with a zero before the time for `mayBeLong`. */
+export function ownerOf(hostAndPid: string, digits: string, terms?: TakeTerms): string {
+  if (!terms) return `${hostAndPid}_${digits}`;
+  const { ttlMs, mayBeLong, takenAtMs } = terms;
+  return `${hostAndPid}_${digits}${ttlMs.toString(16).padStart(8, '0')}${mayBeLong ? 0 : ''}${takenAtMs.toString(16)}`;
 }
 
 export function randomDigits(): string {

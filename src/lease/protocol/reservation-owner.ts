@@ -1,10 +1,11 @@
 // A reservation is a record whose bound never comes, with a name in its owner token. It needs no renewal, and to any
 // release of flakepool it is a worker ID that is not free.
 import { invalidOption, show } from '../../checks.js';
+import { groupBy } from '../../group-by.js';
 import { isShortText } from '../lease.js';
-import { describeWorkerIds } from '../worker-ids.js';
 import { randomDigits } from './owner.js';
 import type { LeaseRecord } from './records.js';
+import { describeSlots } from './slots.js';
 
 /** The end of the year 9999, which every release can print as a date. */
 export const reservedBoundMs = 253_402_300_799_999;
@@ -23,9 +24,9 @@ export function checkReservationName(option: string, name: unknown): string {
 }
 
 /** A name with characters that no owner may have is written in hex. */
-export function newReservationOwner(name: string, takenAtMs: number): string {
+export function newReservationOwner(name: string, takenAtMs: number, digits = randomDigits()): string {
   const written = plainName.test(name) ? `_${name}` : `-${Buffer.from(name).toString('hex')}`;
-  return `reserved_${randomDigits()}${takenAtMs.toString(16)}${written}`;
+  return `reserved_${digits}${takenAtMs.toString(16)}${written}`;
 }
 
 /** `undefined` for a token that `newReservationOwner` did not make. */
@@ -42,18 +43,34 @@ export function reservedFor(record: LeaseRecord | undefined): string | undefined
   return record && record.boundMs >= reservedBoundMs ? parseReservationOwner(record.owner)?.name : undefined;
 }
 
-/** A sentence for messages, if any of them is reserved. */
+/** The name under which a move closes worker IDs. */
+export const closedName = (digits: string) => `in-another-store-${digits.slice(-12)}`;
+
+/** The end of `closedName`, if a move has closed the record. */
+export function linkOf(record: LeaseRecord | undefined): string | undefined {
+  return /^in-another-store-([\da-f]{12})$/.exec(reservedFor(record) ?? '')?.[1];
+}
+
+/** The record's bound or, under a reservation, the time until which pools and backfills may have used it. */
+export function usedUntilMs(record: LeaseRecord | undefined): number {
+  const reservation = reservedFor(record) && parseReservationOwner(record?.owner);
+  return reservation ? reservation.takenAtMs - 1 : (record?.boundMs ?? 0);
+}
+
+/** Sentences for messages, if any of the records is reserved. */
 export function describeReserved(
   candidates: readonly { readonly workerId: number; readonly record: LeaseRecord | undefined }[],
 ): string | undefined {
-  const byName = new Map<string, number[]>();
-  for (const { workerId, record } of candidates) {
-    const name = reservedFor(record);
-    if (name !== undefined) byName.set(name, [...(byName.get(name) ?? []), workerId]);
-  }
-  if (byName.size === 0) return undefined;
-  const named = [...byName]
-    .slice(0, mostNamesShown)
-    .map(([name, ids]) => `${describeWorkerIds(ids)} for ${show(name)}`);
-  return `Reserved: ${named.join('; ')}${byName.size > named.length ? `; and ${byName.size - named.length} more` : ''}.`;
+  const moved = candidates.filter(({ record }) => linkOf(record));
+  const reserved = candidates.filter(({ record }) => reservedFor(record) && !linkOf(record));
+  const named = groupBy(reserved, ({ record }) => reservedFor(record)).map(
+    (group) => `${describeSlots(group)} for ${show(reservedFor(group[0].record))}`,
+  );
+  if (named.length > mostNamesShown)
+    named.splice(mostNamesShown, named.length, `and ${named.length - mostNamesShown} more`);
+  const sentences = [
+    moved.length > 0 && `A move has given ${describeSlots(moved)} to another store, which may be the one to use.`,
+    named.length > 0 && `Reserved: ${named.join('; ')}.`,
+  ];
+  return sentences.filter(Boolean).join(' ') || undefined;
 }

@@ -1,5 +1,6 @@
 // A wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
 import { warningOf } from '../../errors.js';
+import { groupBy } from '../../group-by.js';
 import { describeTime, type Timeline } from '../../sequence/timeline.js';
 import { describeWorkerIds, WorkerIdSet } from '../worker-ids.js';
 import { longestLeaseOf, parseOwner } from './owner.js';
@@ -71,7 +72,7 @@ export class Shortage {
     const enoughExist = freeCount + taken.length >= count;
     const hopeful = enoughExist && (usualLeftMs > 0 || freeCount + comingFree.length >= count);
 
-    const holders = describeHolders(taken);
+    const holders = describeHolders(refused);
     const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
     const isLongLease = (record: Taken) => record.boundMs <= nowMs + longestLeaseIn(record) + this.#usualMs;
     const long = farAhead.filter(isLongLease);
@@ -135,13 +136,11 @@ function describeSpent(taken: readonly Taken[], timeline: Timeline): string | un
   return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${describeSlots(released)}.`;
 }
 
-function describeHolders(taken: readonly Taken[]): string | undefined {
-  const heldBy = new Map<string, number[]>();
-  for (const { workerId, owner } of taken) {
-    if (owner) heldBy.set(owner, [...(heldBy.get(owner) ?? []), workerId]);
-  }
-  if (heldBy.size === 0) return undefined;
-  const named = [...heldBy].slice(0, mostHoldersNamed).map(([owner, ids]) => `${owner} has ${describeWorkerIds(ids)}`);
-  const others = heldBy.size > named.length ? `; and ${heldBy.size - named.length} more` : '';
+export function describeHolders(candidates: readonly Candidate[]): string | undefined {
+  const leased = candidates.filter(({ record }) => record?.owner && !reservedFor(record));
+  const holders = groupBy(leased, ({ record }) => record?.owner);
+  if (holders.length === 0) return undefined;
+  const named = holders.slice(0, mostHoldersNamed).map((held) => `${held[0].record?.owner} has ${describeSlots(held)}`);
+  const others = holders.length > named.length ? `; and ${holders.length - named.length} more` : '';
   return `Holders, as host_pid_token: ${named.join('; ')}${others}.`;
 }

@@ -1,7 +1,7 @@
 // The one way to read records before a claim: from a store that is fit to take from, by a clock that agrees with it.
-import { warningOf } from '../../errors.js';
+import { FlakepoolError, warningOf } from '../../errors.js';
 import { describeTime } from '../../sequence/timeline.js';
-import { greatestSkewMs, type LeaseReply } from './records.js';
+import { type Forgetfulness, greatestSkewMs, type LeaseReply } from './records.js';
 import { type Candidate, identitiesIn, type Slot } from './slots.js';
 import type { Steps } from './steps.js';
 import { longestPauseMs, type StoreContact } from './store-contact.js';
@@ -25,6 +25,15 @@ export function* survey(contact: StoreContact, slots: readonly Slot[]): Steps<Su
     const found = yield* surveyOnce(contact, slots);
     if (found?.quarantinedForMs) yield* contact.sitOut(found);
     else if (found) return found;
+  }
+}
+
+/** For a claim that nobody renews, and so nobody would write back. `subject` is "a backfill" or the like. */
+export function* surveyForLastingClaim(contact: StoreContact, slots: readonly Slot[], subject: string): Steps<Survey> {
+  for (;;) {
+    const found = yield* surveyOnce(contact, slots);
+    if (found?.mayForget) throw couldForget(contact.storeName, found.mayForget, subject);
+    if (found) return found;
   }
 }
 
@@ -53,6 +62,15 @@ export function* surveyOnce(contact: StoreContact, slots: readonly Slot[]): Step
 function clocksAgree(storeTimeMs: number, askedAtMs: number, answeredAtMs: number): boolean {
   const earliestMs = Math.min(askedAtMs, answeredAtMs) - greatestSkewMs;
   return storeTimeMs >= earliestMs && storeTimeMs <= answeredAtMs + greatestSkewMs;
+}
+
+function couldForget(storeName: string, { cause, remedy }: Forgetfulness, subject: string): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_INVALID_OPTION',
+    `${storeName} ${cause}, so it could forget ${subject}, whose IDs would then be repeated. Move every pool to a ` +
+      'store that keeps its writes, such as PostgreSQL, with flakepool leases move, and use that. If this store has ' +
+      `never lost a write, you can mend it instead. ${remedy}`,
+  );
 }
 
 function clockSkewed(storeName: string, storeMs: number, localMs: number) {

@@ -4,7 +4,7 @@ import { familyOf } from '../../sequence/identity.js';
 import type { LeasePlan } from '../lease.js';
 import { quarantineMsFor, type RecordStore } from '../protocol/records.js';
 
-const usualBorrowMs = 1000;
+export const usualBorrowMs = 1000;
 
 /** Sends no request. It throws where the store cannot or must not be used. Its caller closes it. */
 export function openStore(plan: LeasePlan, geometry: Geometry, maxBorrowMs = usualBorrowMs): RecordStore {

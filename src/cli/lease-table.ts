@@ -1,11 +1,13 @@
 // How `leases` shows records: one row for each holder, not for each worker ID.
 
-import type { LeaseEntry } from '../../lease/index.js';
-import { describeWorkerIds } from '../../lease/worker-ids.js';
+import { groupBy } from '../group-by.js';
+import type { LeaseEntry } from '../lease/index.js';
+import { describeSlots } from '../lease/protocol/slots.js';
 
 const stateOrder = ['held', 'reserved', 'future', 'free'];
+const dayMs = 86_400_000;
 const units = [
-  ['days', 86_400_000],
+  ['days', dayMs],
   ['h', 3_600_000],
   ['min', 60_000],
 ] as const;
@@ -28,7 +30,7 @@ export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): strin
     const boundMs = group.reduce((latestMs, entry) => Math.max(latestMs, entry.boundMs), 0);
     return [
       ...Object.values(first.fields).map(String),
-      describeWorkerIds(group.map(({ workerId }) => workerId)),
+      describeSlots(group),
       first.state,
       ...(first.state === 'reserved' ? ['-', ''] : describeBound(boundMs, nowMs)),
       ownerOf(first),
@@ -42,22 +44,27 @@ export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): strin
 }
 
 function describeBound(boundMs: number, nowMs: number): [time: string, distance: string] {
-  const distance = boundMs > nowMs ? `in ${describeSpan(boundMs - nowMs)}` : `${describeSpan(nowMs - boundMs)} ago`;
+  const distance =
+    boundMs > nowMs ? `in ${describeDuration(boundMs - nowMs)}` : `${describeDuration(nowMs - boundMs)} ago`;
   return [new Date(boundMs).toJSON() ?? `${boundMs} ms`, distance];
 }
 
-/** Each setting of the other fields has worker IDs of its own, and so a line of its own. */
-export function freeCounts(entries: readonly LeaseEntry[], inLayout: number): string {
-  if (entries.length === 0) return `${inLayout} of ${inLayout} worker IDs are free.\n`;
-  const lines = groupBy(entries, describeFields).map((group) => {
-    const free = inLayout - group.filter(({ state }) => state !== 'free').length;
-    const fields = describeFields(group[0]);
-    return `${free} of ${inLayout} worker IDs are free${fields && ` with ${fields}`}.\n`;
+/** Each setting of the other fields has worker IDs of its own, and so lines of its own. */
+export function freeCounts(entries: readonly LeaseEntry[], inLayout: number, nowMs: number): string {
+  const lines = (entries.length > 0 ? groupBy(entries, describeFields) : [[]]).map((group) => {
+    const countBut = (isTaken: (entry: LeaseEntry) => boolean) => inLayout - group.filter(isTaken).length;
+    const unusedSince = (sinceMs: number) => countBut(({ boundMs }) => boundMs > sinceMs);
+    const fields = group.length > 0 && describeFields(group[0]);
+    return (
+      `${countBut(({ state }) => state !== 'free')} of ${inLayout} worker IDs are free${fields ? ` with ${fields}` : ''}.\n` +
+      `  Room for backfills: ${unusedSince(nowMs - dayMs)} can reach back a day, ${unusedSince(nowMs - 7 * dayMs)} a ` +
+      `week, ${unusedSince(nowMs - 365 * dayMs)} a year and ${unusedSince(0)} any time.\n`
+    );
   });
   return lines.join('');
 }
 
-export function describeSpan(ms: number): string {
+export function describeDuration(ms: number): string {
   const [unit, unitMs] = units.find(([, unitMs]) => ms >= 2 * unitMs) ?? ['s', 1000];
   return `${Math.round(ms / unitMs)} ${unit}`;
 }
@@ -66,14 +73,4 @@ function describeFields({ fields }: LeaseEntry): string {
   return Object.entries(fields)
     .map(([name, value]) => `${name}=${value}`)
     .join(', ');
-}
-
-function groupBy(entries: readonly LeaseEntry[], keyOf: (entry: LeaseEntry) => string): LeaseEntry[][] {
-  const groups = new Map<string, LeaseEntry[]>();
-  for (const entry of entries) {
-    const group = groups.get(keyOf(entry)) ?? [];
-    groups.set(keyOf(entry), group);
-    group.push(entry);
-  }
-  return [...groups.values()];
 }

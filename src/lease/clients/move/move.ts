@@ -1,0 +1,278 @@
+// Hands worker IDs from one store to another, so that at every moment each can be taken in one of the two at most.
+//
+// It works in rounds. Each reads both stores and does the first thing that is left to do, so a run that was killed at
+// any point is finished by the next. Uniqueness needs no clock and no knowledge of which pools run: a worker ID is
+// closed only as it was found, and opened at no less than the bound that it had.
+import { FlakepoolError } from '../../../errors.js';
+import { groupBy } from '../../../group-by.js';
+import { describeTime, type Timeline } from '../../../sequence/timeline.js';
+import { networkTtlMs } from '../../lease.js';
+import { type Asked, Claim } from '../../protocol/claim.js';
+import { ownerOf, parseOwner } from '../../protocol/owner.js';
+import type { Forgetfulness } from '../../protocol/records.js';
+import {
+  closedName,
+  linkOf,
+  newReservationOwner,
+  reservedBoundMs,
+  reservedFor,
+  usedUntilMs,
+} from '../../protocol/reservation-owner.js';
+import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
+import type { Steps } from '../../protocol/steps.js';
+import { mostLostRaces, type StoreContact } from '../../protocol/store-contact.js';
+import { keepsRefusing } from '../../protocol/store-errors.js';
+import { survey, widestSurvey } from '../../protocol/survey.js';
+import { renewsWithinMs, shortWatchMs, watch } from '../watch.js';
+import {
+  hasOneOwner,
+  isElsewhere,
+  type Pair,
+  planClosing,
+  planHandover,
+  refuseClashes,
+  type Side,
+  stateOf,
+} from './plan.js';
+
+export interface MoveSetup extends Readonly<Record<Side, StoreContact>> {
+  /** Every slot of the layout. */
+  readonly slots: readonly Slot[];
+  /** Default: all that the old store has. */
+  readonly workerIds?: ReadonlySet<number>;
+  readonly timeline: Timeline;
+  /** For a holder whose token states none. */
+  readonly ttlMs: number;
+  /** For how long a holder that a store has forgotten may go on minting. */
+  readonly quarantineMs: number;
+  /** 24 hex digits that nothing else uses. */
+  newDigits(): string;
+  random(): number;
+  /** Told before it watches for running pools. */
+  onWatch?(watchMs: number): void;
+}
+
+export interface MoveResult {
+  /** Every worker ID, as the move left it. */
+  readonly pairs: readonly Pair[];
+  /** The wanted worker IDs that pools still renew in the old store. */
+  readonly running: readonly Candidate[];
+  readonly keepsHalf: boolean;
+}
+
+const candidatesIn = (side: Side, pairs: readonly Pair[]): Candidate[] =>
+  pairs.map(({ workerId, identity, records }) => ({ workerId, identity, record: records[side] }));
+
+export class Move {
+  readonly #setup: MoveSetup;
+  /** By the stores' clocks, at the last survey. */
+  readonly #nowMs = { from: 0, to: 0 };
+  readonly #mayForget: Partial<Record<Side, Forgetfulness>> = {};
+  /** By identity, the bound of each lease that was watched and not renewed. */
+  readonly #silent: Partial<Record<Side, Map<string, number | undefined>>> = {};
+
+  constructor(setup: MoveSetup) {
+    this.#setup = setup;
+  }
+
+  *run(): Steps<MoveResult> {
+    const { from, workerIds, random } = this.#setup;
+    let areTwoStores = false;
+    // Three rounds when nothing gets in the way.
+    for (let round = 0; round < 3 + mostLostRaces; round++) {
+      if (round > 2) yield* from.yieldToRivals(round, random());
+      const pairs = yield* this.#survey();
+      if (!areTwoStores) {
+        if (!workerIds && pairs.every(({ records }) => !records.from)) throw nothingToMove(from.storeName);
+        yield* this.#refuseWhatCouldBeForgotten(pairs);
+        refuseClashes(pairs);
+        areTwoStores = yield* this.#tellStoresApart(pairs);
+        continue;
+      }
+      refuseClashes(pairs);
+      if (yield* this.#closeOneSide(pairs)) continue;
+      const running = yield* this.#findRunning('from', pairs);
+      const { moving, copying, keepsHalf } = planHandover(pairs, new Set(running));
+      const held = candidatesIn(
+        'from',
+        running.filter(({ isWanted }) => isWanted),
+      );
+      if (moving.length + copying.length === 0) return { pairs, running: held, keepsHalf };
+      yield* this.#handOver(moving, true);
+      yield* this.#handOver(copying, false);
+    }
+    throw keepsRefusing(from.storeName);
+  }
+
+  *#survey(): Steps<Pair[]> {
+    const { slots, workerIds, timeline } = this.#setup;
+    const [from, to] = [yield* this.#read('from'), yield* this.#read('to')];
+    return slots.map((slot, index) => {
+      const records = { from: from[index].record, to: to[index].record };
+      const state = stateOf(records.from, timeline, this.#nowMs.from);
+      return {
+        ...slot,
+        isWanted: workerIds?.has(slot.workerId) ?? true,
+        records,
+        // In a store that may forget, the want of a record proves nothing.
+        from: state === 'unused' && this.#mayForget.from ? 'free' : state,
+        to: stateOf(records.to, timeline, this.#nowMs.to),
+      };
+    });
+  }
+
+  *#read(side: Side): Steps<Candidate[]> {
+    const { slots, [side]: contact } = this.#setup;
+    const candidates: Candidate[] = [];
+    for (let start = 0; start < slots.length; start += widestSurvey) {
+      const found = yield* survey(contact, slots.slice(start, start + widestSurvey));
+      candidates.push(...found.candidates);
+      this.#nowMs[side] = found.storeTimeMs ?? found.localMs;
+      this.#mayForget[side] = found.mayForget;
+    }
+    return candidates;
+  }
+
+  /** Two URLs can name one store, so it writes to the old store and looks in the new. False if that must be repeated. */
+  *#tellStoresApart(pairs: readonly Pair[]): Steps<boolean> {
+    const { from, to } = this.#setup;
+    const wanted = pairs.filter(({ isWanted }) => isWanted);
+    const probe = wanted.find((pair) => hasOneOwner(pair) && (pair.from === 'unused' || pair.from === 'free'));
+    if (!probe && wanted.every(hasOneOwner)) throw oneStore();
+    if (!probe) return true;
+    const claim = new Claim(from, this.#standInOwner(usedUntilMs(probe.records.from)));
+    if ((yield* claim.take(candidatesIn('from', [probe]), 0)).length > 0) return false;
+    const { candidates } = yield* survey(to, [probe]);
+    yield* claim.release();
+    if (candidates[0].record?.owner === claim.owner) throw oneStore();
+    return true;
+  }
+
+  /** A store that may forget must never be what keeps a worker ID closed, or keeps a pool's successor waiting. */
+  *#refuseWhatCouldBeForgotten(pairs: readonly Pair[]): Steps<void> {
+    const side = (['to', 'from'] as const).find((one) => this.#mayForget[one]);
+    if (!side) return;
+    const refusal = (problem: string) =>
+      new FlakepoolError(
+        'ERR_LEASE_STORE',
+        `${this.#setup[side].storeName} ${this.#mayForget[side]?.cause}, so it could forget a move. ${problem}`,
+      );
+    if (pairs.some(({ isWanted }) => !isWanted)) throw refusal('It cannot share out worker IDs: move them all.');
+    const running = [...(yield* this.#findRunning('from', pairs)), ...(yield* this.#findRunning('to', pairs))];
+    if (running.length > 0) {
+      throw refusal(`Stop every pool first. Some still renew worker IDs ${describeSlots(running)}.`);
+    }
+    if (side === 'from') return;
+    const otherStore = 'Move to a store that keeps its writes';
+    const lasting = pairs.filter(
+      (pair) => pair.from === 'reserved' || isElsewhere(pair) || (pair.from === 'closed' && pair.to === 'unused'),
+    );
+    if (lasting.length > 0) {
+      throw refusal(`Worker IDs ${describeSlots(lasting)} are reserved, or belong to a third store. ${otherStore}.`);
+    }
+    const lastMs = pairs.reduce((ms, { records }) => Math.max(ms, usedUntilMs(records.from)), 0);
+    // A store that may forget takes on a quarantine's worth of time from another such store, and no more.
+    if (lastMs > this.#nowMs.to + 2 * this.#setup.quarantineMs) {
+      throw refusal(`A lease runs until ${describeTime(lastMs)}. ${otherStore}, or try again after that time.`);
+    }
+  }
+
+  /** Watches once. A lease that is taken or renewed after that counts as running, as does one too long to watch. */
+  *#findRunning(side: Side, pairs: readonly Pair[]): Steps<Pair[]> {
+    const { [side]: contact, ttlMs, onWatch } = this.#setup;
+    const held = pairs.filter((pair) => pair[side] === 'held');
+    if (!this.#silent[side]) {
+      const watchMsFor = ({ record }: Candidate) => renewsWithinMs(parseOwner(record?.owner)?.terms?.ttlMs ?? ttlMs);
+      const watched = candidatesIn(side, held).filter((one) => watchMsFor(one) <= shortWatchMs);
+      const watchMs = watched.reduce((ms, one) => Math.max(ms, watchMsFor(one)), 0);
+      if (watchMs > 0) onWatch?.(watchMs);
+      const changed = new Set((yield* watch(contact, watched, watchMs, watched.length)).changed);
+      const silent = watched.filter((one) => !changed.has(one));
+      this.#silent[side] = new Map(silent.map(({ identity, record }) => [identity, record?.boundMs]));
+    }
+    return held.filter(({ identity, records }) => this.#silent[side]?.get(identity) !== records[side]?.boundMs);
+  }
+
+  /** False if each worker ID is already open in one store at most. */
+  *#closeOneSide(pairs: readonly Pair[]): Steps<boolean> {
+    const closing = planClosing(pairs, this.#setup.workerIds !== undefined);
+    const name = closedName(this.#setup.newDigits());
+    for (const [side, keeper] of [
+      ['to', 'from'],
+      ['from', 'to'],
+    ] as const) {
+      const record = new Claim(this.#setup[keeper], this.#standInOwner(0));
+      const unrecorded = closing[side].filter(({ records }) => !records[keeper]);
+      yield* record.take(candidatesIn(keeper, unrecorded), 0);
+      yield* record.release();
+      for (const group of groupBy(closing[side], ({ records }) => usedUntilMs(records[side]))) {
+        yield* this.#reserve(side, group, name, usedUntilMs(group[0].records[side]));
+      }
+    }
+    return closing.from.length + closing.to.length > 0;
+  }
+
+  *#handOver(pairs: readonly Pair[], leavesOldStore: boolean): Steps<void> {
+    const { quarantineMs, newDigits } = this.#setup;
+    const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
+    const floorMsOf = ({ records }: Pair) => Math.max(usedUntilMs(records.from), usedUntilMs(records.to), forgottenMs);
+    // The name that each is reserved under in the new store. A closed one keeps its link.
+    const nameOf = ({ records, from }: Pair) => reservedFor(from === 'reserved' ? records.from : records.to) ?? '';
+    for (const group of groupBy(pairs, (pair) => `${floorMsOf(pair)} ${nameOf(pair)}`)) {
+      const [floorMs, name] = [floorMsOf(group[0]), nameOf(group[0])];
+      const opens = group[0].from !== 'reserved' && linkOf(group[0].records.to) !== undefined;
+      // A token of this run, so that a late request of a run that died opens nothing.
+      const inNewStore = yield* this.#reserve('to', group, name, floorMs);
+      if (!leavesOldStore) continue;
+      const closedAs = opens ? name : closedName(newDigits());
+      const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closedAs, floorMs);
+      if (opens) yield* this.#open(inNewStore, inOldStore.won, floorMs);
+    }
+  }
+
+  /** The token carries `floorMs`, so that a kill loses nothing. */
+  *#reserve(side: Side, pairs: readonly Pair[], name: string, floorMs: number): Steps<Claim> {
+    const owner = newReservationOwner(name, floorMs + 1, this.#setup.newDigits());
+    const claim = new Claim(this.#setup[side], owner, () => floorMs);
+    yield* claim.take(candidatesIn(side, pairs), reservedBoundMs);
+    return claim;
+  }
+
+  *#open(closing: Claim, slots: readonly Asked[], floorMs: number): Steps<void> {
+    if (floorMs <= this.#nowMs.to) return yield* closing.release(slots);
+    // A bound that is still to come may be a frozen pool's. So it stays a lease, which `clear` is slow to end.
+    const record = { owner: closing.owner, boundMs: reservedBoundMs };
+    const closed = slots.map((slot) => ({ ...slot, record }));
+    yield* new Claim(this.#setup.to, this.#standInOwner(floorMs), () => floorMs).take(closed, floorMs);
+  }
+
+  /** Its time is after the bound, so that a frozen pool that finds this token does not take it for a lost write. */
+  #standInOwner(floorMs: number): string {
+    return ownerOf('moved_0', this.#setup.newDigits(), {
+      takenAtMs: floorMs + 1,
+      ttlMs: networkTtlMs,
+      mayBeLong: true,
+    });
+  }
+}
+
+function wonBy({ won }: Claim, pairs: readonly Pair[]): Pair[] {
+  const identities = new Set(won.map(({ identity }) => identity));
+  return pairs.filter(({ identity }) => identities.has(identity));
+}
+
+function oneStore(): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_INVALID_OPTION',
+    'The old store and the new one hold the same records, so they are one store. Nothing was moved. A store that ' +
+      'only has a new address needs no move: give the pools that address.',
+  );
+}
+
+function nothingToMove(storeName: string): FlakepoolError {
+  return new FlakepoolError(
+    'ERR_INVALID_OPTION',
+    `No pool has used this namespace of ${storeName}, so nothing was moved. Give the store, namespace and layout that ` +
+      'the pools use. If these are right, list the worker IDs to move, as in 0-1023.',
+  );
+}
