@@ -11,6 +11,7 @@ import { ExactCounters } from './exact-counters.js';
 import { outsideSpan } from './span.js';
 
 const wordValues = 2 ** 32;
+const mostStarts = 1024;
 
 /** `identities` are in ascending order. Gives a backfill's `at`. */
 export function createMinter(
@@ -27,6 +28,8 @@ export function createMinter(
   const tickCount = timeline.tickAt(toMs) - firstTick + 1;
   const isTight = maxShiftMs < roomyTicks * geometry.tickMs;
   const counters: Counters = new (isTight ? ExactCounters : TickCounters)(tickCount, idsPerTick);
+  // A tick's rows rise from its start, until the last of a crowded tick take the IDs below that.
+  const startMask = Math.min(Math.ceil(runLength / 4), mostStarts) - 1;
   const tickValue = 2 ** shiftOf(geometry, 'timestamp');
   // An ID is put together from 32-bit words, since every step of `bigint` arithmetic allocates.
   const identityWords = new Int32Array(BigUint64Array.from(identities).buffer);
@@ -58,8 +61,11 @@ export function createMinter(
     const wanted = timeline.tickAt(timeMs) - firstTick;
     const drawn = counters.drawUncrowded(wanted) ? wanted : drawInCrowd(wanted, timeMs);
 
-    const identity = Math.floor(counters.number / runLength);
-    const sequence = counters.number - identity * runLength;
+    // Most ticks have one row. Were each to start at sequence 0, all rows would have the same `id % 16`.
+    const turned = counters.number + (scramble(firstTick + drawn) & startMask);
+    const number = turned < idsPerTick ? turned : turned - idsPerTick;
+    const identity = Math.floor(number / runLength);
+    const sequence = number - identity * runLength;
     // Exact, though above 2^53: a product with a power of two loses no bits.
     const timestampBits = (firstTick + drawn) * tickValue;
     const high = Math.floor(timestampBits / wordValues);
@@ -67,4 +73,10 @@ export function createMinter(
     idWords[lowWord] = (timestampBits - high * wordValues) | identityWords[2 * identity + lowWord] | sequence;
     return id[0];
   };
+}
+
+/** The same for one tick each time, and unrelated for ticks that are whole seconds or days apart. */
+function scramble(tick: number): number {
+  const mixed = Math.imul(tick, 0x9e3779b1);
+  return Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b) >>> 22;
 }

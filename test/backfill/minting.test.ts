@@ -11,7 +11,8 @@ const tiny = (tickMs = 1) => defineLayout({ epoch: 0, tickMs, bits: { timestamp:
 test('a time may be milliseconds, a Date or text, and rows of one time get increasing IDs', async () => {
   const { at, workerIds, layout } = await startBackfill({ from: '2020-03-01', to: new Date(midnight + 5) });
   const ids = [midnight, new Date(midnight), '2020-03-01T01:00:00+01:00', '2020-03-01'].map((time) => at(time));
-  expect(ids.map(fieldsOf)).toEqual(times(4, (sequence) => ({ timestamp: midnight, worker: workerIds[0], sequence })));
+  expect(fieldsOf(ids[0])).toMatchObject({ timestamp: midnight, worker: workerIds[0] });
+  expect(ids).toEqual(times(4, (row) => ids[0] + BigInt(row)));
   expect(workerIds.length).toBe(1);
   expect(layout).toBe(layouts.snowflake);
 });
@@ -38,7 +39,35 @@ test.each([
   expect(ids).toEqual(rows.map(expected));
 });
 
+test.each(
+  [1, 1000, 60_000, 1024 * 1000, 3_600_000 / 2].flatMap((gapMs) => [
+    [gapMs, 1000],
+    [gapMs, 0],
+  ]),
+)('rows %i ms apart spread over id %% 16 and id %% 1024, with maxShiftMs: %i', async (gapMs, maxShiftMs) => {
+  const { at } = await startBackfill({ maxShiftMs });
+  const ids = times(50_000, (row) => at(midnight - row * gapMs));
+  for (const [shards, mostSkew] of [
+    [16, 1.1],
+    [1024, 2],
+  ]) {
+    const counts = Array(shards).fill(0);
+    for (const id of ids) counts[Number(id % BigInt(shards))]++;
+    expect(Math.max(...counts)).toBeLessThan((mostSkew * ids.length) / shards);
+  }
+});
+
 describe('a crowded tick', () => {
+  test('has every ID of every worker ID, and its first three quarters rise', async () => {
+    const { at } = await startBackfill({ workerIds: ownLease({ count: 3 }), maxShiftMs: 0 });
+    for (let time = midnight; time < midnight + 20; time++) {
+      const ids = times(3 * 4096, () => at(time));
+      expect(countDistinct(ids)).toBe(ids.length);
+      expect(ids.slice(1, -1024).every((id, index) => id > ids[index])).toBe(true);
+      expect(() => at(time)).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+    }
+  });
+
   test('100,000 rows at one midnight get distinct IDs in the 25 ms that they need', async () => {
     const { at } = await startBackfill();
     const ids = times(100_000, () => at(midnight));
