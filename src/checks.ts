@@ -6,13 +6,19 @@ const longestShown = 60;
 /** A caller's value as it should read in a message: short, on one line, and with its type visible. */
 export function show(value: unknown): string {
   if (typeof value === 'string') {
-    return JSON.stringify(value.length > longestShown ? `${value.slice(0, longestShown)}…` : value);
+    const text = withoutLogin(value);
+    return JSON.stringify(text.length > longestShown ? `${text.slice(0, longestShown)}…` : text);
   }
   if (typeof value === 'bigint') return `${value}n`;
   if (typeof value === 'function') return 'a function';
   if (Array.isArray(value)) return `an array of ${value.length}`;
   if (typeof value === 'object' && value !== null) return `an object (${typeTag(value)})`;
   return String(value);
+}
+
+/** One value, cut off where a password could begin. It may be a part of a URL, or one that is not well formed. */
+export function withoutLogin(value: string): string {
+  return value.replace(/(:\/\/)(?=.*[:@?]).*/s, '$1…').replace(/(password ?=).*/is, '$1…');
 }
 
 /** The built-in type's name. Unlike `instanceof`, it holds for values from another realm. */

@@ -56,7 +56,7 @@ export class FlakepoolError extends Error {
   declare readonly toMs?: number;
 
   constructor(code: FlakepoolErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options);
+    super(withoutPasswords(message), options);
     this.code = code;
   }
 
@@ -82,6 +82,11 @@ export function warningOf(reason: WarningReason, message: string, options?: { ca
 /** An error as a warning. It keeps its code, and any reason that it has. */
 export function withReason(reason: WarningReason, error: FlakepoolError): FlakepoolError {
   return error.reason ? error : Object.assign(error, { reason });
+}
+
+/** Text with the user and password of each URL left out, also of one that has been taken for a path and lost a slash. */
+export function withoutPasswords(text: string): string {
+  return text.replace(/(:\/\/?)[^\s/:]*(?::\S*)?@/g, '$1').replace(/(password=)[^&\s]+/gi, '$1…');
 }
 
 /** The message of anything caught, errors from another realm included. */

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
-import { invalidOption, show } from '../checks.js';
-import { FlakepoolError, messageOf } from '../errors.js';
+import { invalidOption, show, withoutLogin } from '../checks.js';
+import { FlakepoolError, messageOf, withoutPasswords } from '../errors.js';
 import { ReaderGone, standardOutput } from '../files/io/output.js';
 import { InputError } from '../files/messages.js';
 
@@ -66,16 +66,24 @@ async function main(args: string[]): Promise<number> {
   return flags.includes('--help') || flags.includes('-h') ? print(command.help) : command.run(rest);
 }
 
+/** Every user of the machine can read a process's arguments. A title is written over them. */
+function hidePasswords(args: string[]): void {
+  const shown = args.map(withoutLogin).join(' ');
+  if (shown !== args.join(' ')) process.title = `flakepool ${shown}`;
+}
+
 function report(error: unknown): number {
   // As after `| head`: the reader has all that it wants.
   if (error instanceof ReaderGone) return 0;
   const code = error instanceof FlakepoolError || error instanceof InputError ? error.code : undefined;
   const wrongUsage = code === 'ERR_INVALID_OPTION';
-  const message = messageOf(error).replace(/\s*\n\s*/g, ' ');
+  const message = withoutPasswords(messageOf(error)).replace(/\s*\n\s*/g, ' ');
   process.stderr.write(`flakepool: ${message}${code && !wrongUsage ? ` (${code})` : ''}\n`);
   return wrongUsage ? 2 : 1;
 }
 
 // With standard error closed there is nobody left to tell, and the exit code still counts.
 process.stderr.on('error', () => {});
-process.exitCode = await main(process.argv.slice(2)).catch(report);
+const args = process.argv.slice(2);
+hidePasswords(args);
+process.exitCode = await main(args).catch(report);

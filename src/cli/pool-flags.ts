@@ -2,7 +2,7 @@
 
 import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption, show } from '../checks.js';
-import type { FlakepoolError } from '../errors.js';
+import { type FlakepoolError, withoutPasswords } from '../errors.js';
 import { getPool, type IdPool, type Layout, type Lease, type LeaseOptions, storeLease } from '../index.js';
 import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs, storeKindOf } from '../lease/lease.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
@@ -89,7 +89,7 @@ export async function poolFromFlags(
 
 export function tell(message: string): void {
   // On a terminal, the cursor may be at the end of a progress line.
-  process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: ${message}\n`);
+  process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: ${withoutPasswords(message)}\n`);
 }
 
 export function tellWarning({ message, code, reason }: FlakepoolError): void {

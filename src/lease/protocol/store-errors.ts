@@ -1,6 +1,6 @@
 // The errors that every store gives in the same words.
 import { invalidOption, show, typeTag } from '../../checks.js';
-import { FlakepoolError, messageOf } from '../../errors.js';
+import { FlakepoolError, messageOf, withoutPasswords } from '../../errors.js';
 import { type LeaseScope, recordFormat } from './records.js';
 
 /** `removal` says how to remove the record: "delete the row". */
@@ -32,8 +32,7 @@ export function otherLayout({ namespace, family }: LeaseScope, storedFamily: str
 /** A client's words without its error, whose properties can hold the password. */
 export function reasonOf(error: unknown): string {
   return (
-    messageOf(error)
-      .replace(/(:\/\/)\S*@/g, '$1')
+    withoutPasswords(messageOf(error))
       // Redis quotes the arguments of a command that it does not know, even one that logs in.
       .replace(/, with args beginning with:.*/s, '')
       .replace(/[.?]$/, '')
