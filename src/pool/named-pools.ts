@@ -11,8 +11,7 @@ interface NamedPool<Pool> {
   readonly pool: Pool;
   /** Its layout and fields, as text. */
   readonly shape: string;
-  /** Missing where an earlier release made the pool. */
-  readonly lease?: { readonly plan: LeasePlan; readonly warnedOf: Set<string> };
+  readonly lease: { readonly plan: LeasePlan; readonly warnedOf: Set<string> };
 }
 
 /** `create` is given the function that frees the name again. */
@@ -36,51 +35,43 @@ export function namedPool<Pool extends object>(
     );
   }
   pools.set(name, named);
-  explainMissingMethods(name, named.pool);
 
-  const difference = named.lease && differenceOf(named.lease.plan, plan.lease);
-  if (difference && !named.lease.warnedOf.has(difference)) {
-    named.lease.warnedOf.add(difference);
-    warnerOf(plan.onWarning)(
-      warningOf(
-        'lease-differs',
-        `The pool named ${show(name)} keeps its first lease, which has ${difference}. IDs can repeat if another ` +
-          'process starts with the other one. Pass the same lease everywhere. Use another name only for IDs that never meet these.',
-      ),
+  const { plan: kept, warnedOf } = named.lease;
+  const conflict = conflictBetween(kept, plan.lease);
+  if (conflict) {
+    throw invalidOption(
+      `The pool named ${show(name)} has ${conflict}. IDs would repeat if another process started with this call. Pass ` +
+        'the same lease everywhere, or close that pool first. Use another name only for IDs that never meet these.',
     );
+  }
+  const difference = differenceBetween(kept, plan.lease);
+  if (difference && !warnedOf.has(difference)) {
+    warnedOf.add(difference);
+    const message = `The pool named ${show(name)} keeps its first lease, which has ${difference}. Pass the same lease everywhere.`;
+    warnerOf(plan.onWarning)(warningOf('lease-differs', message));
   }
   return named.pool;
 }
 
-/** An earlier release's copy of the package may have made the pool. */
-function explainMissingMethods(name: string, pool: object): void {
-  const missing = (method: string) =>
-    invalidOption(
-      `The pool named ${show(name)} was made by an older copy of flakepool, which has no ${method}(). Install one ` +
-        'version throughout (npm ls flakepool lists them), or have the newer copy call getPool first.',
-    );
-  if (!('takeRuns' in pool)) Object.assign(pool, { takeRuns: () => Promise.reject(missing('takeRuns')) });
-  if ('health' in pool) return;
-  Object.assign(pool, {
-    health() {
-      throw missing('health');
-    },
-  });
+const contrast = (what: string, kept: unknown, given: unknown) => `${what} ${kept} where this call has ${given}`;
+
+/** What shows that the two leases would not keep each other's pools apart. */
+function conflictBetween(kept: LeasePlan, given: LeasePlan): string | undefined {
+  const [keptPlace, givenPlace] = [kept.kind.place, given.kind.place];
+  if (kept.kind.name !== given.kind.name) {
+    return contrast('the store', kept.kind.description ?? kept.kind.name, given.kind.description ?? given.kind.name);
+  }
+  if (typeof keptPlace === 'string' && typeof givenPlace === 'string' && keptPlace !== givenPlace) {
+    return contrast('its store at', keptPlace, givenPlace);
+  }
+  if (kept.namespace !== given.namespace) return contrast('the namespace', show(kept.namespace), show(given.namespace));
+  if (String(kept.among) === String(given.among)) return undefined;
+  return contrast('the worker IDs', describeWorkerIds(kept.among), describeWorkerIds(given.among));
 }
 
-function differenceOf(kept: LeasePlan, given: LeasePlan): string | undefined {
-  const other = (what: string, ours: unknown, theirs: unknown) => `${what} ${ours} where this call has ${theirs}`;
-  const [keptPlace, givenPlace] = [kept.kind.place, given.kind.place];
-  if (kept.kind.name !== given.kind.name) return other('the store', kept.kind.name, given.kind.name);
-  // A lease made by an earlier release does not say where its store is.
-  if (keptPlace !== givenPlace && keptPlace !== undefined && givenPlace !== undefined) {
-    const areText = typeof keptPlace === 'string' && typeof givenPlace === 'string';
-    return areText ? other('its store at', keptPlace, givenPlace) : "another client than this call's";
-  }
-  if (kept.namespace !== given.namespace) return other('the namespace', show(kept.namespace), show(given.namespace));
-  if (String(kept.among) !== String(given.among)) {
-    return other('the worker IDs', describeWorkerIds(kept.among), describeWorkerIds(given.among));
-  }
-  if (kept.count !== given.count) return other('the count', kept.count, given.count);
-  return kept.ttlMs === given.ttlMs ? undefined : other('ttlMs', kept.ttlMs, given.ttlMs);
+function differenceBetween(kept: LeasePlan, given: LeasePlan): string | undefined {
+  // A module that is loaded again makes a new client for the same store.
+  if (kept.kind.place !== given.kind.place) return "another client than this call's, which does not show its address";
+  if (kept.count !== given.count) return contrast('the count', kept.count, given.count);
+  return kept.ttlMs === given.ttlMs ? undefined : contrast('ttlMs', kept.ttlMs, given.ttlMs);
 }

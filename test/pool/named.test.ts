@@ -1,8 +1,11 @@
 import { cpSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import Ioredis from 'ioredis';
+import pg from 'pg';
+import { createCluster } from 'redis';
 import { expect, onTestFinished, test } from 'vitest';
-import { getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
+import { getPool, hostLease, layouts, memoryLease, postgresLease, redisLease, storeLease } from '../../dist/index.js';
 import { coded } from '../support/pools.js';
 import { root, run } from '../support/process.js';
 
@@ -51,17 +54,57 @@ test('a name gives one pool until it is closed, and refuses another layout or ot
 });
 
 test.each([
-  [() => memoryLease({ among: '0-7' }), /store hostLease where this call has memoryLease/],
+  [() => memoryLease({ among: '0-7' }), /store the lease directory .* where this call has memoryLease/],
+  [() => storeLease({ among: '0-7', url: 'redis://:hunter2@127.0.0.1:1' }), /this call has redis:\/\/127.0.0.1:1\./],
   [() => hostLease({ among: '0-7', dir: '/elsewhere' }), /store at .* where this call has \/elsewhere/],
   [() => hostLease({ among: '0-7', namespace: 'other' }), /namespace .* where this call has "other"/],
   [() => [3], /worker IDs 0-7 where this call has 3/],
-  [() => hostLease({ among: '0-7', count: 2 }), /count 4 where this call has 2/],
-])('a later call with another lease gets the same pool, and one warning: %s', async (other, message) => {
-  const warnings = [];
-  const get = (workerIds) => getPool({ name: 'leases', workerIds, onWarning: (warning) => warnings.push(warning) });
+  [() => undefined, /worker IDs 0-7 where this call has 0-1023/],
+])('a later call with another lease is refused until the pool is closed: %s', async (other, message) => {
+  const get = (workerIds) => getPool({ name: 'leases', workerIds });
   const pool = get(hostLease({ among: '0-7' }));
-  onTestFinished(pool.close);
-  for (const lease of [hostLease({ among: '0-3,4-7' }), other(), other()]) expect(get(lease)).toBe(pool);
+  const first = pool.next();
+  expect(() => get(other())).toThrow(coded('ERR_INVALID_OPTION', message));
+  expect(get(storeLease({ among: '0-3,4-7' })).next()).toBeGreaterThan(first);
+  await pool.close();
+  await get(other()).close();
+});
+
+/** Gives what `getPool` warns of when it is called with each lease in turn. No pool starts, so nothing connects. */
+async function warningsOf(...leases) {
+  const warnings = [];
+  const get = (workerIds) => getPool({ name: 'reloaded', workerIds, onWarning: (warning) => warnings.push(warning) });
+  const pool = get(leases[0]);
+  try {
+    for (const lease of leases) expect(get(lease)).toBe(pool);
+  } finally {
+    await pool.close();
+  }
   await new Promise(setImmediate);
-  expect(warnings).toEqual([coded('ERR_INVALID_OPTION', message)]);
+  return warnings;
+}
+
+const lazy = { lazyConnect: true };
+
+test.each([
+  (port) => storeLease({ url: `postgres://app:hunter2@127.0.0.1:${port}/shop` }),
+  (port) => storeLease({ url: `postgres://127.0.0.1:1/shop?schema=s${port}` }),
+  (port) => postgresLease(new pg.Pool({ connectionString: `postgres://app:hunter2@127.0.0.1:${port}/shop` })),
+  (port) => postgresLease(new pg.Pool(), { schema: `s${port}` }),
+  (port) => redisLease(new Ioredis(port, '127.0.0.1', lazy)),
+  (port) => redisLease(new Ioredis.Cluster([{ host: '127.0.0.1', port }], lazy)),
+  (port) => redisLease(createCluster({ rootNodes: [{ url: `redis://:hunter2@127.0.0.1:${port}` }] })),
+])('a new client of the same store is accepted, and one of another is refused: %s', async (leaseAt) => {
+  expect(await warningsOf(leaseAt(1), leaseAt(1))).toEqual([]);
+  await expect(warningsOf(leaseAt(1), leaseAt(2))).rejects.toEqual(
+    coded('ERR_INVALID_OPTION', /^(?!.*hunter2).*its store at/),
+  );
+});
+
+test('another count, or a client that hides its address, gets the same pool and one warning', async () => {
+  const counts = [4, 2, 2].map((count) => hostLease({ count }));
+  expect(await warningsOf(...counts)).toEqual([coded('ERR_INVALID_OPTION', /count 4 where this call has 2/)]);
+  const hidden = (options?) => postgresLease(new pg.Pool({ stream: () => undefined }), options);
+  expect(await warningsOf(hidden(), hidden(), hidden())).toEqual([coded('ERR_INVALID_OPTION', /another client/)]);
+  await expect(warningsOf(hidden(), hidden({ namespace: 'other' }))).rejects.toThrow(/the namespace/);
 });

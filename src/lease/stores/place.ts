@@ -1,6 +1,5 @@
-/** A store's address as `StoreKind.place`, or else the client: where it shows no address, or a part is not plain. */
+/** A store's address as `StoreKind.place`, or else the client: where a part is not plain, such as a function that connects. */
 export function placeOf(client: object, address: readonly unknown[]): unknown {
-  const parts = address.flat();
   const isPlain = (part: unknown) => part == null || ['string', 'number', 'boolean'].includes(typeof part);
-  return parts.some(Boolean) && parts.every(isPlain) ? JSON.stringify(address) : client;
+  return address.flat().every(isPlain) ? JSON.stringify(address) : client;
 }

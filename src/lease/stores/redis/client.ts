@@ -1,5 +1,5 @@
 // One way to use a client of either Redis package. The types name only what is used, so neither need be installed.
-import { messageOf } from '../../../errors.js';
+import { messageOf, withoutPasswords } from '../../../errors.js';
 import { perThread } from '../../../per-thread.js';
 import { monotonicMs } from '../../../time.js';
 import { wrongClient } from '../../protocol/store-errors.js';
@@ -34,6 +34,7 @@ interface Address {
 interface Ioredis extends IoredisClient {
   readonly isCluster?: boolean;
   readonly options?: Address & { db?: number; keyPrefix?: string; name?: string; retryStrategy?: unknown };
+  readonly startupNodes?: readonly unknown[];
   readonly condition?: { select?: number } | null;
   call(...command: string[]): Promise<unknown>;
   disconnect(reconnect: boolean): void;
@@ -44,6 +45,7 @@ interface Ioredis extends IoredisClient {
 interface NodeRedis extends NodeRedisClient {
   readonly isOpen?: boolean;
   readonly options?: { database?: number; keyPrefix?: string; socket?: Address & { reconnectStrategy?: unknown } };
+  readonly _options?: { rootNodes?: readonly unknown[] };
   readonly masters?: readonly unknown[];
   sendCommand(...routeAndCommand: unknown[]): Promise<unknown>;
   nodeClient(node: unknown): Promise<NodeRedis>;
@@ -63,7 +65,7 @@ interface Database {
 interface Dialect {
   /** All its commands go to one server. */
   readonly isSingle: boolean;
-  readonly address: readonly unknown[];
+  readonly address: readonly unknown[] | undefined;
   isDown(): boolean;
   /** The key travels as a key, so that the client adds its prefix and picks the cluster's node. */
   evaluate(script: string, key: string, args: string[]): Promise<unknown>;
@@ -110,7 +112,7 @@ export class RedisConnection {
     const dialect = 'defineCommand' in client ? ioredisDialect(client as Ioredis) : redisDialect(client as NodeRedis);
     this.#dialect = dialect;
     this.isSingle = dialect.isSingle;
-    this.place = dialect.isSingle ? placeOf(client, dialect.address) : client;
+    this.place = dialect.address ? placeOf(client, dialect.address) : client;
     client.on('ready', () => {
       this.#outage = undefined;
     });
@@ -180,13 +182,25 @@ export class RedisConnection {
   }
 }
 
+/** The nodes that a cluster client was given: each a URL, a port, or an object with those. */
+function clusterAddress(nodes: readonly unknown[] | undefined, keyPrefix?: string): unknown[] | undefined {
+  const addressOf = (node: unknown) => {
+    const { url, socket = node } = Object(node);
+    const { host, port } = Object(socket);
+    return withoutPasswords(String(url ?? (host || port ? `${host}:${port}` : node)));
+  };
+  return nodes && [nodes.map(addressOf), keyPrefix];
+}
+
 function ioredisDialect(client: Ioredis): Dialect {
   const { host, port, path, name, db, keyPrefix, retryStrategy } = client.options ?? {};
   // It notes every SELECT, and keeps the number of one that the server refused as it connected.
   const index = client.isCluster ? undefined : (client.condition?.select ?? db);
   return {
     isSingle: !client.isCluster,
-    address: [path ?? host, port, name, index, keyPrefix],
+    address: client.isCluster
+      ? clusterAddress(client.startupNodes, keyPrefix)
+      : [path ?? host, port, name, index, keyPrefix],
     isDown: () => client.status !== 'ready',
     evaluate: (script, key, args) => client.eval(script, 1, key, ...args),
     send: (command) => client.call(...command),
@@ -205,7 +219,9 @@ function redisDialect(client: NodeRedis): Dialect {
     isCluster ? client.sendCommand(undefined, false, command) : client.sendCommand(command);
   return {
     isSingle,
-    address: [socket.path ?? socket.host ?? 'localhost', socket.port ?? 6379, undefined, database, keyPrefix],
+    address: isSingle
+      ? [socket.path ?? socket.host ?? 'localhost', socket.port ?? 6379, undefined, database, keyPrefix]
+      : clusterAddress(client._options?.rootNodes),
     isDown: () => client.isReady === false,
     evaluate: (script, key, args) => client.eval(script, { keys: [key], arguments: args }),
     send,
