@@ -70,6 +70,18 @@ describe.skipIf(!hasMongo)('on a server that asks for a login', () => {
     expect(await recordsAfter(storeOf(mongoLease(admin), { namespace: 'a00' }), read('2'))).toEqual([undefined]);
   });
 
+  test('each write waits for the journal of a majority, whatever the client says', async () => {
+    const db = dbAt(urlOf('app:hunter2'), { monitorCommands: true, writeConcern: { w: 1, journal: false } });
+    const writes = [];
+    db.client.on('commandStarted', ({ commandName, command }) => {
+      if (/insert|update/.test(commandName)) writes.push(command.writeConcern);
+    });
+    const store = open(db);
+    await store.send(take('a', ['1'], 100));
+    await store.send(renew('a', ['1'], 200));
+    expect(writes).toEqual(Array(3).fill(expect.objectContaining({ w: 'majority', j: true })));
+  });
+
   test('no command names a collation, which DocumentDB would reject', async () => {
     const db = dbAt(urlOf('app:hunter2'), { monitorCommands: true });
     const commands = [];
