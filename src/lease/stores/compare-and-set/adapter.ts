@@ -56,6 +56,10 @@ export class Adapter {
     this.#format = new EntryFormat(storeName, scope);
   }
 
+  get hasHeader(): boolean {
+    return this.#hasHeader;
+  }
+
   *identities(): AdapterSteps<string[]> {
     return [...(yield* this.#list('all')).keys()].filter(isIdentity);
   }

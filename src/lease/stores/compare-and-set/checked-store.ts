@@ -103,6 +103,10 @@ export class CheckedStore {
     throw this.#wrongAnswer('now', kindOf(nowMs), 'a number of Unix milliseconds');
   }
 
+  async namespaces(): Promise<readonly string[]> {
+    return (await this.#call('list', () => this.#store.namespaces?.())) ?? [];
+  }
+
   readDurability(): ReturnType<ReadDurability> {
     return this.#call('settings', () => this.#store.readDurability?.());
   }

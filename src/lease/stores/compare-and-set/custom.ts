@@ -4,6 +4,7 @@ import { Alarm, nextTurn } from '../../../waiting.js';
 import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../../protocol/records.js';
 import { DurabilityWatch } from '../durability.js';
+import { checkNewNamespace, isDefaultNamespace } from '../header.js';
 import { Adapter, type AdapterStep, type AdapterSteps, type Answer, type Write, type WriteOutcome } from './adapter.js';
 import { CheckedStore, checkStoreShape, type Explain, type LeaseStore, type SelectiveStore } from './checked-store.js';
 
@@ -50,6 +51,7 @@ class AdaptedStore implements RecordStore {
   readonly mostInOneWrite = 32;
   readonly #store: CheckedStore;
   readonly #adapter: Adapter;
+  readonly #scope: LeaseScope;
   readonly #namespace: string;
   readonly #extras: SelectiveStore;
   readonly #durability: DurabilityWatch;
@@ -60,6 +62,7 @@ class AdaptedStore implements RecordStore {
     this.name = store.name;
     this.#store = store;
     this.#adapter = new Adapter(store.name, scope);
+    this.#scope = scope;
     this.#namespace = escapeNamespace(scope.namespace);
     this.#extras = extras;
     this.#durability = new DurabilityWatch(store.name, () => store.readDurability());
@@ -67,6 +70,9 @@ class AdaptedStore implements RecordStore {
   }
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
+    if (request.op !== 'read' && !this.#adapter.hasHeader && isDefaultNamespace(this.#scope)) {
+      checkNewNamespace(this.#scope, await this.namespaces());
+    }
     const reply = await (request.op === 'take' ? this.#take(request) : this.#drive(this.#adapter.apply(request)));
     const ofRead = request.op === 'read' && { storeTimeMs: await this.#store.now(), ...this.#fullness() };
     return { ...reply, ...ofRead, ...(await this.#durability.report()) };
@@ -76,8 +82,8 @@ class AdaptedStore implements RecordStore {
     return this.#drive(this.#adapter.identities());
   }
 
-  async namespaces(): Promise<readonly string[]> {
-    return (await this.#extras.namespaces?.()) ?? [];
+  namespaces(): Promise<readonly string[]> {
+    return this.#store.namespaces();
   }
 
   explainSilence(): Error | undefined {

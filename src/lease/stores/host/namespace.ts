@@ -3,7 +3,7 @@ import { join, sep } from 'node:path';
 import { escapeNamespace } from '../../lease.js';
 import { recordFormat, type StoreAddress } from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
-import { type Header, headerFault } from '../header.js';
+import { checkNewNamespace, type Header, headerFault } from '../header.js';
 import {
   codeOf,
   createFlushed,
@@ -75,6 +75,7 @@ export class HostNamespace {
   /** Built aside and moved into place, so that no one sees a new namespace without its header, or half a header. */
   create(): void {
     const { dir, scope } = this.#address;
+    checkNewNamespace(scope, namespacesIn(dir));
     const draft = join(dir, `draft-${temporarySuffix()}`);
     const header = join(draft, headerFile);
     makeDirectory(draft);

@@ -12,7 +12,7 @@ import type {
 import { damagedRecord } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
 import { DurabilityWatch } from '../durability.js';
-import { headerFault } from '../header.js';
+import { checkNewNamespace, headerFault, isDefaultNamespace } from '../header.js';
 import { isBound, isOwner } from '../record-checks.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
 import {
@@ -82,6 +82,7 @@ class PostgresStore implements RecordStore {
   readonly #givenSchema: string | undefined;
   /** As SQL, once its tables have been found. */
   #schema: string | undefined;
+  #hasHeader = false;
 
   constructor(client: PostgresClient, scope: LeaseScope, schema: string | undefined) {
     this.#givenSchema = schema;
@@ -91,6 +92,9 @@ class PostgresStore implements RecordStore {
 
   async send(request: LeaseRequest): Promise<LeaseReply> {
     const schema = (await this.#findSchema()) ?? (await this.#createTables());
+    if (request.op !== 'read' && !this.#hasHeader && isDefaultNamespace(this.#scope)) {
+      checkNewNamespace(this.#scope, await this.namespaces());
+    }
     const read = stateSql(schema, this.#scope, request.identities);
     const transactions = request.op === 'read' ? [read] : [writeSql(schema, this.#scope, request), read];
     if (request.op === 'renew' || request.op === 'release') transactions.unshift(read);
@@ -156,6 +160,7 @@ class PostgresStore implements RecordStore {
   }
 
   #checkHeader(schema: string, { header, used }: StoredState): void {
+    this.#hasHeader = header !== null;
     if (!header && !used) return;
     const where = this.#rowsOf(`${schema}.flakepool_namespaces`);
     const removal = "delete the namespace's rows from both tables";

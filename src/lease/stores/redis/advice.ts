@@ -84,13 +84,15 @@ export const notMarkedDurable: Forgetfulness = {
   remedy: `${durableSettings}, and then add ?durable=true to its URL, or durable: true to redisLease.`,
 };
 
+/** What a server refuses to show is taken on trust. Any other failure is thrown. */
+export function ifNotShown<Answer>(error: unknown, trusted: Answer): Answer {
+  if (/^(ERR|NOPERM)\b/.test(reasonOf(error))) return trusted;
+  throw explainFailure(error);
+}
+
 /** For a lease that is marked durable. */
 export async function readDurability(connection: RedisConnection): Promise<Forgetfulness | undefined> {
-  const ask = (...command: string[]) =>
-    connection.send(...command).catch((error) => {
-      if (/^(ERR|NOPERM)\b/.test(reasonOf(error))) return '';
-      throw explainFailure(error);
-    });
+  const ask = (...command: string[]) => connection.send(...command).catch((error) => ifNotShown(error, ''));
   // The reply is a list or a map, by the protocol in use, and ends with the value.
   const setting = async (name: string) => {
     const reply = await ask('CONFIG', 'GET', name);

@@ -12,10 +12,12 @@ import {
   type RecordStore,
 } from '../../protocol/records.js';
 import { DurabilityWatch } from '../durability.js';
+import { checkNewNamespace, isDefaultNamespace } from '../header.js';
 import {
   differentTtls,
   explainFailure,
   explainRefusal,
+  ifNotShown,
   notMarkedDurable,
   readDurability,
   storeName,
@@ -70,6 +72,7 @@ export class RedisStore implements RecordStore {
   readonly #durability: DurabilityWatch | undefined;
   readonly #key: string;
   #hasAnswered = false;
+  #mayMakeNamespace: boolean;
   #scriptsLackInfo = false;
   #clientHasInfo = false;
   #toldOfTtls = false;
@@ -78,6 +81,7 @@ export class RedisStore implements RecordStore {
     this.#connection = connection;
     this.#scope = scope;
     this.#durability = durable ? new DurabilityWatch(storeName, () => readDurability(connection())) : undefined;
+    this.#mayMakeNamespace = !isDefaultNamespace(scope);
     this.#key = keyStart + escapeNamespace(scope.namespace);
   }
 
@@ -87,7 +91,8 @@ export class RedisStore implements RecordStore {
       return request.op === 'release' ? String(request.boundsMs[index]) : '';
     };
     const pairs = request.identities.flatMap((identity, index) => [identity, detail(index)]);
-    const [after, before, ...rest] = await this.#run(request, pairs);
+    const [after, before, ...rest] = await this.#run({ ...request, mustExist: !this.#mayMakeNamespace || null }, pairs);
+    this.#mayMakeNamespace = true;
     const [time, wait, sign, neighbour] = rest.map(String);
     const storeTimeMs = Number(time);
     const { mayForget, cautions = [] } = (await this.#durability?.report()) ?? { mayForget: notMarkedDurable };
@@ -138,6 +143,10 @@ export class RedisStore implements RecordStore {
     if (String(status) === 'info') {
       this.#scriptsLackInfo = true;
       return this.#run(given, pairs);
+    }
+    if (String(status) === 'new') {
+      checkNewNamespace(this.#scope, await this.namespaces().catch((error) => ifNotShown(error, [])));
+      return this.#run({ ...given, mustExist: null }, pairs);
     }
     if (String(status) !== 'ok') throw explainRefusal(textsIn(reply), this.#key, this.#scope);
     this.#hasAnswered = true;

@@ -31,6 +31,8 @@ export const scriptArguments = [
   'database',
   // Set when the client may be on another database without our knowing.
   'databaseIsGuess',
+  // Set while the client has still to check the other namespaces before this one is made.
+  'mustExist',
   // Set where scripts cannot call INFO: the lines that the client could get, or any other text.
   'givenInfo',
 ] as const;
@@ -52,6 +54,7 @@ local format, storedLayout, storedServer, loss, latest =
 if kind == 'hash' and (format ~= '${recordFormat}' or storedLayout ~= layout) then
   return { 'header', format or '', storedLayout or '' }
 end
+if kind == 'none' and mustExist ~= '' then return { 'new' } end
 if op == 'list' then return { 'ok', redis.call('HKEYS', key) } end`;
 
 const readRecords = `
