@@ -4,7 +4,7 @@
 //   curl -X POST http://127.0.0.1:3000/orders
 import cluster from 'node:cluster';
 import Fastify from 'fastify';
-import { createPool, hostLease } from 'flakepool';
+import { createPool, storeLease } from 'flakepool';
 
 function onStop(stop) {
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, stop);
@@ -21,7 +21,7 @@ if (cluster.isPrimary) {
   });
 } else {
   // The same settings in every process: the lease gives each a different worker ID.
-  const pool = await createPool({ workerIds: hostLease({ count: 1 }) });
+  const pool = await createPool({ workerIds: storeLease({ count: 1 }) });
   const app = Fastify();
   // A string, because a JSON number would lose digits.
   app.post('/orders', async () => ({ id: pool.nextString() }));

@@ -1,13 +1,13 @@
 // A pool's stats as OpenTelemetry metrics. Your own reader and exporter take the place of the ones in memory.
 import { metrics } from '@opentelemetry/api';
 import { InMemoryMetricExporter, MeterProvider, PeriodicExportingMetricReader } from '@opentelemetry/sdk-metrics';
-import { createPool, hostLease } from 'flakepool';
+import { createPool } from 'flakepool';
 
 const exporter = new InMemoryMetricExporter();
 const provider = new MeterProvider({ readers: [new PeriodicExportingMetricReader({ exporter })] });
 metrics.setGlobalMeterProvider(provider);
 
-const pool = await createPool({ workerIds: hostLease() });
+const pool = await createPool();
 const meter = metrics.getMeter('flakepool');
 const issued = meter.createObservableCounter('flakepool.ids.issued');
 // Across processes, take the least of these. A sum would hide the one whose renewals fail.

@@ -1,7 +1,7 @@
 // An application's own piscina workers, all reading one pool. This file is both the main program and the worker.
 //
 //   node docs/examples/piscina-workers.js
-import { attachPool, createPool, hostLease } from 'flakepool';
+import { attachPool, createPool, storeLease } from 'flakepool';
 import { Piscina } from 'piscina';
 
 // Once for each thread. Drawing IDs sends no message to the main thread.
@@ -12,7 +12,7 @@ export default function stampRows(count) {
 }
 
 if (!Piscina.isWorkerThread) {
-  const pool = await createPool({ workerIds: hostLease({ count: 8 }) });
+  const pool = await createPool({ workerIds: storeLease({ count: 8 }) });
   const workers = new Piscina({
     filename: import.meta.url,
     workerData: { ids: pool.share() },

@@ -1,7 +1,8 @@
 // `npm start`: mints IDs on threads for a second, checks each one, and shows a few.
-import { createPool, hostLease } from 'flakepool';
+import { createPool, memoryLease } from 'flakepool';
 
-const pool = await createPool({ workerIds: hostLease({ count: 32 }) });
+// These IDs are thrown away, so the tour needs no store. For IDs that you keep, write storeLease({ count: 32 }).
+const pool = await createPool({ workerIds: memoryLease({ among: '0-31', count: 32 }) });
 const { layout, workerIds } = pool;
 const ceiling = (workerIds.length * 2 ** layout.bits.sequence * 1000) / layout.tickMs;
 

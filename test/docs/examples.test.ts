@@ -44,8 +44,9 @@ test('piscina-workers.js draws distinct IDs on its threads', async () => {
   });
 });
 
-test('tour.js mints on two threads, through the rings', async () => {
-  const { code, stdout, stderr } = await run(process.execPath, ['docs/examples/tour.js']);
+test('tour.js mints on two threads, through the rings, even where a pool must name its store', async () => {
+  const env = { FLAKEPOOL_STORE: undefined, FLAKEPOOL_STATE_DIR: '/dev/null', DYNO: 'web.1' };
+  const { code, stdout, stderr } = await run(process.execPath, ['docs/examples/tour.js'], { env });
   expect([code, stderr]).toEqual([0, '']);
   expect(stdout).toMatch(/^[1-9][\d,]+ IDs from 2 threads and 32 worker IDs.\nChecked: /);
   // How many depends on how often a busy machine lets the threads run.

@@ -48,7 +48,7 @@ async function site(kind, workerBits, own, ids) {
     /** Runs a line of the manual, whose ranges are for ten worker bits. */
     async follow(line) {
       const scaled = line.replace(/\b\d+\b/g, (workerId) => workerId >> (10 - workerBits));
-      const args = `${scaled.replace(/^flakepool | --store .*/g, '')} ${layoutFlags}`.split(' ');
+      const args = `${scaled.replace(/^(FLAKEPOOL_STORE=\S+ )?flakepool | --store .*/g, '')} ${layoutFlags}`.split(' ');
       const { code, stdout, stderr } = await runCli([...args, '--namespace', namespace, ...opened.flags]);
       expect(code, stderr).toBe(0);
       return stdout;

@@ -1,12 +1,13 @@
 // Programs that know nothing of their store but FLAKEPOOL_STORE.
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { build } from 'esbuild';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import * as flakepool from '../../dist/index.js';
 import { blockWith } from '../docs/pages.js';
 import { eventually } from '../support/load.js';
 import { coded } from '../support/pools.js';
-import { root, runScript } from '../support/process.js';
+import { root, run, runScript } from '../support/process.js';
 import { startRelay } from '../support/relay.js';
 import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
@@ -84,6 +85,25 @@ test.skipIf(!storeKinds.postgres.installed)('exact worker IDs are leased from FL
     expect.objectContaining({ workerId: 900, state: 'held' }),
   );
 });
+
+test.skipIf(!hasPostgres).each(['cjs', 'esm'])(
+  'a bundle as %s holds no client, and finds one beside itself',
+  async (format) => {
+    const dir = newDir();
+    const outfile = join(dir, format === 'esm' ? 'app.mjs' : 'app.cjs');
+    const contents =
+      "import { createPool } from 'flakepool'; createPool().then((pool) => console.log(pool.nextString()));";
+    const settings = { bundle: true, platform: 'node', metafile: true, logLevel: 'silent', format, outfile };
+    const { metafile } = await build({ ...settings, stdin: { contents, resolveDir: root } });
+    expect(Object.keys(metafile.inputs).filter((path) => path.includes('node_modules'))).toEqual([]);
+    const env = { FLAKEPOOL_STORE: (await serverOf('postgres')).url, NODE_PATH: undefined };
+    const start = () => run(process.execPath, [outfile], { env });
+    expect((await start()).stderr).toMatch(/FlakepoolError.*npm install pg$/m);
+    mkdirSync(join(dir, 'node_modules'));
+    symlinkSync(join(root, 'node_modules/pg'), join(dir, 'node_modules/pg'));
+    expect(await start()).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\n$/) });
+  },
+);
 
 describe.skipIf(!hasPostgres)('two PostgreSQL roles with schemas of their own', () => {
   async function twoRoles() {

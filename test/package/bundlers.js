@@ -15,6 +15,7 @@ const dir = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'flakepool-bundlers-')
 after(() => fs.rmSync(dir, { recursive: true, force: true }));
 
 const env = {
+  FLAKEPOOL_STORE: 'host:',
   // Not the settings of the npm that is running this.
   ...Object.fromEntries(Object.keys(process.env).flatMap((name) => (/^npm_/.test(name) ? [[name, undefined]] : []))),
   FLAKEPOOL_STATE_DIR: join(dir, 'state'),

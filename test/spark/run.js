@@ -12,6 +12,7 @@ import { root, run } from '../support/process.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'flakepool-spark-'));
 process.env.FLAKEPOOL_STATE_DIR = dir;
+process.env.FLAKEPOOL_STORE = 'host:';
 const env = { FLAKEPOOL_TOKEN: 'secret', SPARK_LOCAL_IP: '127.0.0.1' };
 const example = join(root, 'docs/examples/spark-ids.py');
 const timeout = 600_000;
