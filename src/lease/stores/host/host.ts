@@ -36,19 +36,20 @@ export function hostUrlKind(url: string): StoreKind | undefined {
 export function defaultDirectoryKind(asked: 'by name' | 'by default'): StoreKind {
   const kind = directoryKind(defaultDir());
   const storeAtFirst = process.env.FLAKEPOOL_STORE;
+  const alsoInCode = asked === 'by name' ? ', and write storeLease for any hostLease' : '';
   return {
     ...kind,
     open(scope) {
       if (process.env.FLAKEPOOL_STORE !== storeAtFirst) throw storeNamedLate();
       const place = replicatedPlace() ?? (asked === 'by default' && isProduction() && 'with NODE_ENV=production');
-      if (place) throw storeNotNamed(place, asked === 'by name');
+      if (place) throw storeNotNamed(place, alsoInCode);
       return kind.open(scope);
     },
     caution() {
       if (process.env.FLAKEPOOL_STATE_DIR || !isContainer()) return undefined;
       return (
         `These IDs are unique only among the users of ${kind.description}, which other containers do not share. ` +
-        'Set FLAKEPOOL_STORE to the URL of a store, or to host: if nothing else mints these IDs.'
+        `Set FLAKEPOOL_STORE to the URL of a store${alsoInCode}. If nothing else mints these IDs, set it to host:`
       );
     },
   };
@@ -90,12 +91,12 @@ function userStateDir(): string {
   }
 }
 
-function storeNotNamed(place: string, mayBeHostLease: boolean): FlakepoolError {
+function storeNotNamed(place: string, alsoInCode: string): FlakepoolError {
   const example = place === 'on Kubernetes' ? 'kubernetes: or postgres://…' : 'postgres://… or redis://…';
   return invalidOption(
     `This process runs ${place}, so it must say where its leases live: replicas with a directory each would mint ` +
       `the same IDs. Set FLAKEPOOL_STORE to a store that they all share, such as ${example}` +
-      `${mayBeHostLease ? ', and write storeLease for any hostLease' : ''}. If every writer shares one lasting ` +
+      `${alsoInCode}. If every writer shares one lasting ` +
       'directory, set FLAKEPOOL_STORE=host:DIR, or host: for the default directory.',
   );
 }
