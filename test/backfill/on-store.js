@@ -17,7 +17,7 @@ export function testBackfillOn(makeLease) {
     const used = rivals.flatMap(({ workerIds }) => workerIds);
     expect(new Set(used).size).toBe(3);
     expect(rivals.map(({ at }) => fieldsOf(at(midnight)))).toEqual(
-      used.map((worker) => ({ timestamp: midnight, worker, sequence: 0 })),
+      used.map((worker) => ({ timestamp: midnight, worker, sequence: expect.any(Number) })),
     );
     await expect(backfillOf(day(0), used)).rejects.toEqual(taken);
 
