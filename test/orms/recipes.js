@@ -11,11 +11,13 @@ export const blocksOf = (orm) => blocksIn(manual.split(`\n## ${orm}\n`)[1].split
 export const recipeOf = (orm) => blocksOf(orm).at(-1);
 
 /** A directory under `parent` with `ids.js` and these files, which finds flakepool and the checkout's other packages. */
-export function makeProject(parent, files) {
+export function makeProject(parent, files, drizzleDir = join(root, 'node_modules')) {
   const outer = mkdtempSync(join(parent, 'orm-'));
   const dir = join(outer, 'project');
   mkdirSync(join(dir, 'node_modules'), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(outer, 'node_modules'));
+  for (const name of ['drizzle-kit', 'drizzle-orm'])
+    symlinkSync(join(drizzleDir, name), join(dir, 'node_modules', name));
   symlinkSync(root, join(dir, 'node_modules/flakepool'));
   for (const [name, text] of Object.entries({
     'package.json': '{ "type": "module" }',
@@ -29,9 +31,8 @@ export function makeProject(parent, files) {
 }
 
 /** `ids.js` with a short lease. It notes what it mints, and `lapse` blocks the event loop until the lease is over. */
-export const watched = (
-  ids,
-) => `${ids.replace(/export const pool = (getPool\(\{ workerIds: \w+\(\w+)\)/, 'const real = $1, { ttlMs: 500 }), onWarning() {}')}
+export const watched = (options = '') => `import { getPool, postgresLease, storeLease } from 'flakepool';
+  const real = getPool({ workerIds: storeLease({ ttlMs: 500 }), onWarning() {}, ${options} });
   export const minted = [];
   const note = (ids) => (minted.push(...ids), ids);
   export const pool = {
@@ -55,7 +56,8 @@ export const watched = (
 export async function runIn(dir, code, result, env) {
   const print = `console.log(JSON.stringify(${result}, (_, value) => typeof value === 'bigint' ? String(value) : value));`;
   writeFileSync(join(dir, 'main.js'), `import * as watch from './ids.js';\n${code}\n${print}\nprocess.exit();`);
-  const { code: exitCode, stdout, stderr } = await run(process.execPath, ['main.js'], { cwd: dir, env });
+  const options = { cwd: dir, env: { FLAKEPOOL_STORE: env.DATABASE_URL, ...env } };
+  const { code: exitCode, stdout, stderr } = await run(process.execPath, ['main.js'], options);
   if (exitCode !== 0) throw new Error(stderr);
   return JSON.parse(stdout);
 }

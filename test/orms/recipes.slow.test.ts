@@ -10,28 +10,15 @@ import { root, run, runCli } from '../support/process.js';
 import { hasPostgres } from '../support/servers.js';
 import { connect } from '../support/stores.js';
 import { newMongo, newMysql, newPostgres, own, repeatsAround } from './databases.js';
-import { blocksOf, idsModule, makeProject, recipeOf, runAfterLapse, runIn, watched } from './recipes.js';
+import { blocksOf, makeProject, recipeOf, runAfterLapse, runIn, watched } from './recipes.js';
 
-const project = (files) => makeProject(process.env.FLAKEPOOL_STATE_DIR, files);
-const idsOn = (imports, lease) => `import { getPool, mongoLease, mysqlLease } from 'flakepool';
-  ${imports}
-  export const pool = getPool({ workerIds: ${lease}(leases) });`;
+const project = (files, drizzleDir) => makeProject(process.env.FLAKEPOOL_STATE_DIR, files, drizzleDir);
+const drizzleDirs = { 0.45: join(root, 'node_modules'), '1.0': join(root, 'extras/drizzle-1/node_modules') };
 
 const stores = {
-  PostgreSQL: { installed: hasPostgres, ids: idsModule, newUrl: newPostgres },
-  MariaDB: {
-    installed: hasMariadb,
-    ids: idsOn("import mysql from 'mysql2'; const leases = mysql.createPool(process.env.DATABASE_URL);", 'mysqlLease'),
-    newUrl: newMysql,
-  },
-  MongoDB: {
-    installed: hasMongo,
-    ids: idsOn(
-      "import mongoose from 'mongoose'; const leases = (await mongoose.createConnection(process.env.MONGODB_URL).asPromise()).db;",
-      'mongoLease',
-    ),
-    newUrl: newMongo,
-  },
+  PostgreSQL: { installed: hasPostgres, newUrl: newPostgres },
+  MariaDB: { installed: hasMariadb, newUrl: newMysql },
+  MongoDB: { installed: hasMongo, newUrl: newMongo },
 };
 
 const drizzle = recipeOf('Drizzle').replace(
@@ -52,19 +39,20 @@ const recipes = {
   Mongoose: { read: 'Order.find().lean()', store: 'MongoDB' },
 };
 
-async function setUp(store = 'PostgreSQL') {
+async function setUp(store = 'PostgreSQL', drizzleDir = undefined) {
   const url = await stores[store].newUrl();
-  return { dir: project({ 'ids.js': watched(stores[store].ids) }), env: { DATABASE_URL: url, MONGODB_URL: url } };
+  return { dir: project({ 'ids.js': watched() }, drizzleDir), env: { DATABASE_URL: url, MONGODB_URL: url } };
 }
 
-async function afterLapse(orm, { code = recipeOf(orm), read, store }) {
-  const { dir, env } = await setUp(store);
+async function afterLapse(orm, { code = recipeOf(orm), read, store, drizzleDir }) {
+  const { dir, env } = await setUp(store, drizzleDir);
   return runAfterLapse(dir, code, read, env);
 }
 
 describe.concurrent('after the lease has lapsed, the recipe waits and keeps every digit', () => {
   for (const [orm, recipe] of [
     ...Object.entries(recipes),
+    ['Drizzle 1.0', { ...recipes.Drizzle, drizzleDir: drizzleDirs['1.0'] }],
     ['Sequelize', { ...recipes.Sequelize, store: 'MariaDB' }],
     ['Kysely', { ...recipes.Kysely, code: kyselyOnMysql, store: 'MariaDB' }],
   ]) {
@@ -101,10 +89,7 @@ describe.skipIf(!hasPostgres).concurrent('transactions that hold every connectio
     ['Drizzle', 'db.$client'],
     ['TypeORM', 'db.driver.master'],
   ])('but not in %s if the lease has %s, and the error says why', async (orm, connections) => {
-    const ids = watched(idsModule.replace(/new pg.Pool.*/, () => `${connections};`)).replace(
-      'onWarning',
-      'timeoutMs: 4000, $&',
-    );
+    const ids = watched(`workerIds: postgresLease(${connections}, { ttlMs: 500 }), timeoutMs: 4000`);
     const code = setupOf(orm).replace(/import \{ pool \}.*/, '') + ids + crowdIn(recipes[orm]).replace('watch.', '');
     await expect(runIn(project({ 'ids.js': '' }), code, 'null', { DATABASE_URL: await newPostgres() })).rejects.toThrow(
       /every connection of its pg.Pool is in use/,
@@ -114,27 +99,49 @@ describe.skipIf(!hasPostgres).concurrent('transactions that hold every connectio
 
 describe.skipIf(!hasPostgres).concurrent('backfills repeat no ID after a migration by', () => {
   const [config, recipe] = blocksOf('Drizzle');
-  async function push(url, config) {
-    const cwd = project({ 'drizzle.config.ts': config, 'schema.js': recipe.split('// In use:')[0] });
-    const kit = join(root, 'node_modules/drizzle-kit/bin.cjs');
-    const result = await run(process.execPath, [kit, 'push', '--force'], { cwd, env: { DATABASE_URL: url } });
-    expect(result.stdout + result.stderr).toContain('Changes applied');
+  /** Gives what it printed. */
+  async function push(version, url, config, schema = recipe.split('// In use:')[0]) {
+    const cwd = project({ 'drizzle.config.ts': config, 'schema.js': schema }, drizzleDirs[version]);
+    const kit = join(drizzleDirs[version], '.bin/drizzle-kit');
+    const { stdout, stderr } = await run(process.execPath, [kit, 'push', '--force'], {
+      cwd,
+      env: { DATABASE_URL: url },
+    });
+    return stdout + stderr;
   }
-
-  test('drizzle-kit push, which also leaves flakepool_id() working', async () => {
+  async function withFunction() {
     const url = await newPostgres();
     const { client } = own(connect.pg(url));
     await client.query((await runCli(['sql', '--worker-ids', '1', '--store', url])).stdout);
-    expect(await repeatsAround(url, () => push(url, config))).toBe(0);
-    await client.query("INSERT INTO orders VALUES (flakepool_id(), 'tea')");
+    return { url, client };
+  }
+
+  test.each(Object.keys(drizzleDirs))(
+    'drizzle-kit %s push, which keeps flakepool_id() as a default',
+    async (version) => {
+      const { url, client } = await withFunction();
+      const schema = `import { sql } from 'drizzle-orm';
+      ${recipe.split('// In use:')[0].replace('$defaultFn(() => pool.next())', 'default(sql`flakepool_id()`)')}`;
+      const migrate = async () => expect(await push(version, url, config, schema)).toContain('Changes applied');
+      expect(await repeatsAround(url, migrate)).toBe(0);
+      const { rows } = await client.query('INSERT INTO orders DEFAULT VALUES RETURNING id');
+      expect(rows).toEqual([{ id: expect.stringMatching(/^\d{19}$/) }]);
+    },
+  );
+
+  test('drizzle-kit 1.0 push without its schemaFilter, which fails at its first DROP', async () => {
+    const { url, client } = await withFunction();
+    expect(await push('1.0', url, config.replace(/.*schemaFilter.*/, ''))).toMatch(/cannot drop sequence/);
+    const { rows } = await client.query('SELECT count(*)::int, flakepool_id() > 0 AS mints FROM pg_sequences');
+    expect(rows).toEqual([{ count: 5, mints: true }]);
   });
 
-  test('but not without its tablesFilter', async () => {
+  test('but not drizzle-kit push without its tablesFilter', async () => {
     const url = await newPostgres();
     const unfiltered = config.replace(/.*tablesFilter.*/, '');
     // With a table of its own to make, it would ask whether that is one of flakepool's under a new name.
-    await push(url, unfiltered);
-    expect(await repeatsAround(url, () => push(url, unfiltered))).toBe(1000);
+    await push('0.45', url, unfiltered);
+    expect(await repeatsAround(url, () => push('0.45', url, unfiltered))).toBe(1000);
   });
 
   test.each([
@@ -178,6 +185,16 @@ describe.concurrent('what the manual says is true', () => {
       const inserted = await sequelizeWith("item: 'tea' }, {", "item: 'egg' }, {");
       expect(inserted.read).toEqual(inserted.minted);
     });
+
+    test.skipIf(!stores[store].installed)(
+      `Sequelize's upsert on ${store}: what it returns, and the real ID`,
+      async () => {
+        const { dir, env } = await setUp(store);
+        const code = recipeOf('Sequelize').replace('await Order.upsert', 'const [returned] = $&');
+        const [returned, reread, [real, , unused]] = await runIn(dir, code, '[returned.id, id, watch.minted]', env);
+        expect([returned, reread]).toEqual([store === 'MariaDB' ? unused : real, real]);
+      },
+    );
   }
 
   const id = 2136444928460902977n;
@@ -207,5 +224,21 @@ describe.concurrent('what the manual says is true', () => {
     expect(await db.select().from(orders).innerJoin(items, eq(orders.id, items.id))).toEqual([
       { orders: { id }, items: { id } },
     ]);
+  });
+
+  test.skipIf(!hasPostgres)("Drizzle 1.0's with keeps an ID, and mode: 'number' changes it", async () => {
+    const code = `import { defineRelations } from 'drizzle-orm';
+      import { drizzle } from 'drizzle-orm/node-postgres';
+      import { bigint, pgTable } from 'drizzle-orm/pg-core';
+      const tableOf = (name, mode) => pgTable(name, { id: bigint({ mode }) });
+      const relations = defineRelations({ orders: tableOf('orders', 'bigint'), items: tableOf('items', 'bigint') }, (r) => ({
+        orders: { item: r.one.items({ from: r.orders.id, to: r.items.id }) },
+      }));
+      const db = drizzle(process.env.DATABASE_URL, { relations });
+      await db.execute('CREATE TABLE orders AS SELECT ${id} AS id; CREATE TABLE items AS TABLE orders');
+      const { item } = await db.query.orders.findFirst({ with: { item: true } });
+      const [row] = await db.select().from(tableOf('orders', 'number'));`;
+    const { dir, env } = await setUp('PostgreSQL', drizzleDirs['1.0']);
+    expect(await runIn(dir, code, '[item.id, row.id]', env)).toEqual([String(id), Number(id)]);
   });
 });

@@ -8,14 +8,11 @@ import { makeDir } from '../support/servers.js';
 import { makeProject, recipeOf, runAfterLapse, watched } from './recipes.js';
 
 const parent = makeDir('sqlite');
-const ids = `import { getPool, customLease } from 'flakepool';
-  import { mapStore } from '${new URL('../support/map-store.js', import.meta.url)}';
-  const leases = mapStore();
-  export const pool = getPool({ workerIds: customLease(leases) });`;
-const dir = makeProject(parent, { 'ids.js': watched(ids) });
+const dir = makeProject(parent, { 'ids.js': watched() });
 const runAs = (type) =>
   runAfterLapse(dir, recipeOf('Sequelize').replace('BIGINT', type), 'Order.findAll()', {
     DATABASE_URL: 'sqlite::memory:',
+    FLAKEPOOL_STORE: `host:${parent}/leases`,
   });
 try {
   const [asInteger, asText] = [await runAs('BIGINT'), await runAs('STRING(20)')];
