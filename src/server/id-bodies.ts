@@ -2,7 +2,7 @@
 import { encodeIncreasingIds, encodingRoom, streamFormats } from '../layout/bytes.js';
 import { littleEndian } from '../layout/words.js';
 import { jsonType } from './answer.js';
-import type { Supply } from './supply.js';
+import type { ServedPool } from './served-pool.js';
 
 export const bodyFormats = [...streamFormats, 'runs'] as const;
 
@@ -12,7 +12,7 @@ export interface IdBody {
   readonly bytesPerId?: number;
   /** The most IDs to mint and encode in one turn of the event loop. */
   readonly largestPiece: number;
-  mintPiece(supply: Supply, count: number, isFirst: boolean, isLast: boolean): Promise<string | Uint8Array>;
+  mintPiece(served: ServedPool, count: number, isFirst: boolean, isLast: boolean): Promise<string | Uint8Array>;
 }
 
 /** Up to this many IDs make a short answer, which does not wait for a turn. */
@@ -26,8 +26,8 @@ const scratch = new Uint8Array(encodingRoom(idsPerJsonPiece, 'decimal'));
 export const jsonBody: IdBody = {
   type: jsonType,
   largestPiece: idsPerJsonPiece,
-  async mintPiece(supply, count, isFirst, isLast) {
-    const ids = await supply.take(count);
+  async mintPiece(served, count, isFirst, isLast) {
+    const ids = await served.take(count);
     const isShortAnswer = isFirst && isLast && count <= mostInShortAnswer;
     return isShortAnswer ? `${opening}${ids.join('","')}"]}` : jsonPieceOf(ids, isFirst, isLast);
   },
@@ -36,8 +36,8 @@ export const jsonBody: IdBody = {
 const runsBody: IdBody = {
   type: jsonType,
   largestPiece: 131_072,
-  async mintPiece(supply, count, isFirst, isLast) {
-    const runs = (await supply.takeRuns(count)).map((run) => `{"first":"${run.first}","count":${run.count}}`);
+  async mintPiece(served, count, isFirst, isLast) {
+    const runs = (await served.takeRuns(count)).map((run) => `{"first":"${run.first}","count":${run.count}}`);
     return `${isFirst ? '{"runs":[' : ','}${runs.join(',')}${isLast ? ']}' : ''}`;
   },
 };
@@ -49,8 +49,8 @@ export function bodyIn(format: (typeof bodyFormats)[number]): IdBody {
     type: format.startsWith('uint64') ? 'application/octet-stream' : 'text/plain; charset=utf-8',
     bytesPerId: format === 'decimal' ? undefined : encodingRoom(1, format),
     largestPiece: 32_768,
-    async mintPiece(supply, count) {
-      const ids = await supply.take(count);
+    async mintPiece(served, count) {
+      const ids = await served.take(count);
       return isAsInMemory
         ? new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength)
         : encodeIncreasingIds(ids, format, Buffer.allocUnsafe(encodingRoom(count, format)));

@@ -5,7 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { answer, headersFor } from './answer.js';
 import { type IdBody, mostInShortAnswer } from './id-bodies.js';
-import type { Supply } from './supply.js';
+import type { ServedPool } from './served-pool.js';
 
 // Pieces shrink as answers multiply, so that thousands of clients that do not read cannot hold a large one each.
 const idsInAllPieces = 2 ** 20;
@@ -25,27 +25,27 @@ function ownTurn(): Promise<void> {
 
 export async function answerWithIds(
   response: ServerResponse,
-  supply: Supply,
+  served: ServedPool,
   count: number,
   body: IdBody,
 ): Promise<void> {
   if (count <= mostInShortAnswer)
-    return answer(response, 200, await body.mintPiece(supply, count, true, true), body.type);
+    return answer(response, 200, await body.mintPiece(served, count, true, true), body.type);
   longAnswers++;
   try {
-    await sendPieces(response, supply, count, body);
+    await sendPieces(response, served, count, body);
   } finally {
     longAnswers--;
   }
 }
 
-async function sendPieces(response: ServerResponse, supply: Supply, count: number, body: IdBody): Promise<void> {
+async function sendPieces(response: ServerResponse, served: ServedPool, count: number, body: IdBody): Promise<void> {
   for (let done = 0; ; ) {
     await ownTurn();
     if (response.destroyed) return;
     const share = Math.max(Math.floor(idsInAllPieces / longAnswers), smallestPiece);
     const size = Math.min(count - done, body.largestPiece, share);
-    const piece = await body.mintPiece(supply, size, done === 0, done + size === count);
+    const piece = await body.mintPiece(served, size, done === 0, done + size === count);
     if (size === count) return answer(response, 200, piece, body.type);
     if (done === 0) writeHeadOf(response, count, body);
     done += size;

@@ -8,8 +8,11 @@ export const limits = {
   pipelined: 64,
   /** For a request to arrive whole. */
   requestMs: 10_000,
-  /** For a client to read more of its answer. */
-  stallMs: 30_000,
+  /**
+   * For a client to read more of its answer. Node sees progress only when Linux has emptied a third of a send buffer of
+   * up to 4 MB, and cannot make that buffer smaller. So this also sets the slowest steady reader that is kept.
+   */
+  stallMs: 300_000,
   /** Between requests. Longer than the minute for which many proxies keep a connection. */
   idleMs: 75_000,
   /** For the answers in flight when the service stops. */

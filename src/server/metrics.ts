@@ -1,12 +1,28 @@
-// A pool's stats in Prometheus's text format.
-import type { SupplyStats } from './supply.js';
-import type { WarningCounts } from './warning-counts.js';
+// A pool's stats and warnings in Prometheus's text format.
+
+import { type FlakepoolError, warningOf, warningReasons } from '../errors.js';
+import type { ServedStats } from './served-pool.js';
 
 export const metricsType = 'text/plain; version=0.0.4; charset=utf-8';
 
 type Samples = [labels: string, value: number][];
 
-export function metricsOf(stats: SupplyStats, warnings: WarningCounts): string {
+/** How many warnings a pool has given, by their labels in Prometheus's format. */
+export class WarningCounts {
+  // Prometheus sees no increase in a series that first appears at 1.
+  readonly byLabels = new Map(warningReasons.map((reason) => [labelsOf(warningOf(reason, '')), 0]));
+
+  add(warning: FlakepoolError): void {
+    const labels = labelsOf(warning);
+    this.byLabels.set(labels, (this.byLabels.get(labels) ?? 0) + 1);
+  }
+}
+
+function labelsOf({ code, reason }: FlakepoolError): string {
+  return `code="${code}",reason="${reason ?? ''}"`;
+}
+
+export function metricsOf(stats: ServedStats, warnings: WarningCounts): string {
   const { threads } = stats;
   // With no threads there is one sample without a label, so that a sum still counts the lease's worker IDs.
   const workerCounts =

@@ -1,4 +1,5 @@
 // What each request means, and the status of each failure.
+import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { checkChoice, checkInteger, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
@@ -8,13 +9,11 @@ import { answer, refuse } from './answer.js';
 import { bodyFormats, bodyIn, type IdBody, jsonBody } from './id-bodies.js';
 import { answerWithIds, writeHeadOf } from './ids.js';
 import { limits } from './limits.js';
-import { metricsOf, metricsType } from './metrics.js';
-import type { Supply } from './supply.js';
-import { bearerCheck } from './token.js';
-import type { WarningCounts } from './warning-counts.js';
+import { metricsOf, metricsType, type WarningCounts } from './metrics.js';
+import type { ServedPool } from './served-pool.js';
 
 interface RouteSettings {
-  supply: Supply;
+  served: ServedPool;
   warnings: WarningCounts;
   layout: Layout;
   token: string | undefined;
@@ -28,18 +27,18 @@ type Route = (response: ServerResponse, query: string) => void | Promise<void>;
 
 const decodePrefix = '/decode/';
 
-export function createHandler({ supply, warnings, layout, token, log }: RouteSettings): Handler {
+export function createHandler({ served, warnings, layout, token, log }: RouteSettings): Handler {
   const isAuthorized = token === undefined ? () => true : bearerCheck(token);
 
   async function ids(response: ServerResponse, query: string): Promise<void> {
     const { count, body } = idsAskedFor(query);
-    if (response.req.method === 'GET') return answerWithIds(response, supply, count, body);
-    await supply.ready();
+    if (response.req.method === 'GET') return answerWithIds(response, served, count, body);
+    await served.ready();
     writeHeadOf(response, count, body).end();
   }
 
   async function health(response: ServerResponse): Promise<void> {
-    await supply.ready().catch((error) => {
+    await served.ready().catch((error) => {
       // This route needs no token, and the pool's own message may name stores and hosts.
       throw error instanceof FlakepoolError ? new FlakepoolError(error.code, 'The service cannot mint now.') : error;
     });
@@ -47,7 +46,7 @@ export function createHandler({ supply, warnings, layout, token, log }: RouteSet
   }
 
   async function metrics(response: ServerResponse): Promise<void> {
-    answer(response, 200, metricsOf(await supply.stats(), warnings), metricsType);
+    answer(response, 200, metricsOf(await served.stats(), warnings), metricsType);
   }
 
   function decode(response: ServerResponse, text: string): void {
@@ -98,6 +97,14 @@ export function createHandler({ supply, warnings, layout, token, log }: RouteSet
   }
 
   return (request, response) => dispatch(request, response).catch((error) => fail(response, error));
+}
+
+const digestOf = (text: string) => createHash('sha256').update(text).digest();
+
+/** Gives a test of the Authorization header. Comparing digests hides the token's length as well as its text. */
+function bearerCheck(token: string): (header: string | undefined) => boolean {
+  const expected = digestOf(token);
+  return (header = '') => timingSafeEqual(digestOf(/^bearer +(.*)$/i.exec(header)?.[1] ?? ''), expected);
 }
 
 /** The path is decoded and the query is not. */

@@ -1,6 +1,7 @@
 // Many clients, and clients that are greedy, silent or gone.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
+import { limits } from '../../dist/server/limits.js';
 import { seeded } from '../support/random.js';
 import { serveHere } from './in-process.js';
 import { issuedWhenStalled, newStateDir, requestFor, startService } from './service.js';
@@ -83,6 +84,22 @@ test('a client that stalls, in its request or its answer, is cut off', async () 
   // Node gives a write that made any progress a second period.
   await sleep(2500);
   expect((await reading.readAll()).split('"]}').length).toBeLessThan(32);
+});
+
+test('a client that reads steadily at 16 KB a second is kept', async () => {
+  // Time runs this many times as fast, for the client and for the limit.
+  const speed = 150;
+  const service = await serveHere({ limits: { stallMs: limits.stallMs / speed } });
+  const { socket } = await service.send(requestFor('/ids?count=100000000&format=decimal'));
+  // More than the sockets' buffers could still hold after a disconnection.
+  const goal = 14e6;
+  let bytes = 0;
+  for (const startMs = performance.now(); bytes < goal && socket.readable; await sleep(2)) {
+    const due = 16 * speed * (performance.now() - startMs);
+    if (bytes < due) bytes += socket.read()?.length ?? 0;
+  }
+  socket.destroy();
+  expect(bytes).toBeGreaterThanOrEqual(goal);
 });
 
 test('connections beyond the limit are closed unanswered', async () => {

@@ -147,7 +147,7 @@ function supplyThatFails(pieces) {
 
 test('pieces shrink as answers multiply', async () => {
   const { take, fail, sizes } = supplyThatFails([]);
-  const crowded = await serveHere({ supply: { take } });
+  const crowded = await serveHere({ served: { take } });
   for (let client = 0; client < 600; client++) await crowded.send(requestFor('/ids?count=1000000&format=hex'));
   await expect
     .poll(() => sizes.length, { timeout: 20_000 })
@@ -158,7 +158,7 @@ test('pieces shrink as answers multiply', async () => {
 
 test.each(['1.0', '1.1'])('in HTTP/%s, lines that fail halfway end in a reset', async (version) => {
   const { take, fail } = supplyThatFails([BigUint64Array.of(1n, 2n)]);
-  const failing = await serveHere({ supply: { take } });
+  const failing = await serveHere({ served: { take } });
   const { socket } = await failing.send(`GET /ids?count=100000&format=decimal HTTP/${version}\r\nHost: test\r\n\r\n`);
   const [head] = await once(socket.resume(), 'data');
   expect(String(head)).toMatch(/^HTTP\/1.1 200 /);

@@ -3,19 +3,19 @@ import { hostLease } from '../../dist/index.js';
 import { openPool } from '../../dist/pool/pool.js';
 import { limits } from '../../dist/server/limits.js';
 import { Listener } from '../../dist/server/listener.js';
+import { WarningCounts } from '../../dist/server/metrics.js';
 import { createHandler } from '../../dist/server/routes.js';
-import { Supply } from '../../dist/server/supply.js';
-import { WarningCounts } from '../../dist/server/warning-counts.js';
+import { ServedPool } from '../../dist/server/served-pool.js';
 import { clientOf } from './service.js';
 
-/** The service in the test's own process, with limits, pool options, a clock or a supply that the command cannot be given. */
+/** The service in the test's own process, with limits, pool options, a clock or a served pool that the command cannot be given. */
 export async function serveHere(changes) {
   const pool = openPool({ workerIds: hostLease(), ...changes.pool }, changes.clock?.cells);
   await pool.ready();
-  const supply = new Supply();
-  supply.open(pool);
+  const served = new ServedPool();
+  served.open(pool);
   const handler = createHandler({
-    supply: changes.supply ?? supply,
+    served: changes.served ?? served,
     warnings: new WarningCounts(),
     layout: pool.layout,
     log: console.error,
@@ -24,7 +24,7 @@ export async function serveHere(changes) {
   const { port } = await listener.listen('127.0.0.1', 0, console.error);
   onTestFinished(async () => {
     await listener.stop();
-    supply.close();
+    served.close();
     await pool.close();
   });
   return clientOf(port);

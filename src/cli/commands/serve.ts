@@ -5,9 +5,9 @@ import { messageOf } from '../../errors.js';
 import type { IdPool } from '../../index.js';
 import { limits, limitsForProcess } from '../../server/limits.js';
 import { Listener } from '../../server/listener.js';
+import { WarningCounts } from '../../server/metrics.js';
 import { createHandler } from '../../server/routes.js';
-import { Supply } from '../../server/supply.js';
-import { WarningCounts } from '../../server/warning-counts.js';
+import { ServedPool } from '../../server/served-pool.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { stopSignals } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
@@ -50,9 +50,9 @@ export async function run(args: string[]): Promise<number> {
   const { host = '127.0.0.1' } = values;
   const port = integerFlag('--port', values.port ?? '8080', 0, 65_535);
   const token = checkToken(process.env.FLAKEPOOL_TOKEN);
-  const supply = new Supply();
+  const served = new ServedPool();
   const warnings = new WarningCounts();
-  const handler = createHandler({ supply, warnings, layout: layoutOf(values), token, log: tell });
+  const handler = createHandler({ served, warnings, layout: layoutOf(values), token, log: tell });
   const listener = new Listener(handler, limitsForProcess(Number(values.threads) || 0));
 
   // A second signal changes nothing: npm passes on a Ctrl-C that this process has had already.
@@ -71,7 +71,7 @@ export async function run(args: string[]): Promise<number> {
       warnings.add(warning);
       tellWarning(warning);
     });
-    supply.open(pool);
+    served.open(pool);
     if (!token && !isLoopback(address))
       tell('warning: other hosts can reach this port, and FLAKEPOOL_TOKEN is not set');
     tell(`listening on ${urlOf(address.address, address.port)}`);
@@ -80,7 +80,7 @@ export async function run(args: string[]): Promise<number> {
     if (!stop.signal.aborted) throw error;
   } finally {
     await listener.stop();
-    supply.close();
+    served.close();
     await pool?.close();
   }
   return 0;

@@ -7,9 +7,9 @@ const checkEveryMs = 100;
 // A lease that lapsed only because the process was frozen is back within this many checks.
 const toleratedChecks = 5;
 
-export type SupplyStats = PoolStats & { workerIdCount: number };
+export type ServedStats = PoolStats & { workerIdCount: number };
 
-export class Supply {
+export class ServedPool {
   #pool: IdPool | undefined;
   #announce = (_pool: IdPool) => {};
   readonly #opened = new Promise<IdPool>((resolve) => {
@@ -45,7 +45,7 @@ export class Supply {
     return this.#unlessOutage(async () => (await this.#opened).ready());
   }
 
-  async stats(): Promise<SupplyStats> {
+  async stats(): Promise<ServedStats> {
     const pool = this.#pool ?? (await this.#whenOpened());
     return { ...pool.stats(), workerIdCount: pool.workerIds.length };
   }
