@@ -39,6 +39,9 @@ metadata:
   name: flakepool
 spec:
   replicas: 3
+  # An old pod goes only when a new one can mint. While the store is down, the old ones go on with their leases.
+  strategy:
+    rollingUpdate: { maxUnavailable: 0 }
   selector:
     matchLabels: { app: flakepool }
   template:
@@ -60,6 +63,8 @@ spec:
           args: [serve, --host, 0.0.0.0, --port, "8080", --store, "kubernetes:", --lease-count, "2"]
           ports:
             - { name: http, containerPort: 8080 }
+          # Right only because this service does nothing but mint. An application's readiness must not depend on its
+          # pool. Add no liveness probe on this path: a restart gives up the lease, and does not mend the store.
           readinessProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
