@@ -24,6 +24,7 @@ import {
   storeOf,
   take,
 } from '../support/stores.js';
+import { scriptedPool } from './long-leases.js';
 import { expectWarningOfLoss } from './lost-writes-checks.js';
 import { mostConnectionsWhileStalled } from './stalled-store.js';
 
@@ -153,6 +154,30 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
       code: 'ERR_LEASE_STORE',
       message: expect.stringMatching(/exceeded quota.*Raise the .*quota/),
     });
+  });
+
+  test('under a quota, pools that are killed in a loop take long leases only while half of it is free', async () => {
+    const api = await cluster.install('crashing');
+    const [quotas, resource] = ['/api/v1/namespaces/crashing/resourcequotas', 'count/leases.coordination.k8s.io'];
+    const hard = { [resource]: '71' };
+    const quota = await cluster.admin('POST', quotas, { metadata: { name: 'leases' }, spec: { hard } });
+    await cluster.admin('PUT', `${quotas}/leases/status`, { ...quota, status: { hard, used: { [resource]: '0' } } });
+    async function isLongWith(options, access = api) {
+      const workerIds = kubernetesLease({ api: access, ...options });
+      const { leftMs, renewAfter } = await scriptedPool(own, { workerIds });
+      for (let renewal = 0; renewal < 3; renewal++) await renewAfter();
+      return leftMs() > 15_000;
+    }
+    // The 70 records are plenty for one worker ID each, and not for four.
+    expect([await isLongWith({ count: 1 }), await isLongWith({})]).toEqual([true, false]);
+    const killed = Array.from({ length: 30 }, (_, index) => String(900 + index));
+    const family = familyOf(layouts.snowflake);
+    await storeOf(kubernetesLease({ api }), { namespace: family, family }).send(
+      take('killed', killed, Date.now() + 3e6),
+    );
+    expect(await isLongWith({ count: 1 })).toBe(false);
+    const blind = await cluster.install('unseen', manifest.replace('[resourcequotas]', '[limitranges]'));
+    expect(await isLongWith({ count: 1 }, blind)).toBe(false);
   });
 
   test('the room for records is what the tightest quota leaves, and none where that cannot be told', async () => {

@@ -150,7 +150,7 @@ describe('a reserver that is frozen until a pool has taken one of its worker IDs
 
   test('reserves none', async () => {
     const { attempt, reserved } = reserveFrozenAfter('take');
-    await expect(attempt).rejects.toEqual(taken(/pool has 39\. [^.]*\.$/));
+    await expect(attempt).rejects.toEqual(taken(/pool has 39\. (?!.*may be reserved)/));
     expect(await reserved()).toBe(0);
   });
 

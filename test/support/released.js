@@ -20,6 +20,12 @@ export const releases = [
     backfills: true,
     build: 'build.config.js',
   },
+  {
+    commit: '0c576a4',
+    kinds: ['host', 'redis', 'postgres', 'mysql', 'mongo', 'kubernetes', 'custom'],
+    backfills: true,
+    build: 'build.config.js',
+  },
 ];
 
 export const hasReleased = releases.every(

@@ -1,0 +1,165 @@
+// What `leases move` decides, between directories.
+import { cpSync, mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import {
+  createBackfill,
+  createPool,
+  defineLayout,
+  listLeases,
+  reserveWorkerIds,
+  storeLease,
+} from '../../dist/index.js';
+import { newOwner } from '../../dist/lease/protocol/owner.js';
+import { WorkerIdSet } from '../../dist/lease/worker-ids.js';
+import { familyOf } from '../../dist/sequence/identity.js';
+import { blockWith } from '../docs/pages.js';
+import { coded } from '../support/pools.js';
+import { runCli } from '../support/process.js';
+import { ownerUntil, storeOf, take } from '../support/stores.js';
+
+const quiet = { threads: 0, maxBorrowMs: 0, onWarning() {} };
+
+function directory({ onTestFinished }, bits = { timestamp: 41, worker: 6, sequence: 12 }) {
+  const own = ownerUntil(onTestFinished);
+  const dir = mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'store-'));
+  const [url, layout] = [`host:${dir}`, defineLayout({ epoch: 1e12, bits })];
+  const lease = (options?) => storeLease({ url, ttlMs: 1000, ...options });
+  const flags = ['--epoch', '1000000000000', '--bits', String(Object.entries(bits).map((field) => field.join('=')))];
+  const leases = (...args) => runCli(['leases', ...args, ...flags], { env: { FLAKEPOOL_STORE: url } });
+  const entries = () => listLeases(lease(), { layout });
+  return {
+    dir,
+    url,
+    lease,
+    layout,
+    leases,
+    entries,
+    reserve: (workerIds, name) => reserveWorkerIds(lease(), workerIds, { name, layout }),
+    store: storeOf(lease(), { namespace: familyOf(layout), family: familyOf(layout) }),
+    pool: async (options?, more?) => own(await createPool({ workerIds: lease(options), layout, ...quiet, ...more })),
+    async moveTo(other, ...ids) {
+      const { code, stdout, stderr } = await leases('move', ...ids, '--to', other.url);
+      expect(code, stderr).toBe(0);
+      return stdout;
+    },
+    /** The worker IDs that no move has closed here. */
+    async open() {
+      const closed = (await entries())
+        .filter(({ name }) => name?.startsWith('in-another-store'))
+        .map((one) => one.workerId);
+      return String(WorkerIdSet.of([...Array(2 ** layout.bits.worker).keys()].filter((id) => !closed.includes(id))));
+    },
+  };
+}
+
+const directories = (context, count, bits?) => Array.from({ length: count }, () => directory(context, bits));
+const openIn = (...stores) => Promise.all(stores.map(({ open }) => open()));
+
+describe.concurrent('leases move', () => {
+  test('leaves running pools the lower half, however often it runs, and reservations in both', async (context) => {
+    const [old, fresh] = directories(context, 2);
+    const pool = await old.pool({ among: [3, 40] });
+    await old.reserve([63], 'Billing é');
+    for (const _ of [1, 2]) expect(await old.moveTo(fresh)).toMatch(/not finished.* has 3,40\.\nNext, deploy/);
+    expect(await openIn(old, fresh)).toEqual(['0-31,40,63', '32-39,41-63']);
+    for (const { reserve } of [old, fresh]) await reserve([63], 'Billing é');
+    await pool.close();
+    expect(await old.moveTo(fresh)).toContain('Reserved: 63 for "Billing é".\nThe move is finished.');
+    expect(await openIn(old, fresh)).toEqual(['', '0-63']);
+    await expect(old.pool()).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN', /move has given 0-63 to another store/));
+  });
+
+  test("opens each at the higher of its two bounds, so that neither store's backfills are repeated", async (context) => {
+    const [old, fresh] = directories(context, 2);
+    const backfill = ({ lease, layout }, workerId, to) =>
+      createBackfill({ workerIds: lease({ among: [workerId] }), layout, from: to, to });
+    await Promise.all([
+      backfill(old, 1, 15e11),
+      backfill(fresh, 1, 16e11),
+      backfill(old, 2, 16e11),
+      backfill(fresh, 2, 15e11),
+    ]);
+    await old.moveTo(fresh);
+    expect((await fresh.entries()).slice(0, 4).map(({ boundMs }) => boundMs)).toEqual([0, 16e11, 16e11, 0]);
+  });
+
+  test('moves a silent long lease as a lease, which clear ends only by force', async (context) => {
+    const [old, fresh] = directories(context, 2);
+    const boundMs = Date.now() + 3_600_000;
+    await old.store.send(take(newOwner({ takenAtMs: Date.now(), ttlMs: 100, mayBeLong: true }), ['5'], boundMs));
+    await old.moveTo(fresh);
+    expect((await fresh.entries())[5]).toMatchObject({ state: 'held', boundMs });
+    const [inNew, inOld] = await Promise.all([fresh, old].map(({ leases }) => leases('clear', '5', '--yes')));
+    expect([inNew.code, inOld.code]).toEqual([1, 1]);
+    expect(inNew.stderr).toContain(`come free after ${new Date(boundMs).toJSON()}`);
+    expect(inOld.stderr).toContain('move them back');
+    // What the move closed keeps its bound even so.
+    expect(await old.leases('clear', '5', '--yes', '--force')).toMatchObject({ code: 0 });
+    expect((await old.entries())[5].boundMs).toBeGreaterThanOrEqual(boundMs);
+  });
+
+  test('never opens what an earlier move gave to a third store', async (context) => {
+    const [a, b, c, d] = directories(context, 4);
+    await a.moveTo(b, '0-9');
+    await a.moveTo(c, '10-19');
+    expect(await a.moveTo(b)).toContain('third store: 10-19.');
+    await c.moveTo(d);
+    await a.moveTo(c, '0-63');
+    expect(await openIn(a, b, c, d)).toEqual(['', '0-9,20-63', '', '10-19']);
+  });
+
+  test("gives a host a share with which it starts alone, as the manual's command has it", async (context) => {
+    const [shared, host] = directories(context, 2);
+    const running = await shared.pool({ among: '15-16', count: 2 });
+    const [, ids] = /move (\S+) --to host:/.exec(blockWith('deployment', '--to host:'));
+    expect(await shared.moveTo(host, ids)).toMatch(/has 15\.\nNext, restart those pools/);
+    await running.close();
+    await shared.moveTo(host, ids);
+    expect(await openIn(shared, host)).toEqual(['16-63', '0-15']);
+    expect(Math.max(...(await host.pool({ count: 16 })).workerIds)).toBe(15);
+  });
+
+  test("brings in hosts' ranges, and takes nothing from the store's own pools", async (context) => {
+    const [first, second, shared] = directories(context, 3);
+    await (await first.pool({ among: '0-7' })).close();
+    await (await second.pool({ among: '8-15' })).close();
+    await shared.reserve('0-7', 'first host');
+    await shared.pool({ among: '16-63' });
+    expect(await first.moveTo(shared, '0-7')).toContain('Reserved: 0-7 for "first host"');
+    expect(await shared.leases('clear', '0-7', '--yes')).toMatchObject({
+      stdout: expect.stringContaining('ended the reservation for "first host" (0-7)'),
+    });
+    await second.moveTo(shared, '8-15');
+    expect(await openIn(first, second, shared)).toEqual(['', '', '0-63']);
+  });
+
+  test('covers every value of the other fields', async (context) => {
+    const [old, fresh] = directories(context, 2, { timestamp: 41, datacenter: 4, worker: 2, sequence: 12 });
+    await old.pool({ among: [0] }, { fields: { datacenter: 9 } });
+    await old.moveTo(fresh);
+    const open = (await fresh.entries()).filter(({ state }) => state === 'free');
+    expect([open.length, Math.min(...open.map(({ workerId }) => workerId))]).toEqual([32, 2]);
+  });
+
+  test("takes a copy of the old store for a new one, and the copied leases for no pool's", async (context) => {
+    const [old, copy] = directories(context, 2);
+    await old.pool({ among: '0-3', ttlMs: 60_000 });
+    cpSync(old.dir, copy.dir, { recursive: true });
+    await old.moveTo(copy);
+    expect(await openIn(old, copy)).toEqual(['0-31', '32-63']);
+  });
+
+  test('refuses, and closes nothing, where the stores are one, share a pool, or the old one is unused', async (context) => {
+    const [old, fresh] = directories(context, 2);
+    const refusal = async (url) => (await old.leases('move', '--to', url)).stderr;
+    expect(await refusal(fresh.url)).toContain('No pool has used this namespace');
+    await Promise.all([old.pool({ among: [7] }), fresh.pool({ among: [7] })]);
+    expect(await refusal(`${old.url}/.`)).toContain('they are one store');
+    expect(await refusal(fresh.url)).toContain('Both stores have a pool or a reservation on worker IDs 7,');
+    expect((await old.leases('move')).stderr).toContain('needs --to URL');
+    const wide = ['--bits', 'timestamp=41,worker=17,sequence=5', '--store', old.url, '--to', fresh.url];
+    expect((await runCli(['leases', 'move', ...wide])).stderr).toContain('at most 65536');
+    expect(await openIn(old, fresh)).toEqual(['0-63', '0-63']);
+  });
+});
