@@ -13,6 +13,7 @@ import { goal, reading, type Suite } from '../suite.js';
 
 const plainDecoder = fileURLToPath(new URL('../programs/decode-lines.js', import.meta.url));
 const duckdbNumberer = fileURLToPath(new URL('../programs/duckdb-number.js', import.meta.url));
+const duckdbVerifier = fileURLToPath(new URL('../programs/duckdb-duplicates.js', import.meta.url));
 const has = (program: string) => spawnSync(program, ['--version']).status === 0;
 
 /** Rows of the suite share their files. */
@@ -51,12 +52,12 @@ function gzipOf(file: string, copies: number): string {
   return path;
 }
 
-/** A hundred IDs to the millisecond. A `stride` that shares no factor with `count` shuffles them. */
+/** A hundred IDs to the millisecond. */
+const idAt = (rank: number) => String(1741610183685046272n + BigInt(Math.floor(rank / 100) * 2 ** 22 + (rank % 100)));
+
+/** A `stride` that shares no factor with `count` shuffles the IDs. */
 const idsFile = (lab: Lab, count: number, stride = 1) =>
-  fileOf(lab, `${stride}.txt`, count, (index) => {
-    const rank = (index * stride) % count;
-    return String(1741610183685046272n + BigInt(Math.floor(rank / 100) * 2 ** 22 + (rank % 100)));
-  });
+  fileOf(lab, `${stride}.txt`, count, (index) => idAt((index * stride) % count));
 const shuffling = 6_180_341;
 
 async function ratesOf(lab: Lab, count: number, commands: Command[], rounds: number): Promise<number[]> {
@@ -108,11 +109,21 @@ async function stamp(lab: Lab) {
   ];
 }
 
+const jsonLines = 3_000_000;
+
 function stampJson(lab: Lab) {
-  const count = lab.scaled(1_000_000);
+  const count = lab.scaled(jsonLines);
   const file = fileOf(lab, 'orders.jsonl', count, (index) => JSON.stringify(orderAt(index)));
   const commands: Command[] = [flakepool(lab, 'stamp', file), [lab.node, duckdbNumberer, file]];
-  return compare(lab, '`stamp`, 1 million JSON Lines / DuckDB', count, commands);
+  return race(lab, '`stamp`, 3 million JSON Lines / DuckDB', 2, count, commands);
+}
+
+/** The same lines as `stamp` would leave them. */
+function verifyJson(lab: Lab) {
+  const count = lab.scaled(jsonLines);
+  const file = fileOf(lab, 'keyed.jsonl', count, (index) => JSON.stringify({ id: idAt(index), ...orderAt(index) }));
+  const commands: Command[] = [flakepool(lab, 'verify', file), [lab.node, duckdbVerifier, file]];
+  return race(lab, "`verify`, 3 million JSON Lines / DuckDB's `GROUP BY`", 0.8, count, commands);
 }
 
 async function stampGzip(lab: Lab) {
@@ -166,6 +177,7 @@ export default {
     'stamp-memory': stampMemory,
     verify: verify('in order', 1, 3),
     'verify-shuffled': verify('shuffled', shuffling, 1),
+    'verify-jsonl': verifyJson,
     'verify-memory': verifyMemory,
     'decode-json': decode,
   },
