@@ -1,24 +1,16 @@
 // Where the IDs of stamped rows come from: a pool, or a backfill.
-import { orAbort } from '../abort.js';
+import { openBackfill } from '../backfill/backfill.js';
 import { FlakepoolError } from '../errors.js';
-import type { Mint } from '../files/stamping/job.js';
+import { InputError } from '../files/messages.js';
+import type { Minter } from '../files/stamping/job.js';
 import { checkUnused, type Period, type WorkerUse } from '../files/stamping/kept-ids.js';
-import { createBackfill } from '../index.js';
 import { storeKindOf } from '../lease/lease.js';
 import type { FlagValues } from './flags.js';
 import { leaseFromFlags, type poolFlags, poolFromFlags, tell, tellWarning, workerIdChoiceOf } from './pool-flags.js';
 
 type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
 
-export interface Minter {
-  mint: Mint;
-  close(): Promise<void>;
-}
-
 export const maxShiftMs = 1000;
-
-/** For files in which no row needs an ID, and which so have no span to take. */
-export const noMinter: Minter = { mint: async () => new BigUint64Array(), close: async () => {} };
 
 export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): Promise<Minter> {
   // Rows come too slowly for threads to earn their cost.
@@ -26,30 +18,20 @@ export async function poolMinter(values: PoolFlagValues, signal: AbortSignal): P
   return { mint: (slots) => pool.take(slots.idCount, { signal }), close: pool.close };
 }
 
-/** The span is spent as soon as this resolves, so whatever can be checked should be checked before. */
-export async function backfillMinter(
-  values: PoolFlagValues,
-  use: WorkerUse,
-  span: Period,
-  signal: AbortSignal,
-): Promise<Minter> {
+/** Its `close` gives the span back, unless `keep` came first. */
+export async function backfillMinter(values: PoolFlagValues, use: WorkerUse, span: Period): Promise<Minter> {
+  if (!Number.isFinite(span.from + span.to))
+    throw new InputError('The input changed while it was read. Run the command again.');
   const { layout, fields } = use;
   const lease = leaseFromFlags(values, workerIdChoiceOf(values, layout, 1));
   // As dates, because an early time as a number would be suspected of counting seconds.
   const [from, to] = [new Date(span.from), new Date(span.to)];
-  const taking = createBackfill({
-    workerIds: lease,
-    from,
-    to,
-    layout,
-    fields,
-    maxShiftMs,
-    onWarning: tellWarning,
-  });
-  const { at, workerIds } = await orAbort(taking, signal);
+  const options = { workerIds: lease, from, to, layout, fields, maxShiftMs, onWarning: tellWarning };
+  const { backfill, keep, giveBack } = await openBackfill(options);
+  const { at, workerIds } = backfill;
   if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${storeKindOf(lease).description}`);
 
-  const mint: Mint = async (slots, times = new Float64Array()) => {
+  const mint: Minter['mint'] = async (slots, times = new Float64Array()) => {
     // Each time, since a pipe has had no first reading.
     checkUnused(use, workerIds, span);
     const ids = new BigUint64Array(times.length);
@@ -67,5 +49,5 @@ export async function backfillMinter(
     return ids;
   };
 
-  return { ...noMinter, mint };
+  return { mint, keep, close: giveBack };
 }

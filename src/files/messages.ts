@@ -29,10 +29,9 @@ export class Tally {
     if (this.count++ === 0) this.firstLine = line;
   }
 
-  /** No sentence if there was no such row. */
-  report(whatHappened: string): string[] {
-    return this.count > 0
-      ? [`${counted(this.count, 'row')}, the first on line ${this.firstLine}, ${whatHappened}`]
-      : [];
+  /** A warning, unless there was no such row. */
+  report(what: string): string[] {
+    const { count, firstLine } = this;
+    return count > 0 ? [`warning: ${counted(count, 'row')}, the first on line ${firstLine}, ${what}`] : [];
   }
 }

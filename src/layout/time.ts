@@ -54,6 +54,9 @@ export interface WrittenTime {
   offsetMs: number | undefined;
 }
 
+const [hyphen, colon, point, letterZ] = [0x2d, 0x3a, 0x2e, 0x5a];
+/** A space, a T or a t. */
+const isTimeMark = (code: number) => code === 0x20 || (code | 0x20) === 0x74;
 const dateLength = 'YYYY-MM-DD'.length;
 // Negative even after the other digits of its number have been added.
 const noDigit = -1e5;
@@ -66,7 +69,7 @@ const daysBefore1970 = 719_528;
  */
 export function readIso(text: string): WrittenTime | undefined {
   const { length } = text;
-  if (length < dateLength || text[4] !== '-' || text[7] !== '-') return undefined;
+  if (length < dateLength || text.charCodeAt(4) !== hyphen || text.charCodeAt(7) !== hyphen) return undefined;
   const year = 100 * pairAt(text, 0) + pairAt(text, 2);
   const month = pairAt(text, 5);
   const day = pairAt(text, 8);
@@ -74,20 +77,20 @@ export function readIso(text: string): WrittenTime | undefined {
   let wallMs = daysOf(year, month, day) * 86_400_000;
   if (length === dateLength) return { wallMs, offsetMs: undefined };
 
-  if (length < 16 || (text[10] !== 'T' && text[10] !== ' ' && text[10] !== 't') || text[13] !== ':') return undefined;
-  let at = length >= 19 && text[16] === ':' ? 19 : 16;
+  if (length < 16 || !isTimeMark(text.charCodeAt(10)) || text.charCodeAt(13) !== colon) return undefined;
+  let at = length >= 19 && text.charCodeAt(16) === colon ? 19 : 16;
   const hours = pairAt(text, 11);
   const minutes = pairAt(text, 14);
   const seconds = at === 19 ? pairAt(text, 17) : 0;
   if ((hours | minutes | seconds) < 0) return undefined;
   wallMs += clockMsOf(hours, minutes, seconds);
-  if (at === 19 && length > 20 && text[at] === '.' && digitAt(text, at + 1) >= 0) {
+  if (at === 19 && length > 20 && text.charCodeAt(at) === point && digitAt(text, at + 1) >= 0) {
     for (let scale = 100; ++at < length && digitAt(text, at) >= 0; scale = (scale / 10) | 0) {
       wallMs += scale * digitAt(text, at);
     }
   }
   if (at === length) return { wallMs, offsetMs: undefined };
-  const offsetMs = at === length - 1 && text[at] === 'Z' ? 0 : offsetMsOf(text.slice(at));
+  const offsetMs = at === length - 1 && text.charCodeAt(at) === letterZ ? 0 : offsetMsOf(text.slice(at));
   return offsetMs === undefined ? undefined : { wallMs, offsetMs };
 }
 

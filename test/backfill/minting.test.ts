@@ -17,6 +17,13 @@ test('a time may be milliseconds, a Date or text, and rows of one time get incre
   expect(layout).toBe(layouts.snowflake);
 });
 
+test('a time may be a bigint or have a fraction, as from Arrow, and stays in its own millisecond', async () => {
+  const { at } = await startBackfill({ from: '2020-03-01', to: new Date(midnight + 5) });
+  const ids = [BigInt(midnight + 1), midnight + 0.999, midnight + 5.5].map((time) => at(time));
+  expect(ids.map((id) => fieldsOf(id).timestamp - midnight)).toEqual([1, 0, 5]);
+  expect(() => at(midnight - 0.001)).toThrow(/outside this backfill's span/);
+});
+
 test.each([
   ['snowflake', layouts.snowflake, {}],
   ['twitter', layouts.twitter, { datacenter: 31 }],
@@ -163,7 +170,7 @@ test.each([
   [tenYears.to + 1, 'ERR_TIME_RANGE', /outside/],
   [midnight / 1000, 'ERR_TIME_RANGE', /a number counts milliseconds/],
   [midnight * 1e6, 'ERR_INVALID_OPTION', /nanoseconds/],
-  [midnight + 0.5, 'ERR_INVALID_OPTION', /whole/],
+  [BigInt(midnight) * 1_000_000n, 'ERR_INVALID_OPTION', /nanoseconds/],
   [Number.NaN, 'ERR_INVALID_OPTION', /NaN/],
   [null, 'ERR_INVALID_OPTION', /null/],
   [undefined, 'ERR_INVALID_OPTION', /undefined/],

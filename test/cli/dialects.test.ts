@@ -150,9 +150,9 @@ describe('where quotes first matter after the sample', () => {
     ['\t', '7,"Best" lamp\n'],
     ['|', '7,27" screen\n'],
   ])('a row that fits the usual style for %j is read (%#)', async (separator, row) => {
-    const { bytes, warnings } = await stampRows(late(separator, row), { size: 1e6 });
+    const { bytes, messages } = await stampRows(late(separator, row), { size: 1e6 });
     const expected = `plain\n20001,${row}`.replaceAll(',', separator);
-    expect([String(bytes).slice(-expected.length), warnings]).toEqual([expected, []]);
+    expect([String(bytes).slice(-expected.length), messages]).toEqual([expected, []]);
   });
 
   test.each([
@@ -196,8 +196,8 @@ test.each([
   ['a.txt', 'Last, first\tn\nDoe, J\t1\nRoe, K\t2\n', '\t'],
 ])('a tie between separators in %s is refused, and --separator settles it (%#)', async (name, text, separator) => {
   await expect(stampRows(text, { name })).rejects.toThrow(/^Both .* fit as the separator.*--separator/);
-  const { bytes, warnings } = await stampRows(text, { name, separator });
-  expect([String(bytes).slice(0, 3), warnings]).toEqual([`id${separator}`, []]);
+  const { bytes, messages } = await stampRows(text, { name, separator });
+  expect([String(bytes).slice(0, 3), messages]).toEqual([`id${separator}`, []]);
 });
 
 test.each([
@@ -248,9 +248,9 @@ test('a path that only some lines have is refused', async () => {
 });
 
 test('a row of only separators keeps the width, gets no ID, and is counted', async () => {
-  const { bytes, warnings } = await stampRows('name,at\na,1\nb,\n,\n\n,\nc,2\n');
+  const { bytes, messages } = await stampRows('name,at\na,1\nb,\n,\n\n,\nc,2\n');
   expect(String(bytes)).toBe('id,name,at\n1,a,1\n2,b,\n,,\n\n,,\n3,c,2\n');
-  expect(warnings).toEqual(['2 rows, the first on line 4, had only separators, and got no ID.']);
+  expect(messages).toEqual(['warning: 2 rows, the first on line 4, had only separators, and got no ID.']);
 });
 
 test('more rows in a chunk than one scan takes, and blank lines above the header, lose nothing', async () => {

@@ -7,7 +7,6 @@ import { onTestFinished } from 'vitest';
 import { idSourceOf } from '../../dist/cli/file-flags.js';
 import { Reader } from '../../dist/files/reading/reader.js';
 import { findSlots } from '../../dist/files/stamping/job.js';
-import { KeptIds } from '../../dist/files/stamping/kept-ids.js';
 
 /** A directory that holds these files until the test ends. */
 export function folderWith(files = {}) {
@@ -24,21 +23,16 @@ export function chunksOf(content, size = 65_536) {
 }
 
 /** Stamps in this process, with the IDs 1, 2 and so on. `name` is the file's. With no `size`, it is a pipe. */
-export async function stampRows(
-  content,
-  { name = '', size, fill, column = 'id', ...options } = {},
-  chunkSize = undefined,
-) {
+export async function stampRows(content, { name = '', size, ...options } = {}, chunkSize = undefined) {
   const reader = new Reader({ name, size, read: () => chunksOf(content, chunkSize) });
-  const kept = fill ? new KeptIds(column) : undefined;
-  const { opening, batches, warnings } = await findSlots(reader, { column, kept, ...options });
+  const { opening, batches, messages } = await findSlots(reader, { column: 'id', ...options });
   const pieces = [opening];
   let count = 0;
   for await (const slots of batches) {
     const ids = BigUint64Array.from({ length: slots.idCount }, () => BigInt(++count));
     pieces.push(Buffer.from(slots.write(ids)));
   }
-  return { bytes: Buffer.concat(pieces), warnings };
+  return { bytes: Buffer.concat(pieces), messages };
 }
 
 /** In a pattern, « and » are around what stamp should add, and ‹ and › around what it should take away. */

@@ -1,13 +1,13 @@
 // stamp on whole files: gzip, several at once, and runs that are repeated.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, chownSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { withOutput } from '../../dist/files/io/output-file.js';
 import { layouts } from '../../dist/layout/index.js';
-import { cliPath, runCli } from '../support/process.js';
+import { cliPath, runCli, runScript } from '../support/process.js';
 import { folderWith } from './files.js';
 
 const cli = (args, options?) => runCli(args.split(' '), options);
@@ -185,6 +185,54 @@ test('an abort between two outputs leaves no partial file', async () => {
   const dir = folderWith();
   await expect(withOutput(join(dir, 'a.csv.gz'), AbortSignal.abort(), async () => {})).rejects.toThrow(/aborted/);
   expect(readdirSync(dir)).toEqual([]);
+});
+
+test('an output is on the disk before it gets its name, and gets none if the disk refuses', async () => {
+  const dir = folderWith();
+  const { stdout, stderr } = await runScript(`
+    import fs from 'node:fs';
+    import { syncBuiltinESMExports } from 'node:module';
+    const dir = ${JSON.stringify(dir)};
+    const { fsync } = fs;
+    const synced = [];
+    fs.fsync = (fd, done) =>
+      fsync(fd, () => {
+        synced.push([fs.fstatSync(fd).size, fs.readdirSync(dir).filter((name) => name.endsWith('.csv'))]);
+        done(synced.length === 1 ? null : new Error('the disk is gone'));
+      });
+    syncBuiltinESMExports();
+    const { withOutput } = await import('./dist/files/io/output-file.js');
+    const work = (output) => output.write(Buffer.from('rows')).then(output.finish);
+    await withOutput(dir + '/a.csv', new AbortController().signal, work);
+    await withOutput(dir + '/b.csv', new AbortController().signal, work).catch((error) => console.error(error.message));
+    console.log(JSON.stringify(synced));`);
+  expect(stdout).toBe('[[4,[]],[4,["a.csv"]]]\n');
+  expect([stderr, readdirSync(dir)]).toEqual([expect.stringContaining('b.csv: the disk is gone'), ['a.csv']]);
+});
+
+describe.skipIf(process.platform === 'win32')('a new output is no more readable than its input', () => {
+  async function modeAfter(mode, gid?) {
+    const cwd = folderWith({ 'private.csv': 'name\nAnn\n' });
+    chmodSync(join(cwd, 'private.csv'), mode);
+    if (gid) chownSync(join(cwd, 'private.csv'), -1, gid);
+    expect(await cli('stamp private.csv -o out.csv', { cwd })).toMatchObject({ code: 0 });
+    return (statSync(join(cwd, 'out.csv')).mode & 0o777).toString(8);
+  }
+
+  test.each([
+    [0o600, 0o600],
+    [0o400, 0o600],
+    [0o640, 0o640],
+    [0o777, 0o666],
+  ])('with the mode %i', async (mode, most) => {
+    expect(await modeAfter(mode)).toBe((most & ~process.umask()).toString(8));
+  });
+
+  test('of another group', async () => {
+    // Only root may choose any group.
+    const gid = process.getuid() === 0 ? 4242 : process.getgroups().find((other) => other !== process.getgid());
+    expect(await modeAfter(0o640, gid)).toBe(gid ? '600' : (0o640 & ~process.umask()).toString(8));
+  });
 });
 
 describe('--time-column', () => {

@@ -97,8 +97,8 @@ test('a blank line in a table of one column is asked about, and each step that i
   for (const empty of ['""', '\\N']) {
     expect(String(await stamp(`note\nfirst\n${empty}\nthird\n`))).toBe(`id,note\n1,first\n2,${empty}\n3,third\n`);
   }
-  const { warnings } = await stampRows('note\nfirst\n\n');
-  expect(warnings).toEqual([expect.stringMatching(/^1 row, the first on line 3, .*no ID.*""/)]);
+  const { messages } = await stampRows('note\nfirst\n\n');
+  expect(messages).toEqual([expect.stringMatching(/^warning: 1 row, the first on line 3, .*no ID.*""/)]);
 });
 
 test('a row that looks like a comment is stamped once its first field is quoted', async () => {

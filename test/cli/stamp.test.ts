@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { parse } from 'csv-parse/sync';
@@ -41,6 +41,14 @@ test.each([
 ])('%j is stamped with a warning', async (input, warning) => {
   const { code, stderr } = await stamp('-', { input });
   expect([code, stderr]).toEqual([0, expect.stringMatching(`^flakepool: warning: .*${warning}.*\n$`)]);
+});
+
+test('the lines above the header are left as they were, and stamp says so', async () => {
+  expect(await stamp('-', { input: 'Orders\n\nwho;total\nA;1\n' })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Orders\n\nid;who;total\n\d{19};A;1\n$/),
+    stderr: 'flakepool: Line 3 is the header. The lines above it are unchanged.\n',
+  });
 });
 
 test('a file larger than the heap is stamped', async () => {
@@ -168,6 +176,53 @@ same,2016-01-02 04:04:05+01
     expect(await stamp(`empty.csv ${args}`, { cwd })).toMatchObject({ code: 0, stdout: 'id,name,created_at\n' });
     expect((await stamp(`good.csv ${args}`, { cwd })).code).toBe(0);
     expect((await stamp(`good.csv ${args}`, { cwd })).stderr).toContain('ERR_WORKER_IDS_TAKEN');
+  });
+
+  test('counts the rows before the epoch, and --clamp gives them the epoch', async () => {
+    const cwd = folderWith({
+      'old.csv': 'name,at\na,2024-03-01T10:00:00Z\nb,1999-01-01T00:00:00Z\nc,1961-01-01T00:00Z\n',
+    });
+    const refusal = expect.stringMatching(/line 3: .*2 rows in all\. Add --clamp/);
+    expect(await stamp('old.csv --time-column at', { cwd })).toMatchObject({ code: 1, stdout: '', stderr: refusal });
+    const { code, stdout, stderr } = await stamp('old.csv --time-column at --clamp', { cwd });
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/^flakepool: warning: 2 rows, the first on line 3/)]);
+    const epoch = new Date(layouts.snowflake.epoch).toISOString();
+    expect(idsIn(stdout).map(timeOf)).toEqual(['2024-03-01T10:00:00.000Z', epoch, epoch]);
+    expect(await runCli(['verify'], { input: stdout })).toMatchObject({ code: 0 });
+  });
+
+  describe('gives its worker ID back if it fails before any ID has left', () => {
+    const good = '1,2016-01-02T03:04Z\n'.repeat(20_000);
+    const files = { 'good.csv': `n,at\n${good}`, 'bad.csv': `n,at\n${good}2,soon\n` };
+
+    test.each([
+      ['in its first rows', 'n,at\n2,soon\n', '', true],
+      ['with a file that was never put in place', files['bad.csv'], ' -o out.csv', true],
+      ['with one that was compressed', files['bad.csv'], ' -o out.csv.gz', true],
+      ['but not once rows are in a pipe', files['bad.csv'], '', false],
+      ['or in a device', files['bad.csv'], ' -o /dev/null', false],
+    ])('%s', async (_, input, output, isFree) => {
+      const options = { cwd: folderWith(files), env: { FLAKEPOOL_STORE: `host:${folderWith()}` } };
+      const args = '--time-column at --worker-ids 7 --from 2016-01-01 --to 2016-01-03';
+      const failure = { code: 1, stderr: expect.stringContaining('"soon"') };
+      expect(await stamp(args + output, { ...options, input })).toMatchObject(failure);
+      const again = await stamp(`good.csv ${args} -o out.csv`, options);
+      expect([again.code, again.stderr.includes('ERR_WORKER_IDS_TAKEN')]).toEqual(isFree ? [0, false] : [1, true]);
+      expect((await stamp(`good.csv ${args}`, options)).stderr).toContain('ERR_WORKER_IDS_TAKEN');
+    });
+
+    test('or once an earlier file is in place', async () => {
+      const options = {
+        cwd: folderWith({ ...files, 'next.csv': files['good.csv'] }),
+        env: { FLAKEPOOL_STORE: `host:${folderWith()}` },
+      };
+      mkdirSync(join(options.cwd, 'out/next.csv'), { recursive: true });
+      const args = '--time-column at --worker-ids 7';
+      expect((await stamp(`good.csv next.csv --output-dir out ${args}`, options)).stderr).toContain(
+        'not done: next.csv',
+      );
+      expect((await stamp(`next.csv ${args}`, options)).stderr).toContain('ERR_WORKER_IDS_TAKEN');
+    });
   });
 
   test('is what --utc needs', async () => {

@@ -10,7 +10,7 @@ async function read(texts, flags = {}) {
   const lines = texts.map((_, index) => index + 2);
   const times = reader.read(texts, lines);
   reader.check(true);
-  return { times: [...times].map((ms) => new Date(ms).toISOString()), warnings: reader.warnings() };
+  return { times: [...times].map((ms) => new Date(ms).toISOString()), messages: reader.messages() };
 }
 
 const iso = (text) => new Date(text).toISOString();
@@ -75,6 +75,14 @@ describe('day and month', () => {
     const formats = [...message.matchAll(/--time-format '(.*?)'/g)].map(([, format]) => format);
     const read1 = async (format) => (await timesOf(texts, { 'time-format': format, utc: true }))[0];
     expect(await Promise.all(formats.map(read1))).toEqual(times.map(iso));
+  });
+
+  test('are reported with the line that settled them, and a format that was given is not', async () => {
+    const texts = ['03/04/2021', '05/05/2021', '25/03/2021', '26/03/2021'];
+    expect((await read(texts, { utc: true })).messages).toEqual([
+      "Times were read as '%d/%m/%Y', inferred from line 4.",
+    ]);
+    expect((await read(texts, { utc: true, 'time-format': '%d/%m/%Y' })).messages).toEqual([]);
   });
 
   test('may not change places', async () => {
@@ -168,9 +176,9 @@ test('a local time that occurs twice is the earlier, a skipped one is by the old
     ),
   ).toEqual({
     times: utc.map((time) => iso(`2021-${time}Z`)),
-    warnings: [
-      expect.stringMatching(/^2 rows, the first on line 3, .*twice in America\/New_York/),
-      expect.stringMatching(/^1 row, the first on line 7, .*skips/),
+    messages: [
+      expect.stringMatching(/^warning: 2 rows, the first on line 3, .*twice in America\/New_York/),
+      expect.stringMatching(/^warning: 1 row, the first on line 7, .*skips/),
     ],
   });
 });
@@ -190,7 +198,10 @@ test.each(['Europe/Oslo', 'Australia/Lord_Howe', 'America/Sao_Paulo', 'Pacific/A
 describe("a zone's abbreviation", () => {
   test('tells apart the two times that a clock shows twice', async () => {
     const found = await read(['2021-11-07 01:30:00 EDT', '2021-11-07 01:30:00 EST'], { zone: 'America/New_York' });
-    expect(found).toEqual({ times: ['2021-11-07T05:30Z', '2021-11-07T06:30Z'].map(iso), warnings: [] });
+    expect(found).toEqual({
+      times: ['2021-11-07T05:30Z', '2021-11-07T06:30Z'].map(iso),
+      messages: [expect.stringContaining('%Z')],
+    });
   });
 
   test.each([
@@ -229,7 +240,10 @@ test('times before the epoch are counted, and --clamp gives them the epoch', asy
   await expect(read(texts)).rejects.toThrow(/^line 3: .*epoch.* 2 rows in all\. Add --clamp/);
   expect(await read(texts, { clamp: true, from: '1900-01-01' })).toEqual({
     times: [texts[0], 0, 0, 0].map(iso),
-    warnings: [expect.stringMatching(/^2 rows, the first on line 3, .*got the epoch/)],
+    messages: [
+      'Times were read as Unix milliseconds, inferred from line 5.',
+      expect.stringMatching(/^warning: 2 rows, the first on line 3, .*got the epoch/),
+    ],
   });
   await expect(read(['2999-01-01T00:00Z'], { clamp: true })).rejects.toThrow('in the future');
 });
@@ -239,6 +253,6 @@ test('empty times are counted, and --default-time fills them', async () => {
   await expect(read(texts)).rejects.toThrow(/^line 3: .*5 rows in all.*--default-time/);
   expect(await read(texts, { 'default-time': '2020-01-01' })).toEqual({
     times: [iso(texts[0]), ...Array(5).fill(iso('2020-01-01'))],
-    warnings: [expect.stringMatching(/^5 rows, the first on line 3, had no time/)],
+    messages: [expect.stringMatching(/^warning: 5 rows, the first on line 3, had no time/)],
   });
 });

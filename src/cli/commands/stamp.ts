@@ -3,7 +3,7 @@ import { checkChoice, invalidOption } from '../../checks.js';
 import { writeFailure } from '../../files/io/output.js';
 import { inFile } from '../../files/messages.js';
 import { defaultColumn } from '../../files/reading/cells.js';
-import { Job } from '../../files/stamping/job.js';
+import { Job, type Minter } from '../../files/stamping/job.js';
 import type { Period } from '../../files/stamping/kept-ids.js';
 import { type StampTarget, targetsOf } from '../../files/stamping/targets.js';
 import type { TimeRules } from '../../files/stamping/times.js';
@@ -11,7 +11,7 @@ import { inputAt, shapeOptionsOf, tableFlags, tableHelp } from '../file-flags.js
 import { type FlagValues, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
 import { layoutOf, timeArgument } from '../layout-flags.js';
-import { backfillMinter, type Minter, maxShiftMs, noMinter, poolMinter } from '../minters.js';
+import { backfillMinter, maxShiftMs, poolMinter } from '../minters.js';
 import { checkStoreIsNamed, fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
 import { withProgress } from '../progress.js';
 
@@ -84,17 +84,14 @@ export async function run(args: string[]): Promise<number> {
 
   await interruptible(async (signal) => {
     let opening: Promise<Minter> | undefined;
-    async function openMint() {
-      if (!use) opening ??= poolMinter(values, signal);
-      else opening ??= span ? backfillMinter(values, use, span, signal) : Promise.resolve(noMinter);
-      return (await opening).mint;
-    }
-    const jobs = targets.map((target, index) => new Job(target, { ...options, signal, openMint }, times[index]));
+    const minter = (): Promise<Minter> =>
+      (opening ??= use && span ? backfillMinter(values, use, span) : poolMinter(values, signal));
+    const jobs = targets.map((target, index) => new Job(target, { ...options, signal, minter }, times[index]));
     const span = rules && (await spanOf(jobs, rules));
     try {
       await stampAll(jobs);
     } finally {
-      await (await opening?.catch(() => noMinter))?.close();
+      await (await opening?.catch(() => undefined))?.close();
     }
   });
   return 0;
@@ -139,18 +136,16 @@ function makeDirectory(dir: string): void {
   }
 }
 
-/** One span for all the files, so that they share one backfill. It is undefined if no row needs an ID. */
-async function spanOf(jobs: Job[], { from, to }: TimeRules): Promise<Period | undefined> {
+/** One span for all the files, so that they share one backfill. */
+async function spanOf(jobs: Job[], { from, to }: TimeRules): Promise<Period> {
   const period = { from: Number.POSITIVE_INFINITY, to: Number.NEGATIVE_INFINITY };
-  const files = jobs.filter(({ target }) => target.input.size !== undefined);
-  for (const job of files) {
+  for (const job of jobs.filter(({ target }) => target.input.size !== undefined)) {
     const { name } = job.target.input;
     if (process.stderr.isTTY) tell(`checking the times in ${name}`);
     await job.checkTimes(period).catch((error) => {
       throw jobs.length > 1 ? inFile(name, error) : error;
     });
   }
-  if (period.from > period.to && files.length === jobs.length) return undefined;
   // The last rows need room to move to later ticks, as any others do.
   return { from: from ?? period.from, to: to ?? Math.min(period.to + maxShiftMs, Date.now()) };
 }

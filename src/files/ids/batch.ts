@@ -14,10 +14,10 @@ export interface Problem {
 
 export class IdBatch {
   count = 0;
-  ids = new BigUint64Array(4096);
-  words = new Uint32Array(this.ids.buffer);
+  readonly ids: BigUint64Array;
+  readonly words: Uint32Array;
   /** Each ID's line, or its position among packed IDs. */
-  lines = new Float64Array(this.ids.length);
+  readonly lines: Float64Array;
   problems: Problem[] = [];
   readonly #layout: Layout;
   readonly spelling: IdSpelling;
@@ -26,7 +26,10 @@ export class IdBatch {
   /** An ID whose high word is below this is sure to decode. */
   readonly #highLimit: number;
 
-  constructor(layout: Layout, spelling: IdSpelling) {
+  constructor(layout: Layout, spelling: IdSpelling, capacity: number) {
+    this.ids = new BigUint64Array(capacity);
+    this.words = new Uint32Array(this.ids.buffer);
+    this.lines = new Float64Array(capacity);
     this.#layout = layout;
     this.spelling = spelling;
     this.#digits = spelling.format && new DigitReader(spelling.format);
@@ -48,9 +51,9 @@ export class IdBatch {
   /** Adds an ID if it is sure to fit the layout. */
   addWords(high: number, low: number, line: number): boolean {
     if (high >= this.#highLimit) return false;
-    const index = this.#append(line);
-    this.words[2 * index + highWord] = high;
-    this.words[2 * index + lowWord] = low;
+    this.words[2 * this.count + highWord] = high;
+    this.words[2 * this.count + lowWord] = low;
+    this.lines[this.count++] = line;
     return true;
   }
 
@@ -59,8 +62,8 @@ export class IdBatch {
     try {
       const id = typeof value === 'string' ? this.spelling.parse(value) : value;
       this.#layout.decode(id);
-      const index = this.#append(line);
-      this.ids[index] = id;
+      this.ids[this.count] = id;
+      this.lines[this.count++] = line;
     } catch (error) {
       this.refuse(line, (typeof value === 'string' && this.spelling.mistakeIn(value)) || error);
     }
@@ -68,20 +71,5 @@ export class IdBatch {
 
   refuse(line: number, problem: unknown): void {
     this.problems.push({ line, message: `${messageOf(problem)} (ERR_INVALID_ID)` });
-  }
-
-  #append(line: number): number {
-    if (this.count === this.lines.length) this.#grow();
-    this.lines[this.count] = line;
-    return this.count++;
-  }
-
-  #grow(): void {
-    const { ids, lines } = this;
-    this.ids = new BigUint64Array(2 * ids.length);
-    this.ids.set(ids);
-    this.words = new Uint32Array(this.ids.buffer);
-    this.lines = new Float64Array(this.ids.length);
-    this.lines.set(lines);
   }
 }

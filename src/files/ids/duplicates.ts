@@ -7,7 +7,6 @@ import type { IdBatch } from './batch.js';
 export const mostIds = 1_000_000_000;
 export const mostListed = 1000;
 const mostPlaces = 10;
-const blockIds = 65_536;
 const partBits = 3;
 
 export interface FileLine {
@@ -22,15 +21,15 @@ export interface Duplicate {
   places: FileLine[];
 }
 
-/** A stretch of one file's IDs. */
+/** The IDs of one batch. */
 interface Block {
   file: string;
   count: number;
   ids: BigUint64Array;
   words: Uint32Array;
   firstLine: number;
-  /** Each ID's distance from `firstLine`. It is missing while that equals the ID's index. */
-  lineOffsets?: Uint32Array;
+  /** Each ID's distance from `firstLine`. It is missing where that equals the ID's index. */
+  lineOffsets: Uint32Array | undefined;
 }
 
 export class IdLog {
@@ -55,7 +54,7 @@ export class IdLog {
       );
     }
     if (!this.firstDescent) this.#checkOrder(batch, file);
-    for (let from = 0; from < batch.count; ) from += append(this.#blockFor(file, batch.lines[from]), batch, from);
+    if (batch.count > 0) this.#blocks.push(blockOf(batch, file));
   }
 
   /** How many IDs repeat an earlier one, how many different IDs those are, and the lowest of them. */
@@ -98,21 +97,6 @@ export class IdLog {
     this.#low = lastLow;
   }
 
-  #blockFor(file: string, line: number): Block {
-    const last = this.#blocks.at(-1);
-    if (last?.file === file && last.count < blockIds && line > lineAt(last, last.count - 1)) return last;
-    // Many small files must not cost a whole block each.
-    if (last && last.count < blockIds) {
-      last.ids = last.ids.slice(0, last.count);
-      last.words = new Uint32Array(last.ids.buffer);
-      last.lineOffsets = last.lineOffsets?.slice(0, last.count);
-    }
-    const ids = new BigUint64Array(blockIds);
-    const block = { file, count: 0, ids, words: new Uint32Array(ids.buffer), firstLine: line };
-    this.#blocks.push(block);
-    return block;
-  }
-
   /** Equal IDs are in the same part. Each part is overwritten by the next. */
   *#sortedParts(): Generator<BigUint64Array> {
     const sizes = new Float64Array(1 << partBits);
@@ -139,28 +123,22 @@ export class IdLog {
       for (let index = 0; index < block.count; index++) {
         const duplicate = mayBeListed[hashAt(block.words, index) >>> 12] && found.get(block.ids[index]);
         if (duplicate && duplicate.times++ < mostPlaces)
-          duplicate.places.push({ file: block.file, line: lineAt(block, index) });
+          duplicate.places.push({ file: block.file, line: block.firstLine + (block.lineOffsets?.[index] ?? index) });
       }
     }
     return [...found.values()];
   }
 }
 
-/** Copies as many of a batch's IDs as fit, and gives their number. */
-function append(block: Block, { ids, lines, count }: IdBatch, from: number): number {
-  const taken = Math.min(count - from, blockIds - block.count);
-  block.ids.set(ids.subarray(from, from + taken), block.count);
-  if (lines[from + taken - 1] - block.firstLine !== block.count + taken - 1) {
-    block.lineOffsets ??= new Uint32Array(blockIds).map((_, index) => index);
-    for (let index = 0; index < taken; index++)
-      block.lineOffsets[block.count + index] = lines[from + index] - block.firstLine;
-  }
-  block.count += taken;
-  return taken;
-}
-
-function lineAt({ firstLine, lineOffsets }: Block, index: number): number {
-  return firstLine + (lineOffsets?.[index] ?? index);
+function blockOf(batch: IdBatch, file: string): Block {
+  const { count, lines } = batch;
+  const ids = batch.ids.slice(0, count);
+  const [firstLine] = lines;
+  const block: Block = { file, count, ids, words: new Uint32Array(ids.buffer), firstLine, lineOffsets: undefined };
+  if (lines[count - 1] - firstLine === count - 1) return block;
+  block.lineOffsets = new Uint32Array(count);
+  for (let index = 0; index < count; index++) block.lineOffsets[index] = lines[index] - firstLine;
+  return block;
 }
 
 function hashAt(words: Uint32Array, index: number): number {

@@ -1,20 +1,18 @@
 // How `decode` shows IDs. A table's widths come from the layout, so that no row has to wait for the others.
-import { digitCountOf } from '../../layout/decimal-bytes.js';
+// Rows are written straight into bytes, since joining strings and encoding them costs several times as much.
+import { digitCountOf, writeDecimalId, writeDigits, writeNumber } from '../../layout/decimal-bytes.js';
 import { fieldOf } from '../../layout/decoder.js';
 import { headingOf } from '../../layout/heading.js';
 import type { Layout } from '../../layout/index.js';
+import { isoOf } from '../../layout/time.js';
 import { highWord, lowWord } from '../../layout/words.js';
-import { ByteWriter, labelOf } from './byte-writer.js';
-
-interface Ids {
-  count: number;
-  words: Uint32Array;
-}
+import type { IdBatch } from '../ids/batch.js';
+import { type Label, labelOf, writeLabel } from './label.js';
 
 export interface RowFormat {
   header: string;
   /** The bytes are overwritten by the next call. */
-  rows(batch: Ids): Uint8Array;
+  rows(batch: IdBatch): Uint8Array;
 }
 
 const idWidth = 20;
@@ -29,15 +27,13 @@ export function tableRows(layout: Layout): RowFormat {
   const names = columns.map(({ name, width }) => name.padStart(width)).join('');
   return {
     header: `${'id'.padEnd(idWidth)} ${'time (UTC)'.padEnd(timeWidth)}${names}\n`,
-    rows: rowWriter(layout, (out, high, low, ms) => {
-      out.spaces(idWidth + 1 - out.id(high, low));
-      out.time(ms);
+    rows: rowWriter(layout, (view, start, high, low, ms) => {
+      let at = writeTime(view, padTo(view, writeDecimalId(view, start, high, low), start + idWidth + 1), ms);
       for (const { field, width } of columns) {
         const value = field.read(high, low);
-        out.spaces(width - digitCountOf(value));
-        out.number(value);
+        at = writeNumber(view, padTo(view, at, at + width - digitCountOf(value)), value);
       }
-      out.label(lineEnd);
+      return writeByte(view, at, 0x0a);
     }),
   };
 }
@@ -50,18 +46,12 @@ export function jsonRows(layout: Layout): RowFormat {
   const [id, time, timestamp, end] = ['{"id":"', '","time":"', '","timestamp":', '}\n'].map(labelOf);
   return {
     header: '',
-    rows: rowWriter(layout, (out, high, low, ms) => {
-      out.label(id);
-      out.id(high, low);
-      out.label(time);
-      out.time(ms);
-      out.label(timestamp);
-      out.number(ms);
-      for (const { key, field } of columns) {
-        out.label(key);
-        out.number(field.read(high, low));
-      }
-      out.label(end);
+    rows: rowWriter(layout, (view, start, high, low, ms) => {
+      let at = writeDecimalId(view, writeLabel(view, start, id), high, low);
+      at = writeTime(view, writeLabel(view, at, time), ms);
+      at = writeNumber(view, writeLabel(view, at, timestamp), ms);
+      for (const { key, field } of columns) at = writeNumber(view, writeLabel(view, at, key), field.read(high, low));
+      return writeLabel(view, at, end);
     }),
   };
 }
@@ -70,9 +60,8 @@ export function plainFields(layout: Layout): string[] {
   return Object.keys(layout.bits).filter((name) => name !== 'timestamp');
 }
 
-const lineEnd = labelOf('\n');
-
-function rowWriter(layout: Layout, row: (out: ByteWriter, high: number, low: number, ms: number) => void) {
+/** Like each of the writers here, `row` gives the offset after what it wrote. */
+function rowWriter(layout: Layout, row: (view: DataView, at: number, high: number, low: number, ms: number) => number) {
   const { epoch, tickMs } = layout;
   const tickField = fieldOf(layout, 'timestamp');
   // Ample for the ID and the time, and for each field's name and value.
@@ -80,14 +69,46 @@ function rowWriter(layout: Layout, row: (out: ByteWriter, high: number, low: num
     (sum, name) => sum + Buffer.byteLength(headingOf(name, layout)) + 24,
     96,
   );
-  const out = new ByteWriter();
-  return ({ count, words }: Ids) => {
-    out.restart(count * rowBytes);
+  let view = new DataView(new ArrayBuffer(0));
+  return ({ count, words }: IdBatch) => {
+    if (count * rowBytes > view.byteLength) view = new DataView(new ArrayBuffer(count * rowBytes));
+    let at = 0;
     for (let index = 0; index < count; index++) {
       const high = words[2 * index + highWord];
       const low = words[2 * index + lowWord];
-      row(out, high, low, epoch + tickField.read(high, low) * tickMs);
+      at = row(view, at, high, low, epoch + tickField.read(high, low) * tickMs);
     }
-    return out.written();
+    return new Uint8Array(view.buffer, 0, at);
   };
+}
+
+function writeByte(view: DataView, at: number, byte: number): number {
+  view.setUint8(at, byte);
+  return at + 1;
+}
+
+function padTo(view: DataView, start: number, end: number): number {
+  for (let at = start; at < end; at++) view.setUint8(at, 0x20);
+  return end;
+}
+
+const dayMs = 86_400_000;
+const keptDays = 65_536;
+const dates = new Map<number, Label>();
+
+/** As `toISOString` writes it. */
+function writeTime(view: DataView, start: number, ms: number): number {
+  const day = Math.floor(ms / dayMs);
+  const inDay = (ms - day * dayMs) | 0;
+  let at = writeLabel(view, start, dates.get(day) ?? dateOf(day));
+  at = writeByte(view, writeDigits(view, at, (inDay / 3_600_000) | 0, 2), 0x3a);
+  at = writeByte(view, writeDigits(view, at, ((inDay / 60_000) | 0) % 60, 2), 0x3a);
+  at = writeByte(view, writeDigits(view, at, ((inDay / 1000) | 0) % 60, 2), 0x2e);
+  return writeByte(view, writeDigits(view, at, inDay % 1000, 3), 0x5a);
+}
+
+function dateOf(day: number): Label {
+  const date = labelOf(isoOf(day * dayMs).slice(0, -'00:00:00.000Z'.length));
+  if (dates.size < keptDays) dates.set(day, date);
+  return date;
 }

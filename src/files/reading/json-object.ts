@@ -62,10 +62,12 @@ export class JsonObject {
   /** The last member with this key, as in parsing, or else the first with it in another letter case, or -1. */
   memberNamed(name: string): number {
     const { bytes } = this.reader;
+    const first = name === '' ? quote : name.charCodeAt(0);
     let similar = -1;
     for (let member = this.count - 1; member >= 0; member--) {
       // Nearly every key is told by its bytes, without making a string.
       let at = this.#spans[4 * member] + 1;
+      if (first < 0x80 && (bytes[at] | 0x20) !== (first | 0x20) && bytes[at] !== backslash) continue;
       let same = 0;
       for (; same < name.length && bytes[at] === name.charCodeAt(same) && isPlain(bytes[at]); at++) same++;
       const wanted = same < name.length ? name.charCodeAt(same) : quote;

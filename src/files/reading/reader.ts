@@ -38,13 +38,14 @@ export class Reader {
   #utf16: TextDecoder | undefined;
   /** Turns the window's bytes into text. */
   #decoder: TextDecoder | undefined;
-  #cached: { latin1: string; isAscii: boolean } | undefined;
+  /** The window from `offset` on, with one character for each byte. */
+  #cached: { offset: number; latin1: string; isAscii: boolean } | undefined;
 
-  /** The caller opens the reader, and closes it even if that fails. */
-  constructor(input: Pick<Input, 'name' | 'size' | 'read'>) {
+  /** The caller opens a reader of text, and closes it even if that fails. */
+  constructor(input: Pick<Input, 'name' | 'size' | 'read'>, isPacked = false) {
     this.extension = extensionOf(input.name);
     this.isFile = input.size !== undefined;
-    this.#chunks = input.read()[Symbol.asyncIterator]();
+    this.#chunks = input.read(isPacked)[Symbol.asyncIterator]();
   }
 
   get length(): number {
@@ -53,7 +54,7 @@ export class Reader {
 
   /** Everything up to `end`, with one character for each byte. */
   get latin1(): string {
-    return this.#cache().latin1;
+    return this.bytes.toString('latin1', 0, this.end);
   }
 
   /** Reads far enough to know that the input is text. */
@@ -99,10 +100,14 @@ export class Reader {
 
   /** A stretch of the window, as a person would read it. */
   textOf(start: number, end: number): string {
-    const { latin1, isAscii } = this.#cache();
+    if (!this.#cached || start < this.#cached.offset) {
+      const bytes = this.bytes.subarray(start, this.end);
+      this.#cached = { offset: start, latin1: bytes.toString('latin1'), isAscii: isAscii(bytes) };
+    }
     // A slice of one long string costs a fraction of a string of its own.
-    const piece = latin1.slice(start, end);
-    if (isAscii || !highByte.test(piece)) return piece;
+    const { offset, latin1 } = this.#cached;
+    const piece = latin1.slice(start - offset, end - offset);
+    if (this.#cached.isAscii || !highByte.test(piece)) return piece;
     this.#decoder ??= new TextDecoder(this.#detect?.(encodingSample(latin1)) ?? undefined, { ignoreBOM: true });
     return this.#decoder.decode(this.bytes.subarray(start, end));
   }
@@ -117,13 +122,6 @@ export class Reader {
   /** Lets go of the input, which would otherwise keep the process waiting for the end of a pipe. */
   close(): void {
     this.#chunks.return?.().catch(() => {});
-  }
-
-  #cache(): { latin1: string; isAscii: boolean } {
-    if (this.#cached) return this.#cached;
-    const bytes = this.bytes.subarray(0, this.end);
-    this.#cached = { latin1: bytes.toString('latin1'), isAscii: isAscii(bytes) };
-    return this.#cached;
   }
 
   #asUtf8(chunk: Buffer): Buffer {

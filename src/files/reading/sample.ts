@@ -11,9 +11,9 @@ export interface SampleRow {
   line: number;
   nextLine: number;
   width: number;
-  /** Only the first `describedRows` have cells. */
+  /** Only the first `describedRows` have these two. */
   cells: string[];
-  endsInSeparator: boolean;
+  endsInSeparator?: boolean;
   /** Why the dialect cannot read the row. Its first line is then taken with quotes as plain text. */
   fault: Fault | undefined;
 }
@@ -53,13 +53,13 @@ export async function sampleOf(reader: Reader, dialect: Dialect, limits: SampleL
       continue;
     }
     const width = rows.width(0);
-    const [nextStart, nextLine] = [rows.start(1), rows.line(1)];
-    const endsInSeparator = rows.written(0, width - 1).trim() === '';
-    const row: SampleRow = { start, nextStart, line, nextLine, width, cells: [], endsInSeparator, fault };
-    [start, line] = [nextStart, nextLine];
+    const row: SampleRow = { start, nextStart: rows.start(1), line, nextLine: rows.line(1), width, cells: [], fault };
+    start = row.nextStart;
+    line = row.nextLine;
     if (row.line < firstLine || rows.isBlank(0)) continue;
     if (sample.rows.push(row) <= describedRows) {
       row.cells = rows.cells(0);
+      row.endsInSeparator = rows.written(0, width - 1).trim() === '';
       const isQuoted = (_: string, index: number) => /^ ?"/.test(rows.written(0, index));
       if (rows !== plain && dialect.quotes !== 'none') sample.quotedCells += row.cells.filter(isQuoted).length;
     }

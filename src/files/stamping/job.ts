@@ -6,26 +6,28 @@ import { withOutput } from '../io/output-file.js';
 import { isJsonLines } from '../reading/json-lines.js';
 import { Reader } from '../reading/reader.js';
 import { jsonSlots } from './json-slots.js';
-import { KeptIds, type Period, type WorkerUse } from './kept-ids.js';
+import type { Period } from './kept-ids.js';
 import type { SlotOptions, Slots, Stampable } from './slots.js';
 import { tableSlots } from './table-slots.js';
 import { checkFormat, type StampTarget } from './targets.js';
 import type { TimeReader } from './times.js';
 
-/** Gives the IDs of a batch. A backfill needs each row's time. */
-export type Mint = (slots: Slots, times?: Float64Array) => Promise<BigUint64Array>;
+export interface Minter {
+  /** Gives the IDs of a batch. A backfill needs each row's time. */
+  mint(slots: Slots, times?: Float64Array): Promise<BigUint64Array>;
+  /** Says that new IDs are leaving the process. */
+  keep?(): void;
+  close(): Promise<void>;
+}
 
 interface ProgressLine {
   update(ids: number, share: number | undefined): void;
 }
 
-export interface JobOptions extends Omit<SlotOptions, 'kept'> {
-  fill: boolean;
-  /** For a backfill. It is told of the IDs that `fill` keeps. */
-  use?: WorkerUse;
+export interface JobOptions extends SlotOptions {
   signal: AbortSignal;
-  /** Is called only once the header has passed. */
-  openMint(): Promise<Mint>;
+  /** Is called only when a row needs an ID. */
+  minter(): Promise<Minter>;
   withProgress(output: Output, work: (progress?: ProgressLine) => Promise<void>): Promise<void>;
 }
 
@@ -39,11 +41,8 @@ export async function findSlots(reader: Reader, options: SlotOptions): Promise<S
 
 export class Job {
   readonly target: StampTarget;
-  /** Whether some new ID may be in other hands than this process's. */
-  hasReleasedIds = false;
   readonly #options: JobOptions;
   readonly #times: TimeReader | undefined;
-  #warnings: string[] = [];
 
   constructor(target: StampTarget, options: JobOptions, times?: TimeReader) {
     this.target = target;
@@ -54,7 +53,7 @@ export class Job {
   /** Checks every row, so that a bad one spends no worker ID, and widens `period` to the times of those that need IDs. */
   async checkTimes(period: Period): Promise<void> {
     await this.#read(async ({ batches }) => {
-      for await (const slots of batches) widen(period, this.#times?.read(slots.times, slots.lines));
+      for await (const slots of this.#paced(batches)) widen(period, this.#times?.read(slots.times, slots.lines));
     });
     if (this.#times?.hasLearned) return this.checkTimes(period);
     this.#times?.check(true);
@@ -63,65 +62,63 @@ export class Job {
   /** Gives what the user should be told. */
   async stamp(): Promise<string[]> {
     const { path, input } = this.target;
-    const { signal, openMint, withProgress, fill } = this.#options;
+    const { signal, withProgress } = this.#options;
+    let messages: string[] = [];
     const work = (output: Output) =>
-      this.#read(async (file, reader) => {
-        const mint = await openMint();
-        await withProgress(output, (progress) => this.#write(file, reader, mint, output, progress));
-      });
+      this.#read((file, reader) =>
+        withProgress(output, async (progress) => {
+          messages = await this.#write(file, reader, output, progress);
+        }),
+      );
     await withOutput(path, signal, work, input.access);
-    const warnings = [...this.#warnings, ...(this.#times?.warnings() ?? [])];
-    if (!this.hasReleasedIds) warnings.push(fill ? 'No row needed an ID.' : 'The input has no rows.');
-    return [...(this.#times?.notes() ?? []), ...warnings.map((warning) => `warning: ${warning}`)];
+    return messages;
   }
 
   async #read(work: (file: Stampable, reader: Reader) => Promise<void>): Promise<void> {
-    const { column, fill, use, signal } = this.#options;
     const reader = new Reader(this.target.input);
-    const kept = fill ? new KeptIds(column, use) : undefined;
     this.#times?.restart();
     try {
-      const file = await orAbort(findSlots(reader, { ...this.#options, kept }), signal);
+      const file = await orAbort(findSlots(reader, this.#options), this.#options.signal);
       checkFormat(this.target, file.separator);
-      await work({ ...file, batches: this.#paced(file, kept) }, reader);
+      await work(file, reader);
     } finally {
       reader.close();
     }
   }
 
-  async *#paced({ batches, warnings }: Stampable, kept?: KeptIds): AsyncGenerator<Slots> {
-    for (const iterator = batches[Symbol.asyncIterator](); ; ) {
+  async *#paced(batches: AsyncIterator<Slots>): AsyncGenerator<Slots> {
+    for (;;) {
       // Signals and network leases need the event loop, and input that is waiting may give it no turn.
       await setImmediate();
-      const next = await orAbort(iterator.next(), this.#options.signal);
-      if (next.done) break;
+      const next = await orAbort(batches.next(), this.#options.signal);
+      if (next.done) return;
       yield next.value;
     }
-    this.#warnings = [...warnings, ...(kept?.finish() ?? [])];
   }
 
-  async #write(file: Stampable, reader: Reader, mint: Mint, output: Output, progress?: ProgressLine): Promise<void> {
-    const { signal } = this.#options;
+  async #write(file: Stampable, reader: Reader, output: Output, progress?: ProgressLine): Promise<string[]> {
+    const { signal, fill } = this.#options;
     const { input } = this.target;
+    let minter: Minter | undefined;
     let writing: Promise<void> | undefined;
     let done = 0;
 
     async function send(bytes: Buffer): Promise<void> {
       // The header waits for the first rows, so that a failure in those leaves no output at all.
       if (writing) await orAbort(writing, signal);
+      if (!output.appearsAtFinish) minter?.keep?.();
       writing = output.write(writing ? bytes : Buffer.concat([file.opening, bytes]));
       // A failure is met at the next wait, and must not count as unhandled before then.
       writing.catch(() => {});
     }
 
     try {
-      for await (const slots of file.batches) {
+      for await (const slots of this.#paced(file.batches)) {
         const times = this.#times?.read(slots.times, slots.lines);
         this.#times?.check(false);
-        const bytes = slots.write(await mint(slots, times));
+        if (slots.idCount > 0) minter ??= await this.#options.minter();
+        await send(slots.write(await minter?.mint(slots, times)));
         done += slots.idCount;
-        this.hasReleasedIds = done > 0 && !output.appearsAtFinish;
-        await send(bytes);
         progress?.update(done, input.size ? input.bytesRead / input.size : undefined);
       }
       await send(Buffer.alloc(0));
@@ -131,7 +128,9 @@ export class Job {
       throw error;
     }
     await orAbort(output.finish(), signal);
-    this.hasReleasedIds = done > 0;
+    minter?.keep?.();
+    const idle = done > 0 ? [] : [fill ? 'warning: No row needed an ID.' : 'warning: The input has no rows.'];
+    return [...file.messages, ...(this.#times?.messages() ?? []), ...idle];
   }
 }
 

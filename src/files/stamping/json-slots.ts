@@ -5,16 +5,19 @@ import { cellOf } from '../reading/cells.js';
 import { type KeyPlace, noSuchKey, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
 import type { JsonObject } from '../reading/json-object.js';
 import type { Reader } from '../reading/reader.js';
+import { KeptIds } from './kept-ids.js';
 import { aroundId, type Form, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
 
 const inPlaceOfValue = aroundId('"', '"');
 
 export function jsonSlots(reader: Reader, options: SlotOptions): Stampable {
+  const messages: string[] = [];
   const opening = reader.encoded(Buffer.from(reader.mark));
-  return { separator: undefined, opening, batches: batchesOf(reader, options), warnings: [] };
+  return { separator: undefined, opening, batches: batchesOf(reader, options, messages), messages };
 }
 
-async function* batchesOf(reader: Reader, { column, kept, timeColumn }: SlotOptions): AsyncGenerator<Slots> {
+async function* batchesOf(reader: Reader, { column, fill, use, timeColumn }: SlotOptions, messages: string[]) {
+  const kept = new KeptIds(column, use);
   const slots = new Slots(reader);
   /** The first line's key, and its forms for an empty object and for any other. */
   let first: { line: number; name: string; forms: Form[] } | undefined;
@@ -37,7 +40,7 @@ async function* batchesOf(reader: Reader, { column, kept, timeColumn }: SlotOpti
     if (member < 0) {
       slots.add(parent.start + 1, parent.start + 1, form);
     } else {
-      if (!kept) throw new Error(`This line already has a key ${show(parent.key(member))}. ${otherName}`);
+      if (!fill) throw new Error(`This line already has a key ${show(parent.key(member))}. ${otherName}`);
       const text = textAt(place);
       if (text) {
         kept.add(text);
@@ -61,4 +64,5 @@ async function* batchesOf(reader: Reader, { column, kept, timeColumn }: SlotOpti
     slots.clear();
   }
   if (noTimeKey && !hasTimeKey) throw noTimeKey;
+  messages.push(...kept.finish());
 }

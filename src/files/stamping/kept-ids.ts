@@ -56,7 +56,8 @@ export class KeptIds {
     const lost = this.#rounding.problem(evidenceLevels.sure);
     if (lost) throw new InputError(`--fill would keep damaged IDs. ${lost}`);
     const counter = '--fill kept numbers that look like a plain counter. If they are one, name a new --column.';
-    return [this.#rounding.problem(evidenceLevels.likely) ?? [], this.#hasCounter ? counter : []].flat();
+    const doubt = this.#hasCounter ? counter : this.#rounding.problem(evidenceLevels.likely);
+    return doubt ? [`warning: ${doubt}`] : [];
   }
 }
 

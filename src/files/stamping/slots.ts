@@ -1,17 +1,18 @@
 // The places in a file where IDs go, and the writing of the file with IDs in them.
 import { writeDecimalId, writeDigits } from '../../layout/decimal-bytes.js';
 import { highWord, lowWord } from '../../layout/words.js';
-import { type Label, labelOf, writeLabel } from '../io/byte-writer.js';
-import { InputError } from '../messages.js';
+import { type Label, labelOf, writeLabel } from '../io/label.js';
 import { mostRows, type Reader } from '../reading/reader.js';
 import type { ShapeOptions } from '../reading/shape.js';
-import type { KeptIds } from './kept-ids.js';
+import type { WorkerUse } from './kept-ids.js';
 
 export interface SlotOptions extends ShapeOptions {
   column: string;
   timeColumn: string | undefined;
-  /** With this, the column's IDs are kept, and only its blanks are filled. */
-  kept?: KeptIds;
+  /** Whether the column's IDs are kept, and only its blanks are filled. */
+  fill?: boolean;
+  /** For a backfill. It is told of the IDs that are kept. */
+  use?: WorkerUse;
 }
 
 /** What is written in a slot: an ID between two texts, or else only the first text. */
@@ -29,9 +30,9 @@ export interface Stampable {
   /** The output before the first batch. */
   opening: Buffer;
   /** Each is overwritten by the next. */
-  batches: AsyncIterable<Slots>;
-  /** Complete once all batches have been read. */
-  warnings: string[];
+  batches: AsyncGenerator<Slots>;
+  /** For the user. They are complete once all batches have been read. */
+  messages: string[];
 }
 
 const idDigits = 20;
@@ -88,10 +89,7 @@ export class Slots {
   }
 
   /** The batch's bytes with the IDs in them, in the input's encoding. The call after the next overwrites them. */
-  write(ids: BigUint64Array): Buffer {
-    if (ids.length !== this.idCount) {
-      throw new InputError('The input changed while it was read. Run the command again.');
-    }
+  write(ids: BigUint64Array = new BigUint64Array()): Buffer {
     const outputs = this.#outputs.reverse();
     const room = this.#end - this.#start + this.#addedBytes + spill;
     if (room > outputs[0].byteLength) outputs[0] = new DataView(new ArrayBuffer(Math.ceil(1.25 * room)));

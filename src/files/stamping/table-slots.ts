@@ -1,7 +1,7 @@
 // Where IDs go in a table. A row whose place is in doubt is refused.
 import { isUtf8 } from 'node:buffer';
 import { invalidOption, show } from '../../checks.js';
-import { labelOf } from '../io/byte-writer.js';
+import { labelOf } from '../io/label.js';
 import { atLine, Tally } from '../messages.js';
 import { indexesOfName, isNull } from '../reading/cells.js';
 import { hasValues, indexOfColumn } from '../reading/header.js';
@@ -9,6 +9,7 @@ import type { Reader } from '../reading/reader.js';
 import { type Dialect, Rows } from '../reading/scanner.js';
 import { findShape } from '../reading/shape.js';
 import { commentProblem, type Shape, Table } from '../reading/table.js';
+import { KeptIds } from './kept-ids.js';
 import { aroundId, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
 
 const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
@@ -21,31 +22,35 @@ interface Indexes {
 }
 
 export async function tableSlots(reader: Reader, options: SlotOptions): Promise<Stampable> {
-  const { column, kept, timeColumn } = options;
+  const { column, fill, timeColumn } = options;
   const time = timeColumn === undefined ? undefined : { flag: '--time-column', name: timeColumn };
   const shape = await findShape(reader, options, { column: time });
   const { dialect, sample, header } = shape;
   const indexes: Indexes = { time: sample[0] && time && indexOfColumn(sample, header, time) };
   const [taken] = indexesOfName(header?.cells ?? [], column);
-  if (taken !== undefined && !kept) {
+  if (taken !== undefined && !fill) {
     throw invalidOption(`The input already has a column ${show(header?.cells[taken])}. ${otherName}`);
   }
-  if (kept && sample[0] && (taken !== undefined || /^\d+$/.test(column))) {
+  if (fill && sample[0] && (taken !== undefined || /^\d+$/.test(column))) {
     indexes.fill = indexOfColumn(sample, header, { flag: '--column', name: column });
   }
   const [first, ...later] = sample.filter(({ line }) => header && line > header.line);
-  const warnings =
-    later.length > 1 && !hasValues(first) && later.every(hasValues)
-      ? [`Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`]
-      : [];
+  const messages: string[] = [];
+  if (header && header.line > sample[0].line)
+    messages.push(`Line ${header.line} is the header. The lines above it are unchanged.`);
+  if (later.length > 1 && !hasValues(first) && later.every(hasValues)) {
+    messages.push(
+      `warning: Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`,
+    );
+  }
   const name = header && indexes.fill === undefined ? nameOf(column, dialect, reader) + dialect.separator : '';
   const above = reader.bytes.subarray(0, header?.start ?? 0);
   const names = reader.bytes.subarray(above.length, header?.nextStart ?? 0);
   return {
     separator: sample.some(({ width }) => width > 1) ? dialect.separator : '',
     opening: reader.encoded(Buffer.concat([Buffer.from(reader.mark), above, Buffer.from(name), names])),
-    batches: batchesOf(reader, shape, indexes, options, warnings),
-    warnings,
+    batches: batchesOf(reader, shape, indexes, options, messages),
+    messages,
   };
 }
 
@@ -67,11 +72,12 @@ async function* batchesOf(
   reader: Reader,
   shape: Shape,
   { time, fill }: Indexes,
-  { kept }: SlotOptions,
-  warnings: string[],
+  { column, use }: SlotOptions,
+  messages: string[],
 ) {
   const { dialect, sample, header } = shape;
   const table = new Table(reader, shape);
+  const kept = new KeptIds(column, use);
   const slots = new Slots(reader);
   const newField = shape.hasRowNames ? 1 : 0;
   const asNewField = aroundId('', dialect.separator);
@@ -94,7 +100,7 @@ async function* batchesOf(
     } else {
       const cell = rows.cell(row, fill);
       if (!isNull(cell)) {
-        kept?.add(cell);
+        kept.add(cell);
         return;
       }
       slots.add(rows.fieldStart(row, fill), rows.fieldEnd(row, fill), inPlaceOfField);
@@ -130,9 +136,10 @@ async function* batchesOf(
     addAll(rows);
     yield slots.cover(rows.start(0), rows.start(rows.count));
   }
-  if (totalLine) warnings.push(`Line ${totalLine} got an ID, but it looks like a total.`);
-  warnings.push(...onlySeparators.report('had only separators, and got no ID.'));
-  warnings.push(...blank.report('came blank after the last value, and got no ID. Write "" on a line that is a null.'));
+  if (totalLine) messages.push(`warning: Line ${totalLine} got an ID, but it looks like a total.`);
+  messages.push(...onlySeparators.report('had only separators, and got no ID.'));
+  messages.push(...blank.report('came blank after the last value, and got no ID. Write "" on a line that is a null.'));
+  messages.push(...kept.finish());
 }
 
 /** Tells a row that repeats the header. In a table of one column, a value may well equal its name. */

@@ -121,15 +121,12 @@ export class TimeReader {
     );
   }
 
-  /** Says which forms were inferred. */
-  notes(): string[] {
-    return [...this.#found.forms].map(([form, line]) => `Times were read as ${form}, inferred from line ${line}.`);
-  }
-
-  warnings(): string[] {
-    const { empty, early, twice, never } = this.#found;
+  /** Which forms were inferred, and the warnings. */
+  messages(): string[] {
+    const { forms, empty, early, twice, never } = this.#found;
     const { layout, zone } = this.#rules;
     return [
+      ...[...forms].map(([form, line]) => `Times were read as ${form}, inferred from line ${line}.`),
       ...empty.report('had no time, and got --default-time.'),
       ...early.report(`had a time before the epoch, and got the epoch, ${isoOf(layout.epoch)}.`),
       ...twice.report(`had a time that occurs twice in ${zone}, and got the earlier one.`),
