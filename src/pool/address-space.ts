@@ -3,10 +3,15 @@ import { FlakepoolError } from '../errors.js';
 
 // Mostly the C library's arenas, which the runtime's own helper threads also make as they get busy.
 const commonMb = 200;
-const threadMb = 140;
+// From V8 14 on, as in Node 26, each thread reserves 256 MB more.
+const threadMb = Number.parseInt(process.versions.v8, 10) >= 14 ? 440 : 140;
+
+/** Threads, of any pool, that have been launched and may not have reserved their share yet. */
+export const launching = new Set<object>();
 
 export function checkRoomFor(threads: number): void {
-  const [neededMb, leftMb] = [commonMb + threads * threadMb, Math.floor(addressSpaceLeft() / 2 ** 20)];
+  const neededMb = commonMb + (threads + launching.size) * threadMb;
+  const leftMb = Math.floor(addressSpaceLeft() / 2 ** 20);
   if (leftMb >= neededMb) return;
   throw new FlakepoolError(
     'ERR_THREAD_START',

@@ -9,6 +9,7 @@ import type { ClockScript } from './memory/scripted-clock.js';
 import { namedPool } from './named-pools.js';
 import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
 import { createReader, type IdReader } from './reader/reader.js';
+import type { CallOptions } from './reader/signals.js';
 import { Supply } from './reader/supply.js';
 import { handleOf, type PoolHandle } from './share.js';
 import { type PoolStats, statsOf } from './stats.js';
@@ -20,8 +21,8 @@ export interface IdPool<Field extends string = string> extends IdReader, AsyncDi
   /** The worker IDs held now, ascending: none while there is no lease, and others after one is lost. */
   readonly workerIds: readonly number[];
   readonly layout: Layout<Field>;
-  /** Resolves when the pool can mint. */
-  ready(): Promise<void>;
+  /** Resolves when the pool can mint. An abort ends the wait, and the pool goes on starting. */
+  ready(options?: CallOptions): Promise<void>;
   /** Whether the pool can mint now. It never waits or throws, and starts a pool that has not started. */
   health(): PoolHealth;
   /** Rejects pending calls, stops the threads and gives the lease back. Final, and safe to repeat. */
@@ -99,7 +100,7 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
   const pool: Omit<IdPool, 'workerIds'> = {
     ...createReader(supply),
     layout: plan.layout,
-    ready: () => dispatcher.ready(),
+    ready: (options) => dispatcher.ready(options),
     health,
     close,
     share,

@@ -6,7 +6,6 @@
 // someone else had claimed, and the swap says so.
 //
 // The cursors have 64 bits because 32 wrap in seconds, and a reader paused for exactly one wrap would win its swap.
-import { consecutiveFrom } from './consecutive.js';
 import { allocateVectorMemory, type RunWriter, type VectorMemory, vectorWriterOf } from './vector-memory.js';
 import { writeRun } from './write-run.js';
 
@@ -175,6 +174,17 @@ export class Ring {
     }
     return below;
   }
+}
+
+/** How many of `most` increasing IDs, from `start` on, follow one another without a gap. At least one. */
+function consecutiveFrom(ids: BigUint64Array, start: number, most: number): number {
+  let count = 1;
+  for (let tooMany = most + 1; count + 1 < tooMany; ) {
+    const middle = (count + tooMany) >>> 1;
+    if (ids[start + middle - 1] - ids[start] === BigInt(middle - 1)) count = middle;
+    else tooMany = middle;
+  }
+  return count;
 }
 
 function distance(from: bigint, to: bigint): number {

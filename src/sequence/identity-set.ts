@@ -6,8 +6,10 @@ import { runLengthOf } from './sequencer.js';
 export type RunSink = (first: bigint, count: number) => void;
 
 export const higherId = (one: bigint, other: bigint) => (one > other ? one : other);
+export const lowerId = (one: bigint, other: bigint) => (one < other ? one : other);
 
 export class IdentitySet {
+  readonly perTick: number;
   readonly #identities: readonly bigint[];
   /** For each identity, the index of the last one whose IDs follow on from its own without a gap. */
   readonly #lastAdjoining: number[];
@@ -20,6 +22,7 @@ export class IdentitySet {
   constructor(geometry: Geometry, identities: readonly bigint[]) {
     this.#identities = identities;
     this.#runLength = runLengthOf(geometry);
+    this.perTick = identities.length * this.#runLength;
     this.#sequenceMask = BigInt(this.#runLength - 1);
     this.#tickStep = 1n << BigInt(shiftOf(geometry, 'timestamp'));
     this.#identityMask = this.#tickStep - 1n - this.#sequenceMask;

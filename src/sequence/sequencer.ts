@@ -74,7 +74,9 @@ const furthestEntry = 16_384;
 /** The most of a run that a random entry skips. */
 export const entryShare = 1 / 4;
 
+export const furthestEntryOf = (runLength: number) => Math.min(runLength * entryShare, furthestEntry);
+
 /** Where to enter a run so that sparse IDs spread over `id % n`: near its start, to leave most of it usable. */
 export function randomEntry(runLength: number): number {
-  return Math.floor(Math.random() * Math.min(runLength * entryShare, furthestEntry));
+  return Math.floor(Math.random() * furthestEntryOf(runLength));
 }

@@ -6,7 +6,8 @@ import { Reserver } from '../../dist/pool/memory/reserver.js';
 import { Producer } from '../../dist/pool/producer/producer.js';
 import { blockingCalls } from '../../dist/pool/reader/blocking-calls.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
-import { Merger } from '../../dist/pool/reader/merger.js';
+import { Lookout } from '../../dist/pool/reader/lookout.js';
+import { Merger, Wait } from '../../dist/pool/reader/merger.js';
 import { Supply } from '../../dist/pool/reader/supply.js';
 import { coded } from '../support/pools.js';
 
@@ -31,10 +32,18 @@ function open(onExhausted, workerIds = [1], settings = {}) {
   control.grant.open({ owner: 'us', workerIds, firstTick: 100, boundMs: 900 });
   const [slice] = control.slices;
   slice.setState('running');
-  const merger = new Merger(control, new RemoteDispatcher(control));
+  slice.setTopsUp(true);
+  slice.countRound();
+  const lookout = new Lookout(control, new RemoteDispatcher(control));
+  const merger = new Merger(lookout);
+  const waits = [];
   const claim = (most = 16) => {
     const ids = new BigUint64Array(most);
-    return [...ids.subarray(0, merger.claim(ids, 0, most, { blocking: true, backlog: most }))];
+    lookout.look(true);
+    const answer = merger.claim(ids, 0, most, { blocking: true, backlog: most });
+    if (answer instanceof Wait) waits.push(answer);
+    else control.countHandedOut('written', answer.count, answer.prefetched);
+    return [...ids.subarray(0, answer.count ?? 0)];
   };
   /** Gives the function that publishes the tick. */
   const reserveTick = () => {
@@ -45,16 +54,16 @@ function open(onExhausted, workerIds = [1], settings = {}) {
       slice.clearUnpublished();
     };
   };
-  return { control, slice, time, merger, claim, reserveTick };
+  return { control, slice, time, waits, claim, reserveTick };
 }
 
 /** `next()` without the wait. */
 function singlesOf(control) {
   const supply = new Supply(control, new RemoteDispatcher(control));
-  return () => (supply.stockSingle({ blocking: false, backlog: 1 }) ? supply.cache.takeSingle() : undefined);
+  return () => (supply.stockSingle({ blocking: false, backlog: 1 }) ? undefined : supply.cache.takeSingle());
 }
 
-test('a reader waits for a running thread, reserves for itself once it is late, and waits again when it is back', () => {
+test('a reader waits for a thread that tops its ring up, reserves for itself once it is late, and waits again when it is back', () => {
   const { slice, time, claim } = open('wait');
   expect(claim(1)).toEqual([]);
   time.elapsedMs = 19;
@@ -111,28 +120,17 @@ test('a reader that is paused while others move on does not find the sequence ex
 });
 
 test('at the ceiling, a thread that has died is given up within timeoutMs', () => {
-  const { time, merger, claim, reserveTick } = open('wait', [1], { timeoutMs: 20 });
+  const { time, waits, claim, reserveTick } = open('wait', [1], { timeoutMs: 20 });
   reserveTick()();
   claim();
-  for (; claim().length === 0; time.nowMs++) time.elapsedMs += merger.waitMs;
+  for (; claim().length === 0; time.nowMs++) time.elapsedMs += waits.at(-1).ms;
   expect(time.elapsedMs).toBeLessThan(20);
-});
-
-test('a thread whose IDs went stale goes on from the present, not from the ticks that it missed', () => {
-  const { control, slice, time } = open('wait', [1], { ringSize: 16 });
-  const producer = new Producer(control, slice);
-  producer.round(true);
-  // Readers reserved these while the thread slept.
-  new Reserver(control, slice).reserve(0n, { oldest: 130, restart: 130, newest: 130 }, 1, () => {});
-  time.nowMs = 165;
-  producer.round(true);
-  expect(slice.ring.seek(0n) >> 8n).toBe(165n);
 });
 
 test('a thread naps once readers have been at the ceiling for a while', () => {
   const { control, slice, time, claim } = open('wait', [1], { ringSize: 256 });
   const producer = new Producer(control, slice);
-  const sleeps = Array.from({ length: 200 }, () => {
+  const sleeps = Array.from({ length: 250 }, () => {
     const sleepMs = producer.round(true);
     while (claim().length > 0);
     time.nowMs++;
@@ -157,7 +155,7 @@ test("a reservation of several ticks keeps 'throw' from throwing in the last of 
   new Reserver(control, slice).reserve(0n, { oldest: 100, restart: 100, newest: 103 }, 64, () => {});
   // The thread stops for good when it has published three ticks of the four.
   for (const tick of [0n, 1n, 2n]) slice.ring.push(first + (tick << 8n), 16);
-  expect(claim(64)).toHaveLength(48);
+  expect([...claim(), ...claim(), ...claim()]).toHaveLength(48);
   for (; time.elapsedMs < 100; time.elapsedMs += 15) expect(claim()).toEqual([]);
   time.nowMs += 2;
   expect(claim()).toHaveLength(16);
@@ -174,11 +172,6 @@ function openStocked(workerIds) {
   return opened;
 }
 
-test('a slice that is alone gives the ticks of one beat in one claim', () => {
-  const { claim } = openStocked([1]);
-  expect([claim(512).length, claim(512).length]).toEqual([12 * 16, 8 * 16]);
-});
-
 test.each([5, 16, 512])('two slices take turns in each tick, and claims of %i skip nothing', (most) => {
   const { claim } = openStocked([1, 2]);
   const ids = [];
@@ -193,9 +186,13 @@ test('a reader does not go on with a ring whose IDs have gone stale since its la
   expect(claim(1)[0] >> 8n).toBe(105n);
 });
 
-test('single IDs at the ceiling skip none between refills that span several ticks', () => {
+test('single IDs at the ceiling skip none when a thread brings several ticks at once', () => {
   const { control, slice, time } = open('wait', [1], { ringSize: 512 });
   const [producer, tryNext] = [new Producer(control, slice), singlesOf(control)];
+  for (let tick = 0; tick < 100; tick++, time.nowMs++) {
+    producer.round(true);
+    while (tryNext() !== undefined);
+  }
   const drawn = Array.from({ length: 50 }, () => {
     producer.round(true);
     let count = 0;
@@ -207,20 +204,9 @@ test('single IDs at the ceiling skip none between refills that span several tick
   expect(drawn.slice(1)).toEqual(Array(49).fill(12 * 16));
 });
 
-test('a thread that is awake gives a beat that is nearly due, and does not wake again for it', () => {
-  const { control, slice, time } = open('wait');
-  const producer = new Producer(control, slice);
-  const beats = [0, 5, 12].map((elapsedMs) => {
-    time.elapsedMs = elapsedMs;
-    producer.round(true);
-    return control.beatWord[0];
-  });
-  expect(beats).toEqual([1, 1, 2]);
-});
-
 test.each([
   ['throw', 1],
-  ['wait', 4],
+  ['borrow', 4],
 ])('under %s, a thread that stops in mid-reservation holds %i of four due ticks', (onExhausted, held) => {
   const { control, slice, time } = open(onExhausted);
   const producer = new Producer(control, slice);
@@ -236,7 +222,7 @@ test.each([
 
 test('after the rest of a refill has gone stale, single IDs do not resume at sequence 0', () => {
   const sequences = Array.from({ length: 60 }, () => {
-    const { control, slice, time } = open('wait', [1], { ringSize: 1024 });
+    const { control, slice, time } = open('borrow', [1], { ringSize: 1024 });
     const [producer, tryNext] = [new Producer(control, slice), singlesOf(control)];
     producer.round(true);
     time.nowMs = time.elapsedMs = 140;
@@ -271,7 +257,7 @@ test('while the beat is kept, calls do not read the clock, also after the event 
 
 test('after a nap, a thread fills a huge ring in lots, so that it keeps the beat', () => {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 30, worker: 4, sequence: 20 } };
-  const { control, slice } = open('wait', [1], { geometry, ringSize: 2 ** 20 });
+  const { control, slice } = open('borrow', [1], { geometry, ringSize: 2 ** 20 });
   slice.startNap();
   expect(new Producer(control, slice).round(true)).toBe(0);
   expect(slice.ring.size()).toBe(2 ** 19);

@@ -101,10 +101,18 @@ test.each([
   ['at the ceiling, naps begin short', { atCeilingMs: 40 }, { ms: 2, wakeBelow: 0 }],
   ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 12, wakeBelow: 0 }],
   ['but not to more than a ring holds', { ringMs: 4, atCeilingMs: 900 }, { ms: 3, isNap: true }],
-  ['nor under a short timeoutMs', { lateMs: 1, atCeilingMs: 900 }, { ms: 1, isNap: false }],
+  ['nor under a short timeoutMs', { patienceMs: 1, atCeilingMs: 900 }, { ms: 1, isNap: false }],
   ['a long tick is slept through', { untilNextTickMs: 700, atCeilingMs: 900 }, { ms: 700, wakeBelow: 0 }],
 ])("a thread's sleep: %s", (_, round, expected) => {
-  const usual = { stock: 0, full: false, idsPerTick: 4096, ringMs: 16, lateMs: 20, untilNextTickMs: 1, atCeilingMs: 0 };
+  const usual = {
+    stock: 0,
+    full: false,
+    idsPerTick: 4096,
+    ringMs: 16,
+    patienceMs: 20,
+    untilNextTickMs: 1,
+    atCeilingMs: 0,
+  };
   expect(sleepAfter({ ...usual, ...round })).toMatchObject(expected);
 });
 

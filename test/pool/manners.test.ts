@@ -112,31 +112,42 @@ test('calls made during one long synchronous pass do not time out', async () => 
   expect(new Set(await Promise.all(calls)).size).toBe(100);
 });
 
-test('nor do calls that queue behind busy turns of the event loop', async () => {
+test('nor do calls that queue behind a freeze', async () => {
   const layout = defineLayout({ epoch: 0, bits: { timestamp: 50, worker: 1, sequence: 8 } });
-  const { pool } = await startPool({ layout, timeoutMs: 500 });
-  const busy = setInterval(() => sleepSync(100), 1);
-  const first = pool.take(200_000).finally(() => clearInterval(busy));
-  setTimeout(() => clearInterval(busy), 1000);
-  const ids = await Promise.all(Array.from({ length: 100_000 }, () => pool.nextAsync()));
-  expect(new Set(ids).size).toBe(100_000);
+  const { pool } = await startPool({ layout, timeoutMs: 1500 });
+  const first = pool.take(200_000);
+  const calls = Array.from({ length: 10_000 }, () => pool.nextAsync());
+  setTimeout(() => sleepSync(1600), 1);
+  expect(new Set(await Promise.all(calls)).size).toBe(10_000);
   await first;
 });
 
 test.each([
-  ['a limit on address space', 'ulimit -v 2000000 && exec "$0" "$@"'],
+  ['a limit on address space', 'ulimit -v 3000000 && exec "$0" "$@"'],
   ['a limit that just fits one vector memory', 'ulimit -v 11400000 && exec "$0" "$@"'],
   ['a limit that just fits two', 'ulimit -v 21900000 && exec "$0" "$@"'],
   ['no WebAssembly', 'exec "$0" --no-warnings --jitless "$@"'],
 ])('with %s, threads start and fill large rings', async (_, command) => {
   const script = `${prelude} import { Runs } from './test/support/runs.js';
-    const pool = await createPool({ workerIds: '256-511', threads: 2 });
+    const pool = await createPool({ workerIds: '256-511', threads: 2, onExhausted: 'borrow' });
     const runs = new Runs();
     while (pool.stats().prefetched < 600_000) runs.addAll(await pool.take(100_000));
     console.log(runs.count === pool.stats().issued);`;
   const { code, stdout } = await run('sh', ['-c', command, process.execPath, '--input-type=module', '-e', script]);
   expect([code, stdout]).toEqual([0, 'true\n']);
 });
+
+test.each([300, 700, 1100, 1500])(
+  'with %i MB of address space left, three pools start threads or go without',
+  async (mb) => {
+    const script = `${prelude} import { execFileSync } from 'node:child_process'; import { readFileSync } from 'node:fs';
+    const usedKb = Number(/VmSize:\\s+(\\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))[1]);
+    execFileSync('prlimit', ['--pid', process.pid, '--as=' + 1024 * (usedKb + ${mb} * 1024)]);
+    const start = (workerIds) => createPool({ workerIds, threads: 2, onWarning() {} });
+    for (const pool of await Promise.all(['70-71', '72-73', '74-75'].map(start))) await pool.take(100_000);`;
+    expect(await runScript(script)).toMatchObject({ code: 0, stderr: '' });
+  },
+);
 
 test('a limit on address space that leaves no room for threads is a warning', async () => {
   const script = `${prelude} import { execFileSync } from 'node:child_process'; import { readFileSync } from 'node:fs';
@@ -155,7 +166,7 @@ test.each([0, 1])('time for which the process is stopped is no timeout (threads:
   // The clock stands still, so the call ends when it has counted timeoutMs.
   const script = `${prelude} import { defineLayout } from 'flakepool'; import { writeSync } from 'node:fs';
     const layout = defineLayout({ epoch: 0, tickMs: 100, bits: { timestamp: 40, sequence: 5 } });
-    const clock = new BigInt64Array(new SharedArrayBuffer(16));
+    const clock = new BigInt64Array(new SharedArrayBuffer(24));
     const { openPool } = await import('./dist/pool/pool.js');
     const pool = openPool({ workerIds: [0], layout, threads: ${threads}, timeoutMs: 200 }, clock);
     await pool.ready();

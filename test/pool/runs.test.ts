@@ -8,7 +8,8 @@ import { coded, frozenPool, ownLease, startPool, timeOf } from '../support/pools
 const lastOf = ({ first, count }) => first + BigInt(count - 1);
 
 test.each([0, 2])('the runs of adjoining worker IDs are joined, and no others (threads: %i)', async (threads) => {
-  const { pool, clock } = await frozenPool({ workerIds: ownLease({ among: '1-3,7', count: 4 }), threads });
+  const workerIds = ownLease({ among: '1-3,7', count: 4 });
+  const { pool, clock } = await frozenPool({ workerIds, threads, onExhausted: 'throw' });
   // Both slices' threads have put the tick in their rings.
   await eventually(() => pool.stats().buffered === threads * 8192);
   const start = (worker) => pool.layout.encode({ timestamp: clock.now(), worker, sequence: 0 });
@@ -21,13 +22,14 @@ test.each([0, 2])('the runs of adjoining worker IDs are joined, and no others (t
   expect(pool.stats()).toMatchObject({ issued: 3 * 4096 + 11, prefetched: threads ? 3 * 4096 + 11 : 0 });
 });
 
-test("runs go on from the reader's cache", async () => {
+test("runs come above the IDs that the reader's cache gave, and the cache then gives none below them", async () => {
   const { pool } = await frozenPool({ threads: 0 });
   let last;
   do last = pool.next();
   while (pool.stats().buffered < 10);
-  expect(await pool.takeRuns(100)).toEqual([{ first: last + 1n, count: 100 }]);
-  expect(pool.next()).toBeGreaterThan(last + 100n);
+  const runs = await pool.takeRuns(100);
+  expect(runs[0].first).toBeGreaterThan(last);
+  expect(pool.next()).toBeGreaterThan(lastOf(runs.at(-1)));
 });
 
 test('two billion IDs come in a few runs, and start no thread', async () => {
@@ -39,7 +41,8 @@ test('two billion IDs come in a few runs, and start no thread', async () => {
   expect(runs.filter((run, index) => index > 0 && run.first <= lastOf(runs[index - 1]))).toEqual([]);
   expect(timeOf(lastOf(runs.at(-1)))).toBeLessThanOrEqual(Date.now());
   expect([threads.size, pool.stats().issued]).toEqual([0, 2e9]);
-  await sleep(5);
+  // The pool was at its ceiling until now.
+  await sleep(120);
   const beforeMs = Date.now();
   expect(timeOf(pool.next())).toBeGreaterThanOrEqual(beforeMs);
   await expect(pool.takeRuns(250_000_001)).rejects.toThrow(coded('ERR_INVALID_OPTION', /call it again/));

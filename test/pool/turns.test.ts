@@ -3,13 +3,14 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { attachPool, defineLayout, layouts } from '../../dist/index.js';
+import { defineLayout } from '../../dist/index.js';
 import { Control } from '../../dist/pool/memory/control.js';
+import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
+import { Supply } from '../../dist/pool/reader/supply.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
-import { coded, frozenPool, ownLease, startPool, timeOf } from '../support/pools.js';
+import { frozenPool, ownLease, startPool, timeOf } from '../support/pools.js';
 import { Runs, repeatedId } from '../support/runs.js';
-import { scriptedClock } from '../support/scripted-clock.js';
 import { writtenOut } from './runs.js';
 
 describe.each([
@@ -19,106 +20,72 @@ describe.each([
 ])('under %s, a reader that another has passed over', (_, options) => {
   /** `greedy` has taken a whole tick while `call` waited, and the waiting reader has looked again. */
   async function passOver(call) {
-    const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), threads: 0, ...options });
-    const greedy = attachPool(pool.share());
-    // After a batch, a single ID is spread by skipping some.
-    pool.fill(new BigUint64Array(20));
-    greedy.fill(new BigUint64Array(4076));
+    const workerIds = ownLease({ count: 1, ttlMs: 60_000 });
+    const { pool, clock } = await frozenPool({ workerIds, threads: 0, ...options });
+    const control = new Control(pool.share().memory);
+    // A reader that never sleeps, so that this test's event loop gets no turn meanwhile.
+    const supply = new Supply(control, new RemoteDispatcher(control));
+    const takeAll = () => {
+      let count = 0;
+      const draw = () => supply.draw(new BigUint64Array(4096), 0, 4096, { blocking: true, backlog: 4096 });
+      for (let drawn = draw(); typeof drawn === 'number'; drawn = draw()) count += drawn;
+      return count;
+    };
+    takeAll();
     const waiting = call(pool);
     await eventually(() => pool.stats().waits > 0);
     clock.step(1);
-    greedy.fill(new BigUint64Array(4096));
-    await eventually(() => pool.stats().buffered > 0);
-    return { pool, clock, greedy, waiting };
+    expect(takeAll()).toBe(4096);
+    await eventually(() => control.firstInLine() > 0);
+    return { pool, clock, control, takeAll, waiting };
   }
 
   test.each([
     ['nextAsync', async (pool) => [await pool.nextAsync()]],
-    ['take', (pool) => pool.take(2000)],
-    ['takeRuns', async (pool) => writtenOut(await pool.takeRuns(2000))],
-  ])('gets IDs of the next tick from %s, and not before their time', async (_, call) => {
-    const { clock, greedy, waiting } = await passOver(call);
-    expect(await Promise.race([waiting, sleep(30, 'still waiting')])).toBe('still waiting');
-    clock.step(1);
-    const others = greedy.fill(new BigUint64Array(2048));
-    const bookedMs = clock.now();
-    // Its event loop is busy for a while.
-    clock.step(10);
-    const ids = await waiting;
-    expect(timeOf(ids[0])).toBe(bookedMs);
-    expect(ids.at(-1)).toBeLessThan(others[0]);
-  });
-
-  test('books no more than half a tick, which nobody waits for', async () => {
-    const { pool, clock, greedy, waiting } = await passOver((pool) => pool.take(100_000));
-    clock.step(1);
-    expect(timeOf(greedy.fill(new BigUint64Array(2048)).at(-1))).toBe(clock.now());
-    await Promise.all([expect(waiting).rejects.toThrow(coded('ERR_CLOSED')), pool.close()]);
-  });
-});
-
-describe.each([1, 100])('with ticks of %i ms, a reader whose booking went stale', (tickMs) => {
-  async function book(signal) {
-    const clock = scriptedClock();
-    clock.freeze();
-    const layout = defineLayout({ ...layouts.snowflake, epoch: clock.now(), tickMs });
-    const { pool } = await startPool({ layout, workerIds: ownLease({ count: 1 }), threads: 0 }, clock);
-    const greedy = attachPool(pool.share());
-    const takeTick = (stepMs) => {
-      clock.step(stepMs);
-      greedy.fill(new BigUint64Array(4096));
-    };
-    takeTick(0);
-    const waiting = pool.nextAsync({ signal });
-    await eventually(() => pool.stats().waits > 0);
-    takeTick(tickMs);
-    await eventually(() => pool.stats().buffered > 0);
-    // From here on, time passes while this thread is blocked.
-    const blocking = vi.spyOn(Atomics, 'wait').mockImplementation((_words, _index, _value, ms) => clock.step(ms));
+    ['take', (pool) => pool.take(1000)],
+    ['takeRuns', async (pool) => writtenOut(await pool.takeRuns(1000))],
+  ])('is left a quarter of the newest tick for %s, however late it is back, and never blocks', async (_, call) => {
+    const blocking = vi.spyOn(Atomics, 'wait');
     onTestFinished(() => blocking.mockRestore());
-    return { pool, clock, takeTick, waiting, blocking };
-  }
-
-  test('books again, and this time does not yield until it is due', async () => {
-    const { pool, clock, takeTick, waiting } = await book();
-    takeTick(300);
-    expect(pool.layout.decode(await waiting).timestamp).toBe(clock.now());
+    const { clock, takeAll, waiting } = await passOver(call);
+    // Its event loop is busy for longer than maxAgeMs.
+    for (let tick = 0; tick < 300; tick++) {
+      clock.step(1);
+      takeAll();
+    }
+    const ids = await waiting;
+    expect([timeOf(ids[0]), ids[0] % 4096n >= 3072n]).toEqual([clock.now(), true]);
+    expect(blocking).not.toHaveBeenCalled();
+    clock.step(1);
+    expect(takeAll()).toBeGreaterThanOrEqual(4096);
   });
 
-  test('still yields if the call that booked had been aborted', async () => {
+  test('is left nothing once its call has been aborted', async () => {
     const controller = new AbortController();
-    const { pool, clock, takeTick, waiting, blocking } = await book(controller.signal);
+    const { clock, control, takeAll, waiting } = await passOver((pool) =>
+      pool.nextAsync({ signal: controller.signal }),
+    );
     controller.abort('enough');
     await expect(waiting).rejects.toBe('enough');
-    // The queue ends its wait.
-    await sleep(40);
-    takeTick(300);
-    const { waits } = pool.stats();
-    const next = pool.nextAsync();
-    await eventually(() => pool.stats().waits > waits);
-    takeTick(tickMs);
-    await eventually(() => pool.stats().buffered > 0 || blocking.mock.calls.length > 0);
-    clock.step(tickMs);
-    await next;
-    expect(blocking).not.toHaveBeenCalled();
+    await eventually(() => control.firstInLine() === 0);
+    clock.step(1);
+    expect(takeAll()).toBe(4096);
   });
-});
 
-test('runs that were booked do not count as load', async () => {
-  const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), threads: 0 });
-  const greedy = attachPool(pool.share());
-  await greedy.takeRuns(4096);
-  const waiting = pool.takeRuns(2000);
-  await eventually(() => pool.stats().waits > 0);
-  clock.step(1);
-  // It has the tick before the waiting reader can look again.
-  greedy.fill(new BigUint64Array(4096));
-  await eventually(() => pool.stats().buffered > 0);
-  clock.step(1);
-  await waiting;
-  expect(pool.stats().issued).toBe(2 * 4096 + 2000);
-  // The load meter goes by this count.
-  expect(new Control(pool.share().memory).counted('written')).toBe(4096);
+  test('costs the others no ticks near the ceiling, and loses its place after timeoutMs', async () => {
+    const { clock, takeAll, waiting } = await passOver((pool) => pool.nextAsync());
+    const counts = Array.from({ length: 100 }, () => {
+      clock.step(1);
+      return takeAll();
+    });
+    expect([counts[0], counts.at(-1)]).toEqual([3072, options.maxAgeMs === 0 ? 3072 : 4096]);
+    clock.pass(5001);
+    takeAll();
+    clock.step(1);
+    expect(takeAll()).toBe(4096);
+    clock.step(1);
+    await waiting;
+  });
 });
 
 const greedyReader = `import { workerData, parentPort } from 'node:worker_threads';
@@ -133,6 +100,7 @@ const longTicks = defineLayout({ epoch: 0, tickMs: 50, bits: { timestamp: 40, se
 
 test.each([
   ['a thread', { threads: 1 }, 65_536],
+  ['IDs that go stale within a turn', { threads: 1, maxAgeMs: 10 }, 65_536],
   ['no thread', { threads: 0 }, 65_536],
   ['long ticks', { layout: longTicks, threads: 1 }, 512],
 ])('with %s, readers that loop on fill do not starve a busy event loop', async (_, options, size) => {

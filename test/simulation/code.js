@@ -11,7 +11,7 @@ const modules = [
   'pool/memory/control.js',
   'pool/producer/producer.js',
   'pool/reader/dispatcher-link.js',
-  'pool/reader/merger.js',
+  'pool/reader/supply.js',
   'pool/dispatcher/lease-holder.js',
 ];
 

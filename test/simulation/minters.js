@@ -61,27 +61,26 @@ export class Minters {
     const thread = new Thread(`${this.#pool.name}.reader${this.#threadsStarted++}`, this.#pool);
     this.readers.push(thread);
     const address = store.kind === 'host' ? { dir: '.', scope: { namespace: 'simulated' } } : undefined;
-    const ids = new BigUint64Array(24);
     let last = -1;
-    const draw = (merger) => {
-      const most = random.pick([1, 5, 24]);
-      const need = { blocking: true, backlog: most, passedOver: random.chance(0.2) };
-      const runs = random.chance(0.2) ? [] : undefined;
-      const count = unlessRefused(() => merger.claim(runs ?? ids, 0, most, need));
-      const inRuns = runs?.flatMap((run) => Array.from({ length: run.count }, (_, at) => Number(run.first) + at));
-      for (const id of inRuns ?? Array.from(ids.subarray(0, count), Number)) {
+    const draw = (supply) => {
+      const most = random.pick([1, 1, 5, 24]);
+      const target = random.chance(0.2) ? [] : new BigUint64Array(most);
+      const drawn = unlessRefused(() => supply.draw(target, 0, most, { blocking: true, backlog: most }));
+      if (typeof drawn !== 'number' || drawn === 0) return false;
+      const inRuns = (run) => Array.from({ length: run.count }, (_, at) => Number(run.first) + at);
+      for (const id of Array.isArray(target) ? target.flatMap(inRuns) : Array.from(target.subarray(0, drawn), Number)) {
         if (id <= last) ledger.violate('order', `${thread.name} got ${id} after ${last}`);
         ledger.publish(thread, id, 1);
         last = id;
         this.#pool.mintedAtMs = scheduler.nowMs;
       }
-      return count;
+      return true;
     };
     const start = () => {
       const control = new code.Control(this.#memory, this.#time);
-      const merger = new code.Merger(control, new code.RemoteDispatcher(control, address));
+      const supply = new code.Supply(control, new code.RemoteDispatcher(control, address));
       // A second try, as after the wait for a late thread or a renewal.
-      this.#repeat(thread, () => draw(merger) || scheduler.after(25, () => draw(merger), thread));
+      this.#repeat(thread, () => draw(supply) || scheduler.after(25, () => draw(supply), thread));
     };
     scheduler.after(0, start, thread);
   }

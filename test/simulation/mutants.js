@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { builtDir, loadCode } from './code.js';
 
 const reserver = 'pool/memory/reserver.js';
-const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return false;/;
+const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return undefined;/;
 
 /**
  * Each has its edits, as [file, what to replace, with what], and must show as a duplicate unless `shows` says otherwise.
@@ -64,7 +64,7 @@ export const mutants = {
   'the seal is checked before the swap': {
     edits: [
       [reserver, sealCheck, ''],
-      [reserver, 'const last = ', 'if (grant.generation() !== this.#generation) return false; $&'],
+      [reserver, 'const last = ', 'if (grant.generation() !== this.#generation) return undefined; $&'],
     ],
     shows: 'uncovered',
   },

@@ -2,6 +2,7 @@
 //
 // The code under test is plain synchronous code, so a thread cannot be suspended in the middle of it. Instead, each
 // of its `Atomics` calls may run everybody else for a while before it goes ahead, which to them looks the same.
+// Pauses therefore nest. lockstep.js runs one pool on real threads, which resume in any order.
 
 const deepestPause = 3;
 const death = Symbol('the thread was killed');
@@ -40,6 +41,7 @@ export class Scheduler {
       }),
     ),
     notify: () => 0,
+    waitAsync: () => ({ value: new Promise(() => {}) }),
   };
 
   /** `thread` is left out for what happens outside any process. */

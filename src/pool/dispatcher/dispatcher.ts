@@ -1,4 +1,5 @@
 // A pool's life on the thread that made it: starting its lease and its threads, watching them, and ending both.
+import { orAbort } from '../../abort.js';
 import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, warningOf, withReason } from '../../errors.js';
 import { HolderDriver } from '../../lease/clients/holder/driver.js';
@@ -6,13 +7,15 @@ import type { RecordStore, StoreAddress } from '../../lease/protocol/records.js'
 import { openStore } from '../../lease/stores/open.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
-import { Alarm, keepAlive, nextTurn, Stopwatch } from '../../waiting.js';
+import { Alarm, keepAlive, nextTurn } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp, noLease, poolClosed } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';
 import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
 import { longestWaitMs } from '../reader/merger.js';
+import { type CallOptions, signalIn } from '../reader/signals.js';
+import { TimeLimit } from '../time-limit.js';
 import { createHolder } from './lease-holder.js';
 import { Threads } from './threads.js';
 
@@ -92,12 +95,16 @@ export class Dispatcher implements DispatcherLink {
     throw noLease(control, 'The pool is waiting for a lease.');
   }
 
-  async ready(): Promise<void> {
+  async ready(options?: CallOptions): Promise<void> {
     const control = this.control;
+    const signal = signalIn('ready', options);
+    signal?.throwIfAborted();
     this.#startOrThrow();
     if (control.grant.generation() === 0 && control.settings.workerCount <= largestBlockingTake) this.tendLease(true);
     const isReady = control.grant.covers(control.currentTick()) && !leaseIsOverdue(control, control.nowMs());
-    if (!isReady || !this.threads.bringUp()) await keepAlive(this.#waitUntilReady());
+    if (isReady && this.threads.bringUp()) return;
+    const waiting = this.#waitUntilReady(signal);
+    await keepAlive(signal ? orAbort(waiting, signal) : waiting);
   }
 
   close(): Promise<void> {
@@ -158,12 +165,13 @@ export class Dispatcher implements DispatcherLink {
     this.#driver = new HolderDriver(createHolder(this.control, lease, store, this.#warn), store, lease.ttlMs);
   }
 
-  async #waitUntilReady(): Promise<void> {
+  async #waitUntilReady(signal: AbortSignal | undefined): Promise<void> {
     const control = this.control;
     const limitMs = Math.max(control.settings.timeoutMs, shortestReadyLimitMs);
+    const limit = new TimeLimit(limitMs);
     const renewal = this.overdueRenewal();
     if (renewal) await renewal;
-    for (let stopwatch = new Stopwatch(); ; ) {
+    while (!signal?.aborted) {
       const news = control.news();
       if (control.isClosed()) throw poolClosed();
       const nowTick = control.currentTick();
@@ -172,8 +180,8 @@ export class Dispatcher implements DispatcherLink {
 
       const trouble = leased ? undefined : control.leaseError.read();
       if (trouble?.outlook === 'lasting') throw trouble.error;
-      if (trouble?.outlook === 'waiting') stopwatch = new Stopwatch();
-      if (stopwatch.elapsedMs() > limitMs) throw leased ? threadsSlow(limitMs) : gaveUp(control, nowTick, limitMs);
+      if (trouble?.outlook === 'waiting') limit.restart();
+      if (limit.leftMs() <= 0) throw leased ? threadsSlow(limitMs) : gaveUp(control, nowTick, limitMs);
       this.tendLease(false);
       if (!control.grant.covers(nowTick)) control.grant.noteLapseFelt();
       await control.waitForNews(news, longestWaitMs);

@@ -45,6 +45,10 @@ export class Supervisor {
     return this.slice.rounds() !== 0;
   }
 
+  get needsThread(): boolean {
+    return !this.#thread && this.slice.state() === 'resting';
+  }
+
   /** Starts a task unless one is under way. It runs even if this thread stays blocked. */
   prefetch(): void {
     if (this.slice.state() !== 'resting' || this.#control.isClosed()) return;

@@ -1,5 +1,6 @@
 // One piscina thread for one slice.
 import { messageOf } from '../../errors.js';
+import { launching } from '../address-space.js';
 import type { ProducerTask } from '../producer/producer-thread.js';
 import type { findThreadFiles } from './thread-files.js';
 
@@ -40,6 +41,8 @@ export function launchThread({ Piscina, filename }: ThreadFiles, task: ProducerT
     resourceLimits: { maxYoungGenerationSizeMb: 2, codeRangeSizeMb: 16 },
   });
   const [worker] = piscina.threads;
+  launching.add(worker);
+  for (const event of ['online', 'exit']) worker.once(event, () => launching.delete(worker));
   let reason: string | undefined;
   let stopped = false;
   const stop = () => {

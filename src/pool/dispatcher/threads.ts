@@ -13,7 +13,6 @@ export class Threads {
   readonly #warn: Warn;
   readonly #supervisors: readonly Supervisor[];
   #files: ThreadFiles | undefined;
-  #hasStarted = false;
   #gaveUp = false;
   #warned = false;
 
@@ -43,17 +42,17 @@ export class Threads {
   start(): void {
     const { grant, settings } = this.#control;
     if (this.#gaveUp) return;
+    // A lease may grant fewer worker IDs than there are slices.
+    const needed = this.#supervisors.slice(0, grant.workerCount() || settings.slices);
     try {
-      if (!this.#hasStarted) checkRoomFor(this.#supervisors.length);
+      const missing = needed.filter(({ needsThread }) => needsThread).length;
+      if (missing > 0) checkRoomFor(missing);
       this.#load();
-      this.#hasStarted = true;
     } catch (error) {
       this.#giveUp();
       this.#goWithout(error);
       return;
     }
-    // A lease may grant fewer worker IDs than there are slices.
-    const needed = this.#supervisors.slice(0, grant.workerCount() || settings.slices);
     for (const supervisor of needed) outsideRequest(() => supervisor.prefetch());
   }
 
@@ -94,7 +93,7 @@ export class Threads {
 
   #giveUp(): void {
     this.#gaveUp = true;
-    for (const slice of this.#control.slices) slice.setState('unavailable');
+    for (const slice of this.#control.slices) if (slice.state() === 'resting') slice.setState('unavailable');
   }
 
   #goWithout(cause: unknown): void {

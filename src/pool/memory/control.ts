@@ -42,11 +42,13 @@ export interface PoolMemory {
 const blockBytes = 128;
 
 const QUIET_BLOCK = 0;
-/** Word. Moves every few milliseconds while a thread runs. A reader checks its cache whenever it has moved. */
+/** Word. Moves after each round of a running thread. A reader checks its cache whenever it has moved. */
 const BEAT = 0;
 const CLOSED = 1;
 /** Word. Moves when a reader on another thread than the dispatcher's wants the threads started. */
 const THREAD_REQUESTS = 2;
+/** Word. How often the pool has started over at an earlier time. */
+const ERA = 3;
 /** Cell. The time of the last beat, or 0 if no other is promised. */
 const BEAT_AT_MS = 2;
 
@@ -60,12 +62,14 @@ const BORROW_THROUGH_TICK = 0;
 const LAST_EXHAUSTED_TICK = 1;
 /** `written` and `inRuns` are the IDs handed out, one by one or not. Only the first are load for threads. */
 const counterCells = { written: 2, inRuns: 3, prefetched: 4, discarded: 5, exhaustedTicks: 6, waits: 7 } as const;
+/** The monotonic time at which the reader that has been passed over for longest gives up, or 0. */
+const FIRST_IN_LINE = 8;
 
 const CLOCK_BLOCK = 3;
 const FIRST_SLICE_BLOCK = 4;
 
 const wordsIn = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buffer, block * blockBytes, 4);
-const cellsIn = (buffer: SharedArrayBuffer, block: number, count = 8) =>
+const cellsIn = (buffer: SharedArrayBuffer, block: number, count = 9) =>
   new BigInt64Array(buffer, block * blockBytes, count);
 
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
@@ -146,6 +150,22 @@ export class Control {
     return Math.max(nowMs, this.timeline.startOf(this.highestTick()));
   }
 
+  /**
+   * Only while the grant is sealed: forgets every tick, for a clock that had jumped ahead and has been set right. The
+   * next grant alone then keeps IDs from repeating. Each reader drops its cache and its floor at its next look.
+   */
+  startOver(): void {
+    const era = this.era() + 1;
+    for (const slice of this.slices) slice.startOver(era);
+    for (const cell of [BORROW_THROUGH_TICK, LAST_EXHAUSTED_TICK]) storeNumber(this.#readerCells, cell, noTick);
+    Atomics.store(this.#quietWords, ERA, era);
+    this.lastBeat();
+  }
+
+  era(): number {
+    return Atomics.load(this.#quietWords, ERA);
+  }
+
   close(): void {
     Atomics.store(this.#quietWords, CLOSED, 1);
     this.lastBeat();
@@ -222,6 +242,15 @@ export class Control {
 
   lastExhaustedTick(): number {
     return loadNumber(this.#readerCells, LAST_EXHAUSTED_TICK);
+  }
+
+  firstInLine(): number {
+    return loadNumber(this.#readerCells, FIRST_IN_LINE);
+  }
+
+  /** Does nothing unless the cell still holds `from`. */
+  swapFirstInLine(from: number, to: number): void {
+    Atomics.compareExchange(this.#readerCells, FIRST_IN_LINE, BigInt(from), BigInt(to));
   }
 
   count(counter: keyof typeof counterCells, amount: number): void {

@@ -1,9 +1,9 @@
 // Reserves a slice's IDs, for its thread and for readers alike. Any number may do so at once, and any may be paused
 // or killed at any instruction: whoever wins the swap of the slice's position owns the IDs that it moved over.
 import { identitiesOf } from '../../sequence/identity.js';
-import { higherId, IdentitySet, type RunSink } from '../../sequence/identity-set.js';
+import { higherId, IdentitySet, lowerId, type RunSink } from '../../sequence/identity-set.js';
 import type { Control } from './control.js';
-import { type Slice, workerIdsOfSlice } from './slice.js';
+import { aboveAllIds, type Slice, workerIdsOfSlice } from './slice.js';
 
 /** Which ticks the clock allows. */
 export interface TickWindow {
@@ -15,8 +15,6 @@ export interface TickWindow {
 }
 
 export class Reserver {
-  /** After a reservation, the last ID of it. */
-  lastReserved = 0n;
   readonly #control: Control;
   readonly #slice: Slice;
   #generation = Number.NaN;
@@ -33,32 +31,37 @@ export class Reserver {
     return this.#grantedIds()?.firstFrom(this.#startOf(this.#slice.position(), floor, ticks));
   }
 
-  /** The slice's lowest ID in `tick`, reserved or not, if the lease covers it. */
-  firstOf(tick: number): bigint | undefined {
-    const { grant, timeline } = this.#control;
-    return grant.covers(tick) ? this.#grantedIds()?.firstFrom(timeline.bitsOf(tick)) : undefined;
+  /** The ID that is three quarters of the way through the slice's part of `tick`. */
+  threeQuartersThrough(tick: number): bigint | undefined {
+    const ids = this.#grantedIds();
+    return ids?.lastOf(ids.firstFrom(this.#control.timeline.bitsOf(tick)), Math.ceil(0.75 * this.idsPerTick()), 1);
   }
 
-  /** Reserves up to `most` IDs, none below `floor`, and gives them to `sink`. False if there are none. */
-  reserve(floor: bigint, ticks: TickWindow, most: number, sink: RunSink): boolean {
+  idsPerTick(): number {
+    return this.#grantedIds()?.perTick ?? 0;
+  }
+
+  /** Reserves up to `most` IDs from `floor` through `top`, gives them to `sink`, and returns the last, if any. */
+  reserve(floor: bigint, ticks: TickWindow, most: number, sink: RunSink, top = aboveAllIds): bigint | undefined {
     const { grant, timeline } = this.#control;
     const ids = this.#grantedIds();
-    if (!ids) return false;
+    if (!ids) return undefined;
     // This may already be the next take's. If so, the check of the seal fails before anything is handed out.
     const boundTick = timeline.tickAt(grant.boundMs());
     const lastTick = Math.min(boundTick, ticks.newest);
     for (;;) {
       const position = this.#slice.position();
+      // After a `startOver`, even a void reservation would put the position back in the future.
+      if (this.#generation !== grant.generation()) return undefined;
       const first = ids.firstFrom(this.#startOf(position, floor, ticks));
       const tick = timeline.tickOf(first);
-      if (tick > lastTick) return false;
-      const last = ids.lastOf(first, most, lastTick - tick + 1);
+      if (tick > lastTick || first > top) return undefined;
+      const last = lowerId(ids.lastOf(first, most, lastTick - tick + 1), top);
       if (!this.#slice.swapPosition(position, last + 1n)) continue;
       // Swap, then check. A release seals, then reads the positions: one of the two always sees the other.
-      if (grant.generation() !== this.#generation) return false;
-      this.lastReserved = last;
+      if (grant.generation() !== this.#generation) return undefined;
       ids.forEachRun(first, last, sink);
-      return true;
+      return last;
     }
   }
 

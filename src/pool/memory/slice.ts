@@ -10,12 +10,16 @@ const napping = -1;
 const THREAD_STATE = 2;
 /** Word. Moves each time that the thread goes round its loop. */
 const ROUNDS = 3;
-/** Cell. Above every ID that has been reserved. It only rises. */
-const POSITION = 2;
+/** Word. 1 while the thread keeps its ring full, so that a reader who finds it empty can expect more at once. */
+const TOPS_UP = 4;
+/** Cell. Above every ID that has been reserved. It only rises, but for `startOver`. */
+const POSITION = 3;
 /** Cell. One more than the lowest ID that the thread may have reserved and not yet put in the ring, or 0. */
-const UNPUBLISHED = 3;
+const UNPUBLISHED = 4;
 /** Cell. The last tick that those IDs can reach. */
-const UNPUBLISHED_THROUGH_TICK = 4;
+const UNPUBLISHED_THROUGH_TICK = 5;
+
+export const aboveAllIds = 2n ** 64n;
 
 /** `resting`: a task may be started, on a new thread if need be. `unavailable`: there is no use in asking. */
 const threadStates = ['resting', 'starting', 'running', 'unavailable'] as const;
@@ -30,8 +34,8 @@ export class Slice {
   constructor(buffer: SharedArrayBuffer, byteOffset: number, index: number, ring: Ring) {
     this.index = index;
     this.ring = ring;
-    this.#words = new Int32Array(buffer, byteOffset, 4);
-    this.#cells = new BigUint64Array(buffer, byteOffset, 5);
+    this.#words = new Int32Array(buffer, byteOffset, 5);
+    this.#cells = new BigUint64Array(buffer, byteOffset, 6);
   }
 
   position(): bigint {
@@ -40,6 +44,18 @@ export class Slice {
 
   swapPosition(from: bigint, to: bigint): boolean {
     return Atomics.compareExchange(this.#cells, POSITION, from, to) === from;
+  }
+
+  /** The position becomes one that it has never been, so a swap that was prepared earlier fails. */
+  startOver(era: number): void {
+    Atomics.store(this.#cells, POSITION, BigInt(era));
+    this.ring.seek(aboveAllIds);
+  }
+
+  /** The ring's first ID from `floor` on. IDs above the position were published late, from before a `startOver`. */
+  stockFrom(floor: bigint): bigint | undefined {
+    const first = this.ring.seek(floor);
+    return first === undefined || first < this.position() ? first : this.ring.seek(aboveAllIds);
   }
 
   /** Set before the swap and cleared after the push, so a reader reads the position, then this, then the ring. */
@@ -64,6 +80,14 @@ export class Slice {
 
   state(): ThreadState {
     return threadStates[Atomics.load(this.#words, THREAD_STATE)];
+  }
+
+  setTopsUp(topsUp: boolean): void {
+    Atomics.store(this.#words, TOPS_UP, Number(topsUp));
+  }
+
+  topsUp(): boolean {
+    return Atomics.load(this.#words, TOPS_UP) === 1 && this.state() === 'running';
   }
 
   countRound(): void {

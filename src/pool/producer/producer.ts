@@ -1,25 +1,35 @@
-// A thread's loop: it keeps one slice's ring filled with fresh IDs, and keeps the beat.
-import { runLengthOf } from '../../sequence/sequencer.js';
-import { type AgeLimits, ageLimitsOf, tickWindowAt } from '../age-limits.js';
+// A thread's loop: it keeps fresh IDs in one slice's ring, and keeps the beat.
+//
+// Below half the ceiling, with the default policy, it writes a lot for each tick as the tick begins, and drops the last
+// one. Otherwise readers want every tick, so it keeps the ring full.
+import { monotonicMs } from '../../time.js';
+import { type AgeLimits, ageLimitsOf, patienceMsOf, tickWindowAt } from '../age-limits.js';
 import { LoadMeter } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
-import { Reserver, type TickWindow } from '../memory/reserver.js';
+import { Reserver } from '../memory/reserver.js';
 import type { Slice } from '../memory/slice.js';
-import { longestNapMs, sleepAfter } from './sleep.js';
+import { Demand } from './demand.js';
+import { longestNapMs, lowMarkOf, sleepAfter } from './sleep.js';
 
-// Waking a reader costs a system call, so IDs are announced in lots: this many take about 40 µs to write.
+// Waking a reader costs a system call, so IDs are announced in parts: this many take about 40 µs to write.
 const idsPerRound = 131_072;
 // After a nap, readers are at the ceiling, and gain nothing from being woken sooner. More could make a beat late.
 const idsAfterNap = 4 * idsPerRound;
+/** A thread whose slice is not needed leaves the beat to the others, and looks at the load this often. */
+const standbyMs = 50;
 
 export class Producer {
   readonly #control: Control;
   readonly #slice: Slice;
   readonly #reserver: Reserver;
   readonly #ages: AgeLimits;
-  #nextBeatMs = 0;
+  readonly #load: LoadMeter;
+  readonly #demand: Demand;
   /** When readers were last seen to want less than the ceiling. */
   #belowCeilingMs: number;
+  /** The tick of the last lot, and how many of its IDs have been written. */
+  #lotTick = 0;
+  #lotWritten = 0;
 
   /** Nobody else may be writing to the slice's ring. */
   constructor(control: Control, slice: Slice) {
@@ -27,24 +37,29 @@ export class Producer {
     this.#slice = slice;
     this.#reserver = new Reserver(control, slice);
     this.#ages = ageLimitsOf(control.settings);
+    // A thread that comes with its pool has no load to serve yet.
+    const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds() !== 0;
+    this.#load = new LoadMeter(control, this.#ages, isHeavy);
+    this.#demand = new Demand(control);
     this.#belowCeilingMs = control.nowMs();
   }
 
   run(): void {
     const control = this.#control;
     const slice = this.#slice;
-    // A thread that comes with its pool has no load to serve yet.
-    const load = new LoadMeter(control, control.settings.threadsStart === 'under load' || slice.rounds() !== 0);
     let rested = false;
     try {
       // Readers go on reserving for themselves until the first round, which is slow, is over.
-      this.round(load.isHeavy);
+      this.round(this.#load.isHeavy);
       slice.setState('running');
       control.announce();
-      while (!control.isClosed() && !load.hasEnded()) {
+      // The pool's clock shows whole milliseconds. This offset makes the monotonic clock show the same fractions.
+      const offsetMs = performance.timeOrigin + performance.now() - monotonicMs();
+      while (!control.isClosed() && !this.#load.hasEnded()) {
         const wakes = slice.wakes();
-        const sleepMs = this.round(load.isHeavy);
-        if (sleepMs > 0) slice.sleep(wakes, sleepMs);
+        const startMs = Math.floor(monotonicMs() + offsetMs) - offsetMs;
+        const sleepMs = this.round(this.#load.isHeavy);
+        if (sleepMs > 0) slice.sleep(wakes, Math.max(startMs + sleepMs - monotonicMs(), 0));
       }
       rested = true;
     } finally {
@@ -55,69 +70,103 @@ export class Producer {
     }
   }
 
-  /** Mints one lot, and says how long to sleep. */
+  /** Mints, moves the beat, and says how long to sleep, counted from the start of the millisecond. */
   round(underHeavyLoad: boolean): number {
+    const control = this.#control;
+    this.#slice.countRound();
+    const nowMs = control.nowMs();
+    const sleepMs = this.#stock(nowMs, underHeavyLoad);
+    // Without a promise, readers go by the clock, and take only what is on time.
+    if (!underHeavyLoad) control.lastBeat();
+    else if (sleepMs !== undefined) control.beat(nowMs);
+    return sleepMs === undefined ? standbyMs : Math.min(sleepMs, this.#ages.beatMs);
+  }
+
+  /** Says how long to sleep, or `undefined` if readers have no use for this slice's ring. */
+  #stock(nowMs: number, underHeavyLoad: boolean): number | undefined {
     const { clock, timeline, settings, grant } = this.#control;
+    const { beatMs, readableAgeMs } = this.#ages;
+    const nowTick = timeline.tickAt(nowMs);
+    // Readers find these faults in their own reading of the clock.
+    if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return beatMs;
+    // A new lease wakes the thread.
+    const untilNextTickMs = grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : beatMs;
+    // A reserve is replaced before a reader could find all of it stale.
+    if (settings.onExhausted !== 'wait') return this.#fill(nowMs, readableAgeMs - 1.25 * beatMs, untilNextTickMs);
+    const busyMs = this.#load.busyMsAt(nowMs);
+    this.#demand.read(nowMs, this.#load.excessMs);
+    if (busyMs > 0) return this.#fill(nowMs, busyMs, untilNextTickMs);
+    this.#belowCeilingMs = nowMs;
+    // Readers use up the earlier slices first.
+    const earlier = this.#slice.index * this.#reserver.idsPerTick();
+    const lot = underHeavyLoad && this.#demand.perTick(1) > earlier ? this.#demand.perTick(2) - earlier : 0;
+    this.#slice.setTopsUp(lot > this.#slice.ring.capacity);
+    // Under heavy load, a reader that does get as far as a slice without a lot wakes its thread.
+    this.#slice.askToWakeBelow(underHeavyLoad && lot === 0 ? 1 : 0);
+    return lot > 0 ? this.#writeLot(lot, nowMs, nowTick, untilNextTickMs) : undefined;
+  }
+
+  #writeLot(lot: number, nowMs: number, nowTick: number, untilNextTickMs: number): number {
+    const { ring } = this.#slice;
+    if (this.#lotTick !== nowTick) this.#lotWritten = 0;
+    this.#lotTick = nowTick;
+    const reachMs = Math.min(this.#demand.reachMs(), this.#ages.mintableAgeMs);
+    // Readers go on with the last tick's IDs while the thread writes, so those are dropped last.
+    if (lot > ring.capacity - ring.size()) ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
+    const stock = ring.size();
+    const wanted = Math.min(lot - Math.min(this.#lotWritten, stock), ring.capacity - stock);
+    const floor = this.#firstIdAt(nowMs - reachMs);
+    const minted = this.#prefetch(floor, nowMs, Math.min(wanted, idsPerRound));
+    this.#lotWritten += minted;
+    if (minted === idsPerRound && minted < wanted) return 0;
+    if (minted === ring.capacity - stock) return this.#sleepUnlessLow(untilNextTickMs, lowMarkOf(ring.size()));
+    ring.seek(floor);
+    return untilNextTickMs;
+  }
+
+  /** Keeps the ring full of IDs that are no older than `reachMs`. */
+  #fill(nowMs: number, reachMs: number, untilNextTickMs: number): number {
+    const control = this.#control;
     const slice = this.#slice;
     const { ring } = slice;
-    slice.countRound();
+    slice.setTopsUp(true);
     const napped = slice.isNapping();
     const drainedDuringNap = napped && ring.size() === 0;
     slice.askToWakeBelow(0);
-    const nowMs = this.#control.nowMs();
-    const untilBeatMs = this.#keepBeat(nowMs, underHeavyLoad);
-    const nowTick = timeline.tickAt(nowMs);
-    // Readers find these faults in their own reading of the clock.
-    if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return untilBeatMs;
-
-    const ticks = tickWindowAt(this.#control, this.#ages, nowMs);
-    // If IDs went stale in the ring, readers have no use for the ticks that were missed meanwhile either.
-    const floor = this.#dropStale(nowMs) ? timeline.bitsOf(ticks.restart) : 0n;
+    ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
     const room = ring.capacity - ring.size();
-    const lot = napped ? idsAfterNap : idsPerRound;
-    const minted = this.#prefetch(floor, ticks, Math.min(room, lot));
-    if (minted === lot && minted < room) return 0;
+    const most = napped ? idsAfterNap : idsPerRound;
+    const minted = this.#prefetch(this.#firstIdAt(nowMs - reachMs), nowMs, Math.min(room, most));
+    if (minted === most && minted < room) return 0;
 
-    const sinceExhaustedMs = nowMs - timeline.startOf(this.#control.lastExhaustedTick() + 1);
+    const sinceExhaustedMs = nowMs - control.timeline.startOf(control.lastExhaustedTick() + 1);
     if (!drainedDuringNap && sinceExhaustedMs > 2 * longestNapMs) this.#belowCeilingMs = nowMs;
-    const idsPerTick = Math.ceil(grant.workerCount() / settings.slices) * runLengthOf(settings.geometry);
+    const idsPerTick = this.#reserver.idsPerTick();
     const { ms, wakeBelow, isNap } = sleepAfter({
       stock: ring.size(),
       full: minted === room,
       idsPerTick,
-      ringMs: (ring.capacity / idsPerTick) * timeline.tickMs,
-      lateMs: this.#ages.lateMs,
-      // A new lease wakes us.
-      untilNextTickMs: grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : untilBeatMs,
+      ringMs: (ring.capacity / idsPerTick) * control.timeline.tickMs,
+      patienceMs: patienceMsOf(control.settings),
+      untilNextTickMs,
       atCeilingMs: nowMs - this.#belowCeilingMs,
     });
     if (isNap) slice.startNap();
-    else slice.askToWakeBelow(wakeBelow);
-    return ring.size() < wakeBelow ? 0 : Math.min(ms, untilBeatMs);
+    return isNap ? ms : this.#sleepUnlessLow(ms, wakeBelow);
   }
 
-  /** Says when the next beat is due. One that is near comes now, to save waking for it. */
-  #keepBeat(nowMs: number, underHeavyLoad: boolean): number {
-    const monotonicMs = this.#control.clock.monotonicMs();
-    if (monotonicMs >= this.#nextBeatMs - this.#ages.beatMs / 4) {
-      // Without a promise, readers go by the clock, and take only what is on time.
-      if (underHeavyLoad) this.#control.beat(nowMs);
-      else this.#control.lastBeat();
-      this.#nextBeatMs = monotonicMs + this.#ages.beatMs;
-    }
-    return this.#nextBeatMs - monotonicMs;
+  #sleepUnlessLow(ms: number, wakeBelow: number): number {
+    this.#slice.askToWakeBelow(wakeBelow);
+    return this.#slice.ring.size() < wakeBelow ? 0 : ms;
   }
 
-  #dropStale(nowMs: number): boolean {
+  #firstIdAt(timeMs: number): bigint {
     const { timeline } = this.#control;
-    const { ring } = this.#slice;
-    const keptFloor = timeline.bitsOf(timeline.tickAt(nowMs - this.#ages.keptAgeMs));
-    const stale = (ring.seek(0n) ?? keptFloor) < keptFloor;
-    if (stale) ring.seek(keptFloor);
-    return stale;
+    return timeline.bitsOf(timeline.tickAt(timeMs));
   }
 
-  #prefetch(floor: bigint, ticks: TickWindow, most: number): number {
+  #prefetch(floor: bigint, nowMs: number, most: number): number {
+    const ticks = tickWindowAt(this.#control, this.#ages, nowMs);
     const slice = this.#slice;
     const { timeline, settings } = this.#control;
     let minted = 0;
@@ -133,7 +182,13 @@ export class Producer {
       const newest = settings.onExhausted === 'throw' ? timeline.tickOf(first) : ticks.newest;
       reserving = true;
       slice.setUnpublished(first, newest);
-      more = this.#reserver.reserve(floor, { ...ticks, newest }, most - minted, publish) && newest < ticks.newest;
+      const last = this.#reserver.reserve(
+        floor,
+        { oldest: ticks.oldest, restart: ticks.restart, newest },
+        most - minted,
+        publish,
+      );
+      more = last !== undefined && newest < ticks.newest;
     }
     if (!reserving) return 0;
     slice.clearUnpublished();

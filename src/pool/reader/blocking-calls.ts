@@ -1,22 +1,25 @@
 // The calls that wait by blocking their thread.
 import { DecimalWriter } from '../../layout/decimal-strings.js';
 import { wordViewOf } from '../../layout/words.js';
-import type { Need } from './need.js';
+import { gaveUp } from '../errors.js';
+import { TimeLimit } from '../time-limit.js';
+import type { Need, Wait } from './merger.js';
 import type { Supply } from './supply.js';
 
 const one: Need = { blocking: true, backlog: 1 };
 
 /** These are closures so that V8 can take the arrays and objects on the hot path for constants. */
 export function blockingCalls(supply: Supply) {
-  const { cache, freshness, control, waits } = supply;
+  const { cache, lookout, control } = supply;
+  const { timeoutMs } = control.settings;
   const { ids } = cache;
-  const { beatWord } = freshness;
+  const { beatWord } = lookout;
   const words = wordViewOf(ids);
   const decimals = new DecimalWriter();
 
   function next(): bigint {
     let { position } = cache;
-    if (position >= cache.singlesEnd || beatWord[0] !== freshness.trustedBeat) {
+    if (position >= cache.singlesEnd || beatWord[0] !== lookout.trustedBeat) {
       if (!supply.hasSingle()) stockSingle();
       position = cache.position;
     }
@@ -35,28 +38,28 @@ export function blockingCalls(supply: Supply) {
   }
 
   function stockSingle(): void {
-    if (supply.stockSingle(one)) return;
-    const need = { ...one, waitingSinceMs: control.nowMs() };
-    for (let waitedMs = wait(0); !supply.stockSingle(need); ) waitedMs = wait(waitedMs);
+    let limit: TimeLimit | undefined;
+    for (let wait = supply.stockSingle(one); wait; wait = supply.stockSingle(one)) limit = sleep(wait, limit);
   }
 
   function drawAll(target: BigUint64Array): void {
     supply.checkOpen();
-    let waitingSinceMs: number | undefined;
-    for (let filled = 0, waitedMs = 0; filled < target.length; ) {
+    let limit: TimeLimit | undefined;
+    for (let filled = 0; filled < target.length; ) {
       const backlog = target.length - filled;
-      const count = supply.draw(target, filled, backlog, { blocking: true, backlog, waitingSinceMs });
-      filled += count;
-      if (count === 0) waitingSinceMs ??= control.nowMs();
-      waitedMs = count === 0 ? wait(waitedMs) : 0;
+      const drawn = supply.draw(target, filled, backlog, { blocking: true, backlog });
+      if (typeof drawn === 'number') filled += drawn;
+      limit = typeof drawn === 'number' ? undefined : sleep(drawn, limit);
     }
   }
 
-  /** Gives the time waited in all. */
-  function wait(waitedMs: number): number {
-    const leftMs = control.settings.timeoutMs - waitedMs;
-    if (leftMs <= 0) throw waits.timeout();
-    return waitedMs + waits.block(leftMs);
+  /** Gives the limit, which starts with the first sleep. */
+  function sleep(wait: Wait, limit = new TimeLimit(timeoutMs)): TimeLimit {
+    const leftMs = limit.leftMs();
+    if (leftMs <= 0) throw gaveUp(control, wait.tick, timeoutMs);
+    control.count('waits', 1);
+    control.waitForNewsSync(wait.news, Math.min(wait.ms, leftMs));
+    return limit;
   }
 
   return { next, nextString, fill };

@@ -1,6 +1,5 @@
 // A reader's private stock of IDs, and the count of those that leave it. It knows nothing of their age.
 import type { Control } from '../memory/control.js';
-import { appendAsRuns, type IdRun, type Target } from './runs.js';
 
 export const cacheSize = 16_384;
 
@@ -52,11 +51,6 @@ export class IdCache {
     else target.set(ids.subarray(start, start + count), offset);
   }
 
-  moveBatch(target: Target, offset: number, count: number): void {
-    if (Array.isArray(target)) this.#moveAsRuns(target, count);
-    else this.copyBatch(target, offset, count);
-  }
-
   /** Says how many it threw away. */
   discard(most: number): number {
     const count = Math.min(this.settle(), most);
@@ -71,14 +65,6 @@ export class IdCache {
     if (count > 0) this.#control.countHandedOut('written', count, this.#prefetched);
     this.#countedTo = this.position;
     return this.size;
-  }
-
-  /** Counted at once, or `settle` would take them for load. */
-  #moveAsRuns(runs: IdRun[], count: number): void {
-    this.settle();
-    appendAsRuns(runs, this.ids, this.#advanceBatch(count), this.position);
-    this.#control.countHandedOut('inRuns', count, this.#prefetched);
-    this.#countedTo = this.position;
   }
 
   /** Gives the batch's place in `ids`. */

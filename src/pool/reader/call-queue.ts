@@ -1,44 +1,43 @@
 // Serves one reader's async calls in rotation, so that a long `take` starves no other call.
 
 import { onAbort } from '../../abort.js';
-import { keepAlive } from '../../waiting.js';
+import { monotonicMs } from '../../time.js';
+import { Alarm, keepAlive } from '../../waiting.js';
+import { gaveUp } from '../errors.js';
+import { shortestFreezeMs, TimeLimit } from '../time-limit.js';
 import { turnOver } from './event-loop-share.js';
-import type { Need } from './need.js';
+import type { Need, Wait } from './merger.js';
 import type { Target } from './runs.js';
 import { largestDraw, type Supply } from './supply.js';
 
 interface Call {
   readonly target: Target;
   readonly count: number;
-  readonly beganMs: number;
   filled: number;
-  /** On the queue's count of time waited. Apart from the call being served, the queue is in the order of these. */
-  deadlineMs: number;
+  /** Restarts when the call gets IDs. Apart from the call being served, the queue is in the order that these end. */
+  readonly limit: TimeLimit;
   resolve(): void;
   reject(reason: unknown): void;
 }
 
 /** At the ceiling, how long one call may keep the others waiting. */
 const longestShareMs = 4;
-/** A look at the time costs as much as several calls for one ID, so this many go by between two. */
-const quickCallsPerLook = 256;
 
 const one: Need = { blocking: false, backlog: 1 };
+const timer = new Alarm();
 
 export class CallQueue {
   readonly #supply: Supply;
   readonly #timeoutMs: number;
-  /** Only time spent asleep for want of IDs counts against a call: not time for which the thread was busy. */
-  #waitedMs = 0;
+  /** When the queue last found no IDs. */
+  #ranAtMs = 0;
   /** A set keeps its order and lets an aborted call leave from the middle. */
   readonly #calls = new Set<Call>();
   /** How many IDs those calls still want. */
   #backlog = 0;
   #serving = false;
-  /** For IDs, since the queue was last empty. */
-  #hasWaited = false;
-  #quickCalls = 0;
-  #quickBeat = 0;
+  /** A look at the time costs as much as several calls for one ID, so there is one for each beat and each refill. */
+  #quickBeat: number | undefined;
 
   constructor(supply: Supply) {
     this.#supply = supply;
@@ -46,14 +45,15 @@ export class CallQueue {
   }
 
   /** Whether a call may be served without a thought for the event loop, as long as the cache can serve it. */
-  isQuick(countsAs: number): boolean {
-    this.#quickCalls -= countsAs;
-    return this.#quickCalls > 0 && this.#quickBeat === this.#supply.freshness.trustedBeat;
+  isQuick(): boolean {
+    return this.#quickBeat === this.#supply.lookout.trustedBeat;
   }
 
   /** One ID, if that needs no waiting and passes no other call. */
   nextAtOnce(): bigint | undefined {
-    return this.#mayDrawAtOnce() && this.#supply.stockSingle(one) ? this.#supply.cache.takeSingle() : undefined;
+    return this.#mayDrawAtOnce() && (this.#supply.hasSingle() || !this.#supply.stockSingle(one))
+      ? this.#supply.cache.takeSingle()
+      : undefined;
   }
 
   /** Gives a promise only if the call has to wait. It may throw. */
@@ -61,27 +61,25 @@ export class CallQueue {
     signal?.throwIfAborted();
     const atOnce = this.#mayDrawAtOnce();
     this.#supply.checkOpen();
-    const need = { blocking: false, backlog: count, asRuns: Array.isArray(target) };
-    const filled = atOnce && count > 0 ? this.#supply.draw(target, 0, count, need) : 0;
+    const drawn = atOnce && count > 0 ? this.#supply.draw(target, 0, count, { blocking: false, backlog: count }) : 0;
+    const filled = typeof drawn === 'number' ? drawn : 0;
     return atOnce && filled === count ? undefined : this.#enqueue(target, count, filled, signal);
   }
 
   #mayDrawAtOnce(): boolean {
-    const { freshness } = this.#supply;
+    const { lookout } = this.#supply;
     const atOnce = this.#calls.size === 0 && !turnOver() && !this.#supply.overdueRenewal();
-    // They last until the next beat. With no beat to end them, a caller that slowed down would keep timers waiting.
-    this.#quickCalls = atOnce && freshness.trustsBeat() ? quickCallsPerLook : 0;
-    this.#quickBeat = freshness.trustedBeat;
+    // With no beat to end the quick calls, a caller that slowed down would keep timers waiting.
+    this.#quickBeat = atOnce && lookout.trustsBeat() ? lookout.trustedBeat : undefined;
     return atOnce;
   }
 
   async #enqueue(target: Target, count: number, filled: number, signal: AbortSignal | undefined): Promise<void> {
-    this.#quickCalls = 0;
-    const beganMs = this.#supply.control.nowMs();
+    this.#quickBeat = undefined;
     let stopListening = () => {};
     try {
       await new Promise<void>((resolve, reject) => {
-        const call = { target, count, beganMs, filled, deadlineMs: this.#newDeadlineMs(), resolve, reject };
+        const call = { target, count, filled, limit: new TimeLimit(this.#timeoutMs), resolve, reject };
         this.#calls.add(call);
         this.#backlog += count - filled;
         stopListening = onAbort(signal, () => this.#fail(call, signal?.reason));
@@ -103,8 +101,9 @@ export class CallQueue {
           const turn = turnOver();
           if (turn) await turn;
           const renewal = this.#supply.overdueRenewal();
-          if (renewal) await renewal;
-          while (this.#calls.has(call) && !this.#draw(call, shareEnd)) await this.#wait(call);
+          if (renewal) await Promise.race([renewal, timer.sleep(Math.max(call.limit.leftMs(this.#ranAtMs), 0))]);
+          for (let wait = this.#draw(call, shareEnd); wait; wait = this.#draw(call, shareEnd))
+            await this.#wait(call, wait);
         } while (this.#calls.has(call) && call.filled < shareEnd);
       } catch (error) {
         this.#fail(call, error);
@@ -113,7 +112,8 @@ export class CallQueue {
       if (call.filled === call.count) call.resolve();
       else this.#calls.add(call);
     }
-    this.#serving = this.#hasWaited = false;
+    this.#serving = false;
+    this.#supply.leaveLine();
   }
 
   /**
@@ -126,45 +126,38 @@ export class CallQueue {
     return Array.isArray(target) ? share : Math.min(share, largestDraw);
   }
 
-  /** False if the call has to wait. */
-  #draw(call: Call, shareEnd: number): boolean {
-    if (call.filled === shareEnd) return true;
-    const count = this.#supply.draw(call.target, call.filled, shareEnd - call.filled, {
-      blocking: false,
-      backlog: this.#backlog,
-      asRuns: Array.isArray(call.target),
-      waitingSinceMs: this.#hasWaited ? call.beganMs : undefined,
-    });
-    if (count === 0) return false;
-    call.filled += count;
-    call.deadlineMs = this.#newDeadlineMs();
-    this.#backlog -= count;
-    return true;
+  #draw(call: Call, shareEnd: number): Wait | undefined {
+    if (call.filled === shareEnd || !this.#calls.has(call)) return undefined;
+    const need = { blocking: false, backlog: this.#backlog };
+    const drawn = this.#supply.draw(call.target, call.filled, shareEnd - call.filled, need);
+    if (typeof drawn !== 'number') return drawn;
+    call.filled += drawn;
+    call.limit.restart();
+    this.#backlog -= drawn;
+    return undefined;
   }
 
   /** Fails the calls that have waited too long, and waits for IDs on behalf of the rest. */
-  async #wait(served: Call): Promise<void> {
-    let deadlineMs = Number.POSITIVE_INFINITY;
+  async #wait(served: Call, wait: Wait): Promise<void> {
+    const { control } = this.#supply;
+    const ranAtMs = this.#ranAtMs;
+    this.#ranAtMs = monotonicMs();
+    // Every call has to hear of a freeze. Otherwise the first with time left speaks for those behind it.
+    const asksAll = this.#ranAtMs - ranAtMs >= shortestFreezeMs;
+    let sleepMs = wait.ms;
     for (const call of this.#calls) {
-      if (call.deadlineMs <= this.#waitedMs) {
-        this.#fail(call, this.#supply.waits.timeout());
-      } else {
-        deadlineMs = Math.min(deadlineMs, call.deadlineMs);
-        if (call !== served) break;
-      }
+      const leftMs = call.limit.leftMs(ranAtMs);
+      if (leftMs <= 0) this.#fail(call, gaveUp(control, wait.tick, this.#timeoutMs));
+      else sleepMs = Math.min(sleepMs, leftMs);
+      if (leftMs > 0 && call !== served && !asksAll) break;
     }
     if (!this.#calls.has(served)) return;
-    this.#hasWaited = true;
-    const waitedMs = await this.#supply.waits.sleep(deadlineMs - this.#waitedMs);
-    this.#waitedMs += waitedMs;
+    control.count('waits', 1);
+    await control.waitForNews(wait.news, sleepMs);
   }
 
   #fail(call: Call, reason: unknown): void {
     if (this.#calls.delete(call)) this.#backlog -= call.count - call.filled;
     call.reject(reason);
-  }
-
-  #newDeadlineMs(): number {
-    return this.#waitedMs + this.#timeoutMs;
   }
 }

@@ -1,74 +1,136 @@
-// One reader's look at the clock: what time it is, how old an ID may be, and the chores that come with time.
-import { type AgeLimits, ageLimitsOf, beatIsKept } from '../age-limits.js';
+// One reader's look at the clock: what time it is, how old an ID may be, and for how long its cache needs no new look.
+//
+// A reading of the clock costs several times as much as the rest of a call. So while threads keep the beat, the cache
+// is good until the beat moves. Otherwise each call makes one bare reading, and the cache is good until a set time.
+import { Alarm } from '../../waiting.js';
+import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { poolClosed } from '../errors.js';
 import { LoadMeter } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
-import { CeilingMeter } from './ceiling-meter.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
-import type { Need } from './need.js';
 
-const choresEveryMs = 50;
+/** A refill is an eighth of what was drawn in this time. Async calls that the cache serves do not yield meanwhile. */
+const longestRefillWindowMs = 10;
+
+const timer = new Alarm();
 
 export class Lookout {
   // What the last look found.
   nowMs = Number.NaN;
-  /** The system clock, which is behind `nowMs` while a step is ridden out. */
-  wallMs = 0;
   nowTick = 0;
-  /** How long after its tick any call may have an ID. Under light load, with the default policy, that is 0. */
-  allowedAgeMs = 0;
+  /** The oldest tick that is minted for any call. Below half the ceiling, with the default policy, the present one. */
   oldestTick = 0;
   renewalOverdue = false;
+  /** Read plainly: even an atomic load would double the cost of `next()`. */
+  readonly beatWord: Int32Array;
+  /** While `beatWord` holds this, the cache is good. When no beat is trusted, a value that it cannot have. */
+  trustedBeat = -1;
   readonly control: Control;
   readonly dispatcher: DispatcherLink;
   readonly ages: AgeLimits;
   readonly #load: LoadMeter;
-  readonly #ceiling: CeilingMeter;
-  /** Runs are no load, so they make no other call's IDs older. */
-  readonly #runsCeiling: CeilingMeter;
+  readonly #choresEveryMs: number;
   #choresAtMs = Number.NEGATIVE_INFINITY;
+  #beat = 0;
+  /** Threads are prefetching for heavy load, and have promised another beat. */
+  #beatIsKept = false;
+  /** How long after its tick any call may have an ID that is minted already, in a ring or the cache. */
+  #stockAgeMs = 0;
+  /** On the system clock, which is behind `nowMs` while a step is ridden out. */
+  #lookedAtMs = 0;
+  #vouchedForMs = 0;
+  #trustExpires = false;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.control = control;
     this.dispatcher = dispatcher;
+    this.beatWord = control.beatWord;
     this.ages = ageLimitsOf(control.settings);
-    this.#load = new LoadMeter(control);
-    this.#ceiling = new CeilingMeter(control, 'written', this.ages.mintableAgeMs);
-    this.#runsCeiling = new CeilingMeter(control, 'inRuns', this.ages.mintableAgeMs);
+    this.#load = new LoadMeter(control, this.ages);
+    this.#choresEveryMs = Math.min(50, control.settings.ttlMs / 20);
   }
 
-  /** Reads the clock, or throws the reason why no ID may be handed out. */
+  /** Whether the cache may serve a call without a look. */
+  vouches(): boolean {
+    const beat = this.beatWord[0];
+    if (beat === this.trustedBeat) return true;
+    const sinceMs = this.control.time.wallMs() - this.#lookedAtMs;
+    return beat === this.#beat && sinceMs >= 0 && sinceMs < this.#vouchedForMs;
+  }
+
+  trustsBeat(): boolean {
+    return this.trustedBeat === this.#beat;
+  }
+
+  /** Reads the clock, or throws the reason why no ID may be handed out. Nothing is vouched for until `vouchFor`. */
   look(blocking: boolean): void {
     const { control, ages } = this;
     const { clock, timeline, settings } = control;
+    // The beat comes before the clock, so that a beat in between is not missed.
+    const lastBeat = this.#beat;
+    this.#beat = Atomics.load(this.beatWord, 0);
+    this.#revoke();
     if (control.isClosed()) throw poolClosed();
     let nowMs = control.nowMs();
     const isTooFarBack = clock.behindMs > settings.clockToleranceMs;
-    if (nowMs === this.nowMs && !isTooFarBack) return;
-    const choresAreDue = Math.abs(nowMs - this.#choresAtMs) >= Math.min(choresEveryMs, settings.ttlMs / 20);
-    if (choresAreDue || this.renewalOverdue || isTooFarBack) {
+    this.#lookedAtMs = clock.wallMs;
+    if (nowMs === this.nowMs && this.#beat === lastBeat && !isTooFarBack) return;
+    if (Math.abs(nowMs - this.#choresAtMs) >= this.#choresEveryMs || this.renewalOverdue || isTooFarBack) {
       this.#doChores(nowMs, blocking);
-      // They may have taken a while.
+      // The chores may have taken a while.
       nowMs = clock.now(settings.clockToleranceMs);
+      this.#lookedAtMs = clock.wallMs;
     }
     this.nowTick = timeline.mintableTickAt(nowMs);
     this.nowMs = nowMs;
-    this.wallMs = clock.wallMs;
-    const usesStock = settings.onExhausted !== 'wait' || beatIsKept(control, ages, nowMs);
-    const busyMs = this.#ceiling.busyMsAt(nowMs);
-    this.allowedAgeMs = usesStock ? ages.readableAgeMs : busyMs;
-    this.oldestTick = timeline.tickAt(nowMs - this.allowedAgeMs);
+    const mintAgeMs = settings.onExhausted === 'wait' ? this.#load.busyMsAt(nowMs) : ages.readableAgeMs;
+    this.oldestTick = timeline.tickAt(nowMs - mintAgeMs);
+    this.#beatIsKept = nowMs - control.beatAtMs() <= 2 * ages.beatMs;
+    // A thread needs a moment to replace the last tick's IDs. Near the ceiling, it decides how far back to go.
+    const threadsAgeMs = mintAgeMs === 0 ? 1 : ages.readableAgeMs;
+    this.#stockAgeMs = this.#beatIsKept ? threadsAgeMs : mintAgeMs;
   }
 
-  /** Beyond `oldestTick`, a call may have the ticks that came while it waited, and as many more as it needs to fit. */
-  oldestTickFor({ backlog, asRuns, waitingSinceMs = this.nowMs }: Need): number {
+  /** Beyond `oldestTick`, as many missed ticks are minted as `backlog` IDs need to fit. */
+  oldestToMint(backlog: number): number {
+    if (backlog === 1) return this.oldestTick;
     const { control } = this;
-    const { timeline } = control;
-    const sinceMs = Math.min(waitingSinceMs, this.nowMs - (asRuns ? this.#runsCeiling.busyMsAt(this.nowMs) : 0));
-    const sinceTick = Math.min(timeline.tickAt(sinceMs), this.oldestTick);
-    if (control.settings.maxAgeMs === 0) return sinceTick;
-    const fittingTick = backlog === 1 ? this.nowTick : this.nowTick + 1 - Math.ceil(backlog / control.idsPerTick());
-    return Math.max(Math.min(sinceTick, fittingTick), timeline.tickAt(this.nowMs - this.ages.readableAgeMs));
+    const fittingTick = this.nowTick + 1 - Math.ceil(backlog / control.idsPerTick());
+    const mintableTick = control.timeline.tickAt(this.nowMs - this.ages.mintableAgeMs);
+    return Math.min(this.oldestTick, Math.max(fittingTick, mintableTick));
+  }
+
+  /** The oldest tick that a call for `backlog` IDs takes from a ring. */
+  oldestInStock(backlog: number): number {
+    return Math.min(this.oldestToMint(backlog), this.control.timeline.tickAt(this.nowMs - this.#stockAgeMs));
+  }
+
+  /** Where IDs come a tick at a time and the reader mints them itself, a cache holds a small part of a tick's. */
+  refillWindowMs(): number {
+    return this.control.timeline.tickMs + (this.#stockAgeMs > 0 ? longestRefillWindowMs : 0);
+  }
+
+  /** After `look`, for a cache of `tick`. One that was good only for the call that asked is not vouched for. */
+  vouchFor(tick: number): void {
+    const freshForMs = this.control.timeline.startOf(tick + 1) + this.#stockAgeMs - this.nowMs;
+    if (freshForMs <= 0) return;
+    this.#vouchedForMs = Math.min(freshForMs, this.#choresEveryMs);
+    if (!this.#beatIsKept) return;
+    this.trustedBeat = this.#beat;
+    if (!this.#trustExpires) void this.#expireTrust();
+  }
+
+  /** Threads that are killed give no last beat, and their dispatcher may have been killed with them. */
+  async #expireTrust(): Promise<void> {
+    this.#trustExpires = true;
+    await timer.sleep(Math.ceil(2 * this.ages.beatMs));
+    this.#trustExpires = false;
+    this.#revoke();
+  }
+
+  #revoke(): void {
+    this.trustedBeat = ~this.#beat;
+    this.#vouchedForMs = 0;
   }
 
   #doChores(nowMs: number, blocking: boolean): void {

@@ -54,8 +54,6 @@ const largestTake = 250_000_000;
 const largestStringTake = 5_000_000;
 const stringsPerStep = 4096;
 const smallestUnzeroed = 1024;
-/** A caller spends longer on a batch than on one ID, so a batch uses up this many quick calls. */
-const callsPerBatch = 4;
 
 const decimals = new DecimalWriter();
 
@@ -74,13 +72,12 @@ export function createReader(supply: Supply): IdReader {
 
   // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
   function nextAsync(options?: CallOptions): Promise<bigint> {
-    const quick = options === undefined && queue.isQuick(1) && supply.hasSingle();
+    const quick = options === undefined && queue.isQuick() && supply.hasSingle();
     return quick ? resolved(cache.takeSingle()) : nextInTurn(options);
   }
 
   function take(count: number, options?: CallOptions): Promise<BigUint64Array> {
-    const quick =
-      options === undefined && Number.isInteger(count) && queue.isQuick(callsPerBatch) && supply.hasBatch(count);
+    const quick = options === undefined && Number.isInteger(count) && queue.isQuick() && supply.hasBatch(count);
     return quick ? resolved(cache.takeBatch(count)) : takeInTurn(count, options);
   }
 

@@ -1,5 +1,4 @@
 // IDs as runs, for callers that have no use for them one by one.
-import { consecutiveFrom } from '../../ring/consecutive.js';
 
 /** The `count` consecutive IDs from `first` on. */
 export interface IdRun {
@@ -14,13 +13,4 @@ export function appendRun(runs: IdRun[], first: bigint, count: number): void {
   const last = runs.at(-1);
   if (last && last.first + BigInt(last.count) === first) last.count += count;
   else runs.push({ first, count });
-}
-
-/** For IDs that increase. */
-export function appendAsRuns(runs: IdRun[], ids: BigUint64Array, start: number, end: number): void {
-  for (let index = start; index < end; ) {
-    const count = consecutiveFrom(ids, index, end - index);
-    appendRun(runs, ids[index], count);
-    index += count;
-  }
 }

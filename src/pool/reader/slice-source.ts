@@ -1,105 +1,121 @@
 // One reader's way to one slice's IDs: out of its ring, or by reserving them where its thread is absent or late.
 import { writeRun } from '../../ring/write-run.js';
+import { lowerId } from '../../sequence/identity-set.js';
+import { patienceMsOf } from '../age-limits.js';
 import type { Control } from '../memory/control.js';
 import { Reserver, type TickWindow } from '../memory/reserver.js';
 import type { Slice } from '../memory/slice.js';
 import { appendRun, type Target } from './runs.js';
 
-/** Which of a running thread's IDs a reader waits for, where it could reserve later ones for itself. */
-export type Awaits = 'all' | 'reserved' | 'none';
+/** What a reader looks for in each slice. */
+export interface Search {
+  /** The lowest ID that it takes from a ring, and the lowest that it mints. */
+  readonly stockFloor: bigint;
+  readonly mintFloor: bigint;
+  readonly ticks: TickWindow;
+  /** Which of a running thread's IDs it waits for, where it could reserve later ones for itself. */
+  readonly awaits: 'all' | 'reserved' | 'none';
+}
+
+/** A slice's next ID, which may not be due yet. */
+export interface Offer {
+  readonly source: SliceSource;
+  /** While the thread is awaited in mid-reservation, the start of that reservation, even if below the floor. */
+  readonly id: bigint;
+  readonly supplier: 'ring' | 'thread' | 'reader';
+  /** A thread has reserved IDs and not published them, and the reader is not waiting for it. */
+  readonly leavesLateIds: boolean;
+}
+
+export interface Claim {
+  readonly count: number;
+  readonly last: bigint;
+  /** The IDs came through a ring. */
+  readonly prefetched: boolean;
+}
 
 export class SliceSource {
   readonly slice: Slice;
-  /** Who is to supply the ID that `locate` found. */
-  supplier: 'ring' | 'thread' | 'reader' = 'reader';
-  /** The thread had reserved IDs that were not in the ring yet. */
-  hasUnpublished = false;
-  /** After a claim of some, the last of them. */
-  lastClaimed = 0n;
+  readonly reserver: Reserver;
   readonly #control: Control;
-  readonly #reserver: Reserver;
-  readonly #lateMs: number;
-  /** The thread's count of rounds when we began to wait for it, and the time at which it is late. */
+  readonly #patienceMs: number;
+  /** The thread's count of rounds when the reader began to wait for it, and the time at which it is late. */
   #awaited: { readonly rounds: number; readonly untilMs: number } | undefined;
 
-  constructor(control: Control, slice: Slice, lateMs: number) {
+  constructor(control: Control, slice: Slice) {
     this.slice = slice;
+    this.reserver = new Reserver(control, slice);
     this.#control = control;
-    this.#reserver = new Reserver(control, slice);
-    this.#lateMs = lateMs;
+    this.#patienceMs = patienceMsOf(control.settings);
   }
 
-  /**
-   * The slice's next ID from `floor` on, which may not be due yet, or `undefined` if it has no worker IDs. While its
-   * thread is to be waited for in mid-reservation, this is the start of that reservation, even if below `floor`.
-   */
-  locate(floor: bigint, ticks: TickWindow, awaits: Awaits): bigint | undefined {
+  /** `undefined` if the slice has no worker IDs. */
+  offer({ stockFloor, mintFloor, ticks, awaits }: Search): Offer | undefined {
     const { slice } = this;
-    const { timeline } = this.#control;
-    this.supplier = 'ring';
-    this.hasUnpublished = false;
-    const stocked = slice.ring.seek(floor);
-    if (stocked !== undefined) return stocked;
-    const unreserved = this.#reserver.peek(floor, ticks);
-    const unpublished = slice.unpublishedFrom(timeline.tickOf(floor));
-    const published = slice.ring.seek(floor);
-    if (published !== undefined) return published;
+    const inStock = slice.rounds() !== 0 ? slice.stockFrom(stockFloor) : undefined;
+    if (inStock !== undefined) return this.#offerOf(inStock, 'ring');
+    // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
+    const unreserved = this.reserver.peek(mintFloor, ticks);
+    if (slice.rounds() === 0) return unreserved === undefined ? undefined : this.#offerOf(unreserved, 'reader');
+    const unpublished = slice.unpublishedFrom(this.#control.timeline.tickOf(stockFloor));
+    const stocked = slice.stockFrom(stockFloor);
+    if (stocked !== undefined) return this.#offerOf(stocked, 'ring');
+    if (unreserved === undefined) return undefined;
 
-    this.hasUnpublished = unpublished !== undefined;
-    const waits = this.hasUnpublished ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unreserved, ticks);
-    this.supplier = waits && this.#patienceMs() > 0 ? 'thread' : 'reader';
-    return this.hasUnpublished && this.supplier === 'thread' ? unpublished : unreserved;
-  }
-
-  /** The slice's first ID in `tick`, if nobody has reserved any of that tick and it is not below `floor`. */
-  untouchedFront(floor: bigint, tick: number): bigint | undefined {
-    const start = this.#control.timeline.bitsOf(tick);
-    if (floor > start || this.slice.position() > start) return undefined;
-    this.supplier = 'reader';
-    return this.#reserver.firstOf(tick);
+    const isReserving = unpublished !== undefined;
+    const waits = isReserving ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unreserved, ticks);
+    if (!waits || this.#patienceLeftMs() <= 0) return this.#offerOf(unreserved, 'reader', isReserving);
+    return this.#offerOf(lowerId(unpublished ?? unreserved, unreserved), 'thread');
   }
 
   /** Says how long to wait for the thread, and wakes it unless its nap may run on. */
   awaitThread(sitsOutNap: boolean): number {
     const rounds = this.slice.rounds();
     if (this.#awaited?.rounds !== rounds) {
-      this.#awaited = { rounds, untilMs: this.#control.clock.monotonicMs() + this.#lateMs };
+      this.#awaited = { rounds, untilMs: this.#control.clock.monotonicMs() + this.#patienceMs };
     }
     if (!sitsOutNap || !this.slice.isNapping()) this.slice.wake();
-    return this.#patienceMs();
+    return this.#patienceLeftMs();
   }
 
-  /** Moves up to `most` of the ring's IDs below `limit` into `target`. None if others got there first. */
-  claim(target: Target, offset: number, most: number, limit: bigint): number {
+  /** Moves up to `most` of the ring's IDs, through `top`, into `target`. None if others got there first. */
+  claim(target: Target, offset: number, most: number, top: bigint): Claim | undefined {
     const { ring } = this.slice;
     const asRuns = Array.isArray(target);
-    const count = asRuns ? ring.claimRun(most, limit) : ring.claim(target, offset, most, limit);
-    this.lastClaimed = ring.lastClaimed;
-    if (asRuns && count > 0) appendRun(target, ring.lastClaimed + 1n - BigInt(count), count);
-    this.slice.wakeIfLow();
-    return count;
+    const count = asRuns ? ring.claimRun(most, top + 1n) : ring.claim(target, offset, most, top + 1n);
+    if (count === 0) return undefined;
+    if (asRuns) appendRun(target, ring.lastClaimed + 1n - BigInt(count), count);
+    return { count, last: ring.lastClaimed, prefetched: true };
   }
 
-  /** Mints up to `most` IDs from `front` on into `target`, all of `tick`. None if others got there first. */
-  mint(target: Target, offset: number, most: number, front: bigint, tick: number): number {
+  /** Mints up to `most` IDs of one tick, from `front` through `top`, into `target`. None if others got there first. */
+  mint(target: Target, offset: number, most: number, front: bigint, top: bigint): Claim | undefined {
+    const tick = this.#control.timeline.tickOf(front);
     let count = 0;
-    this.#reserver.reserve(front, { oldest: tick, restart: tick, newest: tick }, most, (first, length) => {
+    const sink = (first: bigint, length: number) => {
       if (Array.isArray(target)) appendRun(target, first, length);
       else writeRun(target, offset + count, length, first);
       count += length;
-    });
-    this.lastClaimed = this.#reserver.lastReserved;
-    return count;
+    };
+    const last = this.reserver.reserve(front, { oldest: tick, restart: tick, newest: tick }, most, sink, top);
+    return last === undefined ? undefined : { count, last, prefetched: false };
   }
 
-  /** Not if it would first have to put IDs through its ring that the reader means to skip. */
-  #threadIsAt(id: bigint | undefined, ticks: TickWindow): boolean {
-    return this.slice.state() === 'running' && (id ?? 0n) <= (this.#reserver.peek(0n, ticks) ?? 0n);
+  #offerOf(id: bigint, supplier: Offer['supplier'], leavesLateIds = false): Offer {
+    return { source: this, id, supplier, leavesLateIds };
+  }
+
+  /**
+   * Not for a thread that writes one lot a tick, since minting takes less time than waking it. Nor if it would first
+   * have to put IDs through its ring that the reader means to skip.
+   */
+  #threadIsAt(id: bigint, ticks: TickWindow): boolean {
+    return this.slice.topsUp() && id <= (this.reserver.peek(0n, ticks) ?? 0n);
   }
 
   /** A thread that is late stays so until it next goes round its loop. */
-  #patienceMs(): number {
-    if (this.#awaited?.rounds !== this.slice.rounds()) return this.#lateMs;
+  #patienceLeftMs(): number {
+    if (this.#awaited?.rounds !== this.slice.rounds()) return this.#patienceMs;
     return this.#awaited.untilMs - this.#control.clock.monotonicMs();
   }
 }

@@ -41,7 +41,7 @@ export class Spreader {
     const tick = this.#timeline.tickOf(front);
     // Singles that use up whole runs are spread already.
     const rollsOver = tick === this.#singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
-    // Under light load, each new tick is reached by leaving the rest of the last one.
+    // Below half the ceiling, each new tick is reached by leaving the rest of the last one.
     const movedOn = tick > this.#singlesTick && tick <= oldestTick;
     const afterLull = (movedOn || (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs) && !rollsOver;
     const due = afterLull || (afterBatch && (nowTick - this.#skippedAtTick) * tickMs >= this.#shortestGapMs);
@@ -56,16 +56,6 @@ export class Spreader {
     }
     this.#singlesTick = tick;
     return higherId(entry, front);
-  }
-
-  /** A refill may span several ticks, and that is no lull. */
-  noteSinglesThrough(id: bigint): void {
-    this.#singlesTick = this.#timeline.tickOf(id);
-  }
-
-  /** The rest of a refill went stale, so single IDs did not get as far as it did. */
-  noteLull(): void {
-    this.#singlesTick = Number.NEGATIVE_INFINITY;
   }
 
   /** A shorter skip, once others have passed a run's start. All readers' skips add up, and must not spend a long tick. */

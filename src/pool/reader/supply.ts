@@ -1,18 +1,15 @@
 // Where one reader's IDs come out, in increasing order: from its cache, or for large batches and runs past it.
-// It never waits. A method that finds no IDs says so, and its caller waits with `waits` and asks again.
+// It never waits. A method that finds no IDs gives a `Wait`, and its caller sleeps and asks again.
+import { higherId } from '../../sequence/identity-set.js';
 import { poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { cacheSize, IdCache } from './cache.js';
 import type { DispatcherLink } from './dispatcher-link.js';
-import { Freshness } from './freshness.js';
-import type { Lookout } from './lookout.js';
-import { type ChooseEntry, Merger } from './merger.js';
-import type { Need } from './need.js';
+import { Lookout } from './lookout.js';
+import { type ChooseEntry, Merger, type Need, Wait } from './merger.js';
 import { RefillSize } from './refill-size.js';
 import type { Target } from './runs.js';
 import { Spreader } from './spreader.js';
-import { Turn } from './turn.js';
-import { Waits } from './waits.js';
 
 /** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
 const handful = 16;
@@ -24,33 +21,28 @@ export const largestDraw = 65_536;
 export class Supply {
   readonly control: Control;
   readonly cache: IdCache;
-  readonly freshness: Freshness;
-  readonly waits: Waits;
-  readonly #lookout: Lookout;
+  readonly lookout: Lookout;
   readonly #merger: Merger;
   readonly #spreader: Spreader;
-  readonly #turn: Turn;
   readonly #refillSize = new RefillSize();
+  #era = 0;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.control = control;
     this.cache = new IdCache(control);
-    this.#merger = new Merger(control, dispatcher);
-    this.#lookout = this.#merger.lookout;
-    this.freshness = new Freshness(this.#lookout);
-    this.#spreader = new Spreader(this.#lookout);
-    this.#turn = new Turn(control);
-    this.waits = new Waits(control, this.#merger, this.#turn);
+    this.lookout = new Lookout(control, dispatcher);
+    this.#merger = new Merger(this.lookout);
+    this.#spreader = new Spreader(this.lookout);
   }
 
   /** Whether `cache.takeSingle` may be called. */
   hasSingle(): boolean {
-    return this.cache.position < this.cache.singlesEnd && this.freshness.holds();
+    return this.cache.position < this.cache.singlesEnd && this.lookout.vouches();
   }
 
   /** Whether the cache holds a whole batch of this size. */
   hasBatch(count: number): boolean {
-    return count > 1 && this.cache.position + count <= this.cache.end && this.freshness.holds();
+    return count > 1 && this.cache.position + count <= this.cache.end && this.lookout.vouches();
   }
 
   /** For calls that may need no IDs, and so would not find out by drawing. */
@@ -60,110 +52,95 @@ export class Supply {
 
   /** A renewal that an async call should wait for before it draws. */
   overdueRenewal(): Promise<void> | undefined {
-    const { renewalOverdue, dispatcher } = this.#lookout;
-    return this.freshness.holds() && !renewalOverdue ? undefined : dispatcher.overdueRenewal();
+    const { lookout } = this;
+    return lookout.vouches() && !lookout.renewalOverdue ? undefined : lookout.dispatcher.overdueRenewal();
+  }
+
+  /** For a reader whose calls have stopped waiting, so that other readers leave it no more IDs. */
+  leaveLine(): void {
+    this.#merger.turn.leave();
   }
 
   /** Makes sure that the cache starts with an ID that is fresh and spread, unless there is none to be had. */
-  stockSingle(need: Need): boolean {
+  stockSingle(need: Need): Wait | undefined {
     const { cache } = this;
-    while (this.#keepFresh(need) && cache.afterBatch && this.#skipToEntry(need));
-    if (cache.size === 0) this.#refill(1, need, this.#entryForSingle);
-    // Also for booked IDs, which a second skip would throw away.
-    if (cache.size > 0) cache.afterBatch = false;
-    if (!this.#isDue()) return false;
+    this.#look(need);
+    while (cache.size > 0 && cache.afterBatch && this.#skipToEntry());
+    const wait = this.#stock(1, need, this.#entryForSingle);
+    if (wait) return wait;
+    cache.afterBatch = false;
     cache.singlesEnd = cache.end;
-    return true;
+    return undefined;
   }
 
   /** Moves up to `wanted` IDs into `target`, and says how many. */
-  draw(target: Target, offset: number, wanted: number, need: Need): number {
+  draw(target: Target, offset: number, wanted: number, need: Need): number | Wait {
     const { cache } = this;
     const asRuns = Array.isArray(target);
     if (!asRuns && target.length === 1) {
-      if (!this.stockSingle(need)) return 0;
-      target[0] = cache.takeSingle();
-      return 1;
+      const wait = this.hasSingle() ? undefined : this.stockSingle(need);
+      if (!wait) target[0] = cache.takeSingle();
+      return wait ?? 1;
     }
-    if (!this.#keepFresh(need)) {
-      const passesCache = (asRuns || wanted > largestCachedDraw) && !this.#turn.wasPassedOver(need);
-      if (passesCache) return this.#claimPastCache(target, offset, wanted, need);
-      const spreads = !asRuns && offset === 0 && target.length <= handful;
-      this.#refill(wanted, need, spreads ? this.#entryForHandful : undefined);
-    }
-    if (!this.#isDue()) return 0;
+    if (asRuns) this.#discard(cacheSize);
+    if (cache.size === 0 || !this.lookout.vouches()) this.#look(need);
+    if (asRuns || (cache.size === 0 && wanted > largestCachedDraw)) return this.#claim(target, offset, wanted, need);
+    const wait = this.#stock(
+      wanted,
+      need,
+      offset === 0 && target.length <= handful ? this.#entryForHandful : undefined,
+    );
+    if (wait) return wait;
     const count = Math.min(wanted, cache.size);
-    cache.moveBatch(target, offset, count);
+    cache.copyBatch(target, offset, count);
     return count;
   }
 
-  #claimPastCache(target: Target, offset: number, wanted: number, need: Need): number {
+  /** Claims past the cache, which is empty. */
+  #claim(target: Target, offset: number, wanted: number, need: Need): number | Wait {
     const asRuns = Array.isArray(target);
     this.cache.afterBatch = true;
+    const claim = this.#merger.claim(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
+    if (claim instanceof Wait) return claim;
+    this.control.countHandedOut(asRuns ? 'inRuns' : 'written', claim.count, claim.prefetched);
+    return claim.count;
+  }
+
+  /** Reads the clock, and empties a cache that is too old for this call. */
+  #look({ blocking, backlog }: Need): void {
     this.cache.settle();
-    const count = this.#merger.claim(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
-    if (count === 0) {
-      this.#turn.noteMiss();
-      return 0;
+    this.lookout.look(blocking);
+    const era = this.control.era();
+    if (era !== this.#era) {
+      this.#discard(cacheSize);
+      this.#merger.floor = 0n;
+      this.#era = era;
     }
-    this.#turn.noteServed();
-    this.control.countHandedOut(asRuns ? 'inRuns' : 'written', count, this.#merger.prefetched);
-    return count;
+    if (this.cache.size > 0 && this.#frontTick() < this.lookout.oldestToMint(backlog)) this.#discard(cacheSize);
   }
 
-  /** Empties a cache that is too old for this call, and says whether it has IDs. */
-  #keepFresh(need: Need): boolean {
-    if (this.cache.size === 0) return false;
-    if (this.freshness.holds()) return true;
-    this.#look(need);
-    if (this.#frontTick() >= this.#lookout.oldestTickFor(need)) return true;
-    this.#spreader.noteLull();
-    this.#turn.noteStale(need);
-    this.#discard(cacheSize);
-    return false;
-  }
-
-  #refill(wanted: number, need: Need, chooseEntry: ChooseEntry | undefined): void {
-    const { cache } = this;
-    this.#look(need);
-    const { nowMs, allowedAgeMs } = this.#lookout;
-    const passedOver = this.#turn.wasPassedOver(need);
-    const usual = this.#refillSize.at(nowMs, allowedAgeMs / 2 + this.control.timeline.tickMs);
-    const size = Math.min(Math.max(passedOver ? need.backlog : wanted, usual), cacheSize);
-    const count = this.#merger.claim(cache.ids, 0, size, passedOver ? { ...need, passedOver } : need, chooseEntry);
-    cache.restock(count, this.#merger.prefetched);
-    this.#refillSize.noteRefill(count);
-    if (count === 0) this.#turn.noteMiss();
-    else if (chooseEntry) this.#spreader.noteSinglesThrough(cache.ids[count - 1]);
-  }
-
-  #look({ blocking }: Need): void {
-    this.cache.settle();
-    this.freshness.look(blocking);
-  }
-
-  /** Whether the cache has IDs that may leave now, which booked ones may not. If so, later calls need not ask. */
-  #isDue(): boolean {
-    if (this.cache.size === 0) return false;
-    if (this.freshness.isVouched()) return true;
-    const tick = this.#frontTick();
-    if (!this.#merger.isDue(tick)) {
-      this.#turn.noteBooked();
-      return false;
+  /** After a look: refills the cache if it is empty, and has the lookout vouch for it. */
+  #stock(wanted: number, need: Need, chooseEntry: ChooseEntry | undefined): Wait | undefined {
+    const { cache, lookout } = this;
+    if (cache.size === 0) {
+      const usual = this.#refillSize.at(lookout.nowMs, lookout.refillWindowMs());
+      // A reader that was passed over has one chance to serve all its calls.
+      const size = Math.min(Math.max(this.#merger.turn.isPassedOver ? need.backlog : wanted, usual), cacheSize);
+      const claim = this.#merger.claim(cache.ids, 0, size, need, chooseEntry);
+      if (claim instanceof Wait) return claim;
+      cache.restock(claim.count, claim.prefetched);
+      this.#refillSize.noteRefill(claim.count);
     }
-    this.#turn.noteServed();
-    this.freshness.vouchFor(tick);
-    return true;
+    lookout.vouchFor(this.#frontTick());
+    return undefined;
   }
 
   /** Says whether it skipped any. If that reached the end of a run, the next has to be entered at random too. */
-  #skipToEntry({ blocking }: Need): boolean {
-    // The spreader goes by the time, and the cache may have been serving calls for many ticks without a look at it.
-    this.#lookout.look(blocking);
+  #skipToEntry(): boolean {
     const { front } = this.cache;
     const entry = this.#entryForSingle(front);
-    if (entry > this.#merger.floor) this.#merger.floor = entry;
     if (entry > front) this.#discard(Number(entry - front));
+    this.#merger.floor = higherId(this.#merger.floor, entry);
     return entry > front;
   }
 
@@ -177,6 +154,10 @@ export class Supply {
   }
 
   #discard(most: number): void {
-    this.#refillSize.noteDiscard(this.cache.discard(most));
+    const { cache } = this;
+    if (cache.size === 0) return;
+    // The spreader tells from the floor where the reader's IDs left off.
+    if (most >= cache.size) this.#merger.floor = cache.front;
+    this.#refillSize.noteDiscard(cache.discard(most));
   }
 }

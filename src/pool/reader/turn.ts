@@ -1,53 +1,45 @@
-// Whether a waiting reader is losing out to others.
+// One reader's place among those that wait for IDs.
 //
 // At the ceiling, whoever wakes first takes each new tick, and a reader with a busy event loop would never be first.
-// So one that has been passed over books: it reserves some IDs of a tick that is not due, and keeps them in its cache
-// until it is. Nobody waits for it, and if it is killed they become a gap.
+// So the reader that has been passed over for longest says so in shared memory, and the others leave it the end of
+// the newest tick. They take that end once the next tick has come, so a reader that is paused or killed costs them
+// no more than a tick's delay, until its place runs out after `timeoutMs`.
 import type { Control } from '../memory/control.js';
-import type { Need } from './need.js';
 
 export class Turn {
+  /** Other readers have had IDs since this one found none. */
+  isPassedOver = false;
   readonly #control: Control;
-  /** How many IDs all readers had had when this one found none. */
-  #handedOutAtMiss: number | undefined;
-  #hasBooked = false;
-  #lostBooking = false;
+  /** From the first miss since the reader was served. The earliest `untilMs` is first in line. */
+  #place: { readonly untilMs: number; readonly handedOut: number } | undefined;
 
   constructor(control: Control) {
     this.#control = control;
   }
 
-  wasPassedOver({ waitingSinceMs }: Need): boolean {
-    return (
-      waitingSinceMs !== undefined && this.#control.handedOut() > (this.#handedOutAtMiss ?? Number.POSITIVE_INFINITY)
-    );
-  }
-
-  /** The reader is waiting for booked IDs, and the last that it booked went stale before it was back. */
-  get mayLoseBooking(): boolean {
-    return this.#hasBooked && this.#lostBooking;
+  mustYield(): boolean {
+    const firstMs = this.#control.firstInLine();
+    if (firstMs === 0 || firstMs <= this.#control.clock.monotonicMs()) return false;
+    return !this.#place || !this.isPassedOver || firstMs < this.#place.untilMs;
   }
 
   noteMiss(): void {
-    this.#handedOutAtMiss ??= this.#control.handedOut();
+    const control = this.#control;
+    const { timeoutMs, onExhausted } = control.settings;
+    const [nowMs, handedOut] = [control.clock.monotonicMs(), control.handedOut()];
+    if (!this.#place || this.#place.untilMs <= nowMs)
+      this.#place = { untilMs: Math.ceil(nowMs) + timeoutMs, handedOut };
+    this.isPassedOver = handedOut > this.#place.handedOut;
+    // Under 'throw' nobody waits for the next tick, so IDs that were left for one reader would fail another's call.
+    if (!this.isPassedOver || onExhausted === 'throw') return;
+    const firstMs = control.firstInLine();
+    if (firstMs <= nowMs || firstMs > this.#place.untilMs) control.swapFirstInLine(firstMs, this.#place.untilMs);
   }
 
-  noteBooked(): void {
-    this.#hasBooked = true;
-  }
-
-  /** If this call has not waited, the booking was left by one that failed, and says nothing of the event loop. */
-  noteStale({ waitingSinceMs }: Need): void {
-    this.#lostBooking = waitingSinceMs !== undefined && this.#hasBooked;
-    this.#hasBooked = false;
-  }
-
-  noteHeldUp(): void {
-    this.#lostBooking = false;
-  }
-
-  noteServed(): void {
-    this.#handedOutAtMiss = undefined;
-    this.#hasBooked = this.#lostBooking = false;
+  /** The reader has been served, or wants no IDs any more. */
+  leave(): void {
+    if (this.#place && this.isPassedOver) this.#control.swapFirstInLine(this.#place.untilMs, 0);
+    this.#place = undefined;
+    this.isPassedOver = false;
   }
 }

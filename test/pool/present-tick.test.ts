@@ -1,0 +1,160 @@
+// Below half the ceiling, the present tick comes through the rings. The test plays the threads, and the clock.
+import { expect, test } from 'vitest';
+import { allocatePool, Control } from '../../dist/pool/memory/control.js';
+import { Reserver } from '../../dist/pool/memory/reserver.js';
+import { Producer } from '../../dist/pool/producer/producer.js';
+import { blockingCalls } from '../../dist/pool/reader/blocking-calls.js';
+import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
+import { Supply } from '../../dist/pool/reader/supply.js';
+import { ownLease, startPool, timeOf } from '../support/pools.js';
+
+const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 41, worker: 10, sequence: 12 } };
+const tickOf = (id) => Number(id >> 22n);
+
+function open(count = 4, ringSize = 65_536) {
+  const time = { nowMs: 1000, wallMs: () => time.nowMs, monotonicMs: () => time.nowMs };
+  const limits = { maxAgeMs: 100, timeoutMs: 50, ttlMs: 15_000, maxBorrowMs: 0, clockToleranceMs: 0 };
+  const settings = { geometry, fields: {}, workerCount: count, slices: 2, onExhausted: 'wait', ringSize, ...limits };
+  const control = new Control(allocatePool(settings), time);
+  const grant = (first, boundMs) =>
+    control.grant.open({
+      owner: 'us',
+      workerIds: Array.from({ length: count }, (_, index) => first + index),
+      firstTick: 0,
+      boundMs,
+    });
+  grant(0, 15_000);
+  const producers = control.slices.map((slice) => new Producer(control, slice));
+  for (const slice of control.slices) slice.setState('running');
+  const dueMs = [0, 0];
+  const supply = new Supply(control, new RemoteDispatcher(control));
+  /** Moves to the next tick, and runs the threads whose sleep ends there. */
+  function tick() {
+    time.nowMs++;
+    for (const [index, producer] of producers.entries()) {
+      while (dueMs[index] <= time.nowMs) dueMs[index] = time.nowMs + producer.round(true);
+    }
+  }
+  const counts = () => {
+    supply.cache.settle();
+    const dropped = control.slices[0].ring.dropped() + control.slices[1].ring.dropped();
+    return { issued: control.handedOut(), prefetched: control.counted('prefetched'), dropped };
+  };
+  return { time, control, grant, tick, counts, supply, ...blockingCalls(supply) };
+}
+
+test.each([300, 1000, 4000, 7000])('%i IDs a tick all carry that tick, and come through the rings', (perTick) => {
+  const { time, tick, next, counts } = open();
+  const drawTicks = (ticks) => {
+    let [oldest, last] = [0, 0n];
+    for (let left = ticks; left > 0; left--) {
+      tick();
+      for (let count = 0; count < perTick; count++) {
+        const id = next();
+        if (id <= last) expect.fail(`${id} came after ${last}`);
+        if (count % 100 === 0) oldest = Math.max(oldest, time.nowMs - tickOf(id));
+        last = id;
+      }
+    }
+    return oldest;
+  };
+  expect(drawTicks(120)).toBeLessThanOrEqual(1);
+  const before = counts();
+  expect(drawTicks(50)).toBe(0);
+  expect(counts().prefetched - before.prefetched).toBeGreaterThan(0.95 * 50 * perTick);
+});
+
+test('a thread writes by demand and not by the ceiling, and one that readers do not reach stands by', () => {
+  const { control, tick, next, counts } = open(1024);
+  for (let left = 500; left > 0; left--) {
+    tick();
+    for (let count = 0; count < 1000; count++) next();
+  }
+  const { issued, dropped } = counts();
+  expect(dropped).toBeLessThan(3 * issued);
+  expect(control.slices.map((slice) => slice.rounds())).toEqual([500, 10]);
+});
+
+test('a reader whose thread is late goes on with the last tick, then mints the present one, and never waits', () => {
+  const { time, control, tick, fill } = open();
+  const ids = new BigUint64Array(4000);
+  for (let left = 100; left > 0; left--, tick()) fill(ids);
+  const ages = Array.from({ length: 4 }, () => {
+    time.nowMs++;
+    fill(ids);
+    return time.nowMs - tickOf(ids[0]);
+  });
+  expect([ages, control.counted('waits')]).toEqual([[1, 0, 0, 0], 0]);
+});
+
+test('the threads leave missed ticks to calls that one tick cannot hold', () => {
+  const { time, tick, supply } = open();
+  const ids = new BigUint64Array(5 * 16_384);
+  const ticksWaited = Array.from({ length: 12 }, () => {
+    for (let left = 30; left > 0; left--) tick();
+    const askedMs = time.nowMs;
+    for (let filled = 0; filled < ids.length; ) {
+      const drawn = supply.draw(ids, filled, ids.length - filled, { blocking: true, backlog: ids.length - filled });
+      if (typeof drawn === 'number') filled += drawn;
+      else tick();
+    }
+    expect(askedMs - tickOf(ids[0])).toBeLessThan(5);
+    return time.nowMs - askedMs;
+  });
+  expect(ticksWaited.slice(-5)).toEqual([0, 0, 0, 0, 0]);
+});
+
+test('single IDs spread over id % 512, though a tick gives fewer', () => {
+  const { tick, next } = open();
+  const counts = Array(512).fill(0);
+  for (let left = 2000; left > 0; left--) {
+    tick();
+    for (let count = 0; count < 256; count++) counts[Number(next() % 512n)]++;
+  }
+  // Each tick reaches a shard with a chance of a half, so these are nine standard deviations.
+  expect([Math.min(...counts) > 800, Math.max(...counts) < 1200]).toEqual([true, true]);
+});
+
+test('with real threads, most IDs from the rings are of the present tick or the last', async () => {
+  const { pool } = await startPool({ workerIds: ownLease({ count: 256 }) });
+  const agesMs = [];
+  for (let { prefetched } = pool.stats(); agesMs.length < 500; ) {
+    for (let count = 0; count < 2000; count++) pool.next();
+    const askedMs = Date.now();
+    const id = pool.next();
+    const before = prefetched;
+    ({ prefetched } = pool.stats());
+    if (prefetched > before) agesMs.push(askedMs - timeOf(id));
+  }
+  expect(agesMs.sort((one, other) => one - other)[250]).toBeLessThanOrEqual(1);
+});
+
+test('a pool that starts over forgets the future, even what a paused thread publishes or swaps later', () => {
+  const { time, control, grant, tick, next } = open();
+  const futureMs = 1e9;
+  time.nowMs = futureMs;
+  grant(0, futureMs + 15_000);
+  for (let left = 20; left > 0; left--, tick()) for (let count = 0; count < 1000; count++) next();
+  const future = next();
+  const [slice] = control.slices;
+
+  // This reserver is paused between its look at the grant and its reading of the position.
+  slice.position = () => {
+    delete slice.position;
+    control.grant.seal();
+    control.startOver();
+    return slice.position();
+  };
+  const ticks = { oldest: time.nowMs, restart: time.nowMs, newest: time.nowMs };
+  new Reserver(control, slice).reserve(future, ticks, 1, () => expect.fail('It reserved IDs.'));
+  expect(control.highestTick()).toBeLessThanOrEqual(0);
+
+  time.nowMs = 2000;
+  control.clock.rewind(2000);
+  grant(4, 17_000);
+  slice.ring.push(future + 100_000n, 10);
+  slice.setUnpublished(future + 200_000n, futureMs);
+  time.monotonicMs = () => futureMs + performance.now();
+  const id = next();
+  expect([tickOf(id), (id >> 12n) & 1023n, slice.ring.size()]).toEqual([2000, 4n, 0]);
+});
