@@ -12,6 +12,7 @@ interface Answer {
   readonly error?: { readonly message: string; readonly code: unknown; readonly stage: 'load' | 'url' | 'request' };
 }
 
+const loadLimitMs = 15_000;
 const clientOptions = {
   // Shorter than a pool's patience, so that the pool hears why there is no server.
   serverSelectionTimeoutMS: 1500,
@@ -22,12 +23,16 @@ const clientOptions = {
 
 // Text, so that it needs no file of its own, and no bundler rewrites it.
 const threadSource = `
-const { parentPort, workerData: { path, url, clientOptions } } = process.getBuiltinModule('node:worker_threads');
+const { parentPort, workerData: { path, url, clientOptions, loaded } } = process.getBuiltinModule('node:worker_threads');
+const load = () => process.getBuiltinModule('node:module').createRequire(path)(path);
+try { load() } catch { /* The first request meets the failure again, and reports it. */ }
+Atomics.store(loaded, 0, 1);
+Atomics.notify(loaded, 0);
 let client;
 parentPort.on('message', async ({ id, collection, method, args }) => {
   let stage = 'load';
   try {
-    const { MongoClient } = process.getBuiltinModule('node:module').createRequire(path)(path);
+    const { MongoClient } = load();
     stage = 'url';
     client ??= new MongoClient(url, clientOptions);
     stage = 'request';
@@ -49,7 +54,8 @@ export function connectMongo({ text: url, path: database }: StoreUrl): Connectio
   let isClosed = false;
 
   function startThread(): Worker {
-    const options = { eval: true, execArgv: [], workerData: { path, url, clientOptions } };
+    const loaded = new Int32Array(new SharedArrayBuffer(4));
+    const options = { eval: true, execArgv: [], workerData: { path, url, clientOptions, loaded } };
     const started = new (process.getBuiltinModule('node:worker_threads').Worker)(threadSource, options);
     let message = "the driver's thread has ended";
     started.on('message', (answer: Answer) => waiting.get(answer.id)?.(answer));
@@ -59,6 +65,8 @@ export function connectMongo({ text: url, path: database }: StoreUrl): Connectio
       for (const settle of waiting.values()) settle({ error: { message, code, stage: 'request' } });
     });
     started.unref();
+    // Blocks, as loading any other client does. On a slow machine the time would otherwise be blamed on the server.
+    Atomics.wait(loaded, 0, 0, loadLimitMs);
     return started;
   }
 
