@@ -105,6 +105,12 @@ export function storeKindOf(lease: Lease): StoreKind {
   return (lease as unknown as Record<typeof kindKey, StoreKind>)[kindKey];
 }
 
+/** For `StoreKind.place`: the address as text, or the client where a part of it is an object or a function. */
+export function storePlace(client: object, address: readonly unknown[]): unknown {
+  const isPlain = (part: unknown) => part == null || ['string', 'number', 'boolean'].includes(typeof part);
+  return address.flat().every(isPlain) ? JSON.stringify(address) : client;
+}
+
 export function checkInLayout({ highest }: WorkerIdSet, geometry: Geometry): void {
   const lastWorkerId = lastValueOf(geometry, 'worker');
   if (highest <= lastWorkerId) return;

@@ -1,8 +1,13 @@
-// What every store keeps for a namespace: the format of its records, and the layout that it belongs to.
+// What every store checks of a namespace: the format of its records, their values, and the layout that it belongs to.
 import { invalidOption } from '../../checks.js';
 import { wallMs } from '../../time.js';
 import { type LeaseScope, recordFormat } from '../protocol/records.js';
 import { damagedRecord, otherLayout, unknownFormat } from '../protocol/store-errors.js';
+
+export const isOwner = (value: unknown): value is string | null =>
+  value === null || (typeof value === 'string' && /^[a-z0-9_-]+$/.test(value));
+
+export const isBound = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) >= 0;
 
 /** As it was read from the store. */
 export interface Header {

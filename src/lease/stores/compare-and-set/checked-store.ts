@@ -5,7 +5,7 @@ import { FlakepoolError } from '../../../errors.js';
 import { nextTurn, within } from '../../../waiting.js';
 import { reasonOf } from '../../protocol/store-errors.js';
 import type { ReadDurability } from '../durability.js';
-import { isBound } from '../record-checks.js';
+import { isBound } from '../header.js';
 
 /** What `customLease` needs of a store. All its text is ASCII, and is compared exactly. */
 export interface LeaseStore {

@@ -3,8 +3,7 @@ import { show } from '../../../checks.js';
 import { escapeNamespace } from '../../lease.js';
 import { type LeaseRecord, type LeaseScope, recordFormat } from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
-import { headerFault } from '../header.js';
-import { isBound, isOwner } from '../record-checks.js';
+import { headerFault, isBound, isOwner } from '../header.js';
 
 /** The entry that gives a namespace to one layout. Every other key is an identity. */
 export const headerKey = 'layout';

@@ -1,7 +1,6 @@
-import type { Lease, LeaseOptions } from '../../lease.js';
+import { type Lease, type LeaseOptions, storePlace } from '../../lease.js';
 import { wrongClient } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
-import { placeOf } from '../place.js';
 import { callLimitMs, type SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
 import { headerKey } from './entry.js';
@@ -54,7 +53,7 @@ export function mongoLease(db: MongoDb, options: LeaseOptions = {}): Lease {
     {
       name: 'mongoLease',
       store: mongoStore(db),
-      place: address ? placeOf(db, [address, db.databaseName]) : db,
+      place: address ? storePlace(db, [address, db.databaseName]) : db,
       explain: (error) => withAdvice(name, advice, error),
     },
     options,

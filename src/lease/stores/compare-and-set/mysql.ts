@@ -1,9 +1,8 @@
 import { invalidOption } from '../../../checks.js';
-import type { Lease, LeaseOptions } from '../../lease.js';
+import { type Lease, type LeaseOptions, storePlace } from '../../lease.js';
 import type { Forgetfulness } from '../../protocol/records.js';
 import { wrongClient } from '../../protocol/store-errors.js';
 import { type Advice, clientPoolExhausted, withAdvice } from '../advice.js';
-import { placeOf } from '../place.js';
 import type { SelectiveStore } from './checked-store.js';
 import { adaptedLease } from './custom.js';
 import { headerKey } from './entry.js';
@@ -50,7 +49,7 @@ export function mysqlLease(pool: MysqlPool, options: LeaseOptions = {}): Lease {
     {
       name: 'mysqlLease',
       store: mysqlStore(promised, database),
-      place: placeOf(pool, [host, port, socketPath, stream, database]),
+      place: storePlace(pool, [host, port, socketPath, stream, database]),
       explain: (error) => withAdvice(name, advice, error),
     },
     options,

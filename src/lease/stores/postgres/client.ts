@@ -3,9 +3,9 @@
 //
 // A transaction that spans round trips would let a stopped process hold its row locks for ever, so none does.
 
+import { storePlace } from '../../lease.js';
 import { PassingFailure, wrongClient } from '../../protocol/store-errors.js';
 import { clientPoolExhausted } from '../advice.js';
-import { placeOf } from '../place.js';
 
 /** A `pg.Pool`. */
 export interface PostgresPool {
@@ -59,7 +59,7 @@ function overPg(pool: PostgresPool): PostgresClient {
   const { connectionString, host, port, database, user, options, stream } = Object(Object(pool).options);
   let pending = 0;
   return {
-    place: placeOf(pool, [withoutPassword(connectionString), host, port, database, user, options, stream]),
+    place: storePlace(pool, [withoutPassword(connectionString), host, port, database, user, options, stream]),
     async run(transactions) {
       const text = transactions.map((statements) => `BEGIN;\n${settings}\n${statements};\nCOMMIT;`).join('\n');
       pending++;
@@ -87,7 +87,7 @@ function overPostgresJs(sql: PostgresSql): PostgresClient {
   const preamble = `${settings}\nSELECT '${nested}' WHERE now() <> statement_timestamp();`;
   const pending = new Set<unknown>();
   return {
-    place: placeOf(sql, [host, port, path, database, user, connection?.search_path, connection?.options, socket]),
+    place: storePlace(sql, [host, port, path, database, user, connection?.search_path, connection?.options, socket]),
     async run(transactions) {
       const replies: string[] = [];
       for (const statements of transactions) {

@@ -12,8 +12,7 @@ import type {
 import { damagedRecord } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
 import { DurabilityWatch } from '../durability.js';
-import { checkNewNamespace, headerFault, isDefaultNamespace } from '../header.js';
-import { isBound, isOwner } from '../record-checks.js';
+import { checkNewNamespace, headerFault, isBound, isDefaultNamespace, isOwner } from '../header.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
 import {
   createTablesSql,

@@ -2,8 +2,8 @@
 import { messageOf, withoutPasswords } from '../../../errors.js';
 import { perThread } from '../../../per-thread.js';
 import { monotonicMs } from '../../../time.js';
+import { storePlace } from '../../lease.js';
 import { wrongClient } from '../../protocol/store-errors.js';
-import { placeOf } from '../place.js';
 
 interface Emitter {
   on(event: 'error' | 'ready', listener: (error: unknown) => void): unknown;
@@ -112,7 +112,7 @@ export class RedisConnection {
     const dialect = 'defineCommand' in client ? ioredisDialect(client as Ioredis) : redisDialect(client as NodeRedis);
     this.#dialect = dialect;
     this.isSingle = dialect.isSingle;
-    this.place = dialect.address ? placeOf(client, dialect.address) : client;
+    this.place = dialect.address ? storePlace(client, dialect.address) : client;
     client.on('ready', () => {
       this.#outage = undefined;
     });
