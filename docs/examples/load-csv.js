@@ -6,7 +6,7 @@
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { parse } from 'csv-parse';
-import { createPool, postgresLease } from 'flakepool';
+import { createPool, storeLease } from 'flakepool';
 import pg from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 
@@ -24,8 +24,9 @@ await database.query(`
   CREATE TABLE IF NOT EXISTS customers (id bigint PRIMARY KEY, name text NOT NULL, city text NOT NULL)`);
 
 const startedAt = new Date();
-// The lease lives in the database that gets the rows, so loaders on any machine keep apart.
-const pool = await createPool({ workerIds: postgresLease(database, { count: 1 }) });
+// Lease from the application's store, or else the database that gets the rows, so that loaders on any machine keep apart.
+const url = process.env.FLAKEPOOL_STORE ?? process.env.DATABASE_URL;
+const pool = await createPool({ workerIds: storeLease({ url, count: 1 }) });
 const quote = (text) => `"${text.replaceAll('"', '""')}"`;
 
 async function* stamp(rows) {

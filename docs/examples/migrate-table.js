@@ -10,7 +10,7 @@
 // The tables:
 //   legacy_orders (legacy_id integer PRIMARY KEY, created_at timestamptz NOT NULL, item text)
 //   orders (id bigint PRIMARY KEY, legacy_id integer UNIQUE, created_at timestamptz NOT NULL, item text)
-import { createBackfill, postgresLease } from 'flakepool';
+import { createBackfill, storeLease } from 'flakepool';
 import pg from 'pg';
 
 const [part, parts] = (process.argv[2] ?? '').split('/').map(Number);
@@ -34,8 +34,8 @@ async function migrate() {
   );
   if (span.min === null) return 0;
   const backfill = await createBackfill({
-    // The application's pools lease from this same database.
-    workerIds: postgresLease(database),
+    // This must be the store of the application's pools.
+    workerIds: storeLease({ url: process.env.FLAKEPOOL_STORE ?? process.env.DATABASE_URL }),
     from: span.min,
     // The extra second is room for the latest rows to move into, if there are thousands of them.
     to: Math.min(span.max + 1000, Date.now()),

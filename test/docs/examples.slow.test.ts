@@ -29,13 +29,14 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
   });
 
   const ask = async (sql) => (await database.query({ text: sql, rowMode: 'array' })).rows[0][0];
+  const environment = () => ({ DATABASE_URL: server.url, FLAKEPOOL_STORE: undefined });
   const leasesHeld = () => ask('select count(owner) from flakepool_leases');
   const rowsOf = (city, count) => Array.from({ length: count }, (_, row) => `${row},${city}\r\n`).join('');
 
   function load(text) {
     const file = join(newDir(), 'customers.csv');
     writeFileSync(file, text);
-    return run(process.execPath, ['docs/examples/load-csv.js', file], { env: { DATABASE_URL: server.url } });
+    return run(process.execPath, ['docs/examples/load-csv.js', file], { env: environment() });
   }
 
   test('load-csv.js: two loaders at once fill one primary key, each in the order of its file', async () => {
@@ -82,7 +83,7 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
       FROM generate_series(1, 60000) AS n;
       ANALYZE legacy_orders`);
     const startLoader = (part) =>
-      start(process.execPath, ['docs/examples/migrate-table.js', part], { env: { DATABASE_URL: server.url } });
+      start(process.execPath, ['docs/examples/migrate-table.js', part], { env: environment() });
 
     const pool = await createPool({ workerIds: postgresLease(database, { count: 1 }) });
     onTestFinished(pool.close);
@@ -132,8 +133,7 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
       CREATE TABLE legacy_orders (legacy_id serial PRIMARY KEY, created_at timestamptz NOT NULL, item text);
       CREATE TABLE orders (id bigint PRIMARY KEY, legacy_id integer UNIQUE, created_at timestamptz NOT NULL, item text);
       INSERT INTO legacy_orders (created_at) SELECT timestamptz '2020-01-01 00:00Z' FROM generate_series(1, 6000)`);
-    const migrate = () =>
-      run(process.execPath, ['docs/examples/migrate-table.js', '1/1'], { env: { DATABASE_URL: server.url } });
+    const migrate = () => run(process.execPath, ['docs/examples/migrate-table.js', '1/1'], { env: environment() });
 
     // The loader has chosen its span by the time that it waits for this lock.
     const obstacle = await database.connect();
