@@ -94,7 +94,7 @@ describe.skipIf(!linux || spawnSync('script', ['--version']).status !== 0)('on a
       '-n 384000 --layout safeInteger --worker-ids 0-1,5 --namespace tty > /dev/null',
     );
     expect(code).toBe(0);
-    expect(stdout).toContain(`worker IDs 0-1,5, leased from ${process.env.FLAKEPOOL_STATE_DIR}`);
+    expect(stdout).toContain(`worker IDs 0-1,5, leased from the lease directory ${process.env.FLAKEPOOL_STATE_DIR}`);
     expect(stdout).toMatch(/[\d,]+ IDs \(\d+%\), [\d,]+\/s, [\d.]+ s left/);
     expect(stdout).toMatch(/384,000 IDs in .*\r\n$/);
   });

@@ -1,6 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { openStore } from '../../dist/cli/stores/open-store.js';
-import { FlakepoolError, mysqlLease } from '../../dist/index.js';
+import { FlakepoolError, mysqlLease, storeLease } from '../../dist/index.js';
 import { mysqlStore } from '../../dist/lease/stores/compare-and-set/mysql.js';
 import { checkLeaseStore } from '../../dist/testing/index.js';
 import { blockWith } from '../docs/pages.js';
@@ -98,19 +97,21 @@ describe.skipIf(!hasMariadb)('on a server', () => {
     expect((await admin.query('SELECT name FROM ??.flakepool_entries', [name]))[0]).toHaveLength(2);
   });
 
-  test('a small pool that will not wait for a connection is told to', async () => {
+  test('a small pool is enough, and a busy one that will not wait for a connection is told to', async () => {
+    const pool = poolOn(server.url, { connectionLimit: 2, waitForConnections: false });
     const request = take('a', firstIdentities(4), 100);
-    const through = (waitForConnections) => open(poolOn(server.url, { connectionLimit: 2, waitForConnections }));
-    expect((await failureOf(through(false).send(request))).wayOut).toMatch(/waitForConnections: true/);
-    expect(await recordsAfter(through(true), request)).toEqual(Array(4).fill(held('a', 100)));
+    const busy = await Promise.all([pool.getConnection(), pool.getConnection()]);
+    expect((await failureOf(open(pool).send(request))).wayOut).toMatch(/waitForConnections: true/);
+    for (const connection of busy) connection.release();
+    expect(await recordsAfter(open(pool), request)).toEqual(Array(4).fill(held('a', 100)));
   });
 
   test("a URL that asks for TLS in another client's words is refused, and with ssl={} sends nothing in the clear", async () => {
     for (const query of ['ssl-mode=REQUIRED', 'sslmode=require', 'sslaccept=strict', 'useSSL=true']) {
-      await expect(openStore(`${server.url}?${query}`, {})).rejects.toThrow(/without TLS.*ssl=true/);
+      expect(() => storeOf(storeLease({ url: `${server.url}?${query}` }))).toThrow(/without TLS.*ssl=true/);
     }
-    const { lease } = own(await openStore(`${server.url}?ssl={}`, {}));
-    await expect(storeOf(lease).send(read('1'))).rejects.toThrow(/secure connection|certificate/);
+    const store = own(storeOf(storeLease({ url: `${server.url}?ssl={}` })));
+    await expect(store.send(read('1'))).rejects.toThrow(/secure connection|certificate/);
   });
 
   test('an acknowledged write survives a crash', async () => {

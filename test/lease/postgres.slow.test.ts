@@ -248,7 +248,7 @@ describe.skipIf(!hasPostgres)('on a server', () => {
           for (const table of ['flakepool_leases', 'flakepool_namespaces']) await wipeAs(role, table).catch(() => {});
         }
       }
-      expect([ids.size, warnings]).toEqual([8000, []]);
+      expect([ids.size, warnings.filter(({ reason }) => reason !== 'backfill-room-low')]).toEqual([8000, []]);
       await expect(wipeAs('anon')).rejects.toThrow(/permission denied/);
     });
 

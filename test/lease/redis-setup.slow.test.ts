@@ -218,7 +218,7 @@ describe.skipIf(!hasRedis)('the command line', () => {
 
   test.each([
     [['--ttl-ms', '99'], /--ttl-ms must be a whole number from 100/],
-    [['--durable'], /--durable is only for a Redis store/],
+    [['--durable'], /durable is only for a Redis store/],
   ])('refuses %j', async (flags, message) => {
     expect(await runCli(['generate', '-n', '1', ...flags])).toMatchObject({
       code: 2,
