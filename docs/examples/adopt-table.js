@@ -9,8 +9,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import pg from 'pg';
 
-// While a statement waits for the table's lock, all traffic waits behind it.
-const lockTimeout = "SET LOCAL lock_timeout = '1s'";
+// While a statement waits for the table's lock, all traffic waits behind it. Giving up before PostgreSQL's check for
+// deadlocks, after a second, also spares the application's transactions.
+const lockTimeout = "SET LOCAL lock_timeout = '500ms'";
 const lockAttempts = 10;
 
 const { values: flags, positionals } = parseArgs({

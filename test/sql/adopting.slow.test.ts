@@ -18,6 +18,9 @@ const schemaWith = (key, foreignKey = 'bigint') => `
   GRANT SELECT, INSERT, UPDATE ON orders, items TO app;
   GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO app;`;
 
+const againAfterLockTimeout = (work) =>
+  work().catch((error) => (/lock timeout/.test(error.message) ? againAfterLockTimeout(work) : Promise.reject(error)));
+
 /** Takes turns until stopped. `stop` rejects if any turn failed. */
 function keepDoing(turn) {
   let isStopping = false;
@@ -119,7 +122,7 @@ describe.skipIf(!hasPostgres)('adopting', () => {
     if (foreignKey === 'integer') {
       const { stderr } = await adopt('orders', '--yes');
       expect(stderr.match(/^\S+(?= is)/gm).sort()).toEqual(['items.order_id', 'order_totals', 'orders.id']);
-      await psql(url, step('TYPE bigint'));
+      await againAfterLockTimeout(() => psql(url, step('TYPE bigint')));
     }
     await follow('adopt-table.js orders\n');
     expect(await owner.value(definitionOf)).toBe(before);
@@ -137,7 +140,7 @@ describe.skipIf(!hasPostgres)('adopting', () => {
     await sleep(1000);
     await poller.stop();
     poller = start.oldPoller();
-    await follow('undo-orders.sql');
+    await againAfterLockTimeout(() => follow('undo-orders.sql'));
     await allGoOn(...old, poller);
     expect(await owner.value(definitionOf)).toBe(before);
 
