@@ -112,6 +112,8 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
       );
     }
     expect([ids.length, increases(ids), [...failures]]).toEqual([6, true, ['57014']]);
+    // It did not get there by waiting for the clock to catch up.
+    expect(narrow(1000).decode(ids.at(-1)).timestamp - (Date.now() - 9000)).toBeGreaterThan(2000);
   });
 
   test('refuses a lead of over 10 s from the first call on, until the clock is right again', async () => {
