@@ -72,6 +72,15 @@ test('an unreadable ID fails, and only the first twenty are shown', async () => 
   expect(stderr).toMatch(/^flakepool: line 2: .*\n(.*scientific.*\n){19}$/);
 });
 
+test('a file whose IDs lost digits fails, also beside a sound one', async () => {
+  const cwd = folderWith({
+    'sound.txt': `${a}\n${b}\n`,
+    'rounded.csv': 'id,name\n1050118621198920000,a\n1150118621198930000,b\n',
+  });
+  const stderr = expect.stringMatching(/^flakepool: rounded.csv: .*digits were lost/);
+  expect(await runCli(['verify', 'sound.txt', 'rounded.csv'], { cwd })).toMatchObject({ code: 1, stderr });
+});
+
 test.each([
   ['missing.txt', /Cannot read missing.txt: no such file/],
   ['rows.csv', /rows.csv: The input has several columns/],

@@ -50,7 +50,7 @@ export async function run(args: string[]): Promise<number> {
   } catch (error) {
     if (!(error instanceof ReaderGone)) throw error;
   }
-  await complain(survey.warnings().map((warning) => `warning: ${warning}`));
+  await complain(survey.warnings());
   return failed ? 1 : 0;
 }
 

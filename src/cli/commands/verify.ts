@@ -28,14 +28,14 @@ export async function run(args: string[]): Promise<number> {
   }
   const inputs = positionals.length > 0 ? positionals.map(inputAt) : [inputAt()];
   const verdict = new Verdict(idSourceOf(values), inputs.length > 1);
-  for (const input of inputs) await verdict.read(input, complain);
-  const { passed, text, messages } = verdict.report(values.json === true);
+  for (const input of inputs) await verdict.read(input);
+  const { passed, text, warnings } = verdict.report(values.json === true);
   try {
     await standardOutput().write(Buffer.from(text));
   } catch (error) {
     // The exit code is the verdict, whoever reads the rest.
     if (!(error instanceof ReaderGone)) throw error;
   }
-  await complain(messages);
+  await complain(warnings);
   return passed ? 0 : 1;
 }

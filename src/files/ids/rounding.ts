@@ -4,8 +4,14 @@ const spreadsheetDigits = 15;
 // About one sound ID in 100 is also how JavaScript prints a double.
 const zerosOfDouble = 2;
 
-/** In final zeros of all the IDs. Sound IDs reach the first level once in 10,000 times, and the second once in 10^8. */
-export const evidenceLevels = { likely: 4, sure: 8 };
+// In final zeros of all the IDs. Sound IDs reach the first once in 10,000 times, and the second once in 10^8.
+const likelyZeros = 4;
+const sureZeros = 8;
+
+export interface Damage {
+  message: string;
+  isSure: boolean;
+}
 
 export class Rounding {
   #count = 0;
@@ -27,11 +33,15 @@ export class Rounding {
     this.#allDoubles &&= id >= 10n ** 17n && String(Number(id)) === text;
   }
 
-  problem(level: number): string | undefined {
-    const lost = 'so the low digits were lost. Go back to the source, and keep the IDs as text.';
-    if (this.#zeros * this.#count >= level)
-      return `Every ID ends in ${'0'.repeat(this.#zeros)}, as after a spreadsheet, ${lost}`;
-    if (!this.#allDoubles || zerosOfDouble * (this.#count - 1) < level) return undefined;
-    return `Every ID is rounded, as after JSON.parse or another floating-point number, ${lost}`;
+  damage(): Damage | undefined {
+    const bySpreadsheet = this.#count > 0 ? this.#zeros * this.#count : 0;
+    const zeros = Math.max(bySpreadsheet, this.#allDoubles ? zerosOfDouble * (this.#count - 1) : 0);
+    if (zeros < likelyZeros) return undefined;
+    const cause =
+      bySpreadsheet >= likelyZeros
+        ? `ends in ${'0'.repeat(this.#zeros)}, as after a spreadsheet`
+        : 'is rounded, as after JSON.parse or another floating-point number';
+    const message = `Every ID ${cause}, so the low digits were lost. Go back to the source, and keep the IDs as text.`;
+    return { message, isSure: zeros >= sureZeros };
   }
 }

@@ -4,7 +4,7 @@ import { type Layout, layouts } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
 import { highWord, lowWord, type WordField } from '../../layout/words.js';
 import type { IdBatch } from './batch.js';
-import { evidenceLevels, Rounding } from './rounding.js';
+import { type Damage, Rounding } from './rounding.js';
 
 const counterMs = 60_000;
 // Further ahead than a clock that is merely fast.
@@ -12,7 +12,8 @@ const futureMs = 3_600_000;
 
 export class Survey {
   count = 0;
-  readonly rounding = new Rounding();
+  /** Of the present input, since one that is damaged may be among sound ones. */
+  #rounding = new Rounding();
   readonly #layout: Layout;
   readonly #tickField: WordField;
   #earliest = { tick: Number.POSITIVE_INFINITY, id: 0n };
@@ -41,7 +42,7 @@ export class Survey {
     }
     if (earliestAt >= 0) this.#earliest = { tick: earliest, id: ids[earliestAt] };
     if (latestAt >= 0) this.#latest = { tick: latest, id: ids[latestAt] };
-    for (let index = 0; index < count && this.rounding.isPossible; index++) this.rounding.add(ids[index]);
+    for (let index = 0; index < count && this.#rounding.isPossible; index++) this.#rounding.add(ids[index]);
   }
 
   /** The times of the earliest and the latest ID. */
@@ -50,9 +51,16 @@ export class Survey {
     return { from: isoOf(this.#msOf(this.#earliest.id)), to: isoOf(this.#msOf(this.#latest.id)) };
   }
 
+  /** Ends an input, and says whether its IDs have lost digits. */
+  endInput(): Damage | undefined {
+    const damage = this.#rounding.damage();
+    this.#rounding = new Rounding();
+    return damage;
+  }
+
   warnings(): string[] {
-    const found = this.count > 0 ? [this.rounding.problem(evidenceLevels.likely), this.#counter(), this.#future()] : [];
-    return found.filter((warning) => warning !== undefined);
+    const found = this.count > 0 ? [this.#rounding.damage()?.message, this.#counter(), this.#future()] : [];
+    return found.flatMap((warning) => (warning ? `warning: ${warning}` : []));
   }
 
   #msOf(id: bigint): number {

@@ -1,11 +1,11 @@
 // Checks the IDs of any number of inputs, and reports on them all.
 import type { Input } from '../io/input.js';
+import { complain } from '../io/output.js';
 import { plainFields } from '../io/rows.js';
 import { grouped, inFile } from '../messages.js';
 import { DistinctValues } from './distinct-values.js';
 import { type Duplicate, type FileLine, IdLog, mostListed } from './duplicates.js';
 import type { IdSource } from './read.js';
-import { evidenceLevels } from './rounding.js';
 import { Survey } from './survey.js';
 
 // How many unreadable IDs, and how many duplicates, are worth a person's reading.
@@ -18,6 +18,7 @@ export class Verdict {
   readonly #log = new IdLog();
   readonly #fields: DistinctValues[];
   #unreadable = 0;
+  #isDamaged = false;
 
   constructor(source: IdSource, namesFiles: boolean) {
     const { layout } = source;
@@ -28,8 +29,8 @@ export class Verdict {
     this.#fields = names.map((name) => new DistinctValues(layout, name));
   }
 
-  /** `complain` is told of the first unreadable IDs as they are met. */
-  async read(input: Input, complain: (messages: string[]) => Promise<void>): Promise<void> {
+  /** Complains at once of the first unreadable IDs, and of IDs that lost digits. */
+  async read(input: Input): Promise<void> {
     const file = input.name;
     try {
       for await (const batch of this.#source.read(input)) {
@@ -43,16 +44,19 @@ export class Verdict {
     } catch (error) {
       throw this.#namesFiles ? inFile(file, error) : error;
     }
+    const damage = this.#survey.endInput();
+    if (!damage) return;
+    this.#isDamaged ||= damage.isSure;
+    await complain([`${damage.isSure ? '' : 'warning: '}${this.#namesFiles ? `${file}: ` : ''}${damage.message}`]);
   }
 
-  /** `messages` say what `text` does not. */
-  report(asJson: boolean): { passed: boolean; text: string; messages: string[] } {
+  /** `warnings` are for standard error. */
+  report(asJson: boolean): { passed: boolean; text: string; warnings: string[] } {
     const duplicates = this.#log.duplicates();
-    const damage = this.#survey.rounding.problem(evidenceLevels.sure);
-    const passed = duplicates.repeats === 0 && this.#unreadable === 0 && !damage;
-    const messages = this.#survey.warnings().map((warning) => (warning === damage ? damage : `warning: ${warning}`));
-    if (passed && this.#survey.count === 0) messages.push('warning: The input holds no IDs.');
-    return { passed, text: asJson ? this.#json(passed, duplicates) : this.#table(duplicates), messages };
+    const passed = duplicates.repeats === 0 && this.#unreadable === 0 && !this.#isDamaged;
+    const warnings = this.#survey.warnings();
+    if (passed && this.#survey.count === 0) warnings.push('warning: The input holds no IDs.');
+    return { passed, text: asJson ? this.#json(passed, duplicates) : this.#table(duplicates), warnings };
   }
 
   #json(ok: boolean, { repeats, listed }: ReturnType<IdLog['duplicates']>): string {

@@ -3,7 +3,7 @@
 import { show } from '../../checks.js';
 import { FlakepoolError, messageOf } from '../../errors.js';
 import { type Layout, parseId } from '../../layout/index.js';
-import { evidenceLevels, Rounding } from '../ids/rounding.js';
+import { Rounding } from '../ids/rounding.js';
 import { InputError } from '../messages.js';
 
 /** In Unix milliseconds, with both ends included. */
@@ -53,10 +53,10 @@ export class KeptIds {
 
   /** After the last row, this refuses IDs that lost digits, and gives the warnings. */
   finish(): string[] {
-    const lost = this.#rounding.problem(evidenceLevels.sure);
-    if (lost) throw new InputError(`--fill would keep damaged IDs. ${lost}`);
+    const damage = this.#rounding.damage();
+    if (damage?.isSure) throw new InputError(`--fill would keep damaged IDs. ${damage.message}`);
     const counter = '--fill kept numbers that look like a plain counter. If they are one, name a new --column.';
-    const doubt = this.#hasCounter ? counter : this.#rounding.problem(evidenceLevels.likely);
+    const doubt = this.#hasCounter ? counter : damage?.message;
     return doubt ? [`warning: ${doubt}`] : [];
   }
 }
