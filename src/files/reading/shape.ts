@@ -19,8 +19,9 @@ export interface ShapeOptions {
 type Sampler = (separator: string, lines: number) => Promise<Sample[]>;
 
 const separators = ['\x01', '\t', ';', '|', ','];
-/** A pipe's first rows wait for the sample, so only a file has the long one. */
+/** A pipe's first rows wait for the sample, so only a file gets the long one, and only if it has quotes that could tell. */
 const sampleLines = { short: 100, long: 10_000 };
+const longSampleBytes = 512 * 1024;
 // R's write.table: quoted names with spaces between them, or one name and then a row that starts with its own.
 const spacedNames = /^"[^"\r\n]*"(?:(?: "[^"\r\n]*")+[\r\n]|\r?\n"[^"\n]*" +[^\s,;|])/;
 
@@ -45,9 +46,12 @@ export async function findShape(reader: Reader, options: ShapeOptions, clues: He
   const fitting = found ? [found] : await fittingSeparators(present, sampler, Boolean(headerLine), clues);
   const separator = chooseSeparator(fitting, reader.extension, top);
 
-  const samples = await sampler(separator, reader.isFile ? sampleLines.long : sampleLines.short);
   // A lone column shows no separator, so its file's name has to say that it is CSV.
   const isCsv = expectsQuotes(separator) && (text.includes(separator) || ['csv', ''].includes(reader.extension));
+  while (reader.isFile && reader.end < longSampleBytes && (await reader.more()));
+  const ahead = reader.bytes.subarray(0, Math.min(reader.end, longSampleBytes));
+  const mayTellMore = reader.isFile && ahead.includes(isCsv ? '\\"' : '"');
+  const samples = await sampler(separator, mayTellMore ? sampleLines.long : sampleLines.short);
   const { rows, dialect } = options.quotes ? samples[0] : chooseQuotes(samples, isCsv);
   if (rows.length === 0) refuseEmpty(reader, dialect);
   const sample = rows.slice(0, describedRows);
