@@ -57,13 +57,13 @@ test.concurrent('after lost writes, the steps of the manual keep pools and backf
   await Promise.all([backfill(), backfill(), backfill()]);
   fs.rmSync(join(process.env.FLAKEPOOL_STATE_DIR, `ns-${namespace}`), { recursive: true });
   const intruder = await pool({ among: [0], count: 1 });
-  await expect(follow('leases reserve 0-255 --for billing')).rejects.toThrow('Stop a holder, restart it with an among');
+  await expect(follow('leases reserve 0-255 --for billing')).rejects.toThrow('restart it with an among');
 
   await intruder.close();
   await follow('leases reserve 0-255 --for billing');
   // It mints nothing, so it gives its worker ID back as it found it: unused.
   const idle = own(await createPool({ workerIds: lease({ among: [3] }), layout, threads: 0 }));
-  const rest = /reserve and then clear every other[^.]*held/.test(textOf('docs/deployment.md'))
+  const rest = /reserve and then clear every other[^.]*\.[^.]*held/.test(textOf('docs/deployment.md'))
     ? '256-1023'
     : '256-767';
   await idle.close();

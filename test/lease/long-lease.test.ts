@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { afterEach, describe, expect, test } from 'vitest';
-import { customLease, layouts, listLeases, reserveWorkerIds } from '../../dist/index.js';
+import { customLease, FlakepoolError, layouts, listLeases, reserveWorkerIds } from '../../dist/index.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { eventually } from '../support/load.js';
 import { mapStore } from '../support/map-store.js';
@@ -25,7 +25,7 @@ function setUp() {
   const plain = (options?) => customLease(map, { namespace: 'n', ...options });
   const lease = (options?) =>
     wrapStore(plain(options), async (request, send) => {
-      if (state.isDown) throw new Error('connection refused');
+      if (state.isDown) throw state.isDown === true ? new Error('connection refused') : state.isDown;
       state.requests.push(request);
       return { ...(await send(request)), ...state.extra };
     });
@@ -166,6 +166,18 @@ describe('while the store is down', () => {
     Atomics.notify(done, 0);
     Atomics.wait(done, 0, 1, 20_000);
     expect(clock.now() - timeOf((await once(reader, 'message'))[0])).toBeLessThan(minuteMs);
+  });
+
+  test('ready() resolves, even if the store refuses the login', async () => {
+    const { start, state, clock } = setUp();
+    const { pool, warnings, lengthen } = await start();
+    await lengthen();
+    state.isDown = new FlakepoolError('ERR_LEASE_STORE', 'Wrong password.');
+    clock.pass(8000);
+    await pool.ready();
+    await eventually(() => warnings.length > 0);
+    clock.pass(20_000);
+    await expect(pool.ready()).resolves.toBeUndefined();
   });
 
   test('the pool warns once, and of no lapse when the store is back', async () => {

@@ -118,6 +118,7 @@ describe.skipIf(lacks('postgres', 'redis')).concurrent('with a database', () => 
   test('two regions repeat no ID, and each has room for backfills', async ({ onTestFinished }) => {
     const [own, ids] = [ownerUntil(onTestFinished), []];
     const sites = sitesOn([await storeOf('postgres'), await storeOf('redis')], 10, own, ids);
+    await (await sites[0].pool({ among: [0], count: 1 })).close();
     await sites[0].follow(blockWith('deployment', 'US_STORE').trim(), sites[1]);
     const pools = await Promise.all(sites.map(({ pool }) => pool({ count: 448 })));
     for (const { mints } of [...pools, ...pools]) await mints();

@@ -1,5 +1,5 @@
 // What `leases move` decides, between directories.
-import { cpSync, mkdtempSync } from 'node:fs';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
@@ -57,13 +57,13 @@ const directories = (context, count, bits?) => Array.from({ length: count }, () 
 const openIn = (...stores) => Promise.all(stores.map(({ open }) => open()));
 
 describe.concurrent('leases move', () => {
-  test('leaves running pools the lower half, however often it runs, and reservations in both', async (context) => {
+  test('leaves running pools the lower half, however often it runs', async (context) => {
     const [old, fresh] = directories(context, 2);
     const pool = await old.pool({ among: [3, 40] });
     await old.reserve([63], 'Billing é');
     for (const _ of [1, 2]) expect(await old.moveTo(fresh)).toMatch(/not finished.* has 3,40\.\nNext, deploy/);
-    expect(await openIn(old, fresh)).toEqual(['0-31,40,63', '32-39,41-63']);
-    for (const { reserve } of [old, fresh]) await reserve([63], 'Billing é');
+    expect(await openIn(old, fresh)).toEqual(['0-31,40', '32-39,41-63']);
+    await fresh.reserve([63], 'Billing é');
     await pool.close();
     expect(await old.moveTo(fresh)).toContain('Reserved: 63 for "Billing é".\nThe move is finished.');
     expect(await openIn(old, fresh)).toEqual(['', '0-63']);
@@ -101,13 +101,38 @@ describe.concurrent('leases move', () => {
 
   test('never opens what an earlier move gave to a third store', async (context) => {
     const [a, b, c, d] = directories(context, 4);
-    await a.moveTo(b, '0-9');
+    await a.moveTo(b, '0-9', '--force');
     await a.moveTo(c, '10-19');
     expect(await a.moveTo(b)).toContain('third store: 10-19.');
     await c.moveTo(d);
-    await a.moveTo(c, '0-63');
+    const [empty] = directories(context, 1);
+    expect((await a.leases('move', '10-19', '--to', b.url)).stderr).toContain('10-19 seem to belong to a third store');
+    expect((await empty.leases('move', '10-19', '--to', b.url)).stderr).toContain('no pool has used the old store');
+    await (await empty.pool({ among: [0] })).close();
+    expect((await empty.leases('move', '--to', b.url)).stderr).toContain('10-19 seem to belong to a third store');
     expect(await openIn(a, b, c, d)).toEqual(['', '0-9,20-63', '', '10-19']);
   });
+
+  test("refuses a new store that has used a third store's worker IDs, until they are reserved there", async (context) => {
+    const [old, host, fresh] = directories(context, 3);
+    await old.moveTo(host, '0-15', '--force');
+    await (await fresh.pool({ among: '4-7' })).close();
+    expect((await old.leases('move', '--to', fresh.url)).stderr).toMatch(/4-7 were moved to a third.*reserve them/);
+    await fresh.reserve('4-7', 'host');
+    await old.moveTo(fresh);
+    await expect(fresh.pool({ among: '0-15', count: 1 })).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN'));
+  });
+
+  test.for([0, 1])(
+    'repeated with --force, restores the shares after store %i lost its records',
+    async (lost, context) => {
+      const stores = directories(context, 2);
+      await stores[0].moveTo(stores[1], '32-63', '--force');
+      rmSync(stores[lost].dir, { recursive: true });
+      await stores[0].moveTo(stores[1], '32-63', '--force');
+      expect(await openIn(...stores)).toEqual(['0-31', '32-63']);
+    },
+  );
 
   test("gives a host a share with which it starts alone, as the manual's command has it", async (context) => {
     const [shared, host] = directories(context, 2);
@@ -125,13 +150,14 @@ describe.concurrent('leases move', () => {
     await (await first.pool({ among: '0-7' })).close();
     await (await second.pool({ among: '8-15' })).close();
     await shared.reserve('0-7', 'first host');
+    await first.reserve('8-63', 'the others');
     await shared.pool({ among: '16-63' });
     expect(await first.moveTo(shared, '0-7')).toContain('Reserved: 0-7 for "first host"');
     expect(await shared.leases('clear', '0-7', '--yes')).toMatchObject({
       stdout: expect.stringContaining('ended the reservation for "first host" (0-7)'),
     });
     await second.moveTo(shared, '8-15');
-    expect(await openIn(first, second, shared)).toEqual(['', '', '0-63']);
+    expect(await openIn(first, second, shared)).toEqual(['8-63', '', '0-63']);
   });
 
   test('covers every value of the other fields', async (context) => {
@@ -153,7 +179,7 @@ describe.concurrent('leases move', () => {
   test('refuses, and closes nothing, where the stores are one, share a pool, or the old one is unused', async (context) => {
     const [old, fresh] = directories(context, 2);
     const refusal = async (url) => (await old.leases('move', '--to', url)).stderr;
-    expect(await refusal(fresh.url)).toContain('No pool has used this namespace');
+    expect(await refusal(fresh.url)).toContain('no pool has used the old store');
     await Promise.all([old.pool({ among: [7] }), fresh.pool({ among: [7] })]);
     expect(await refusal(`${old.url}/.`)).toContain('they are one store');
     expect(await refusal(fresh.url)).toContain('Both stores have a pool or a reservation on worker IDs 7,');

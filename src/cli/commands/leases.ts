@@ -44,8 +44,9 @@ Options:
   --for NAME           who will use the reserved worker IDs
   --to URL             the store to move to
   --yes                really clear
-  --force              also clear long leases and moved worker IDs; safe only if
-                       nothing can still mint with them
+  --force              clear long leases and moved worker IDs too, or move IDS that
+                       the old store has no record of; IDs repeat if something
+                       else can still mint with them
   --field NAME=VALUE   for reserve and clear: a value for another of the layout's
                        fields; repeatable
 ${storeHelp}
@@ -61,7 +62,7 @@ Examples:
 const listFlags = { ...storeFlags, ...layoutFlags, json: { type: 'boolean' } } as const;
 const changeFlags = { ...storeFlags, ...layoutFlags, field: { type: 'string', multiple: true } } as const;
 const reserveFlags = { ...changeFlags, for: { type: 'string' } } as const;
-const moveFlags = { ...storeFlags, ...layoutFlags, to: { type: 'string' } } as const;
+const moveFlags = { ...storeFlags, ...layoutFlags, to: { type: 'string' }, force: { type: 'boolean' } } as const;
 const clearFlags = { ...changeFlags, yes: { type: 'boolean' }, force: { type: 'boolean' } } as const;
 const mostNamespacesShown = 20;
 
@@ -152,6 +153,7 @@ function move(ids: string | undefined, values: FlagValues<typeof moveFlags>): Pr
         to: to.contact,
         slots: from.allSlots(),
         workerIds,
+        force: values.force,
         timeline,
         ttlMs: plan.ttlMs,
         quarantineMs: quarantineMsFor(plan.ttlMs, usualBorrowMs, layout.tickMs),

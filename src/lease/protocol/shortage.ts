@@ -77,7 +77,7 @@ export class Shortage {
     const isLongLease = (record: Taken) => record.boundMs <= nowMs + longestLeaseIn(record) + this.#usualMs;
     const long = farAhead.filter(isLongLease);
     if (long.length > 0) this.#freeElsewhere ??= yield* this.#findFree(nowMs);
-    const waysOut = taken.length > 0 ? [holders ? 'Stop a holder' : 'Wait'] : [];
+    const waysOut = taken.length > 0 ? [holders ? 'Stop a holder, letting it close its pool' : 'Wait'] : [];
     if (holders && this.#taker === 'reservation') waysOut.push('restart it with an among that leaves these out');
     if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
     const message = [

@@ -68,8 +68,9 @@ function couldForget(storeName: string, { cause, remedy }: Forgetfulness, subjec
   return new FlakepoolError(
     'ERR_INVALID_OPTION',
     `${storeName} ${cause}, so it could forget ${subject}, whose IDs would then be repeated. Move every pool to a ` +
-      'store that keeps its writes, such as PostgreSQL, with flakepool leases move, and use that. If this store has ' +
-      `never lost a write, you can mend it instead. ${remedy}`,
+      'store that keeps its writes, such as PostgreSQL, with flakepool leases move. Backfills can then cover only ' +
+      'later times, so give older rows IDs from a pool. If this store has never lost a write, you can mend it instead. ' +
+      remedy,
   );
 }
 

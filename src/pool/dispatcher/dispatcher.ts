@@ -174,6 +174,7 @@ export class Dispatcher implements DispatcherLink {
     while (!signal?.aborted) {
       const news = control.news();
       if (control.isClosed()) throw poolClosed();
+      useLongLease(control);
       const nowTick = control.currentTick();
       const leased = control.grant.covers(nowTick);
       if (this.threads.bringUp() && leased) return;

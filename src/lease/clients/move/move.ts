@@ -31,6 +31,7 @@ import {
   planClosing,
   planHandover,
   refuseClashes,
+  refuseDoubts,
   type Side,
   stateOf,
 } from './plan.js';
@@ -40,6 +41,8 @@ export interface MoveSetup extends Readonly<Record<Side, StoreContact>> {
   readonly slots: readonly Slot[];
   /** Default: all that the old store has. */
   readonly workerIds?: ReadonlySet<number>;
+  /** The operator vouches that no third store has any of `workerIds`. */
+  readonly force?: boolean;
   readonly timeline: Timeline;
   /** For a holder whose token states none. */
   readonly ttlMs: number;
@@ -60,6 +63,9 @@ export interface MoveResult {
   readonly keepsHalf: boolean;
 }
 
+/** One to check, two to close, one to hand over, and one to see that nothing is left. */
+const usualRounds = 5;
+
 const candidatesIn = (side: Side, pairs: readonly Pair[]): Candidate[] =>
   pairs.map(({ workerId, identity, records }) => ({ workerId, identity, record: records[side] }));
 
@@ -78,45 +84,43 @@ export class Move {
   *run(): Steps<MoveResult> {
     const { from, workerIds, random } = this.#setup;
     let areTwoStores = false;
-    // Three rounds when nothing gets in the way.
-    for (let round = 0; round < 3 + mostLostRaces; round++) {
-      if (round > 2) yield* from.yieldToRivals(round, random());
+    for (let round = 0; round < usualRounds + mostLostRaces; round++) {
+      if (round >= usualRounds) yield* from.yieldToRivals(round, random());
       const pairs = yield* this.#survey();
+      refuseClashes(pairs);
       if (!areTwoStores) {
-        if (!workerIds && pairs.every(({ records }) => !records.from)) throw nothingToMove(from.storeName);
+        refuseDoubts(pairs, workerIds !== undefined);
         yield* this.#refuseWhatCouldBeForgotten(pairs);
-        refuseClashes(pairs);
         areTwoStores = yield* this.#tellStoresApart(pairs);
         continue;
       }
-      refuseClashes(pairs);
       if (yield* this.#closeOneSide(pairs)) continue;
       const running = yield* this.#findRunning('from', pairs);
-      const { moving, copying, keepsHalf } = planHandover(pairs, new Set(running));
+      const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       const held = candidatesIn(
         'from',
         running.filter(({ isWanted }) => isWanted),
       );
-      if (moving.length + copying.length === 0) return { pairs, running: held, keepsHalf };
-      yield* this.#handOver(moving, true);
-      yield* this.#handOver(copying, false);
+      if (moving.length === 0) return { pairs, running: held, keepsHalf };
+      yield* this.#handOver(moving);
     }
     throw keepsRefusing(from.storeName);
   }
 
   *#survey(): Steps<Pair[]> {
-    const { slots, workerIds, timeline } = this.#setup;
+    const { slots, workerIds, force = false, timeline } = this.#setup;
     const [from, to] = [yield* this.#read('from'), yield* this.#read('to')];
     return slots.map((slot, index) => {
       const records = { from: from[index].record, to: to[index].record };
-      const state = stateOf(records.from, timeline, this.#nowMs.from);
+      const [old, fresh] = (['from', 'to'] as const).map((side) => stateOf(records[side], timeline, this.#nowMs[side]));
       return {
         ...slot,
         isWanted: workerIds?.has(slot.workerId) ?? true,
+        isForced: force && (workerIds?.has(slot.workerId) ?? false),
         records,
-        // In a store that may forget, the want of a record proves nothing.
-        from: state === 'unused' && this.#mayForget.from ? 'free' : state,
-        to: stateOf(records.to, timeline, this.#nowMs.to),
+        // A store that may forget may have used a worker ID of which it has no record.
+        from: old === 'unused' && fresh !== 'closed' && this.#mayForget.from ? 'free' : old,
+        to: fresh,
       };
     });
   }
@@ -164,9 +168,7 @@ export class Move {
     }
     if (side === 'from') return;
     const otherStore = 'Move to a store that keeps its writes';
-    const lasting = pairs.filter(
-      (pair) => pair.from === 'reserved' || isElsewhere(pair) || (pair.from === 'closed' && pair.to === 'unused'),
-    );
+    const lasting = pairs.filter((pair) => pair.from === 'reserved' || isElsewhere(pair));
     if (lasting.length > 0) {
       throw refusal(`Worker IDs ${describeSlots(lasting)} are reserved, or belong to a third store. ${otherStore}.`);
     }
@@ -193,26 +195,22 @@ export class Move {
     return held.filter(({ identity, records }) => this.#silent[side]?.get(identity) !== records[side]?.boundMs);
   }
 
-  /** False if each worker ID is already open in one store at most. */
+  /** Closes in the new store first, as `refuseDoubts` expects. False if each worker ID is open in one store at most. */
   *#closeOneSide(pairs: readonly Pair[]): Steps<boolean> {
-    const closing = planClosing(pairs, this.#setup.workerIds !== undefined);
+    const closing = planClosing(pairs);
+    const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
+    const record = new Claim(this.#setup[keeper], this.#standInOwner(0));
+    const unrecorded = closing[side].filter(({ records }) => !records[keeper]);
+    yield* record.take(candidatesIn(keeper, unrecorded), 0);
+    yield* record.release();
     const name = closedName(this.#setup.newDigits());
-    for (const [side, keeper] of [
-      ['to', 'from'],
-      ['from', 'to'],
-    ] as const) {
-      const record = new Claim(this.#setup[keeper], this.#standInOwner(0));
-      const unrecorded = closing[side].filter(({ records }) => !records[keeper]);
-      yield* record.take(candidatesIn(keeper, unrecorded), 0);
-      yield* record.release();
-      for (const group of groupBy(closing[side], ({ records }) => usedUntilMs(records[side]))) {
-        yield* this.#reserve(side, group, name, usedUntilMs(group[0].records[side]));
-      }
+    for (const group of groupBy(closing[side], ({ records }) => usedUntilMs(records[side]))) {
+      yield* this.#reserve(side, group, name, usedUntilMs(group[0].records[side]));
     }
-    return closing.from.length + closing.to.length > 0;
+    return closing[side].length > 0;
   }
 
-  *#handOver(pairs: readonly Pair[], leavesOldStore: boolean): Steps<void> {
+  *#handOver(pairs: readonly Pair[]): Steps<void> {
     const { quarantineMs, newDigits } = this.#setup;
     const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
     const floorMsOf = ({ records }: Pair) => Math.max(usedUntilMs(records.from), usedUntilMs(records.to), forgottenMs);
@@ -223,7 +221,6 @@ export class Move {
       const opens = group[0].from !== 'reserved' && linkOf(group[0].records.to) !== undefined;
       // A token of this run, so that a late request of a run that died opens nothing.
       const inNewStore = yield* this.#reserve('to', group, name, floorMs);
-      if (!leavesOldStore) continue;
       const closedAs = opens ? name : closedName(newDigits());
       const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closedAs, floorMs);
       if (opens) yield* this.#open(inNewStore, inOldStore.won, floorMs);
@@ -266,13 +263,5 @@ function oneStore(): FlakepoolError {
     'ERR_INVALID_OPTION',
     'The old store and the new one hold the same records, so they are one store. Nothing was moved. A store that ' +
       'only has a new address needs no move: give the pools that address.',
-  );
-}
-
-function nothingToMove(storeName: string): FlakepoolError {
-  return new FlakepoolError(
-    'ERR_INVALID_OPTION',
-    `No pool has used this namespace of ${storeName}, so nothing was moved. Give the store, namespace and layout that ` +
-      'the pools use. If these are right, list the worker IDs to move, as in 0-1023.',
   );
 }

@@ -15,6 +15,8 @@ type State = 'unused' | 'free' | 'held' | 'reserved' | 'closed';
 /** One worker ID in both stores. */
 export interface Pair extends Slot {
   readonly isWanted: boolean;
+  /** The operator vouches that no third store has it. */
+  readonly isForced: boolean;
   readonly records: Readonly<Record<Side, LeaseRecord | undefined>>;
   readonly from: State;
   readonly to: State;
@@ -29,26 +31,32 @@ export function stateOf(record: LeaseRecord | undefined, timeline: Timeline, now
 /** No two claims have one token, so the stores are one, or one is a copy of the other. */
 export const hasOneOwner = ({ records }: Pair) => records.from?.owner === records.to?.owner;
 
-export const isInTransit = (pair: Pair) =>
-  pair.from === 'closed' && linkOf(pair.records.from) === linkOf(pair.records.to) && !hasOneOwner(pair);
+const isClosedInBoth = ({ from, to }: Pair) => from === 'closed' && to === 'closed';
 
-export const isElsewhere = (pair: Pair) => pair.from === 'closed' && pair.to === 'closed' && !isInTransit(pair);
+const isInTransit = (pair: Pair) =>
+  isClosedInBoth(pair) &&
+  (pair.isForced || (linkOf(pair.records.from) === linkOf(pair.records.to) && !hasOneOwner(pair)));
+
+/** The store that keeps a worker ID always gets a record of it. So one with no record has never had it. */
+export const isElsewhere = (pair: Pair) =>
+  !pair.isForced &&
+  !isInTransit(pair) &&
+  [pair.from, pair.to].includes('closed') &&
+  [pair.from, pair.to].every((state) => state === 'closed' || state === 'unused');
+
+const isTakeable = (state: State) => state !== 'closed' && state !== 'reserved';
 
 const hasOwnPool = (pair: Pair) => pair.to === 'held' && !hasOneOwner(pair);
 
-/**
- * Where to close worker IDs so that each is open in one store at most. The store that keeps one gets a record of it,
- * so a closed worker ID with no record in the other store belongs to a third. `isNamed` says that the operator listed
- * the wanted ones, and so knows that the old store has them.
- */
-export function planClosing(pairs: readonly Pair[], isNamed: boolean): Record<Side, Pair[]> {
+/** Where to close worker IDs, so that each is open in one store at most. */
+export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
   const newStoreIsInUse = pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'));
   function sideToClose(pair: Pair): Side | undefined {
     const { from, to, isWanted } = pair;
+    if (!isTakeable(to)) return undefined;
     if (from === 'closed') return to === 'unused' ? 'to' : undefined;
-    if (to === 'closed') return from === 'unused' && isWanted && !isNamed ? 'from' : undefined;
-    if (to === 'reserved') return undefined;
-    if (from === 'reserved' && !isWanted && to !== 'unused' && newStoreIsInUse) return undefined;
+    // The reservation may be for the new store's own pools.
+    if (from === 'reserved' && !isWanted && newStoreIsInUse) return undefined;
     if (hasOwnPool(pair)) return 'from';
     return from === 'unused' && (to !== 'unused' || (newStoreIsInUse && !isWanted)) ? 'from' : 'to';
   }
@@ -79,11 +87,36 @@ export function refuseClashes(pairs: readonly Pair[]): void {
   throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
 }
 
+/** Refuses what would need a guess at which store has a worker ID. `areListed` says that the wanted ones were listed. */
+export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
+  const refuse = (doubtful: readonly Pair[], problem: string) => {
+    if (doubtful.length === 0) return;
+    throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', `Worker IDs ${describeSlots(doubtful)} ${problem}`);
+  };
+  const unforced = pairs.filter(({ isWanted, isForced }) => isWanted && !isForced);
+  const force = 'Only if you are sure that no third store has them, list them and add --force.';
+  refuse(
+    pairs.every(({ records }) => !records.from) ? unforced : [],
+    `were not moved, because no pool has used the old store. Give the store, namespace and layout that the pools use. ${force}`,
+  );
+  refuse(
+    unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
+    `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
+  );
+  // Until the new store has been closed, no move between these two can have opened anything in it.
+  const isFirstRun = planClosing(pairs).to.some(({ from }) => isTakeable(from));
+  refuse(
+    pairs.filter(
+      ({ from, to, isForced }) => isFirstRun && !isForced && from === 'closed' && (to === 'free' || to === 'held'),
+    ),
+    'were moved to a third store, but the new store has used them too, so nothing was moved. If a move in the other ' +
+      'direction was interrupted, finish that first. Otherwise reserve them in the new store, and run the move again.',
+  );
+}
+
 export interface Handover {
   /** To be closed in the old store, and opened or reserved in the new. */
   readonly moving: Pair[];
-  /** Reservations to be made in both stores, since programs on either may ask for them when they start. */
-  readonly copying: Pair[];
   /** The old store has pools, and would have no other worker IDs for their restarts. */
   readonly keepsHalf: boolean;
 }
@@ -98,14 +131,7 @@ export function planHandover(pairs: readonly Pair[], running: ReadonlySet<Pair>)
   // Half of what the two stores have together, so that another run does not halve it again.
   const rest = takeable.slice(keepsHalf ? Math.ceil((wanted.length - reserved.length) / 2) : 0);
   return {
-    moving: [
-      ...wanted.filter(isInTransit),
-      ...rest.filter((pair) => !running.has(pair)),
-      ...(keepsHalf ? [] : reserved),
-    ],
-    copying: keepsHalf ? reserved.filter(({ to }) => to !== 'reserved') : [],
+    moving: [...wanted.filter(isInTransit), ...rest.filter((pair) => !running.has(pair)), ...reserved],
     keepsHalf,
   };
 }
-
-const isTakeable = (state: State) => state !== 'closed' && state !== 'reserved';
