@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { attachPool } from '../../dist/index.js';
+import { eventually } from '../support/load.js';
 import { coded, ownLease, startPool, timeOf } from '../support/pools.js';
-import { Runs } from '../support/runs.js';
+import { Runs, repeatsIn } from '../support/runs.js';
 import { scriptedClock } from '../support/scripted-clock.js';
 
 const hourMs = 3_600_000;
@@ -73,4 +75,37 @@ test('after a step forward past the lease, IDs are fresh and the lease is renewe
   await sleep(50);
   // The call renewed the lease itself, so there is no word of a lapse.
   expect(warnings.map(({ reason }) => reason)).toEqual(['clock-skewed']);
+});
+
+test.for([0, 2])(
+  'on a directory, a pool with %i threads warns of a jump, and mints under other worker IDs once the clock is right',
+  async (threads) => {
+    const [clock, yearMs] = [scriptedClock(), 365 * 86_400_000];
+    const { pool, warnings } = await startPool({ threads, onExhausted: 'borrow' }, clock);
+    const reader = attachPool(pool.share());
+    const draw = async () => [...(await pool.take(20_000)), pool.next(), reader.next()];
+    const before = await draw();
+    clock.step(yearMs);
+    const wrong = await eventually(() => draw().then((ids) => ids.every((id) => timeOf(id) > Date.now() + 1e9) && ids));
+    await eventually(() => warnings.some(({ message }) => /jumped 31536000 s ahead/.test(message)));
+
+    clock.step(-yearMs);
+    await eventually(() => pool.health().ok);
+    const after = [...(await draw()), ...(await draw())];
+    expect(after.filter((id) => Math.abs(timeOf(id) - Date.now()) > 60_000)).toEqual([]);
+    expect(repeatsIn([...before, ...wrong, ...after])).toBe(0);
+    const usedAhead = new Set(wrong.map((id) => pool.layout.decode(id).worker));
+    expect(pool.workerIds.filter((id) => !usedAhead.has(id))).toHaveLength(4);
+  },
+);
+
+test('on a directory, a step back that follows no jump is not taken for a correction', async () => {
+  const clock = scriptedClock();
+  const { pool } = await startPool({ threads: 0 }, clock);
+  const { workerIds } = pool;
+  pool.next();
+  clock.step(-3_600_000);
+  pool.health();
+  await sleep(100);
+  expect([pool.health().code, pool.workerIds]).toEqual(['ERR_CLOCK_BACKWARDS', workerIds]);
 });

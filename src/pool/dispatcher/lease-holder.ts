@@ -66,6 +66,7 @@ export function mintOf(control: Control): Mint {
     frontMs: (nowMs) => control.frontMs(nowMs),
     seal: () => grant.seal(),
     highestTick: () => control.highestTick(),
+    startOver: () => control.startOver(),
   };
 }
 

@@ -91,8 +91,9 @@ export class ClockWatch {
 
   /** Only while no lease is held. */
   startOver(): void {
-    const { clock, mint } = this.#setup;
+    const { clock, clockToleranceMs, mint } = this.#setup;
     const wallMs = this.wallMs();
+    if (mint.frontMs(wallMs) - wallMs > clockToleranceMs + bearableStallMs) mint.startOver();
     clock.rewind(mint.frontMs(wallMs));
     this.#offsetMs = Number.NEGATIVE_INFINITY;
     this.#offsetBeforeJumpMs = undefined;

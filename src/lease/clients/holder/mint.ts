@@ -30,6 +30,8 @@ export interface Mint {
   /** After this, no tick above `highestTick()` is published. */
   seal(): void;
   highestTick(): number;
+  /** While sealed, forgets every tick that was minted. */
+  startOver(): void;
 }
 
 /** A renewal is due a third of `ttlMs` after the last, however long the lease. The result is negative once it is due. */
