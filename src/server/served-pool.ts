@@ -41,8 +41,9 @@ export class ServedPool {
     return pool.takeRuns(count, { signal: this.#outage.signal });
   }
 
-  ready(): Promise<void> {
-    return this.#unlessOutage(async () => (await this.#opened).ready());
+  async ready(): Promise<void> {
+    const pool = this.#pool ?? (await this.#whenOpened());
+    return pool.ready({ signal: this.#outage.signal });
   }
 
   async stats(): Promise<ServedStats> {
@@ -51,13 +52,7 @@ export class ServedPool {
   }
 
   #whenOpened(): Promise<IdPool> {
-    return this.#unlessOutage(() => this.#opened);
-  }
-
-  async #unlessOutage<Result>(work: () => Promise<Result>): Promise<Result> {
-    const { signal } = this.#outage;
-    signal.throwIfAborted();
-    return orAbort(work(), signal);
+    return orAbort(this.#opened, this.#outage.signal);
   }
 
   #check(): void {
