@@ -51,7 +51,7 @@ test.each(
     [gapMs, 1000],
     [gapMs, 0],
   ]),
-)('rows %i ms apart spread over id %% 16 and id %% 1024, with maxShiftMs: %i', async (gapMs, maxShiftMs) => {
+)('rows %i ms apart spread over 16 and 1,024 shards, with maxShiftMs: %i', async (gapMs, maxShiftMs) => {
   const { at } = await startBackfill({ maxShiftMs });
   const ids = times(50_000, (row) => at(midnight - row * gapMs));
   for (const [shards, mostSkew] of [
