@@ -9,20 +9,23 @@ const windowMs = 50;
 /** Threads start after this much heavy load, and rest after this long without it. */
 const sustainedMs = 150;
 /** A burst that the ceiling serves in less time than this is no reason to give the next call an old ID. */
-const shortestBusyMs = 8;
+const shortestBusyMs = 16;
+/** Just below half the ceiling the excess leaks slowly, so this long below it clears the excess. */
+const calmMs = 100;
 
 export class LoadMeter {
   /** What the last window showed. */
   isHeavy: boolean;
+  readonly #control: Control;
+  readonly #mostExcessMs: number;
   /**
    * The IDs handed out, counted in the time that the ceiling takes to give them. The count leaks away at half that
    * rate, so it stays at 0 below half the ceiling.
    */
-  excessMs = 0;
-  readonly #control: Control;
-  readonly #mostExcessMs: number;
+  #excessMs = 0;
   #excessAtMs = 0;
   #handedOut: number;
+  #period = { startMs: 0, spentMs: 0 };
   #windowStartMs: number;
   #written: number;
   #lastHeavyMs: number;
@@ -42,10 +45,16 @@ export class LoadMeter {
     const handedOut = this.#control.handedOut();
     const spentMs = (handedOut - this.#handedOut) / this.#control.ceilingPerMs();
     const leakedMs = Math.abs(nowMs - this.#excessAtMs) / 2;
-    this.excessMs = Math.max(Math.min(this.excessMs + spentMs, this.#mostExcessMs) - leakedMs, 0);
+    this.#excessMs = Math.max(Math.min(this.#excessMs + spentMs, this.#mostExcessMs) - leakedMs, 0);
+    this.#period.spentMs += spentMs;
+    const periodMs = Math.abs(nowMs - this.#period.startMs);
+    if (periodMs >= calmMs) {
+      if (this.#period.spentMs < periodMs / 2) this.#excessMs = 0;
+      this.#period = { startMs: nowMs, spentMs: 0 };
+    }
     this.#handedOut = handedOut;
     this.#excessAtMs = nowMs;
-    return this.excessMs < Math.min(shortestBusyMs, this.#mostExcessMs / 2) ? 0 : Math.floor(this.excessMs);
+    return this.#excessMs < Math.min(shortestBusyMs, this.#mostExcessMs / 2) ? 0 : Math.floor(this.#excessMs);
   }
 
   /** True once in each window for as long as heavy load lasts. */

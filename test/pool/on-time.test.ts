@@ -105,6 +105,13 @@ test('a reader at the ceiling gets the ticks that it missed, and the present aga
   expect(timeOf(pool.fill(ids)[0])).toBe(clock.now());
 });
 
+test('at 49% of the ceiling, IDs carry the present tick within 200 ms of a time at the ceiling', async () => {
+  const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), threads: 0 });
+  for (let tick = 0; tick < 130; tick++, clock.step(1)) pool.fill(new BigUint64Array(4096));
+  for (let tick = 0; tick < 200; tick++, clock.step(1)) pool.fill(new BigUint64Array(2000));
+  expect(timeOf(pool.next())).toBe(clock.now());
+});
+
 test('when heavy load has ended, IDs carry the present tick again', async () => {
   const { pool } = await startPool();
   while (pool.stats().threads.some(({ running }) => !running)) await pool.take(10_000);

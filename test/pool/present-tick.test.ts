@@ -64,7 +64,7 @@ test.each([300, 1000, 4000, 7000])('%i IDs a tick all carry that tick, and come 
   expect(counts().prefetched - before.prefetched).toBeGreaterThan(0.95 * 50 * perTick);
 });
 
-test('a thread writes by demand and not by the ceiling, and one that readers do not reach stands by', () => {
+test('a thread writes by demand and not by the ceiling, and the others stand by', () => {
   const { control, tick, next, counts } = open(1024);
   for (let left = 500; left > 0; left--) {
     tick();
@@ -101,7 +101,31 @@ test('the threads leave missed ticks to calls that one tick cannot hold', () => 
     expect(askedMs - tickOf(ids[0])).toBeLessThan(5);
     return time.nowMs - askedMs;
   });
-  expect(ticksWaited.slice(-5)).toEqual([0, 0, 0, 0, 0]);
+  expect(ticksWaited.slice(1)).toEqual(Array(11).fill(0));
+});
+
+test('a lot takes in the next slice only once the first is spent, also if a lease comes meanwhile', () => {
+  const { time, control, grant, tick, next } = open();
+  for (let left = 100; left > 0; left--, tick()) for (let count = 0; count < 7000; count++) next();
+  const [first, second] = control.slices;
+  control.grant.seal();
+  time.nowMs += 5;
+  grant(0, time.nowMs);
+  // The next tick is not covered until the thread looks at the second slice.
+  const extend = () => control.grant.extend(control.grant.generation(), 15_000, time.nowMs);
+  second.position = () => {
+    delete second.position;
+    extend();
+    return second.position();
+  };
+  tick();
+  extend();
+  const producer = new Producer(control, first);
+  producer.round(true);
+  const ids = new BigUint64Array(first.ring.size());
+  first.ring.claim(ids, 0, ids.length, 2n ** 64n);
+  expect(ids.length).toBeGreaterThan(0);
+  expect(ids.findIndex((id, index) => id <= ids[index - 1])).toBe(-1);
 });
 
 test('single IDs spread over id % 512, though a tick gives fewer', () => {

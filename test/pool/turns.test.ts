@@ -17,9 +17,9 @@ describe.each([
   ['wait', {}],
   ['wait, with maxAgeMs: 0', { maxAgeMs: 0 }],
   ['borrow, at its limit', { onExhausted: 'borrow', maxBorrowMs: 0 }],
-])('under %s, a reader that another has passed over', (_, options) => {
-  /** `greedy` has taken a whole tick while `call` waited, and the waiting reader has looked again. */
-  async function passOver(call) {
+])('under %s, a reader that waits beside a greedy one', (_, options) => {
+  /** The greedy reader has spent the tick, and `call` is waiting. */
+  async function startWaiting(call) {
     const workerIds = ownLease({ count: 1, ttlMs: 60_000 });
     const { pool, clock } = await frozenPool({ workerIds, threads: 0, ...options });
     const control = new Control(pool.share().memory);
@@ -34,9 +34,6 @@ describe.each([
     takeAll();
     const waiting = call(pool);
     await eventually(() => pool.stats().waits > 0);
-    clock.step(1);
-    expect(takeAll()).toBe(4096);
-    await eventually(() => control.firstInLine() > 0);
     return { pool, clock, control, takeAll, waiting };
   }
 
@@ -47,7 +44,7 @@ describe.each([
   ])('is left a quarter of the newest tick for %s, however late it is back, and never blocks', async (_, call) => {
     const blocking = vi.spyOn(Atomics, 'wait');
     onTestFinished(() => blocking.mockRestore());
-    const { clock, takeAll, waiting } = await passOver(call);
+    const { clock, takeAll, waiting } = await startWaiting(call);
     // Its event loop is busy for longer than maxAgeMs.
     for (let tick = 0; tick < 300; tick++) {
       clock.step(1);
@@ -62,7 +59,7 @@ describe.each([
 
   test('is left nothing once its call has been aborted', async () => {
     const controller = new AbortController();
-    const { clock, control, takeAll, waiting } = await passOver((pool) =>
+    const { clock, control, takeAll, waiting } = await startWaiting((pool) =>
       pool.nextAsync({ signal: controller.signal }),
     );
     controller.abort('enough');
@@ -73,7 +70,7 @@ describe.each([
   });
 
   test('costs the others no ticks near the ceiling, and loses its place after timeoutMs', async () => {
-    const { clock, takeAll, waiting } = await passOver((pool) => pool.nextAsync());
+    const { clock, takeAll, waiting } = await startWaiting((pool) => pool.nextAsync());
     const counts = Array.from({ length: 100 }, () => {
       clock.step(1);
       return takeAll();

@@ -70,6 +70,13 @@ class Actor {
     const slice = control.slices[this.index - 1];
     if (!slice) return;
     const producer = new this.code.Producer(control, slice);
+    const { push } = slice.ring;
+    let lastPushed = -1n;
+    slice.ring.push = (first, count) => {
+      if (first <= lastPushed) this.report.violations.push(['ring order', `${first} was pushed after ${lastPushed}`]);
+      lastPushed = first + BigInt(count - 1);
+      push.call(slice.ring, first, count);
+    };
     slice.setState('running');
     for (let rounds = random.between(0, 80); rounds > 0; rounds--, this.#pause()) {
       board[ROUNDS_UNDER_WAY]++;

@@ -62,14 +62,18 @@ const BORROW_THROUGH_TICK = 0;
 const LAST_EXHAUSTED_TICK = 1;
 /** `written` and `inRuns` are the IDs handed out, one by one or not. Only the first are load for threads. */
 const counterCells = { written: 2, inRuns: 3, prefetched: 4, discarded: 5, exhaustedTicks: 6, waits: 7 } as const;
-/** The monotonic time at which the reader that has been passed over for longest gives up, or 0. */
+/** The monotonic time at which the reader that has waited longest gives up, or 0. */
 const FIRST_IN_LINE = 8;
+/** How many missed ticks the largest recent call needed, plus `mostReach` times the period in which it came. */
+const REACH = 9;
+const mostReach = 1024;
+const reachPeriodMs = 200;
 
 const CLOCK_BLOCK = 3;
 const FIRST_SLICE_BLOCK = 4;
 
 const wordsIn = (buffer: SharedArrayBuffer, block: number) => new Int32Array(buffer, block * blockBytes, 4);
-const cellsIn = (buffer: SharedArrayBuffer, block: number, count = 9) =>
+const cellsIn = (buffer: SharedArrayBuffer, block: number, count = 10) =>
   new BigInt64Array(buffer, block * blockBytes, count);
 
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
@@ -242,6 +246,20 @@ export class Control {
 
   lastExhaustedTick(): number {
     return loadNumber(this.#readerCells, LAST_EXHAUSTED_TICK);
+  }
+
+  /** Asks the threads to leave this many missed ticks unspent, in this period and the next. */
+  askForReach(ticks: number): void {
+    raiseNumber(this.#readerCells, REACH, this.#reachPeriod() * mostReach + Math.min(ticks, mostReach - 1));
+  }
+
+  reachTicks(): number {
+    const asked = loadNumber(this.#readerCells, REACH);
+    return asked > 0 && asked >= (this.#reachPeriod() - 1) * mostReach ? asked % mostReach : 0;
+  }
+
+  #reachPeriod(): number {
+    return Math.floor(this.clock.monotonicMs() / reachPeriodMs);
   }
 
   firstInLine(): number {

@@ -37,6 +37,12 @@ export class Reserver {
     return ids?.lastOf(ids.firstFrom(this.#control.timeline.bitsOf(tick)), Math.ceil(0.75 * this.idsPerTick()), 1);
   }
 
+  /** Whether all the slice's IDs of `tick` have been reserved. */
+  isPast(tick: number): boolean {
+    const next = this.#grantedIds()?.firstFrom(this.#slice.position());
+    return next !== undefined && this.#control.timeline.tickOf(next) > tick;
+  }
+
   idsPerTick(): number {
     return this.#grantedIds()?.perTick ?? 0;
   }

@@ -52,12 +52,6 @@ export class Slice {
     this.ring.seek(aboveAllIds);
   }
 
-  /** The ring's first ID from `floor` on. IDs above the position were published late, from before a `startOver`. */
-  stockFrom(floor: bigint): bigint | undefined {
-    const first = this.ring.seek(floor);
-    return first === undefined || first < this.position() ? first : this.ring.seek(aboveAllIds);
-  }
-
   /** Set before the swap and cleared after the push, so a reader reads the position, then this, then the ring. */
   setUnpublished(first: bigint, throughTick: number): void {
     Atomics.store(this.#cells, UNPUBLISHED_THROUGH_TICK, BigInt(throughTick));

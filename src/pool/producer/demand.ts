@@ -15,7 +15,7 @@ export class Demand {
   #readAtMs: number;
   #written: number;
   #perMs = 0;
-  /** The most IDs wanted at once, in this period and the one before. */
+  /** The most IDs wanted in a millisecond, in this period and the one before. */
   #peak = 0;
   #lastPeak = 0;
   #period = 0;
@@ -27,8 +27,7 @@ export class Demand {
     this.#written = control.counted('written');
   }
 
-  /** `excessMs` is the load meter's. It shows the size of a call that had to wait through several ticks. */
-  read(nowMs: number, excessMs: number): void {
+  read(nowMs: number): void {
     const elapsedMs = Math.abs(nowMs - this.#readAtMs);
     if (elapsedMs === 0) return;
     const written = this.#control.counted('written');
@@ -36,23 +35,14 @@ export class Demand {
     this.#perMs += (perMs - this.#perMs) * Math.min(elapsedMs / averageOverMs, 1);
     const period = Math.floor(nowMs / peakMemoryMs);
     if (period !== this.#period) [this.#period, this.#lastPeak, this.#peak] = [period, this.#peak, 0];
-    const burst = excessMs > 0 ? (excessMs + 0.5) * this.#control.ceilingPerMs() : perMs;
-    this.#peak = Math.max(this.#peak, burst);
+    this.#peak = Math.max(this.#peak, perMs);
     this.#readAtMs = nowMs;
     this.#written = written;
   }
 
-  /** How far back the largest recent call had to go to fit. The thread leaves it those ticks to mint. */
-  reachMs(): number {
-    const { timeline } = this.#control;
-    return (
-      Math.max(Math.ceil(Math.max(this.#peak, this.#lastPeak) / this.#control.idsPerTick()) - 1, 0) * timeline.tickMs
-    );
-  }
-
-  /** How many IDs readers may want in one tick, if the peak grows by `margin`. */
-  perTick(margin: number): number {
-    const perMs = Math.min(margin * Math.max(this.#peak, this.#lastPeak), mostWaste * this.#perMs);
+  /** Enough for a tick in which readers want twice their recent peak. */
+  lot(): number {
+    const perMs = Math.min(2 * Math.max(this.#peak, this.#lastPeak), mostWaste * this.#perMs);
     return Math.ceil(perMs * this.#control.timeline.tickMs + this.#skipped);
   }
 }

@@ -1,6 +1,6 @@
 // A thread's loop: it keeps fresh IDs in one slice's ring, and keeps the beat.
 //
-// Below half the ceiling, with the default policy, it writes a lot for each tick as the tick begins, and drops the last
+// Below half the ceiling, with the default policy, one thread writes a lot for each tick as the tick begins, and drops the last
 // one. Otherwise readers want every tick, so it keeps the ring full.
 import { monotonicMs } from '../../time.js';
 import { type AgeLimits, ageLimitsOf, patienceMsOf, tickWindowAt } from '../age-limits.js';
@@ -15,13 +15,15 @@ import { longestNapMs, lowMarkOf, sleepAfter } from './sleep.js';
 const idsPerRound = 131_072;
 // After a nap, readers are at the ceiling, and gain nothing from being woken sooner. More could make a beat late.
 const idsAfterNap = 4 * idsPerRound;
-/** A thread whose slice is not needed leaves the beat to the others, and looks at the load this often. */
+/** A thread that has nothing to write leaves the beat to the others, and looks at the load this often. */
 const standbyMs = 50;
 
 export class Producer {
   readonly #control: Control;
   readonly #slice: Slice;
   readonly #reserver: Reserver;
+  /** Every slice, for the lots of the first thread. */
+  readonly #lotSlices: readonly Reserver[];
   readonly #ages: AgeLimits;
   readonly #load: LoadMeter;
   readonly #demand: Demand;
@@ -36,6 +38,7 @@ export class Producer {
     this.#control = control;
     this.#slice = slice;
     this.#reserver = new Reserver(control, slice);
+    this.#lotSlices = slice.index === 0 ? control.slices.map((each) => new Reserver(control, each)) : [];
     this.#ages = ageLimitsOf(control.settings);
     // A thread that comes with its pool has no load to serve yet.
     const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds() !== 0;
@@ -94,14 +97,13 @@ export class Producer {
     // A reserve is replaced before a reader could find all of it stale.
     if (settings.onExhausted !== 'wait') return this.#fill(nowMs, readableAgeMs - 1.25 * beatMs, untilNextTickMs);
     const busyMs = this.#load.busyMsAt(nowMs);
-    this.#demand.read(nowMs, this.#load.excessMs);
+    this.#demand.read(nowMs);
     if (busyMs > 0) return this.#fill(nowMs, busyMs, untilNextTickMs);
     this.#belowCeilingMs = nowMs;
-    // Readers use up the earlier slices first.
-    const earlier = this.#slice.index * this.#reserver.idsPerTick();
-    const lot = underHeavyLoad && this.#demand.perTick(1) > earlier ? this.#demand.perTick(2) - earlier : 0;
+    // Waking is most of what a lot costs, so the first thread writes for all the slices.
+    const lot = underHeavyLoad && this.#slice.index === 0 ? this.#demand.lot() : 0;
     this.#slice.setTopsUp(lot > this.#slice.ring.capacity);
-    // Under heavy load, a reader that does get as far as a slice without a lot wakes its thread.
+    // A reader that mints from another slice may be nearing the ceiling, so it wakes that slice's thread.
     this.#slice.askToWakeBelow(underHeavyLoad && lot === 0 ? 1 : 0);
     return lot > 0 ? this.#writeLot(lot, nowMs, nowTick, untilNextTickMs) : undefined;
   }
@@ -110,13 +112,20 @@ export class Producer {
     const { ring } = this.#slice;
     if (this.#lotTick !== nowTick) this.#lotWritten = 0;
     this.#lotTick = nowTick;
-    const reachMs = Math.min(this.#demand.reachMs(), this.#ages.mintableAgeMs);
+    // While there are calls that one tick cannot hold, the lot is of the oldest tick that they need.
+    const reachMs = this.#control.reachTicks() * this.#control.timeline.tickMs;
     // Readers go on with the last tick's IDs while the thread writes, so those are dropped last.
     if (lot > ring.capacity - ring.size()) ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
     const stock = ring.size();
     const wanted = Math.min(lot - Math.min(this.#lotWritten, stock), ring.capacity - stock);
     const floor = this.#firstIdAt(nowMs - reachMs);
-    const minted = this.#prefetch(floor, nowMs, Math.min(wanted, idsPerRound));
+    const most = Math.min(wanted, idsPerRound);
+    let minted = 0;
+    for (const reserver of this.#lotSlices) {
+      minted += this.#prefetch(reserver, floor, nowMs, most - minted);
+      // The ring must stay in order, so the next slice is used only for the present tick, once this one has spent it.
+      if (minted === most || reachMs > 0 || !reserver.isPast(nowTick)) break;
+    }
     this.#lotWritten += minted;
     if (minted === idsPerRound && minted < wanted) return 0;
     if (minted === ring.capacity - stock) return this.#sleepUnlessLow(untilNextTickMs, lowMarkOf(ring.size()));
@@ -136,7 +145,7 @@ export class Producer {
     ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
     const room = ring.capacity - ring.size();
     const most = napped ? idsAfterNap : idsPerRound;
-    const minted = this.#prefetch(this.#firstIdAt(nowMs - reachMs), nowMs, Math.min(room, most));
+    const minted = this.#prefetch(this.#reserver, this.#firstIdAt(nowMs - reachMs), nowMs, Math.min(room, most));
     if (minted === most && minted < room) return 0;
 
     const sinceExhaustedMs = nowMs - control.timeline.startOf(control.lastExhaustedTick() + 1);
@@ -165,7 +174,7 @@ export class Producer {
     return timeline.bitsOf(timeline.tickAt(timeMs));
   }
 
-  #prefetch(floor: bigint, nowMs: number, most: number): number {
+  #prefetch(reserver: Reserver, floor: bigint, nowMs: number, most: number): number {
     const ticks = tickWindowAt(this.#control, this.#ages, nowMs);
     const slice = this.#slice;
     const { timeline, settings } = this.#control;
@@ -176,13 +185,13 @@ export class Producer {
       minted += count;
     };
     for (let more = true; more && minted < most; ) {
-      const first = this.#reserver.peek(floor, ticks);
+      const first = reserver.peek(floor, ticks);
       if (first === undefined || timeline.tickOf(first) > ticks.newest) break;
       // Readers pass over what a paused thread holds. Under 'throw', losing many ticks that way would refuse a burst.
       const newest = settings.onExhausted === 'throw' ? timeline.tickOf(first) : ticks.newest;
       reserving = true;
       slice.setUnpublished(first, newest);
-      const last = this.#reserver.reserve(
+      const last = reserver.reserve(
         floor,
         { oldest: ticks.oldest, restart: ticks.restart, newest },
         most - minted,

@@ -65,7 +65,7 @@ export class Merger {
     for (; ; this.#lookout.look(need.blocking)) {
       const answer = this.#tryClaim(target, offset, most, need, chooseEntry);
       if (answer === undefined) continue;
-      if (answer instanceof Wait) this.turn.noteMiss();
+      if (answer instanceof Wait) this.turn.noteMiss(need.blocking);
       else this.turn.leave();
       return answer;
     }
@@ -109,10 +109,12 @@ export class Merger {
   #searchFor(target: Target, { backlog }: Need): Search {
     const { timeline } = this.#control;
     const lookout = this.#lookout;
+    const oldestTick = lookout.oldestToMint(backlog);
+    if (oldestTick < lookout.oldestTick) this.#control.askForReach(lookout.nowTick - oldestTick);
     return {
       // Not kept in `floor`, since the clock may have jumped ahead and be set right again.
       stockFloor: higherId(this.floor, timeline.bitsOf(lookout.oldestInStock(backlog))),
-      mintFloor: higherId(this.floor, timeline.bitsOf(lookout.oldestToMint(backlog))),
+      mintFloor: higherId(this.floor, timeline.bitsOf(oldestTick)),
       ticks: tickWindowAt(this.#control, lookout.ages, lookout.nowMs),
       // Runs would be held to the speed at which a thread writes IDs out.
       awaits: Array.isArray(target) ? 'none' : this.turn.isPassedOver ? 'reserved' : 'all',

@@ -4,7 +4,7 @@ import { lowerId } from '../../sequence/identity-set.js';
 import { patienceMsOf } from '../age-limits.js';
 import type { Control } from '../memory/control.js';
 import { Reserver, type TickWindow } from '../memory/reserver.js';
-import type { Slice } from '../memory/slice.js';
+import { aboveAllIds, type Slice } from '../memory/slice.js';
 import { appendRun, type Target } from './runs.js';
 
 /** What a reader looks for in each slice. */
@@ -39,6 +39,7 @@ export class SliceSource {
   readonly reserver: Reserver;
   readonly #control: Control;
   readonly #patienceMs: number;
+  readonly #oneTick: bigint;
   /** The thread's count of rounds when the reader began to wait for it, and the time at which it is late. */
   #awaited: { readonly rounds: number; readonly untilMs: number } | undefined;
 
@@ -46,19 +47,20 @@ export class SliceSource {
     this.slice = slice;
     this.reserver = new Reserver(control, slice);
     this.#control = control;
+    this.#oneTick = control.timeline.bitsOf(1);
     this.#patienceMs = patienceMsOf(control.settings);
   }
 
   /** `undefined` if the slice has no worker IDs. */
   offer({ stockFloor, mintFloor, ticks, awaits }: Search): Offer | undefined {
     const { slice } = this;
-    const inStock = slice.rounds() !== 0 ? slice.stockFrom(stockFloor) : undefined;
+    const inStock = slice.rounds() !== 0 ? this.#stockFrom(stockFloor) : undefined;
     if (inStock !== undefined) return this.#offerOf(inStock, 'ring');
     // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
     const unreserved = this.reserver.peek(mintFloor, ticks);
     if (slice.rounds() === 0) return unreserved === undefined ? undefined : this.#offerOf(unreserved, 'reader');
     const unpublished = slice.unpublishedFrom(this.#control.timeline.tickOf(stockFloor));
-    const stocked = slice.stockFrom(stockFloor);
+    const stocked = this.#stockFrom(stockFloor);
     if (stocked !== undefined) return this.#offerOf(stocked, 'ring');
     if (unreserved === undefined) return undefined;
 
@@ -99,6 +101,13 @@ export class SliceSource {
     };
     const last = this.reserver.reserve(front, { oldest: tick, restart: tick, newest: tick }, most, sink, top);
     return last === undefined ? undefined : { count, last, prefetched: false };
+  }
+
+  /** The ring's first ID from `floor` on. IDs of a tick past the position were published late, after a `startOver`. */
+  #stockFrom(floor: bigint): bigint | undefined {
+    const { slice } = this;
+    const first = slice.ring.seek(floor);
+    return first === undefined || first < slice.position() + this.#oneTick ? first : slice.ring.seek(aboveAllIds);
   }
 
   #offerOf(id: bigint, supplier: Offer['supplier'], leavesLateIds = false): Offer {

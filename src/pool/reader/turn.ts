@@ -1,17 +1,20 @@
 // One reader's place among those that wait for IDs.
 //
 // At the ceiling, whoever wakes first takes each new tick, and a reader with a busy event loop would never be first.
-// So the reader that has been passed over for longest says so in shared memory, and the others leave it the end of
+// So the reader that has waited longest says so in shared memory, and the others leave it the end of
 // the newest tick. They take that end once the next tick has come, so a reader that is paused or killed costs them
 // no more than a tick's delay, until its place runs out after `timeoutMs`.
 import type { Control } from '../memory/control.js';
+
+/** A blocking reader looks again at every tick, and an async one perhaps only after a long turn of its event loop. */
+const asyncHeadStartMs = 25;
 
 export class Turn {
   /** Other readers have had IDs since this one found none. */
   isPassedOver = false;
   readonly #control: Control;
   /** From the first miss since the reader was served. The earliest `untilMs` is first in line. */
-  #place: { readonly untilMs: number; readonly handedOut: number } | undefined;
+  #place: { readonly untilMs: number; readonly handedOut: number; isInLine: boolean } | undefined;
 
   constructor(control: Control) {
     this.#control = control;
@@ -20,25 +23,29 @@ export class Turn {
   mustYield(): boolean {
     const firstMs = this.#control.firstInLine();
     if (firstMs === 0 || firstMs <= this.#control.clock.monotonicMs()) return false;
-    return !this.#place || !this.isPassedOver || firstMs < this.#place.untilMs;
+    return !this.#place?.isInLine || firstMs < this.#place.untilMs;
   }
 
-  noteMiss(): void {
+  noteMiss(blocking: boolean): void {
     const control = this.#control;
     const { timeoutMs, onExhausted } = control.settings;
     const [nowMs, handedOut] = [control.clock.monotonicMs(), control.handedOut()];
-    if (!this.#place || this.#place.untilMs <= nowMs)
-      this.#place = { untilMs: Math.ceil(nowMs) + timeoutMs, handedOut };
-    this.isPassedOver = handedOut > this.#place.handedOut;
+    if (!this.#place || this.#place.untilMs <= nowMs) {
+      const untilMs = Math.ceil(nowMs) + timeoutMs + (blocking ? asyncHeadStartMs : 0);
+      this.#place = { untilMs, handedOut, isInLine: false };
+    }
+    const place = this.#place;
+    this.isPassedOver = handedOut > place.handedOut;
     // Under 'throw' nobody waits for the next tick, so IDs that were left for one reader would fail another's call.
-    if (!this.isPassedOver || onExhausted === 'throw') return;
+    if ((blocking && !this.isPassedOver) || onExhausted === 'throw') return;
+    place.isInLine = true;
     const firstMs = control.firstInLine();
-    if (firstMs <= nowMs || firstMs > this.#place.untilMs) control.swapFirstInLine(firstMs, this.#place.untilMs);
+    if (firstMs <= nowMs || firstMs > place.untilMs) control.swapFirstInLine(firstMs, place.untilMs);
   }
 
   /** The reader has been served, or wants no IDs any more. */
   leave(): void {
-    if (this.#place && this.isPassedOver) this.#control.swapFirstInLine(this.#place.untilMs, 0);
+    if (this.#place?.isInLine) this.#control.swapFirstInLine(this.#place.untilMs, 0);
     this.#place = undefined;
     this.isPassedOver = false;
   }
