@@ -8,6 +8,7 @@ import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { type Check, faultsIn } from './check.js';
+import { buildRelease } from './release.js';
 
 /** The default export of a module that measures something. Its spec and result travel as JSON. */
 export interface Probe<Spec, Result> {
@@ -29,10 +30,13 @@ export class Lab {
   node = process.execPath;
   readonly #effort: keyof typeof shareOfTime;
   readonly #running = new Set<ChildProcess>();
+  readonly #releaseCommit: string;
+  #releaseHarness: URL | undefined;
   #started = 0;
 
-  constructor(effort: keyof typeof shareOfTime) {
+  constructor(effort: keyof typeof shareOfTime, releaseCommit: string) {
     this.#effort = effort;
+    this.#releaseCommit = releaseCommit;
     process.on('exit', () => {
       for (const child of this.#running) child.kill('SIGKILL');
       rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
@@ -65,6 +69,12 @@ export class Lab {
     const child = this.start(this.node, [probeHost, url, JSON.stringify(spec)], ['ignore', 'pipe', 'inherit']);
     const [result] = await Promise.all([text(child.stdout as Readable), succeeds(child)]);
     return JSON.parse(result);
+  }
+
+  /** The same probe or entrant, with the last release as its `flakepool`. That is built the first time. */
+  released<Module extends { url: string }>(module: Module): Module {
+    this.#releaseHarness ??= buildRelease(this.#releaseCommit, join(this.dir, 'release'));
+    return { ...module, url: module.url.replace(new URL('.', import.meta.url).href, this.#releaseHarness.href) };
   }
 
   /** Holds IDs that came from flakepool to its promises. */

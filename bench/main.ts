@@ -4,6 +4,7 @@ import { readdirSync } from 'node:fs';
 import { availableParallelism, constants, loadavg } from 'node:os';
 import { parseArgs } from 'node:util';
 import { Lab } from './lab.js';
+import { lastRelease } from './release.js';
 import { machine, publish } from './report/page.js';
 import { toMarkdown } from './report/table.js';
 import type { Line, Row, Suite } from './suite.js';
@@ -16,7 +17,7 @@ for (const name of readdirSync(new URL('../suites', import.meta.url)).map((file)
 
 const usage = `Usage: npm run bench -- [NAME...] [options]
 
-A NAME is a suite or one of its rows. With none, everything runs, in about twelve minutes.
+A NAME is a suite or one of its rows. With none, everything runs, in about ten minutes.
 
 ${[...suites].map(([name, { about, rows }]) => `  ${name.padEnd(12)}${about}\n${' '.repeat(16)}${Object.keys(rows).join(' ')}`).join('\n')}
 
@@ -24,12 +25,13 @@ Options
   --quick      time each row for a quarter as long: rougher figures
   --smoke      run each row for an instant, to test the harness: meaningless figures
   --also NODE  measure bulk, calls and manners under a second node program too, in a column of its own
+  --beside REV compare with this commit, in place of the last release (${lastRelease})
   --json       print unrounded figures as JSON (use npm run --silent)
   --publish    write the suites that ran to docs/benchmarks.md
   -h, --help   print this
 
-Exits with 1 if flakepool's IDs fail a check or a measurement cannot be made, and with 2 for wrong usage.
-A missed target is reported, and does not fail the run.`;
+Exits with 1 if a target is missed, flakepool's IDs fail a check or a measurement cannot be made, and with 2 for
+wrong usage. Targets do not count under --smoke or in the column of --also. A missed one does not stop --publish.`;
 
 /** Throws only for wrong usage. */
 function parseOptions() {
@@ -40,6 +42,7 @@ function parseOptions() {
       quick: flag,
       smoke: flag,
       also: { type: 'string' },
+      beside: { type: 'string', default: lastRelease },
       json: flag,
       publish: flag,
       help: { ...flag, short: 'h' },
@@ -56,7 +59,7 @@ function parseOptions() {
 
 type Options = ReturnType<typeof parseOptions>;
 
-async function run(lab: Lab, { names, also, json, publish: shouldPublish }: Options): Promise<number> {
+async function run(lab: Lab, { names, also, json, smoke, publish: shouldPublish }: Options): Promise<number> {
   if (loadavg()[0] > availableParallelism() / 2)
     console.error('This machine is busy, so expect low and noisy figures.');
   const secondNode = also && `Node ${execFileSync(also, ['-p', 'process.versions.node'], { encoding: 'utf8' }).trim()}`;
@@ -65,6 +68,7 @@ async function run(lab: Lab, { names, also, json, publish: shouldPublish }: Opti
   const results = new Map<string, Line[]>();
   for (const [suiteName, { rows, dependsOnNode }] of suites) {
     const lines: Line[] = [];
+    const startedMs = performance.now();
     for (const [name, row] of Object.entries(rows)) {
       if (names.length > 0 && !names.includes(name) && !names.includes(suiteName)) continue;
       const measured = await measure(lab, name, row, process.execPath);
@@ -79,15 +83,22 @@ async function run(lab: Lab, { names, also, json, publish: shouldPublish }: Opti
     }
     if (lines.length === 0) continue;
     results.set(suiteName, lines);
-    if (!json) console.log(`${suiteName}\n\n${toMarkdown(lines)}\n`);
+    if (!json)
+      console.log(`${suiteName} (${Math.ceil((performance.now() - startedMs) / 1000)} s)\n\n${toMarkdown(lines)}\n`);
   }
 
   const { faults } = lab;
   if (json) console.log(JSON.stringify({ machine: machine(), suites: Object.fromEntries(results), faults }, null, 2));
+  const missed = smoke ? [] : [...results].flatMap(([suiteName, lines]) => missedIn(suiteName, lines));
+  for (const miss of missed) console.error(`MISSED ${miss}`);
   for (const fault of faults) console.error(`FAILED ${fault}`);
-  if (faults.length > 0) return 1;
-  if (shouldPublish) publish(suites, results);
-  return 0;
+  if (shouldPublish && faults.length === 0) publish(suites, results);
+  return faults.length + missed.length > 0 ? 1 : 0;
+}
+
+function missedIn(suiteName: string, lines: readonly Line[]): string[] {
+  const missed = lines.filter(({ cells }) => cells.result === 'MISSED');
+  return missed.map(({ cells }) => `${suiteName}: ${cells['']}: ${cells.measured}, and the target is ${cells.target}`);
 }
 
 /** A row that cannot be measured fails the run, once the others have had their turn. */
@@ -112,5 +123,6 @@ try {
 }
 for (const signal of ['SIGINT', 'SIGTERM'] as const)
   process.on(signal, () => process.exit(128 + constants.signals[signal]));
+const effort = options.smoke ? 'smoke' : options.quick ? 'quick' : 'full';
 if (options.help) console.log(usage);
-else process.exitCode = await run(new Lab(options.smoke ? 'smoke' : options.quick ? 'quick' : 'full'), options);
+else process.exitCode = await run(new Lab(effort, options.beside), options);

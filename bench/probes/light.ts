@@ -3,18 +3,20 @@ import type { IdPool } from 'flakepool';
 
 interface Spec {
   library: 'flakepool' | 'uuid';
+  /** For the lease. Default: a new one. */
+  dir?: string;
   /** With none, it stops at the first ID. */
   load?: { idsPerSecond: number; settleMs: number; timedMs: number };
 }
 
-async function measure({ library, load }: Spec) {
+async function measure({ library, dir, load }: Spec) {
   let threadsStarted = 0;
   process.on('worker', () => threadsStarted++);
   let pool: IdPool | undefined;
   const beganMs = performance.now();
   if (library === 'flakepool') {
     const { createPool, hostLease } = await import('flakepool');
-    pool = await createPool({ workerIds: hostLease() });
+    pool = await createPool({ workerIds: hostLease({ dir }) });
   }
   const next: () => string = pool?.nextString ?? (await import('uuid')).v7;
   let last = next();

@@ -37,7 +37,7 @@ export const entrant = entrantsOf(common);
 const entrantFile = fileURLToPath(new URL('entrant.js', import.meta.url));
 
 /** An entrant that runs alone has one long turn. */
-export async function race(lab: Lab, entrants: readonly Entrant[], rounds = 15): Promise<Result[]> {
+export async function race(lab: Lab, entrants: readonly Entrant[], rounds = 9): Promise<Result[]> {
   const [turns, turnMs] =
     entrants.length === 1 ? [1, lab.scaled(800)] : [lab.scaled(rounds), Math.min(lab.scaled(400), 100)];
   const warmUpMs = Math.min(lab.scaled(2400), 600);

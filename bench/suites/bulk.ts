@@ -50,11 +50,14 @@ function range(what: string, ours: Result, baseline: Result) {
 async function fillWithoutCeiling(lab: Lab) {
   const copies = [false, true].map((isShared) => entrant('copy', { isShared }));
   const entrants = [fill(1024), entrantsOf(bare)('bareRing'), ...copies];
-  const [{ viaRings, ...rates }, bareRing, privateCopy, sharedCopy] = await race(lab, entrants, 41);
+  const [{ viaRings, ...rates }, bareRing, privateCopy, sharedCopy] = await race(lab, entrants, 21);
   const ours = { ...rates, viaRings: null };
   const ofBareRing = ratioOf(ours, bareRing);
+  const ofCopy = ratioOf(ours, privateCopy);
+  const bothRates = `${millions(ours.rate)} / ${millions(privateCopy.rate)}`;
   return [
-    ratioGoal('`fill`, 1,024 worker IDs / `set` between private arrays', ours, privateCopy, 0.5),
+    // No target: half the speed of such a copy can be more than the ceiling.
+    reading('`fill`, 1,024 worker IDs / `set` between private arrays', times(ofCopy), { ofCopy }, bothRates),
     range('the same, from the worst round to the best', ours, privateCopy),
     range('a bare ring / `set` between private arrays, likewise', bareRing, privateCopy),
     reading('`fill`, 1,024 worker IDs / a bare ring', times(ofBareRing), { ofBareRing }),

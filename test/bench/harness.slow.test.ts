@@ -171,6 +171,17 @@ describe('the command', { timeout: 180_000 }, () => {
     expect(code).toBe(1);
   });
 
+  test('exits with 1 when a target is missed, and names it', async () => {
+    const chatter = "data:text/javascript,if(process.argv[1].includes('never-closes'))console.log(1)";
+    const { code, stderr } = await bench(['exit'], { NODE_OPTIONS: `--import=${chatter}` });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^MISSED manners: .*characters printed: 2, and/m)]);
+  });
+
+  test('says so if the commit to compare with is missing', async () => {
+    const { code, stderr } = await bench(['load-1', '--smoke', '--beside', 'nowhere']);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('Commit nowhere is not in this checkout')]);
+  });
+
   test('lists its suites', async () => {
     const { code, stdout } = await bench(['--help']);
     expect(code).toBe(0);
