@@ -51,7 +51,9 @@ for (const [kind, { installed, connect: hasClient }] of Object.entries(storeKind
       expect([ids.length, repeatsIn(ids)]).toEqual([150_000, 0]);
     });
 
-    test.skipIf(kind === 'host')('a changed layout is refused', async () => {
+    // The quick tests do this for a directory.
+    if (kind === 'host') return;
+    test('a changed layout is refused', async () => {
       const { lease } = own(openStore(await serverOf(kind)));
       await expectChangedLayoutRefused((options) => lease(flakepool, options));
     });
