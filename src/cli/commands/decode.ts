@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { invalidOption, show } from '../../checks.js';
 import type { IdBatch } from '../../files/ids/batch.js';
-import { Survey } from '../../files/ids/survey.js';
+import { IdSurvey } from '../../files/ids/survey.js';
 import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
 import { jsonRows, tableRows } from '../../files/io/rows.js';
 import { idFlags, idHelp, idSourceOf, inputAt } from '../file-flags.js';
@@ -31,7 +31,7 @@ export async function run(args: string[]): Promise<number> {
     checkArguments(positionals, source.unit === 'position' || (values.input ?? values.column) !== undefined);
   const batches = positionals.length > 0 ? [source.ofArguments(positionals)] : source.read(inputAt(values.input));
   const format = (values.json ? jsonRows : tableRows)(source.layout);
-  const survey = new Survey(source.layout);
+  const survey = new IdSurvey(source.layout);
   const output = standardOutput();
   let failed = false;
 

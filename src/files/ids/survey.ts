@@ -10,7 +10,7 @@ const counterMs = 60_000;
 // Further ahead than a clock that is merely fast.
 const futureMs = 3_600_000;
 
-export class Survey {
+export class IdSurvey {
   count = 0;
   /** Of the present input, since one that is damaged may be among sound ones. */
   #rounding = new Rounding();

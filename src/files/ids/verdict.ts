@@ -6,13 +6,13 @@ import { grouped, inFile } from '../messages.js';
 import { DistinctValues } from './distinct-values.js';
 import { type Duplicate, type FileLine, IdLog, mostListed } from './duplicates.js';
 import type { IdSource } from './read.js';
-import { Survey } from './survey.js';
+import { IdSurvey } from './survey.js';
 
 // How many unreadable IDs, and how many duplicates, are worth a person's reading.
 const mostShown = 20;
 
 export class Verdict {
-  readonly #survey: Survey;
+  readonly #survey: IdSurvey;
   readonly #source: IdSource;
   readonly #namesFiles: boolean;
   readonly #log = new IdLog();
@@ -24,7 +24,7 @@ export class Verdict {
     const { layout } = source;
     this.#source = source;
     this.#namesFiles = namesFiles;
-    this.#survey = new Survey(layout);
+    this.#survey = new IdSurvey(layout);
     const names = plainFields(layout).filter((name) => name !== 'sequence');
     this.#fields = names.map((name) => new DistinctValues(layout, name));
   }

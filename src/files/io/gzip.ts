@@ -26,7 +26,8 @@ export async function* gunzipped(chunks: AsyncIterator<Buffer>): AsyncGenerator<
     const last = result.value.findLastIndex(Boolean);
     if (last >= 0) unpaddedLength = length + last + 1;
     length += result.value.length;
-    return result;
+    // zlib keeps a chunk while the next is read.
+    return { value: Buffer.from(result.value) };
   }
   // A failure also ends the reading below. With no `return`, the chunks stay open after the end of the data.
   pipeline({ [Symbol.asyncIterator]: () => ({ next }) }, gunzip).catch(() => {});

@@ -15,11 +15,14 @@ export interface Input {
   readonly access?: Access;
   /** How much of `size` the latest reading has had. */
   bytesRead: number;
-  /** Unpacks gzip. Reading a regular file gives the event loop no turn. `isPacked` is for bytes that are not text. */
+  /**
+   * Unpacks gzip. A chunk may be overwritten by the next. Reading a regular file gives the event loop no turn.
+   * `isPacked` is for bytes that are not text.
+   */
   read(isPacked?: boolean): AsyncIterable<Buffer>;
 }
 
-// From 128 KiB on, each buffer, and each string made of one, is fresh pages from the system.
+// From 128 KiB on, each string made of a chunk is fresh pages from the system.
 const chunkBytes = 112 * 1024;
 
 export const standardInput = 'standard input';
@@ -106,9 +109,9 @@ function* readFile(path: string, size: number): Generator<Buffer> {
 
 /** For a regular file, which cannot stall. Handing each read to a thread would cost more than the read. */
 function* readBlocking(fd: number, most: number): Generator<Buffer> {
+  const chunk = Buffer.allocUnsafe(chunkBytes);
   for (let left = most; left > 0; ) {
-    const chunk = Buffer.allocUnsafe(Math.min(left, chunkBytes));
-    const length = readSync(fd, chunk);
+    const length = readSync(fd, chunk, 0, Math.min(left, chunkBytes), null);
     if (length === 0) return;
     left -= length;
     yield chunk.subarray(0, length);

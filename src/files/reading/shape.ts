@@ -43,7 +43,7 @@ export async function findShape(reader: Reader, options: ShapeOptions, clues: He
   };
   const found = options.separator ?? (spacedNames.test(text) ? ' ' : undefined);
   const present = separators.filter((separator) => text.includes(separator));
-  const fitting = found ? [found] : await fittingSeparators(present, sampler, Boolean(headerLine), clues);
+  const fitting = found ? [found] : await fittingSeparators(present, sampler, { ...clues, headerLine });
   const separator = chooseSeparator(fitting, reader.extension, top);
 
   // A lone column shows no separator, so its file's name has to say that it is CSV.
@@ -64,20 +64,19 @@ export async function findShape(reader: Reader, options: ShapeOptions, clues: He
 /** Programs that separate with commas or semicolons quote. With tabs or bars, as many do not. */
 const expectsQuotes = (separator: string) => ',; '.includes(separator);
 const isQuoted = ({ dialect }: Sample) => dialect.quotes !== 'none';
-const hasFault = ({ rows }: Sample) => rows.some(({ fault }) => fault);
+const isSound = ({ rows }: Sample) => rows.every(({ fault }) => !fault);
+const runOf = ({ run }: Sample) => run;
 
-function highest<Item>(items: Item[], scoreOf: (item: Item) => number | boolean): Item[] {
-  const scores = items.map((item) => Number(scoreOf(item)));
-  return items.filter((_, index) => scores[index] === Math.max(...scores));
+/** The items with the highest score. Each further score only breaks the ties of those before it. */
+function highest<Item>(items: Item[], ...scorers: ((item: Item) => number | boolean)[]): Item[] {
+  return scorers.reduce((left, scoreOf) => {
+    const scores = left.map((item) => Number(scoreOf(item)));
+    return left.filter((_, index) => scores[index] === Math.max(...scores));
+  }, items);
 }
 
-/** The separators that give the longest run of rows of one width, and of those the ones that the quotes and clues suit. */
-async function fittingSeparators(
-  present: string[],
-  sampler: Sampler,
-  startsAtHeader: boolean,
-  { column }: HeaderClues,
-) {
+/** The separators that give the longest run of rows of one width, and then best suit the quotes and the column's name. */
+async function fittingSeparators(present: string[], sampler: Sampler, { column, headerLine }: HeaderClues) {
   const samples: Sample[] = [];
   for (const separator of present) {
     const styles = await sampler(separator, sampleLines.short);
@@ -85,17 +84,11 @@ async function fittingSeparators(
   }
   const isWide = (row: SampleRow) => row.width > 1;
   const tables = samples.filter(({ rows, run }) =>
-    startsAtHeader ? isWide(rows[0]) : rows.some(isWide) && (run > 1 || rows.length <= 2),
+    headerLine ? isWide(rows[0]) : rows.some(isWide) && (run > 1 || rows.length <= 2),
   );
   const hasColumn = ({ rows }: Sample) =>
     rows.some(({ cells }) => column && /\D/.test(column.name) && indexesOfName(cells, column.name).length);
-  const best = highest(
-    highest(
-      highest(tables, ({ run }) => run),
-      ({ quotedCells }) => quotedCells,
-    ),
-    hasColumn,
-  );
+  const best = highest(tables, runOf, ({ quotedCells }) => quotedCells, hasColumn);
   return [...new Set(best.map(({ dialect }) => dialect.separator))];
 }
 
@@ -117,17 +110,16 @@ function chooseSeparator(fitting: string[], extension: string, top: string): str
   );
 }
 
-/** The style that fits the longest run of rows. Where the sample leaves it open, that is `double`, made lenient. */
+/** The style that fits the longest run of rows. Where the sample leaves it open, that is a quoted style, made lenient. */
 function chooseQuotes(samples: Sample[], isCsv: boolean): Sample {
   const [double, backslash, plain] = samples;
-  const lenient = { ...double.dialect, lenient: true };
   const [first, second] = double.rows;
   // A first row that spans lines has no header above it to be judged by.
-  if (!isCsv && !hasFault(double) && first?.nextLine > first?.line + 1 && first.width !== second?.width) {
+  if (!isCsv && isSound(double) && first?.nextLine > first?.line + 1 && first.width !== second?.width) {
     throw twoReadings(first.line, 'double', 'none');
   }
-  const longest = highest(isCsv ? [double, backslash] : samples, ({ run }) => run);
-  const [best, ...rivals] = highest(longest, (sample) => !hasFault(sample));
+  const [best, ...rivals] = highest(isCsv ? [double, backslash] : samples, runOf, isSound);
+  const lenient = { ...best.dialect, lenient: true };
   const hasStray = best.rows.some(({ fault }) => fault === 'stray quote');
   if (isCsv && hasStray && plain.run > best.run) return { ...plain, dialect: lenient };
   for (const { rows, dialect } of rivals) {
@@ -136,7 +128,7 @@ function chooseQuotes(samples: Sample[], isCsv: boolean): Sample {
     const disputed = best.rows.find(differs);
     if (disputed) throw twoReadings(disputed.line, best.dialect.quotes, dialect.quotes);
   }
-  return best === double && rivals.includes(plain) ? { ...best, dialect: lenient } : best;
+  return rivals.includes(plain) ? { ...best, dialect: lenient } : best;
 }
 
 /** An input may be empty, but a sample may also have ended at a limit. */

@@ -40,7 +40,7 @@ export class Table {
     do {
       rows.scan();
       for (let row = 0; dialect.lenient && row < rows.count; row++) {
-        if (this.#mayHideRows(rows, row)) throw twoReadings(rows.line(row), 'double', 'none');
+        if (this.#mayHideRows(rows, row)) throw twoReadings(rows.line(row), dialect.quotes, 'none');
       }
       if (rows.count > 0) yield rows;
       reader.drop(rows.start(rows.count), rows.line(rows.count));
