@@ -1,10 +1,37 @@
-// One listener for each signal, however many calls share it: Node prints a warning at the eleventh.
+// The `signal` option of the calls that yield: checking it, and listening to it.
+import { checkOptions, invalidOption, show } from './checks.js';
+
+export interface CallOptions {
+  /** Rejects the call with the signal's reason. The IDs that it had drawn become gaps. */
+  signal?: AbortSignal;
+}
+
+/** Checks the options of the method `where`, and gives their signal. */
+export function signalIn(where: string, options: CallOptions | undefined, known = ['signal']): AbortSignal | undefined {
+  if (options === undefined) return undefined;
+  checkOptions(where, options, known);
+  const { signal } = options;
+  if (signal === undefined || isSignal(signal)) return signal;
+  throw invalidOption(`signal must be an AbortSignal, such as an AbortController's signal, not ${show(signal)}.`);
+}
+
+/** By its members, since it may come from another realm or a polyfill. */
+function isSignal(signal: AbortSignal): boolean {
+  try {
+    const methods = [signal.throwIfAborted, signal.addEventListener, signal.removeEventListener];
+    // Reading `aborted` throws for an object that has only the prototype.
+    return methods.every((method) => typeof method === 'function') && typeof signal.aborted === 'boolean';
+  } catch {
+    return false;
+  }
+}
 
 interface Watch {
   readonly callbacks: Set<() => void>;
   readonly listener: () => void;
 }
 
+/** One listener for each signal, however many calls share it: Node prints a warning at the eleventh. */
 const watches = new WeakMap<AbortSignal, Watch>();
 
 /** Calls back when the signal aborts, or at once if it has. Gives the function that stops listening. */

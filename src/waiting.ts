@@ -39,7 +39,37 @@ export async function keepAlive<Result>(work: Promise<Result>): Promise<Result> 
   }
 }
 
-const longestGapMs = 250;
+/** A waiting call looks again every few milliseconds, so a gap this long means that its thread did not run. */
+export const shortestFreezeMs = 250;
+
+/**
+ * The limit on a caller's wait. It runs in real time, however busy the thread is. Only the longest freeze is excused:
+ * after it the call has one more try, for the time that it had left, since a lease may have to be renewed first.
+ */
+export class TimeLimit {
+  readonly #limitMs: number;
+  #startMs = monotonicMs();
+  #readAtMs = this.#startMs;
+  #frozenMs = 0;
+
+  constructor(limitMs: number) {
+    this.#limitMs = limitMs;
+  }
+
+  restart(): void {
+    this.#startMs = this.#readAtMs = monotonicMs();
+    this.#frozenMs = 0;
+  }
+
+  /** For a limit that is not read at every wait, `ranAtMs` is when its thread was last seen to run. */
+  leftMs(ranAtMs = 0): number {
+    const nowMs = monotonicMs();
+    const gapMs = nowMs - Math.max(this.#readAtMs, ranAtMs);
+    if (gapMs >= shortestFreezeMs) this.#frozenMs = Math.max(this.#frozenMs, gapMs);
+    this.#readAtMs = nowMs;
+    return this.#startMs + this.#limitMs + this.#frozenMs - nowMs;
+  }
+}
 
 /**
  * Measures a wait that is read every few milliseconds. A long gap between readings means that the thread was frozen
@@ -51,7 +81,7 @@ export class Stopwatch {
 
   elapsedMs(): number {
     const nowMs = monotonicMs();
-    this.#elapsedMs += Math.min(nowMs - this.#readAtMs, longestGapMs);
+    this.#elapsedMs += Math.min(nowMs - this.#readAtMs, shortestFreezeMs);
     this.#readAtMs = nowMs;
     return this.#elapsedMs;
   }

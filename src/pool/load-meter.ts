@@ -1,6 +1,5 @@
 // What a pool's readers, all together, want: enough IDs to be worth threads, or so many that they need the ticks that
 // they miss. Readers and threads each keep a meter, and read the same shared counts.
-import type { AgeLimits } from './age-limits.js';
 import type { Control } from './memory/control.js';
 
 /** Below this, a thread would cost more than the readers' own minting, and throw away most of what it made. */
@@ -17,7 +16,6 @@ export class LoadMeter {
   /** What the last window showed. */
   isHeavy: boolean;
   readonly #control: Control;
-  readonly #mostExcessMs: number;
   /**
    * The IDs handed out, counted in the time that the ceiling takes to give them. The count leaks away at half that
    * rate, so it stays at 0 below half the ceiling.
@@ -31,21 +29,21 @@ export class LoadMeter {
   #lastHeavyMs: number;
   #lastLightMs: number;
 
-  constructor(control: Control, ages: AgeLimits, isHeavy = false) {
+  constructor(control: Control, isHeavy = false) {
     this.isHeavy = isHeavy;
     this.#control = control;
     this.#windowStartMs = this.#lastHeavyMs = this.#lastLightMs = control.clock.monotonicMs();
     this.#written = control.counted('written');
-    this.#mostExcessMs = ages.mintableAgeMs;
     this.#handedOut = control.handedOut();
   }
 
   /** How far back missed ticks are wanted, which is 0 unless readers are near the ceiling. */
   busyMsAt(nowMs: number): number {
+    const { mintableAgeMs } = this.#control.ages;
     const handedOut = this.#control.handedOut();
     const spentMs = (handedOut - this.#handedOut) / this.#control.ceilingPerMs();
     const leakedMs = Math.abs(nowMs - this.#excessAtMs) / 2;
-    this.#excessMs = Math.max(Math.min(this.#excessMs + spentMs, this.#mostExcessMs) - leakedMs, 0);
+    this.#excessMs = Math.max(Math.min(this.#excessMs + spentMs, mintableAgeMs) - leakedMs, 0);
     this.#period.spentMs += spentMs;
     const periodMs = Math.abs(nowMs - this.#period.startMs);
     if (periodMs >= calmMs) {
@@ -54,7 +52,7 @@ export class LoadMeter {
     }
     this.#handedOut = handedOut;
     this.#excessAtMs = nowMs;
-    return this.#excessMs < Math.min(shortestBusyMs, this.#mostExcessMs / 2) ? 0 : Math.floor(this.#excessMs);
+    return this.#excessMs < Math.min(shortestBusyMs, mintableAgeMs / 2) ? 0 : Math.floor(this.#excessMs);
   }
 
   /** True once in each window for as long as heavy load lasts. */

@@ -1,4 +1,6 @@
 // The two ways to get a pool.
+
+import type { CallOptions } from '../abort.js';
 import { invalidOption } from '../checks.js';
 import { FlakepoolError, type FlakepoolErrorCode, messageOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
@@ -9,7 +11,6 @@ import type { ClockScript } from './memory/scripted-clock.js';
 import { namedPool } from './named-pools.js';
 import { type PoolOptions, type PoolPlan, planPool, poolOptionNames } from './options.js';
 import { createReader, type IdReader } from './reader/reader.js';
-import type { CallOptions } from './reader/signals.js';
 import { Supply } from './reader/supply.js';
 import { handleOf, type PoolHandle } from './share.js';
 import { type PoolStats, statsOf } from './stats.js';

@@ -7,7 +7,7 @@ import { Producer } from '../../dist/pool/producer/producer.js';
 import { blockingCalls } from '../../dist/pool/reader/blocking-calls.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
 import { Lookout } from '../../dist/pool/reader/lookout.js';
-import { Merger, Wait } from '../../dist/pool/reader/merger.js';
+import { Merger } from '../../dist/pool/reader/merger.js';
 import { Supply } from '../../dist/pool/reader/supply.js';
 import { coded } from '../support/pools.js';
 
@@ -41,7 +41,7 @@ function open(onExhausted, workerIds = [1], settings = {}) {
     const ids = new BigUint64Array(most);
     lookout.look(true);
     const answer = merger.claim(ids, 0, most, { blocking: true, backlog: most });
-    if (answer instanceof Wait) waits.push(answer);
+    if ('news' in answer) waits.push(answer);
     else control.countHandedOut('written', answer.count, answer.prefetched);
     return [...ids.subarray(0, answer.count ?? 0)];
   };
@@ -127,16 +127,32 @@ test('at the ceiling, a thread that has died is given up within timeoutMs', () =
   expect(time.elapsedMs).toBeLessThan(20);
 });
 
-test('a thread naps once readers have been at the ceiling for a while', () => {
-  const { control, slice, time, claim } = open('wait', [1], { ringSize: 256 });
+test.each([
+  ['a few ticks', { ringSize: 512 }, 12],
+  ['less than its ring holds', { ringSize: 64 }, 3],
+  ['less than readers wait for it', { ringSize: 512, timeoutMs: 8 }, 1],
+])("at the ceiling a thread's naps grow to %s, and shrink when readers fall behind", (_, settings, napMs) => {
+  const { control, slice, time, claim } = open('wait', [1], settings);
   const producer = new Producer(control, slice);
-  const sleeps = Array.from({ length: 250 }, () => {
-    const sleepMs = producer.round(true);
+  const sleepsWhile = (read, length) =>
+    Array.from({ length }, () => {
+      const sleepMs = producer.round(true);
+      read();
+      time.nowMs++;
+      return sleepMs;
+    });
+  const sleeps = sleepsWhile(() => {
     while (claim().length > 0);
-    time.nowMs++;
-    return sleepMs;
-  });
-  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, 12]);
+  }, 150);
+  expect([sleeps[0], sleeps.at(-1)]).toEqual([1, napMs]);
+  expect(sleepsWhile(() => claim(12), 6).at(-1)).toBe(1);
+});
+
+test('a thread with a full ring sleeps until the next beat, or until a quarter has gone', () => {
+  const { control, slice, time, claim } = open('throw');
+  time.nowMs = 119;
+  expect(new Producer(control, slice).round(true)).toBe(12.5);
+  expect([16, 1].map((count) => claim(count) && slice.wakes())).toEqual([0, 1]);
 });
 
 test.each([
@@ -144,7 +160,6 @@ test.each([
   ['throw', 1],
 ])('under %s, a blocking caller wakes a napping thread %i times', (onExhausted, wakes) => {
   const { slice, claim } = open(onExhausted);
-  slice.startNap();
   expect([claim(), slice.wakes()]).toEqual([[], wakes]);
 });
 
@@ -255,10 +270,9 @@ test('while the beat is kept, calls do not read the clock, also after the event 
   expect(readingsOfCalls.filter((count) => count > 0).length).toBeLessThan(6);
 });
 
-test('after a nap, a thread fills a huge ring in lots, so that it keeps the beat', () => {
+test('a thread fills a huge ring in lots, so that it keeps the beat', () => {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 30, worker: 4, sequence: 20 } };
   const { control, slice } = open('borrow', [1], { geometry, ringSize: 2 ** 20 });
-  slice.startNap();
   expect(new Producer(control, slice).round(true)).toBe(0);
-  expect(slice.ring.size()).toBe(2 ** 19);
+  expect(slice.ring.size()).toBe(2 ** 17);
 });

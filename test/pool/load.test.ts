@@ -2,8 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { attachPool, defineLayout, layouts } from '../../dist/index.js';
-import { sleepAfter } from '../../dist/pool/producer/sleep.js';
-import { RefillSize } from '../../dist/pool/reader/refill-size.js';
+import { IdCache } from '../../dist/pool/reader/cache.js';
 import { sleepSync } from '../../dist/time.js';
 import { eventually } from '../support/load.js';
 import { ownLease, startPool } from '../support/pools.js';
@@ -95,46 +94,21 @@ test('a process whose load has ended exits without close()', async () => {
 });
 
 test.each([
-  ['a nearly empty ring is filled at the next tick', { stock: 100 }, { ms: 1, wakeBelow: 0 }],
-  ['a well stocked one waits until a quarter has gone', { stock: 9000 }, { ms: Infinity, wakeBelow: 6751 }],
-  ['so does a full one, however small', { stock: 1, full: true }, { ms: Infinity, wakeBelow: 1 }],
-  ['at the ceiling, naps begin short', { atCeilingMs: 40 }, { ms: 2, wakeBelow: 0 }],
-  ['and grow to a few ticks', { stock: 16_384, atCeilingMs: 900 }, { ms: 12, wakeBelow: 0 }],
-  ['but not to more than a ring holds', { ringMs: 4, atCeilingMs: 900 }, { ms: 3, isNap: true }],
-  ['nor under a short timeoutMs', { patienceMs: 1, atCeilingMs: 900 }, { ms: 1, isNap: false }],
-  ['a long tick is slept through', { untilNextTickMs: 700, atCeilingMs: 900 }, { ms: 700, wakeBelow: 0 }],
-])("a thread's sleep: %s", (_, round, expected) => {
-  const usual = {
-    stock: 0,
-    full: false,
-    idsPerTick: 4096,
-    ringMs: 16,
-    patienceMs: 20,
-    untilNextTickMs: 1,
-    atCeilingMs: 0,
-  };
-  expect(sleepAfter({ ...usual, ...round })).toMatchObject(expected);
-});
-
-test.each([
   ['2 a second', 500, 1, 1, 1],
   ['10,000 a second, each with its own tick', 1, 10, 1, 2],
   ['10,000 a second, from a reserve of past ticks', 10, 100, 38, 54],
   ['a burst every half second', 500, 8000, 1, 1000],
   ['a reader at the ceiling, between naps of its thread', 12, 12 * 4096, 38, 23_000],
 ])('a cache for %s is refilled with a fitting number', (_, gapMs, count, freshForMs, largest) => {
-  const sizes = new RefillSize();
-  let [cached, most] = [0, 0];
+  const cache = new IdCache({ count() {}, countHandedOut() {} });
+  let most = 0;
   for (let nowMs = 1000; nowMs < 3000; nowMs += gapMs) {
-    if (gapMs >= freshForMs) {
-      sizes.noteDiscard(cached);
-      cached = 0;
-    }
-    for (let drawn = 0; drawn < count; drawn++, cached--) {
-      if (cached > 0) continue;
-      cached = Math.max(sizes.at(nowMs, freshForMs), 1);
-      sizes.noteRefill(cached);
-      most = Math.max(most, cached);
+    if (gapMs >= freshForMs) cache.discard(cache.size);
+    for (let drawn = 0; drawn < count; drawn++, cache.position++) {
+      if (cache.size > 0) continue;
+      cache.settle();
+      cache.restock(Math.max(cache.refillSize(nowMs, freshForMs), 1), false);
+      most = Math.max(most, cache.size);
     }
   }
   expect(most).toBeLessThanOrEqual(largest);

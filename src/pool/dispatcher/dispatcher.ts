@@ -1,5 +1,5 @@
 // A pool's life on the thread that made it: starting its lease and its threads, watching them, and ending both.
-import { orAbort } from '../../abort.js';
+import { type CallOptions, orAbort, signalIn } from '../../abort.js';
 import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, warningOf, withReason } from '../../errors.js';
 import { HolderDriver } from '../../lease/clients/holder/driver.js';
@@ -7,15 +7,13 @@ import type { RecordStore, StoreAddress } from '../../lease/protocol/records.js'
 import { openStore } from '../../lease/stores/open.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
-import { Alarm, keepAlive, nextTurn } from '../../waiting.js';
+import { Alarm, keepAlive, nextTurn, TimeLimit } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp, noLease, poolClosed } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';
 import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
 import { longestWaitMs } from '../reader/merger.js';
-import { type CallOptions, signalIn } from '../reader/signals.js';
-import { TimeLimit } from '../time-limit.js';
 import { createHolder } from './lease-holder.js';
 import { Threads } from './threads.js';
 

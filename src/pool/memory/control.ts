@@ -9,7 +9,9 @@ import { higherId } from '../../sequence/identity-set.js';
 import type { MintOptions } from '../../sequence/options.js';
 import { noTick, runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
+import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { allocateGrant, SharedGrant } from './grant.js';
+import type { TickWindow } from './reserver.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
 import { allocateSharedError, SharedError } from './shared-error.js';
 import { Slice } from './slice.js';
@@ -89,6 +91,7 @@ export function allocatePool(settings: Settings, clockScript?: ClockScript): Poo
 
 export class Control {
   readonly settings: Settings;
+  readonly ages: AgeLimits;
   readonly timeline: Timeline;
   readonly time: TimeSource;
   readonly clock: Clock;
@@ -107,6 +110,7 @@ export class Control {
   constructor(memory: PoolMemory, time = memory.clockScript ? scriptedTime(memory.clockScript) : systemTime) {
     const { settings, control } = memory;
     this.settings = settings;
+    this.ages = ageLimitsOf(settings);
     this.timeline = new Timeline(settings.geometry);
     this.time = time;
     this.clock = new Clock(time, cellsIn(control, CLOCK_BLOCK, clockCellCount));
@@ -144,9 +148,7 @@ export class Control {
 
   /** The last tick of which any ID has been reserved. */
   highestTick(): number {
-    let highest = 0n;
-    for (let index = 0; index < this.slices.length; index++) highest = higherId(highest, this.slices[index].position());
-    return this.timeline.tickOf(highest - 1n);
+    return this.timeline.tickOf(this.slices.map((slice) => slice.position()).reduce(higherId) - 1n);
   }
 
   /** What a lease has to stay ahead of: the clock, or the last tick if that was borrowed. */
@@ -236,8 +238,17 @@ export class Control {
     return raiseNumber(this.#readerCells, BORROW_THROUGH_TICK, tick);
   }
 
-  borrowThroughTick(): number {
-    return loadNumber(this.#readerCells, BORROW_THROUGH_TICK);
+  /** Which ticks may be minted at that time. */
+  tickWindowAt(nowMs: number): TickWindow {
+    const { timeline, settings } = this;
+    const askedTick = loadNumber(this.#readerCells, BORROW_THROUGH_TICK);
+    const borrowTick = Math.min(askedTick, timeline.tickAt(nowMs + settings.maxBorrowMs));
+    return {
+      oldest: timeline.tickAt(nowMs - this.ages.mintableAgeMs),
+      // Only 'throw' and 'borrow' ask for ticks older than `oldest`. These ticks are their reserve for a burst.
+      restart: timeline.tickAt(nowMs - settings.maxAgeMs / 4),
+      newest: Math.min(Math.max(timeline.tickAt(nowMs), borrowTick), timeline.lastTick),
+    };
   }
 
   noteExhausted(tick: number): void {

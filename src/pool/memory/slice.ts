@@ -4,9 +4,8 @@ import type { Ring } from '../../ring/ring.js';
 
 /** Word. The thread sleeps on it. */
 const WAKE = 0;
-/** Word. The sleeping thread wants waking when its ring holds fewer IDs than this, or it is `napping`. */
+/** Word. The sleeping thread wants waking when its ring holds fewer IDs than this. */
 const WAKE_BELOW = 1;
-const napping = -1;
 const THREAD_STATE = 2;
 /** Word. Moves each time that the thread goes round its loop. */
 const ROUNDS = 3;
@@ -100,15 +99,6 @@ export class Slice {
   /** Only the thread writes this, so a reader killed on its way to `wake` leaves the request standing for others. */
   askToWakeBelow(size: number): void {
     Atomics.store(this.#words, WAKE_BELOW, size);
-  }
-
-  /** Until the next `askToWakeBelow`. */
-  startNap(): void {
-    this.askToWakeBelow(napping);
-  }
-
-  isNapping(): boolean {
-    return Atomics.load(this.#words, WAKE_BELOW) === napping;
   }
 
   sleep(seenWakes: number, ms: number): void {

@@ -1,34 +1,26 @@
 // A thread's loop: it keeps fresh IDs in one slice's ring, and keeps the beat.
 //
-// Below half the ceiling, with the default policy, one thread writes a lot for each tick as the tick begins, and drops the last
-// one. Otherwise readers want every tick, so it keeps the ring full.
+// Below half the ceiling, with the default policy, the first thread writes a lot as each tick begins, and drops the
+// last one. Otherwise readers want every tick, and each thread keeps its ring full.
 import { monotonicMs } from '../../time.js';
-import { type AgeLimits, ageLimitsOf, patienceMsOf, tickWindowAt } from '../age-limits.js';
 import { LoadMeter } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
 import { Reserver } from '../memory/reserver.js';
 import type { Slice } from '../memory/slice.js';
 import { Demand } from './demand.js';
-import { longestNapMs, lowMarkOf, sleepAfter } from './sleep.js';
 
 // Waking a reader costs a system call, so IDs are announced in parts: this many take about 40 µs to write.
 const idsPerRound = 131_072;
-// After a nap, readers are at the ceiling, and gain nothing from being woken sooner. More could make a beat late.
-const idsAfterNap = 4 * idsPerRound;
 /** A thread that has nothing to write leaves the beat to the others, and looks at the load this often. */
 const standbyMs = 50;
 
 export class Producer {
   readonly #control: Control;
   readonly #slice: Slice;
-  readonly #reserver: Reserver;
-  /** Every slice, for the lots of the first thread. */
-  readonly #lotSlices: readonly Reserver[];
-  readonly #ages: AgeLimits;
+  readonly #reservers: readonly Reserver[];
   readonly #load: LoadMeter;
   readonly #demand: Demand;
-  /** When readers were last seen to want less than the ceiling. */
-  #belowCeilingMs: number;
+  #napMs = 0;
   /** The tick of the last lot, and how many of its IDs have been written. */
   #lotTick = 0;
   #lotWritten = 0;
@@ -37,14 +29,12 @@ export class Producer {
   constructor(control: Control, slice: Slice) {
     this.#control = control;
     this.#slice = slice;
-    this.#reserver = new Reserver(control, slice);
-    this.#lotSlices = slice.index === 0 ? control.slices.map((each) => new Reserver(control, each)) : [];
-    this.#ages = ageLimitsOf(control.settings);
+    // The thread's own slice, and for the first thread's lots the others too.
+    this.#reservers = (slice.index === 0 ? control.slices : [slice]).map((each) => new Reserver(control, each));
     // A thread that comes with its pool has no load to serve yet.
     const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds() !== 0;
-    this.#load = new LoadMeter(control, this.#ages, isHeavy);
+    this.#load = new LoadMeter(control, isHeavy);
     this.#demand = new Demand(control);
-    this.#belowCeilingMs = control.nowMs();
   }
 
   run(): void {
@@ -82,91 +72,76 @@ export class Producer {
     // Without a promise, readers go by the clock, and take only what is on time.
     if (!underHeavyLoad) control.lastBeat();
     else if (sleepMs !== undefined) control.beat(nowMs);
-    return sleepMs === undefined ? standbyMs : Math.min(sleepMs, this.#ages.beatMs);
+    return sleepMs === undefined ? standbyMs : Math.min(sleepMs, control.ages.beatMs);
   }
 
   /** Says how long to sleep, or `undefined` if readers have no use for this slice's ring. */
   #stock(nowMs: number, underHeavyLoad: boolean): number | undefined {
-    const { clock, timeline, settings, grant } = this.#control;
-    const { beatMs, readableAgeMs } = this.#ages;
+    const control = this.#control;
+    const { clock, timeline, settings } = control;
+    const { beatMs, readableAgeMs } = control.ages;
     const nowTick = timeline.tickAt(nowMs);
     // Readers find these faults in their own reading of the clock.
     if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return beatMs;
-    // A new lease wakes the thread.
-    const untilNextTickMs = grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : beatMs;
     // A reserve is replaced before a reader could find all of it stale.
-    if (settings.onExhausted !== 'wait') return this.#fill(nowMs, readableAgeMs - 1.25 * beatMs, untilNextTickMs);
-    const busyMs = this.#load.busyMsAt(nowMs);
-    this.#demand.read(nowMs);
-    if (busyMs > 0) return this.#fill(nowMs, busyMs, untilNextTickMs);
-    this.#belowCeilingMs = nowMs;
+    const busyMs = settings.onExhausted === 'wait' ? this.#load.busyMsAt(nowMs) : readableAgeMs - 1.25 * beatMs;
+    if (busyMs > 0) return this.#write(Number.POSITIVE_INFINITY, busyMs, nowMs);
     // Waking is most of what a lot costs, so the first thread writes for all the slices.
-    const lot = underHeavyLoad && this.#slice.index === 0 ? this.#demand.lot() : 0;
-    this.#slice.setTopsUp(lot > this.#slice.ring.capacity);
-    // A reader that mints from another slice may be nearing the ceiling, so it wakes that slice's thread.
-    this.#slice.askToWakeBelow(underHeavyLoad && lot === 0 ? 1 : 0);
-    return lot > 0 ? this.#writeLot(lot, nowMs, nowTick, untilNextTickMs) : undefined;
+    const lot = this.#slice.index === 0 ? this.#demand.lotAt(nowMs) : 0;
+    // While there are calls that one tick cannot hold, the lot is of the oldest tick that they need.
+    if (lot > 0 && underHeavyLoad) return this.#write(lot, control.reachTicks() * timeline.tickMs, nowMs);
+    this.#slice.setTopsUp(false);
+    // A reader that mints from this slice may be nearing the ceiling, so it wakes the thread.
+    this.#slice.askToWakeBelow(Number(underHeavyLoad));
+    return undefined;
   }
 
-  #writeLot(lot: number, nowMs: number, nowTick: number, untilNextTickMs: number): number {
-    const { ring } = this.#slice;
-    if (this.#lotTick !== nowTick) this.#lotWritten = 0;
-    this.#lotTick = nowTick;
-    // While there are calls that one tick cannot hold, the lot is of the oldest tick that they need.
-    const reachMs = this.#control.reachTicks() * this.#control.timeline.tickMs;
+  /** Keeps up to `lot` IDs in the ring, none older than `reachMs`, and says how long to sleep. */
+  #write(lot: number, reachMs: number, nowMs: number): number {
+    const { timeline, grant } = this.#control;
+    const slice = this.#slice;
+    const { ring } = slice;
+    const nowTick = timeline.tickAt(nowMs);
+    slice.setTopsUp(lot > ring.capacity);
+    slice.askToWakeBelow(0);
+    if (this.#lotTick !== nowTick) this.#startTick(nowTick, !Number.isFinite(lot));
     // Readers go on with the last tick's IDs while the thread writes, so those are dropped last.
     if (lot > ring.capacity - ring.size()) ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
     const stock = ring.size();
     const wanted = Math.min(lot - Math.min(this.#lotWritten, stock), ring.capacity - stock);
+    // After a nap, readers gain nothing from being woken sooner. More than this could make a beat late.
+    const most = Math.min(wanted, this.#napMs > 1 ? 4 * idsPerRound : idsPerRound);
     const floor = this.#firstIdAt(nowMs - reachMs);
-    const most = Math.min(wanted, idsPerRound);
     let minted = 0;
-    for (const reserver of this.#lotSlices) {
+    for (const reserver of this.#reservers) {
       minted += this.#prefetch(reserver, floor, nowMs, most - minted);
       // The ring must stay in order, so the next slice is used only for the present tick, once this one has spent it.
       if (minted === most || reachMs > 0 || !reserver.isPast(nowTick)) break;
     }
     this.#lotWritten += minted;
-    if (minted === idsPerRound && minted < wanted) return 0;
-    if (minted === ring.capacity - stock) return this.#sleepUnlessLow(untilNextTickMs, lowMarkOf(ring.size()));
-    ring.seek(floor);
-    return untilNextTickMs;
+    if (minted === most && minted < wanted) return 0;
+    // A new lease wakes the thread.
+    const untilNextTickMs = grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : Number.POSITIVE_INFINITY;
+    if (minted < ring.capacity - stock) {
+      ring.seek(floor);
+      return Math.max(untilNextTickMs, Math.floor(this.#napMs));
+    }
+    // The ring is full. Waking takes as long as a fast reader takes to draw half of it.
+    const lowMark = Math.ceil(0.75 * ring.capacity);
+    slice.askToWakeBelow(lowMark);
+    if (ring.size() < lowMark) return 0;
+    return Number.isFinite(lot) ? untilNextTickMs : Number.POSITIVE_INFINITY;
   }
 
-  /** Keeps the ring full of IDs that are no older than `reachMs`. */
-  #fill(nowMs: number, reachMs: number, untilNextTickMs: number): number {
-    const control = this.#control;
-    const slice = this.#slice;
-    const { ring } = slice;
-    slice.setTopsUp(true);
-    const napped = slice.isNapping();
-    const drainedDuringNap = napped && ring.size() === 0;
-    slice.askToWakeBelow(0);
-    ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
-    const room = ring.capacity - ring.size();
-    const most = napped ? idsAfterNap : idsPerRound;
-    const minted = this.#prefetch(this.#reserver, this.#firstIdAt(nowMs - reachMs), nowMs, Math.min(room, most));
-    if (minted === most && minted < room) return 0;
-
-    const sinceExhaustedMs = nowMs - control.timeline.startOf(control.lastExhaustedTick() + 1);
-    if (!drainedDuringNap && sinceExhaustedMs > 2 * longestNapMs) this.#belowCeilingMs = nowMs;
-    const idsPerTick = this.#reserver.idsPerTick();
-    const { ms, wakeBelow, isNap } = sleepAfter({
-      stock: ring.size(),
-      full: minted === room,
-      idsPerTick,
-      ringMs: (ring.capacity / idsPerTick) * control.timeline.tickMs,
-      patienceMs: patienceMsOf(control.settings),
-      untilNextTickMs,
-      atCeilingMs: nowMs - this.#belowCeilingMs,
-    });
-    if (isNap) slice.startNap();
-    return isNap ? ms : this.#sleepUnlessLow(ms, wakeBelow);
-  }
-
-  #sleepUnlessLow(ms: number, wakeBelow: number): number {
-    this.#slice.askToWakeBelow(wakeBelow);
-    return this.#slice.ring.size() < wakeBelow ? 0 : ms;
+  /** At the ceiling, waking is most of the cost, so naps grow for as long as readers want all that they bring. */
+  #startTick(tick: number, mayNap: boolean): void {
+    const { timeline, ages } = this.#control;
+    const isDrained = mayNap && (this.#slice.ring.size() === 0 || this.#control.lastExhaustedTick() >= this.#lotTick);
+    const ringMs = (this.#slice.ring.capacity / this.#reservers[0].idsPerTick()) * timeline.tickMs;
+    const grownMs = this.#napMs + Math.max(this.#napMs, 1) / 16;
+    this.#napMs = isDrained ? Math.min(grownMs, 0.75 * ringMs, 0.6 * ages.patienceMs) : this.#napMs / 2;
+    this.#lotTick = tick;
+    this.#lotWritten = 0;
   }
 
   #firstIdAt(timeMs: number): bigint {
@@ -175,7 +150,7 @@ export class Producer {
   }
 
   #prefetch(reserver: Reserver, floor: bigint, nowMs: number, most: number): number {
-    const ticks = tickWindowAt(this.#control, this.#ages, nowMs);
+    const ticks = this.#control.tickWindowAt(nowMs);
     const slice = this.#slice;
     const { timeline, settings } = this.#control;
     let minted = 0;
@@ -191,12 +166,7 @@ export class Producer {
       const newest = settings.onExhausted === 'throw' ? timeline.tickOf(first) : ticks.newest;
       reserving = true;
       slice.setUnpublished(first, newest);
-      const last = reserver.reserve(
-        floor,
-        { oldest: ticks.oldest, restart: ticks.restart, newest },
-        most - minted,
-        publish,
-      );
+      const last = reserver.reserve(floor, { ...ticks, newest }, most - minted, publish);
       more = last !== undefined && newest < ticks.newest;
     }
     if (!reserving) return 0;

@@ -1,8 +1,8 @@
 // The calls that wait by blocking their thread.
 import { DecimalWriter } from '../../layout/decimal-strings.js';
 import { wordViewOf } from '../../layout/words.js';
+import { TimeLimit } from '../../waiting.js';
 import { gaveUp } from '../errors.js';
-import { TimeLimit } from '../time-limit.js';
 import type { Need, Wait } from './merger.js';
 import type { Supply } from './supply.js';
 

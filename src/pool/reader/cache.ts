@@ -14,6 +14,9 @@ export class IdCache {
   readonly #control: Control;
   #prefetched = false;
   #countedTo = 0;
+  /** How many IDs have left lately. The count fades with time. */
+  #drawn = 0;
+  #drawnAtMs = 0;
 
   constructor(control: Control) {
     this.#control = control;
@@ -25,6 +28,16 @@ export class IdCache {
 
   get front(): bigint {
     return this.ids[this.position];
+  }
+
+  /**
+   * An eighth of what was drawn in about `windowMs`. That makes claims rare, leaves little to go stale, and keeps a
+   * few readers from hoarding a small tick.
+   */
+  refillSize(nowMs: number, windowMs: number): number {
+    this.#drawn *= Math.exp(-Math.abs(nowMs - this.#drawnAtMs) / windowMs);
+    this.#drawnAtMs = nowMs;
+    return Math.ceil(this.#drawn / 8);
   }
 
   /** For a cache that was empty, once `count` IDs have been written to `ids`. */
@@ -51,18 +64,17 @@ export class IdCache {
     else target.set(ids.subarray(start, start + count), offset);
   }
 
-  /** Says how many it threw away. */
-  discard(most: number): number {
+  discard(most: number): void {
     const count = Math.min(this.settle(), most);
     this.#control.count('discarded', count);
     this.position = this.#countedTo = this.position + count;
-    return count;
   }
 
   /** Adds the IDs that have left to the pool's count, and says how many are still here. */
   settle(): number {
     const count = this.position - this.#countedTo;
     if (count > 0) this.#control.countHandedOut('written', count, this.#prefetched);
+    this.#drawn += count;
     this.#countedTo = this.position;
     return this.size;
   }

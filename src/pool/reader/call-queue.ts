@@ -2,9 +2,8 @@
 
 import { onAbort } from '../../abort.js';
 import { monotonicMs } from '../../time.js';
-import { Alarm, keepAlive } from '../../waiting.js';
+import { Alarm, keepAlive, shortestFreezeMs, TimeLimit } from '../../waiting.js';
 import { gaveUp } from '../errors.js';
-import { shortestFreezeMs, TimeLimit } from '../time-limit.js';
 import { turnOver } from './event-loop-share.js';
 import type { Need, Wait } from './merger.js';
 import type { Target } from './runs.js';
@@ -51,9 +50,7 @@ export class CallQueue {
 
   /** One ID, if that needs no waiting and passes no other call. */
   nextAtOnce(): bigint | undefined {
-    return this.#mayDrawAtOnce() && (this.#supply.hasSingle() || !this.#supply.stockSingle(one))
-      ? this.#supply.cache.takeSingle()
-      : undefined;
+    return this.#mayDrawAtOnce() && !this.#supply.stockSingle(one) ? this.#supply.cache.takeSingle() : undefined;
   }
 
   /** Gives a promise only if the call has to wait. It may throw. */

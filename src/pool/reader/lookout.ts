@@ -3,7 +3,6 @@
 // A reading of the clock costs several times as much as the rest of a call. So while threads keep the beat, the cache
 // is good until the beat moves. Otherwise each call makes one bare reading, and the cache is good until a set time.
 import { Alarm } from '../../waiting.js';
-import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import { poolClosed } from '../errors.js';
 import { LoadMeter } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
@@ -27,7 +26,6 @@ export class Lookout {
   trustedBeat = -1;
   readonly control: Control;
   readonly dispatcher: DispatcherLink;
-  readonly ages: AgeLimits;
   readonly #load: LoadMeter;
   readonly #choresEveryMs: number;
   #choresAtMs = Number.NEGATIVE_INFINITY;
@@ -45,8 +43,7 @@ export class Lookout {
     this.control = control;
     this.dispatcher = dispatcher;
     this.beatWord = control.beatWord;
-    this.ages = ageLimitsOf(control.settings);
-    this.#load = new LoadMeter(control, this.ages);
+    this.#load = new LoadMeter(control);
     this.#choresEveryMs = Math.min(50, control.settings.ttlMs / 20);
   }
 
@@ -64,8 +61,8 @@ export class Lookout {
 
   /** Reads the clock, or throws the reason why no ID may be handed out. Nothing is vouched for until `vouchFor`. */
   look(blocking: boolean): void {
-    const { control, ages } = this;
-    const { clock, timeline, settings } = control;
+    const { control } = this;
+    const { ages, clock, timeline, settings } = control;
     // The beat comes before the clock, so that a beat in between is not missed.
     const lastBeat = this.#beat;
     this.#beat = Atomics.load(this.beatWord, 0);
@@ -96,7 +93,7 @@ export class Lookout {
     if (backlog === 1) return this.oldestTick;
     const { control } = this;
     const fittingTick = this.nowTick + 1 - Math.ceil(backlog / control.idsPerTick());
-    const mintableTick = control.timeline.tickAt(this.nowMs - this.ages.mintableAgeMs);
+    const mintableTick = control.timeline.tickAt(this.nowMs - this.control.ages.mintableAgeMs);
     return Math.min(this.oldestTick, Math.max(fittingTick, mintableTick));
   }
 
@@ -123,7 +120,7 @@ export class Lookout {
   /** Threads that are killed give no last beat, and their dispatcher may have been killed with them. */
   async #expireTrust(): Promise<void> {
     this.#trustExpires = true;
-    await timer.sleep(Math.ceil(2 * this.ages.beatMs));
+    await timer.sleep(Math.ceil(2 * this.control.ages.beatMs));
     this.#trustExpires = false;
     this.#revoke();
   }

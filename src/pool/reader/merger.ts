@@ -3,7 +3,6 @@
 import { higherId } from '../../sequence/identity-set.js';
 import { sequenceExhausted } from '../../sequence/options.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
-import { patienceMsOf, tickWindowAt } from '../age-limits.js';
 import { leaseNeedsEventLoop } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { leaseIsOverdue } from './dispatcher-link.js';
@@ -21,17 +20,11 @@ export interface Need {
 }
 
 /** The answer when there are no IDs: sleep until the news has moved on from `news`, or for `ms`, and ask again. */
-export class Wait {
+export interface Wait {
   readonly news: number;
   readonly ms: number;
   /** The tick that is waited for. */
   readonly tick: number;
-
-  constructor(news: number, ms: number, tick: number) {
-    this.news = news;
-    this.ms = Math.min(ms, longestWaitMs);
-    this.tick = tick;
-  }
 }
 
 /** Given the lowest ID on offer, names the one to start with. */
@@ -39,6 +32,8 @@ export type ChooseEntry = (front: bigint) => bigint;
 
 /** No wait for news is longer, so that a waiting reader notices its time limit, a dead thread and a due lease. */
 export const longestWaitMs = 25;
+
+const waitFor = (news: number, ms: number, tick: number): Wait => ({ news, ms: Math.min(ms, longestWaitMs), tick });
 
 export class Merger {
   /** Nothing below this is claimed. It is above every ID that the reader has handed out or cached. */
@@ -65,7 +60,7 @@ export class Merger {
     for (; ; this.#lookout.look(need.blocking)) {
       const answer = this.#tryClaim(target, offset, most, need, chooseEntry);
       if (answer === undefined) continue;
-      if (answer instanceof Wait) this.turn.noteMiss(need.blocking);
+      if ('news' in answer) this.turn.noteMiss(need.blocking);
       else this.turn.leave();
       return answer;
     }
@@ -90,7 +85,7 @@ export class Merger {
     if (supplier !== 'ring' && !grant.covers(tick)) return this.#awaitLease(news, tick, need);
     // A blocking caller at the ceiling gets its IDs no sooner for waking a thread at every tick.
     const sitsOutNap = need.blocking && settings.onExhausted === 'wait';
-    if (supplier === 'thread') return new Wait(news, source.awaitThread(sitsOutNap), nowTick);
+    if (supplier === 'thread') return waitFor(news, source.awaitThread(sitsOutNap), nowTick);
 
     const entry = chooseEntry?.(id) ?? id;
     if (entry > id) this.floor = entry;
@@ -115,7 +110,7 @@ export class Merger {
       // Not kept in `floor`, since the clock may have jumped ahead and be set right again.
       stockFloor: higherId(this.floor, timeline.bitsOf(lookout.oldestInStock(backlog))),
       mintFloor: higherId(this.floor, timeline.bitsOf(oldestTick)),
-      ticks: tickWindowAt(this.#control, lookout.ages, lookout.nowMs),
+      ticks: this.#control.tickWindowAt(lookout.nowMs),
       // Runs would be held to the speed at which a thread writes IDs out.
       awaits: Array.isArray(target) ? 'none' : this.turn.isPassedOver ? 'reserved' : 'all',
     };
@@ -149,15 +144,15 @@ export class Merger {
     const { dispatcher, nowMs, nowTick } = this.#lookout;
     const canWait = dispatcher.tendLease(blocking);
     // A new lease is announced, which ends the caller's wait at once.
-    if (control.grant.covers(tick)) return new Wait(news, longestWaitMs, nowTick);
+    if (control.grant.covers(tick)) return waitFor(news, longestWaitMs, nowTick);
     const lapsed = !control.grant.covers(nowTick);
     // Under a lease shorter than a tick, a tick cannot be borrowed until the clock comes near it.
-    if (!lapsed && !leaseIsOverdue(control, nowMs)) return new Wait(news, longestWaitMs, nowTick);
+    if (!lapsed && !leaseIsOverdue(control, nowMs)) return waitFor(news, longestWaitMs, nowTick);
     if (lapsed) control.grant.noteLapseFelt();
     const trouble = control.leaseError.read();
     if (trouble?.outlook === 'lasting') throw trouble.error;
     if (!canWait) throw leaseNeedsEventLoop(control);
-    return new Wait(news, longestWaitMs, tick);
+    return waitFor(news, longestWaitMs, tick);
   }
 
   /** The reader can have no ID before `nextTick`, which is not due. Applies the policy. */
@@ -186,8 +181,8 @@ export class Merger {
     if (untilDueMs <= 0 && nextTick <= timeline.lastTick) return undefined;
     source.slice.wakeIfLow();
     // A thread announces the tick, and at the ceiling it does better to bring several at once.
-    if (supplier === 'thread') return new Wait(news, Math.max(untilDueMs, 0) + patienceMsOf(settings), nowTick);
+    if (supplier === 'thread') return waitFor(news, Math.max(untilDueMs, 0) + control.ages.patienceMs, nowTick);
     // The clock shows whole milliseconds. Where a tick that is slept through is lost, the last one is slept in parts.
-    return new Wait(news, Math.max(untilDueMs - 1, 0) + (maxAgeMs === 0 ? 0.25 : 1), nowTick);
+    return waitFor(news, Math.max(untilDueMs - 1, 0) + (maxAgeMs === 0 ? 0.25 : 1), nowTick);
   }
 }

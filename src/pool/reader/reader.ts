@@ -1,5 +1,6 @@
 // The public ways to read IDs, and the checks on their arguments.
 import type { Readable } from 'node:stream';
+import { type CallOptions, signalIn } from '../../abort.js';
 import { checkChoice, checkInteger, invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
 import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
@@ -9,7 +10,6 @@ import { type IdArray, unsignedView } from '../../sequence/options.js';
 import { blockingCalls } from './blocking-calls.js';
 import { CallQueue } from './call-queue.js';
 import type { IdRun } from './runs.js';
-import { type CallOptions, signalIn } from './signals.js';
 import { openStream } from './stream.js';
 import type { Supply } from './supply.js';
 

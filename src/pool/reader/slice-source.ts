@@ -1,7 +1,6 @@
 // One reader's way to one slice's IDs: out of its ring, or by reserving them where its thread is absent or late.
 import { writeRun } from '../../ring/write-run.js';
 import { lowerId } from '../../sequence/identity-set.js';
-import { patienceMsOf } from '../age-limits.js';
 import type { Control } from '../memory/control.js';
 import { Reserver, type TickWindow } from '../memory/reserver.js';
 import { aboveAllIds, type Slice } from '../memory/slice.js';
@@ -38,7 +37,6 @@ export class SliceSource {
   readonly slice: Slice;
   readonly reserver: Reserver;
   readonly #control: Control;
-  readonly #patienceMs: number;
   readonly #oneTick: bigint;
   /** The thread's count of rounds when the reader began to wait for it, and the time at which it is late. */
   #awaited: { readonly rounds: number; readonly untilMs: number } | undefined;
@@ -48,7 +46,6 @@ export class SliceSource {
     this.reserver = new Reserver(control, slice);
     this.#control = control;
     this.#oneTick = control.timeline.bitsOf(1);
-    this.#patienceMs = patienceMsOf(control.settings);
   }
 
   /** `undefined` if the slice has no worker IDs. */
@@ -74,9 +71,10 @@ export class SliceSource {
   awaitThread(sitsOutNap: boolean): number {
     const rounds = this.slice.rounds();
     if (this.#awaited?.rounds !== rounds) {
-      this.#awaited = { rounds, untilMs: this.#control.clock.monotonicMs() + this.#patienceMs };
+      this.#awaited = { rounds, untilMs: this.#control.clock.monotonicMs() + this.#control.ages.patienceMs };
     }
-    if (!sitsOutNap || !this.slice.isNapping()) this.slice.wake();
+    if (sitsOutNap) this.slice.wakeIfLow();
+    else this.slice.wake();
     return this.#patienceLeftMs();
   }
 
@@ -124,7 +122,7 @@ export class SliceSource {
 
   /** A thread that is late stays so until it next goes round its loop. */
   #patienceLeftMs(): number {
-    if (this.#awaited?.rounds !== this.slice.rounds()) return this.#patienceMs;
+    if (this.#awaited?.rounds !== this.slice.rounds()) return this.#control.ages.patienceMs;
     return this.#awaited.untilMs - this.#control.clock.monotonicMs();
   }
 }

@@ -6,8 +6,7 @@ import type { Control } from '../memory/control.js';
 import { cacheSize, IdCache } from './cache.js';
 import type { DispatcherLink } from './dispatcher-link.js';
 import { Lookout } from './lookout.js';
-import { type ChooseEntry, Merger, type Need, Wait } from './merger.js';
-import { RefillSize } from './refill-size.js';
+import { type ChooseEntry, Merger, type Need, type Wait } from './merger.js';
 import type { Target } from './runs.js';
 import { Spreader } from './spreader.js';
 
@@ -24,7 +23,6 @@ export class Supply {
   readonly lookout: Lookout;
   readonly #merger: Merger;
   readonly #spreader: Spreader;
-  readonly #refillSize = new RefillSize();
   #era = 0;
 
   constructor(control: Control, dispatcher: DispatcherLink) {
@@ -64,6 +62,7 @@ export class Supply {
   /** Makes sure that the cache starts with an ID that is fresh and spread, unless there is none to be had. */
   stockSingle(need: Need): Wait | undefined {
     const { cache } = this;
+    if (this.hasSingle()) return undefined;
     this.#look(need);
     while (cache.size > 0 && cache.afterBatch && this.#skipToEntry());
     const wait = this.#stock(1, need, this.#entryForSingle);
@@ -78,18 +77,15 @@ export class Supply {
     const { cache } = this;
     const asRuns = Array.isArray(target);
     if (!asRuns && target.length === 1) {
-      const wait = this.hasSingle() ? undefined : this.stockSingle(need);
+      const wait = this.stockSingle(need);
       if (!wait) target[0] = cache.takeSingle();
       return wait ?? 1;
     }
     if (asRuns) this.#discard(cacheSize);
     if (cache.size === 0 || !this.lookout.vouches()) this.#look(need);
     if (asRuns || (cache.size === 0 && wanted > largestCachedDraw)) return this.#claim(target, offset, wanted, need);
-    const wait = this.#stock(
-      wanted,
-      need,
-      offset === 0 && target.length <= handful ? this.#entryForHandful : undefined,
-    );
+    const spreads = offset === 0 && target.length <= handful;
+    const wait = this.#stock(wanted, need, spreads ? this.#entryForHandful : undefined);
     if (wait) return wait;
     const count = Math.min(wanted, cache.size);
     cache.copyBatch(target, offset, count);
@@ -101,7 +97,7 @@ export class Supply {
     const asRuns = Array.isArray(target);
     this.cache.afterBatch = true;
     const claim = this.#merger.claim(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
-    if (claim instanceof Wait) return claim;
+    if ('news' in claim) return claim;
     this.control.countHandedOut(asRuns ? 'inRuns' : 'written', claim.count, claim.prefetched);
     return claim.count;
   }
@@ -123,13 +119,12 @@ export class Supply {
   #stock(wanted: number, need: Need, chooseEntry: ChooseEntry | undefined): Wait | undefined {
     const { cache, lookout } = this;
     if (cache.size === 0) {
-      const usual = this.#refillSize.at(lookout.nowMs, lookout.refillWindowMs());
+      const usual = cache.refillSize(lookout.nowMs, lookout.refillWindowMs());
       // A reader that was passed over has one chance to serve all its calls.
       const size = Math.min(Math.max(this.#merger.turn.isPassedOver ? need.backlog : wanted, usual), cacheSize);
       const claim = this.#merger.claim(cache.ids, 0, size, need, chooseEntry);
-      if (claim instanceof Wait) return claim;
+      if ('news' in claim) return claim;
       cache.restock(claim.count, claim.prefetched);
-      this.#refillSize.noteRefill(claim.count);
     }
     lookout.vouchFor(this.#frontTick());
     return undefined;
@@ -158,6 +153,6 @@ export class Supply {
     if (cache.size === 0) return;
     // The spreader tells from the floor where the reader's IDs left off.
     if (most >= cache.size) this.#merger.floor = cache.front;
-    this.#refillSize.noteDiscard(cache.discard(most));
+    cache.discard(most);
   }
 }

@@ -14,7 +14,7 @@ export class Turn {
   isPassedOver = false;
   readonly #control: Control;
   /** From the first miss since the reader was served. The earliest `untilMs` is first in line. */
-  #place: { readonly untilMs: number; readonly handedOut: number; isInLine: boolean } | undefined;
+  #place: { readonly untilMs: number; readonly handedOut: number } | undefined;
 
   constructor(control: Control) {
     this.#control = control;
@@ -23,7 +23,7 @@ export class Turn {
   mustYield(): boolean {
     const firstMs = this.#control.firstInLine();
     if (firstMs === 0 || firstMs <= this.#control.clock.monotonicMs()) return false;
-    return !this.#place?.isInLine || firstMs < this.#place.untilMs;
+    return !this.#place || firstMs < this.#place.untilMs;
   }
 
   noteMiss(blocking: boolean): void {
@@ -32,20 +32,19 @@ export class Turn {
     const [nowMs, handedOut] = [control.clock.monotonicMs(), control.handedOut()];
     if (!this.#place || this.#place.untilMs <= nowMs) {
       const untilMs = Math.ceil(nowMs) + timeoutMs + (blocking ? asyncHeadStartMs : 0);
-      this.#place = { untilMs, handedOut, isInLine: false };
+      this.#place = { untilMs, handedOut };
     }
     const place = this.#place;
     this.isPassedOver = handedOut > place.handedOut;
     // Under 'throw' nobody waits for the next tick, so IDs that were left for one reader would fail another's call.
-    if ((blocking && !this.isPassedOver) || onExhausted === 'throw') return;
-    place.isInLine = true;
+    if (onExhausted === 'throw') return;
     const firstMs = control.firstInLine();
     if (firstMs <= nowMs || firstMs > place.untilMs) control.swapFirstInLine(firstMs, place.untilMs);
   }
 
   /** The reader has been served, or wants no IDs any more. */
   leave(): void {
-    if (this.#place?.isInLine) this.#control.swapFirstInLine(this.#place.untilMs, 0);
+    if (this.#place) this.#control.swapFirstInLine(this.#place.untilMs, 0);
     this.#place = undefined;
     this.isPassedOver = false;
   }
