@@ -81,7 +81,7 @@ describe.concurrent('leases move', () => {
       backfill(fresh, 2, 15e11),
     ]);
     await old.moveTo(fresh);
-    expect((await fresh.entries()).slice(0, 4).map(({ boundMs }) => boundMs)).toEqual([0, 16e11, 16e11, 0]);
+    expect((await fresh.entries()).slice(0, 4).map(({ boundMs }) => boundMs)).toEqual([0, 16e11 + 1, 16e11 + 1, 0]);
   });
 
   test('moves a silent long lease as a lease, which clear ends only by force', async (context) => {

@@ -86,7 +86,7 @@ function inAnotherStore(closed: readonly Candidate[]): FlakepoolError {
   return new FlakepoolError(
     'ERR_WORKER_IDS_TAKEN',
     `A move has given worker IDs ${describeSlots(closed)} to another store, whose pools may be minting with them. ` +
-      'Nothing was cleared. To use them here, move them back with flakepool leases move.',
+      'Nothing was cleared. To use them here, move them back with flakepool leases move, or finish that move.',
   );
 }
 

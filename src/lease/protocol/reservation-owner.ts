@@ -14,6 +14,8 @@ const longestNameBytes = 64;
 const mostNamesShown = 5;
 const plainName = /^[a-z0-9_-]+$/;
 const ownerForm = /^reserved_[\da-f]{24}([\da-f]+)(?:_(.+)|-([\da-f]+))$/;
+const closedForm = /^in-another-store-([\da-f]{12})$/;
+const copyForm = /^reserved_[\da-f]{12}([\da-f]{12})0[\da-f]/;
 
 export function checkReservationName(option: string, name: unknown): string {
   if (isShortText(name, longestNameBytes)) return name;
@@ -43,12 +45,34 @@ export function reservedFor(record: LeaseRecord | undefined): string | undefined
   return record && record.boundMs >= reservedBoundMs ? parseReservationOwner(record.owner)?.name : undefined;
 }
 
-/** The name under which a move closes worker IDs. */
-export const closedName = (digits: string) => `in-another-store-${digits.slice(-12)}`;
+/** What a move's token says. With a `link` it closes the record, and with a `name` it is that reservation's. */
+export interface MoveTerms {
+  readonly link?: string;
+  readonly name?: string;
+  readonly floorMs: number;
+}
 
-/** The end of `closedName`, if a move has closed the record. */
+export const newLink = (digits: string) => digits.slice(-12);
+
+/**
+ * A token with both is the copy of a reservation that is on its way from another store. Only a move may end a copy, or
+ * clearing both would open both. Its digits end in the link, and a zero comes before its time.
+ */
+export function newMoveOwner({ link, name, floorMs }: MoveTerms, digits: string): string {
+  const marked = link && name !== undefined ? `${digits.slice(-12)}${link}0` : digits;
+  return newReservationOwner(name ?? `in-another-store-${link}`, floorMs + 1, marked);
+}
+
+/** The link under which a move has closed the record, or copied a reservation into it. */
 export function linkOf(record: LeaseRecord | undefined): string | undefined {
-  return /^in-another-store-([\da-f]{12})$/.exec(reservedFor(record) ?? '')?.[1];
+  const name = reservedFor(record);
+  return name && (closedForm.exec(name) ?? copyForm.exec(record?.owner ?? ''))?.[1];
+}
+
+/** The name of a reservation or of its copy, but not the name under which a move closes a record. */
+export function writerOf(record: LeaseRecord | undefined): string | undefined {
+  const name = reservedFor(record);
+  return closedForm.test(name ?? '') ? undefined : name;
 }
 
 /** The record's bound or, under a reservation, the time until which pools and backfills may have used it. */
@@ -61,8 +85,8 @@ export function usedUntilMs(record: LeaseRecord | undefined): number {
 export function describeReserved(
   candidates: readonly { readonly workerId: number; readonly record: LeaseRecord | undefined }[],
 ): string | undefined {
-  const moved = candidates.filter(({ record }) => linkOf(record));
-  const reserved = candidates.filter(({ record }) => reservedFor(record) && !linkOf(record));
+  const moved = candidates.filter(({ record }) => reservedFor(record) && !writerOf(record));
+  const reserved = candidates.filter(({ record }) => writerOf(record));
   const named = groupBy(reserved, ({ record }) => reservedFor(record)).map(
     (group) => `${describeSlots(group)} for ${show(reservedFor(group[0].record))}`,
   );

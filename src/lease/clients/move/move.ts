@@ -11,12 +11,14 @@ import { type Asked, Claim } from '../../protocol/claim.js';
 import { ownerOf, parseOwner } from '../../protocol/owner.js';
 import type { Forgetfulness } from '../../protocol/records.js';
 import {
-  closedName,
   linkOf,
-  newReservationOwner,
+  type MoveTerms,
+  newLink,
+  newMoveOwner,
   reservedBoundMs,
   reservedFor,
   usedUntilMs,
+  writerOf,
 } from '../../protocol/reservation-owner.js';
 import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
 import type { Steps } from '../../protocol/steps.js';
@@ -32,6 +34,7 @@ import {
   planHandover,
   refuseClashes,
   refuseDoubts,
+  reservationOf,
   type Side,
   stateOf,
 } from './plan.js';
@@ -101,7 +104,7 @@ export class Move {
         'from',
         running.filter(({ isWanted }) => isWanted),
       );
-      if (moving.length === 0) return { pairs, running: held, keepsHalf };
+      if (moving.length === 0 && (yield* this.#areSeparated(pairs))) return { pairs, running: held, keepsHalf };
       yield* this.#handOver(moving);
     }
     throw keepsRefusing(from.storeName);
@@ -199,48 +202,90 @@ export class Move {
   *#closeOneSide(pairs: readonly Pair[]): Steps<boolean> {
     const closing = planClosing(pairs);
     const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
-    const record = new Claim(this.#setup[keeper], this.#standInOwner(0));
-    const unrecorded = closing[side].filter(({ records }) => !records[keeper]);
-    yield* record.take(candidatesIn(keeper, unrecorded), 0);
-    yield* record.release();
-    const name = closedName(this.#setup.newDigits());
-    for (const group of groupBy(closing[side], ({ records }) => usedUntilMs(records[side]))) {
-      yield* this.#reserve(side, group, name, usedUntilMs(group[0].records[side]));
+    // Above both bounds, so that a record never again looks as it does now, and no late request can match it.
+    const floorMsOf = ({ records }: Pair) =>
+      records[side] ? Math.max(usedUntilMs(records.from), usedUntilMs(records.to)) + 1 : 0;
+    const link = newLink(this.#setup.newDigits());
+    for (const group of groupBy(yield* this.#secure(keeper, closing[side], floorMsOf), floorMsOf)) {
+      yield* this.#reserve(side, group, { link, floorMs: floorMsOf(group[0]) });
     }
     return closing[side].length > 0;
+  }
+
+  /**
+   * Gives the pairs that `side` still has, so that closing the other store cannot strand them. Where a run in the other
+   * direction could choose to close `side` instead, it writes to the record, and so makes that run lose its race.
+   */
+  *#secure(side: Side, pairs: readonly Pair[], floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
+    const isContested = (pair: Pair) =>
+      !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
+    const uncontested = pairs.filter((pair) => !isContested(pair));
+    const secured = yield* this.#confirm(side, uncontested);
+    for (const group of groupBy(pairs.filter(isContested), floorMsOf)) {
+      const floorMs = floorMsOf(group[0]);
+      const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs), () => floorMs);
+      yield* claim.take(candidatesIn(side, group), 0);
+      yield* claim.release();
+      secured.push(...wonBy(claim, group));
+    }
+    return secured;
+  }
+
+  /** Gives the pairs whose record in `side` is released or still has its owner. A renewal that adds nothing proves that. */
+  *#confirm(side: Side, pairs: readonly Pair[]): Steps<Pair[]> {
+    const confirmed: Pair[] = [];
+    for (const group of groupBy(pairs, ({ records }) => records[side]?.owner)) {
+      const owner = group[0].records[side]?.owner;
+      confirmed.push(...(owner ? yield* new Claim(this.#setup[side], owner).renew(group, 0) : group));
+    }
+    return confirmed;
+  }
+
+  /** A read may show a write that never becomes durable, and the operator is about to rely on what is closed. */
+  *#areSeparated(pairs: readonly Pair[]): Steps<boolean> {
+    for (const side of ['to', 'from'] as const) {
+      const shut = pairs.filter(({ records }) => reservedFor(records[side]));
+      if ((yield* this.#confirm(side, shut)).length < shut.length) return false;
+    }
+    return true;
   }
 
   *#handOver(pairs: readonly Pair[]): Steps<void> {
     const { quarantineMs, newDigits } = this.#setup;
     const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
     const floorMsOf = ({ records }: Pair) => Math.max(usedUntilMs(records.from), usedUntilMs(records.to), forgottenMs);
-    // The name that each is reserved under in the new store. A closed one keeps its link.
-    const nameOf = ({ records, from }: Pair) => reservedFor(from === 'reserved' ? records.from : records.to) ?? '';
-    for (const group of groupBy(pairs, (pair) => `${floorMsOf(pair)} ${nameOf(pair)}`)) {
-      const [floorMs, name] = [floorMsOf(group[0]), nameOf(group[0])];
-      const opens = group[0].from !== 'reserved' && linkOf(group[0].records.to) !== undefined;
-      // A token of this run, so that a late request of a run that died opens nothing.
-      const inNewStore = yield* this.#reserve('to', group, name, floorMs);
-      const closedAs = opens ? name : closedName(newDigits());
-      const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closedAs, floorMs);
-      if (opens) yield* this.#open(inNewStore, inOldStore.won, floorMs);
+    const keyOf = (pair: Pair) =>
+      JSON.stringify([floorMsOf(pair), reservationOf(pair), linkOf(pair.records.to), writerOf(pair.records.to)]);
+    for (const group of groupBy(pairs, keyOf)) {
+      const [floorMs, name] = [floorMsOf(group[0]), reservationOf(group[0])];
+      // The new store has no link where it has a reservation of its own.
+      const [link, writer] = [linkOf(group[0].records.to), writerOf(group[0].records.to)];
+      // A token of this run, so that a late request of a run that died opens nothing. It keeps the name that it replaces,
+      // since the old store may have been closed after it was read.
+      const inNewStore = yield* this.#reserve('to', group, { link, name: name ?? writer, floorMs });
+      const closing = { link: link ?? newLink(newDigits()), floorMs };
+      const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closing);
+      if (link) yield* this.#open(inNewStore, inOldStore.won, { name, floorMs });
     }
   }
 
   /** The token carries `floorMs`, so that a kill loses nothing. */
-  *#reserve(side: Side, pairs: readonly Pair[], name: string, floorMs: number): Steps<Claim> {
-    const owner = newReservationOwner(name, floorMs + 1, this.#setup.newDigits());
-    const claim = new Claim(this.#setup[side], owner, () => floorMs);
+  *#reserve(side: Side, pairs: readonly Pair[], terms: MoveTerms): Steps<Claim> {
+    const claim = new Claim(this.#setup[side], newMoveOwner(terms, this.#setup.newDigits()), () => terms.floorMs);
     yield* claim.take(candidatesIn(side, pairs), reservedBoundMs);
     return claim;
   }
 
-  *#open(closing: Claim, slots: readonly Asked[], floorMs: number): Steps<void> {
-    if (floorMs <= this.#nowMs.to) return yield* closing.release(slots);
-    // A bound that is still to come may be a frozen pool's. So it stays a lease, which `clear` is slow to end.
+  *#open(closing: Claim, slots: readonly Asked[], { name, floorMs }: MoveTerms): Steps<void> {
+    if (name === undefined && floorMs <= this.#nowMs.to) return yield* closing.release(slots);
     const record = { owner: closing.owner, boundMs: reservedBoundMs };
     const closed = slots.map((slot) => ({ ...slot, record }));
-    yield* new Claim(this.#setup.to, this.#standInOwner(floorMs), () => floorMs).take(closed, floorMs);
+    // A bound that is still to come may be a frozen pool's. So it stays a lease, which `clear` is slow to end.
+    const [owner, boundMs] =
+      name === undefined
+        ? [this.#standInOwner(floorMs), floorMs]
+        : [newMoveOwner({ name, floorMs }, this.#setup.newDigits()), reservedBoundMs];
+    yield* new Claim(this.#setup.to, owner, () => floorMs).take(closed, boundMs);
   }
 
   /** Its time is after the bound, so that a frozen pool that finds this token does not take it for a lost write. */
