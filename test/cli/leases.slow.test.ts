@@ -1,7 +1,8 @@
+import { once } from 'node:events';
 import { afterAll, describe, expect, test } from 'vitest';
 import { createPool, postgresLease, redisLease } from '../../dist/index.js';
 import { eventually } from '../support/load.js';
-import { runCli } from '../support/process.js';
+import { cliPath, runCli, start } from '../support/process.js';
 import { freePort, hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
 import { connect, ownerUntil, storeOf, take } from '../support/stores.js';
 import { family, namespaceIn, testLeasesIn, yearMs } from './leases-suite.js';
@@ -88,13 +89,24 @@ describe.concurrent('the command', () => {
       const server = own(await startRedis());
       const { client } = own(connect.ioredis(server.url));
       const flags = ['--store', server.url, '--ttl-ms', '600000'];
-      const { namespace, leases, states } = namespaceIn((options) => redisLease(client, options), flags);
+      const { namespace, states } = namespaceIn((options) => redisLease(client, options), flags);
       const stored = { format: '1', layout: family, 5: `${Date.now() + yearMs}:free` };
       await client.hset(`flakepool:${namespace}`, stored);
       expect(await states()).toEqual(['5 future']);
       expect(await client.hgetall(`flakepool:${namespace}`)).toEqual(stored);
-      const stderr = expect.stringMatching(/lets nobody take worker IDs for \d+ s more. Nothing was cleared/);
-      expect(await leases('clear', '5', '--yes')).toMatchObject({ code: 1, stderr });
+      const { child, done } = start(process.execPath, [
+        cliPath,
+        'leases',
+        'clear',
+        '5',
+        '--yes',
+        '--namespace',
+        namespace,
+        ...flags,
+      ]);
+      expect(String(await once(child.stderr, 'data'))).toMatch(/no worker ID can be taken for \d+ s more/);
+      child.kill();
+      await done;
       expect(await states()).toEqual(['5 future']);
     },
   );

@@ -141,6 +141,19 @@ describe.skipIf(!hasPostgres)('two PostgreSQL roles with schemas of their own', 
     expect(await sets()).toEqual(['shop']);
   });
 
+  test("get no second set from the schema in Prisma's URL, until they make it themselves", async () => {
+    const { admin, urlAs, sets } = await twoRoles();
+    await admin.query('CREATE SCHEMA app AUTHORIZATION shop');
+    const start = async (query) => own(await createPool({ workerIds: storeLease({ url: urlAs('shop') + query }) }));
+    await start('');
+    await expect(start('?schema=app')).rejects.toEqual(coded('ERR_INVALID_OPTION', /"shop".*Take schema out/));
+    expect(await sets()).toEqual(['shop']);
+    await admin.query(
+      `SET search_path = app; ${blockWith('stores', 'CREATE TABLE flakepool_leases').replace('TO app', 'TO shop')}`,
+    );
+    await start('?schema=app');
+  });
+
   test('make one set when they start at once', async () => {
     const { admin, urlAs, sets } = await twoRoles();
     for (let round = 0; round < 10; round++) {

@@ -60,7 +60,7 @@ export function postgresLease(pool: PostgresPool | PostgresSql, options: Postgre
   const client = postgresClientOf(pool);
   const schema = checkSchema(options?.schema);
   const place = schema && typeof client.place === 'string' ? `${client.place} ${schema}` : client.place;
-  const open = (scope: LeaseScope) => new PostgresStore(client, scope, schema);
+  const open = (scope: LeaseScope) => new PostgresStore(client, scope, { name: schema });
   return defineLease(
     { name: 'postgresLease', defaultTtlMs: networkTtlMs, extraOptions: ['schema'], place, open },
     options,
@@ -73,17 +73,23 @@ export function checkSchema(schema: unknown): string | undefined {
   throw invalidOption(`schema must name a schema of yours in up to 63 bytes, not ${show(schema)}.`);
 }
 
-class PostgresStore implements RecordStore {
+interface GivenSchema {
+  readonly name: string | undefined;
+  /** Prisma's URLs name the application's schema, which says nothing of where its leases are. */
+  readonly isFromUrl?: boolean;
+}
+
+export class PostgresStore implements RecordStore {
   readonly name = name;
   readonly #client: PostgresClient;
   readonly #scope: LeaseScope;
   readonly #durability = new DurabilityWatch(name, () => this.#readDurability());
-  readonly #givenSchema: string | undefined;
+  readonly #givenSchema: GivenSchema;
   /** As SQL, once its tables have been found. */
   #schema: string | undefined;
   #hasHeader = false;
 
-  constructor(client: PostgresClient, scope: LeaseScope, schema: string | undefined) {
+  constructor(client: PostgresClient, scope: LeaseScope, schema: GivenSchema) {
     this.#givenSchema = schema;
     this.#client = client;
     this.#scope = scope;
@@ -139,7 +145,7 @@ class PostgresStore implements RecordStore {
   }
 
   async #createTables(): Promise<string> {
-    await this.#run([createTablesSql(this.#givenSchema)]);
+    await this.#run([createTablesSql(this.#givenSchema.name)]);
     const schema = await this.#findSchema();
     if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
     return schema;
@@ -185,12 +191,22 @@ class PostgresStore implements RecordStore {
 }
 
 /** Which of the database's sets of tables to use, or `undefined` if one is to be made. */
-function schemaAmong(replies: readonly string[], given: string | undefined): string | undefined {
+function schemaAmong(replies: readonly string[], { name: given, isFromUrl }: GivenSchema): string | undefined {
   const sets = replies.map((json): TableSet => JSON.parse(json));
   const own = sets.find(({ schema, isOnPath }) => (given === undefined ? isOnPath : schema === given));
   if (own?.openTo) throw openToStrangers(own.quotedSchema, own.openTo.join(', '));
   if (!own && given === undefined && sets.length > 0) throw tablesElsewhere(sets);
+  const onPath = sets.find(({ isOnPath }) => isOnPath);
+  if (!own && isFromUrl && onPath) throw otherSchemaInUrl(onPath.schema);
   return own?.quotedSchema;
+}
+
+function otherSchemaInUrl(schema: string): FlakepoolError {
+  return invalidOption(
+    `This role's leases are in the schema ${show(schema)}, and the store's URL names another, where a second set of ` +
+      'tables would give out the same worker IDs. Take schema out of the URL. Only for IDs that never share a table ' +
+      `with these, create the second set yourself, ${seeManual}.`,
+  );
 }
 
 function tablesElsewhere(sets: readonly TableSet[]): FlakepoolError {

@@ -1,9 +1,9 @@
-import { storeKindOf } from '../../lease.js';
-import { postgresLease } from '../postgres/postgres.js';
+import { postgresClientOf } from '../postgres/client.js';
+import { PostgresStore } from '../postgres/postgres.js';
 import { type Connection, connectLimitMs, findClient, OwnSockets } from './connection.js';
 import type { StoreUrl } from './store-url.js';
 
-export function connectPostgres({ text }: StoreUrl, schema: string | undefined): Connection {
+export function connectPostgres({ text, query }: StoreUrl, schema: string | undefined): Connection {
   const pg = findClient('pg').load() as typeof import('pg');
   // Making a client reads the URL and the files that it names, and connects to nothing.
   new pg.Client({ connectionString: text });
@@ -16,5 +16,9 @@ export function connectPostgres({ text }: StoreUrl, schema: string | undefined):
     allowExitOnIdle: true,
     stream: () => sockets.create(),
   });
-  return { open: storeKindOf(postgresLease(pool, { schema })).open, close: () => sockets.closeAfter(pool.end()) };
+  const client = postgresClientOf(pool);
+  return {
+    open: (scope) => new PostgresStore(client, scope, { name: schema, isFromUrl: query.has('schema') }),
+    close: () => sockets.closeAfter(pool.end()),
+  };
 }
