@@ -60,6 +60,8 @@ test.each([
   [0, '«@1,»Ann,f47ac10b-58cc-4372-a567-0e02b2c3d479\n', /line 1: .*may be data.*--header-line 0/],
   [2, '# people, all\n«id,»name,note\n«@1,»Al,x\n', /line 1: This line or line 2/],
   [2, '#TYPE System.Object\n«id,»"Name"\n«@1,»"Al"\n', /line 1: This line or line 2/],
+  [3, 'Report\n""\n«id,»name\n«@1,»Al\n', /line 1: This line or line 3/],
+  [2, '```csv\n«id,»name\n«@1,»Al\n', /line 1: This line or line 2/],
   [1, '«id,»country,2019\n«@1,»FR,5\n', /line 1: .*--header-line 1/],
   [2, 'Orders, October\n«id,»who,total\n«@1,»A,1\n«@2,»B,2\n', /line 1: This line or line 2/],
   [3, 'Orders\n\n«id,»name\n«@1,»Al\n«@2,»Bo\n', /line 1: This line or line 3/],

@@ -117,9 +117,11 @@ function byShape(sample: SampleRow[]): SampleRow {
     const holdsValues = (index: number) => later.every(({ cells }) => value.test(cells[index] ?? ''));
     const namesValues = later.length > 0 && next.cells.some((cell, index) => cell !== '' && holdsValues(index));
     if (setApart && namesValues) return next;
-    const isComment = (row.width > 1 ? /^# / : /^#./).test(row.cells[0]);
-    if (setApart || namesValues || isComment || filledWidthOf(next) > filledWidthOf(row)) throw eitherLine(row, next);
+    const isMarkedUp = (row.width > 1 ? /^# / : /^(?:#.|[^\p{L}\d_\s]{2})/u).test(row.cells[0]);
+    if (setApart || namesValues || isMarkedUp || filledWidthOf(next) > filledWidthOf(row)) throw eitherLine(row, next);
   }
+  // In one column, a spreadsheet writes the empty row below a title as "".
+  if (row.width === 1 && next?.cells[0] === '' && later[0] && !hasValues(later[0])) throw eitherLine(row, later[0]);
   if (title && !blankBetween(title, row) && !(next && hasValues(next))) throw eitherLine(row, title);
   return row;
 }
