@@ -26,13 +26,13 @@ export class LoadMeter {
   #period = { startMs: 0, spentMs: 0 };
   #windowStartMs: number;
   #written: number;
-  #lastHeavyMs: number;
-  #lastLightMs: number;
+  /** Since when `isHeavy` has been as it is. */
+  #sinceMs: number;
 
   constructor(control: Control, isHeavy = false) {
     this.isHeavy = isHeavy;
     this.#control = control;
-    this.#windowStartMs = this.#lastHeavyMs = this.#lastLightMs = control.clock.monotonicMs();
+    this.#windowStartMs = this.#sinceMs = control.clock.monotonicMs();
     this.#written = control.counted('written');
     this.#handedOut = control.handedOut();
   }
@@ -57,26 +57,26 @@ export class LoadMeter {
 
   /** True once in each window for as long as heavy load lasts. */
   wantsThreads(): boolean {
-    return this.#sample() && this.#windowStartMs - this.#lastLightMs >= sustainedMs;
+    return this.#hasLasted() && this.isHeavy;
   }
 
   hasEnded(): boolean {
-    return this.#sample() && this.#windowStartMs - this.#lastHeavyMs >= sustainedMs;
+    return this.#hasLasted() && !this.isHeavy;
   }
 
-  /** False until the window is over. */
-  #sample(): boolean {
+  /** Whether the load has long been as it is. False until the window is over. */
+  #hasLasted(): boolean {
     const nowMs = this.#control.clock.monotonicMs();
     const elapsedMs = nowMs - this.#windowStartMs;
     if (elapsedMs < windowMs) return false;
     const written = this.#control.counted('written');
     const heavyPerMs = Math.min(heavyIdsPerMs, this.#control.ceilingPerMs() / 2);
     // A long window means that nobody drew for a while, so one burst a second is not sustained load.
-    this.isHeavy = elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs;
-    if (this.isHeavy) this.#lastHeavyMs = nowMs;
-    else this.#lastLightMs = nowMs;
+    const isHeavy = elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs;
+    if (isHeavy !== this.isHeavy) this.#sinceMs = this.#windowStartMs;
+    this.isHeavy = isHeavy;
     this.#windowStartMs = nowMs;
     this.#written = written;
-    return true;
+    return nowMs - this.#sinceMs >= sustainedMs;
   }
 }

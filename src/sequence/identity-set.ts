@@ -41,30 +41,25 @@ export class IdentitySet {
     return (floor & -this.#tickStep) + (found ?? this.#tickStep + this.#identities[0]);
   }
 
-  /** The last of `most` IDs from `first` on, or the last of `ticks` ticks from its own on if that comes sooner. */
-  lastOf(first: bigint, most: number, ticks: number): bigint {
+  /** The last of `most` IDs from `first` on, or the last of its tick if that comes sooner. */
+  lastOf(first: bigint, most: number): bigint {
     const offset = Number(first & this.#sequenceMask) + most - 1;
     if (offset < this.#runLength) return first + BigInt(most - 1);
-    const count = this.#identities.length;
-    // These go on counting through the identities of later ticks.
     const index = this.#indexFrom(first & this.#identityMask) + Math.floor(offset / this.#runLength);
-    const lastIndex = Math.min(index, ticks * count - 1);
+    const lastIndex = Math.min(index, this.#identities.length - 1);
     const sequence = index > lastIndex ? this.#sequenceMask : BigInt(offset % this.#runLength);
-    const tickBits = (first & -this.#tickStep) + BigInt(Math.floor(lastIndex / count)) * this.#tickStep;
-    return tickBits | this.#identities[lastIndex % count] | sequence;
+    return (first & -this.#tickStep) | this.#identities[lastIndex] | sequence;
   }
 
-  /** Gives `sink` the IDs from `first` to `last`. Those of adjoining identities make one run. */
+  /** Gives `sink` the IDs from `first` to `last`, which are of one tick. Those of adjoining identities make one run. */
   forEachRun(first: bigint, last: bigint, sink: RunSink): void {
-    let tickBits = first & -this.#tickStep;
+    const tickBits = first & -this.#tickStep;
     let start = first;
-    for (let index = this.#indexFrom(first & this.#identityMask); ; start = tickBits | this.#identities[index]) {
+    for (let index = this.#indexFrom(first & this.#identityMask); ; start = tickBits | this.#identities[++index]) {
       index = this.#lastAdjoining[index];
       const end = tickBits | this.#identities[index] | this.#sequenceMask;
       if (end >= last) break;
       sink(start, Number(end - start) + 1);
-      index = (index + 1) % this.#identities.length;
-      if (index === 0) tickBits += this.#tickStep;
     }
     sink(start, Number(last - start) + 1);
   }

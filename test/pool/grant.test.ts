@@ -12,7 +12,8 @@ function open() {
   const reserve = (slice, oldest, newest) => {
     const runs = [];
     const sink = (first, count) => runs.push({ tick: Number(first >> 8n), worker: Number(first >> 4n) % 16, count });
-    new Reserver(control, control.slices[slice]).reserve(0n, { oldest, restart: oldest, newest }, 4096, sink);
+    const reserver = new Reserver(control, control.slices[slice]);
+    for (let tick = oldest; tick <= newest; tick++) reserver.reserve(control.timeline.bitsOf(tick), 4096, sink);
     return runs;
   };
   return { control, grant: control.grant, reserve };

@@ -47,8 +47,8 @@ function open(onExhausted, workerIds = [1], settings = {}) {
   };
   /** Gives the function that publishes the tick. */
   const reserveTick = () => {
-    slice.setUnpublished(first, 100);
-    new Reserver(control, slice).reserve(0n, { oldest: 100, restart: 100, newest: 100 }, 16, () => {});
+    slice.setUnpublished(first);
+    new Reserver(control, slice).reserve(first, 16, () => {});
     return () => {
       slice.ring.push(first, 16);
       slice.clearUnpublished();
@@ -114,7 +114,7 @@ test('a reader that is paused while others move on does not find the sequence ex
   slice.ring.seek = () => {
     delete slice.ring.seek;
     time.nowMs = 160;
-    new Reserver(control, slice).reserve(0n, { oldest: 160, restart: 160, newest: 160 }, 1, () => {});
+    new Reserver(control, slice).reserve(160n << 8n, 1, () => {});
   };
   expect(claim(1)).toEqual([first + (60n << 8n) + 1n]);
 });
@@ -163,11 +163,11 @@ test.each([
   expect([claim(), slice.wakes()]).toEqual([[], wakes]);
 });
 
-test("a reservation of several ticks keeps 'throw' from throwing in the last of them, but not for ever", () => {
+test("a thread that stops for good keeps 'throw' from throwing in the tick that it holds, but not for ever", () => {
   const { control, slice, time, claim } = open('throw');
   time.nowMs = 103;
-  slice.setUnpublished(first, 103);
-  new Reserver(control, slice).reserve(0n, { oldest: 100, restart: 100, newest: 103 }, 64, () => {});
+  slice.setUnpublished(first + (3n << 8n));
+  new Reserver(control, slice).reserve(103n << 8n, 16, () => {});
   // The thread stops for good when it has published three ticks of the four.
   for (const tick of [0n, 1n, 2n]) slice.ring.push(first + (tick << 8n), 16);
   expect([...claim(), ...claim(), ...claim()]).toHaveLength(48);
@@ -219,11 +219,8 @@ test('single IDs at the ceiling skip none when a thread brings several ticks at 
   expect(drawn.slice(1)).toEqual(Array(49).fill(12 * 16));
 });
 
-test.each([
-  ['throw', 1],
-  ['borrow', 4],
-])('under %s, a thread that stops in mid-reservation holds %i of four due ticks', (onExhausted, held) => {
-  const { control, slice, time } = open(onExhausted);
+test('a thread that stops in mid-reservation holds one of four due ticks', () => {
+  const { control, slice, time } = open('throw');
   const producer = new Producer(control, slice);
   producer.round(true);
   slice.ring.seek(101n << 8n);
@@ -232,7 +229,7 @@ test.each([
     throw new Error('stopped');
   };
   expect(() => producer.round(true)).toThrow('stopped');
-  expect(control.highestTick()).toBe(100 + held);
+  expect(control.highestTick()).toBe(101);
 });
 
 test('after the rest of a refill has gone stale, single IDs do not resume at sequence 0', () => {

@@ -169,15 +169,14 @@ test('a pool that starts over forgets the future, even what a paused thread publ
     control.startOver();
     return slice.position();
   };
-  const ticks = { oldest: time.nowMs, restart: time.nowMs, newest: time.nowMs };
-  new Reserver(control, slice).reserve(future, ticks, 1, () => expect.fail('It reserved IDs.'));
+  new Reserver(control, slice).reserve(future, 1, () => expect.fail('It reserved IDs.'));
   expect(control.highestTick()).toBeLessThanOrEqual(0);
 
   time.nowMs = 2000;
   control.clock.rewind(2000);
   grant(4, 17_000);
   slice.ring.push(future + 100_000n, 10);
-  slice.setUnpublished(future + 200_000n, futureMs);
+  slice.setUnpublished(future + 200_000n);
   time.monotonicMs = () => futureMs + performance.now();
   const id = next();
   expect([tickOf(id), (id >> 12n) & 1023n, slice.ring.size()]).toEqual([2000, 4n, 0]);

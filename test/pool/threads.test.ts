@@ -152,7 +152,7 @@ describe('producer threads', () => {
         const slice = new Control(memory).slices[sliceIndex];
         slice.countRound();
         slice.setState('running');
-        slice.setUnpublished(slice.position(), 2 ** 41);
+        slice.setUnpublished(slice.position() + 2n ** 50n);
         throw new Error('crash');
       };`;
     const warnings = [];

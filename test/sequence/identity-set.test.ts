@@ -17,12 +17,11 @@ test('agrees with a plain list of its IDs', () => {
     );
     for (let floor = 0; floor < 2 * tickSize; floor++) {
       const most = random.between(1, random.pick([3, 2 * tickSize]));
-      const ticks = random.between(1, 3);
       const above = ids.filter((id) => id >= floor);
-      const expected = above.filter((id) => id / BigInt(tickSize) - above[0] / BigInt(tickSize) < ticks).slice(0, most);
+      const expected = above.filter((id) => id / BigInt(tickSize) === above[0] / BigInt(tickSize)).slice(0, most);
       const first = set.firstFrom(BigInt(floor));
       const given = [];
-      set.forEachRun(first, set.lastOf(first, most, ticks), (start, count) => {
+      set.forEachRun(first, set.lastOf(first, most), (start, count) => {
         for (let index = 0; index < count; index++) given.push(start + BigInt(index));
       });
       if (String(given) !== String(expected)) expect(given, `seed ${seed}`).toEqual(expected);
@@ -38,10 +37,9 @@ test('adjoining identities make one run', () => {
     8n,
   ]);
   const runs = [];
-  set.forEachRun(1n, 18n, (start, count) => runs.push([start, count]));
+  set.forEachRun(1n, 8n, (start, count) => runs.push([start, count]));
   expect(runs).toEqual([
     [1n, 5],
-    [8n, 2],
-    [16n, 3],
+    [8n, 1],
   ]);
 });

@@ -12,10 +12,11 @@ const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return u
  * The rarest faults leave a tick `uncovered` by the stored bound many times before a rival happens to mint it too.
  */
 export const mutants = {
-  'neither thread nor reader checks the bound': { edits: [[reserver, 'Math.min(boundTick, ', 'Math.min(']] },
-  'only the first tick of a reservation is held to the bound': {
-    edits: [[reserver, 'lastTick - tick + 1', 'ticks.newest - tick + 1']],
-    shows: 'uncovered',
+  'neither thread nor reader checks the bound': {
+    edits: [
+      [reserver, ' || !grant.covers(tick)', ''],
+      ['pool/producer/producer.js', '!control.grant.covers(tick)', 'false'],
+    ],
   },
   'take compares only the owner': {
     edits: [['lease/protocol/records.js', ' && record?.boundMs === found?.boundMs', '']],

@@ -28,41 +28,37 @@ export class Reserver {
 
   /** The ID with which a reservation would start, whether or not the clock and the lease allow it yet. */
   peek(floor: bigint, ticks: TickWindow): bigint | undefined {
-    return this.#grantedIds()?.firstFrom(this.#startOf(this.#slice.position(), floor, ticks));
+    const { timeline } = this.#control;
+    const ids = this.#grantedIds();
+    const start = higherId(this.#slice.position(), floor);
+    return ids && this.#firstFrom(ids, timeline.tickOf(start) < ticks.oldest ? timeline.bitsOf(ticks.restart) : start);
   }
 
   /** The ID that is three quarters of the way through the slice's part of `tick`. */
   threeQuartersThrough(tick: number): bigint | undefined {
     const ids = this.#grantedIds();
-    return ids?.lastOf(ids.firstFrom(this.#control.timeline.bitsOf(tick)), Math.ceil(0.75 * this.idsPerTick()), 1);
-  }
-
-  /** Whether all the slice's IDs of `tick` have been reserved. */
-  isPast(tick: number): boolean {
-    const next = this.#grantedIds()?.firstFrom(this.#slice.position());
-    return next !== undefined && this.#control.timeline.tickOf(next) > tick;
+    return ids?.lastOf(ids.firstFrom(this.#control.timeline.bitsOf(tick)), Math.ceil(0.75 * this.idsPerTick()));
   }
 
   idsPerTick(): number {
     return this.#grantedIds()?.perTick ?? 0;
   }
 
-  /** Reserves up to `most` IDs from `floor` through `top`, gives them to `sink`, and returns the last, if any. */
-  reserve(floor: bigint, ticks: TickWindow, most: number, sink: RunSink, top = aboveAllIds): bigint | undefined {
+  /** Reserves up to `most` IDs of one tick, from `front` through `top`, and gives them to `sink`. Returns the last. */
+  reserve(front: bigint, most: number, sink: RunSink, top = aboveAllIds): bigint | undefined {
     const { grant, timeline } = this.#control;
     const ids = this.#grantedIds();
-    if (!ids) return undefined;
-    // This may already be the next take's. If so, the check of the seal fails before anything is handed out.
-    const boundTick = timeline.tickAt(grant.boundMs());
-    const lastTick = Math.min(boundTick, ticks.newest);
+    const tick = timeline.tickOf(front);
+    // The bound may already be the next take's. If so, the check of the seal fails before anything is handed out.
+    if (!ids || !grant.covers(tick)) return undefined;
     for (;;) {
       const position = this.#slice.position();
       // After a `startOver`, even a void reservation would put the position back in the future.
       if (this.#generation !== grant.generation()) return undefined;
-      const first = ids.firstFrom(this.#startOf(position, floor, ticks));
-      const tick = timeline.tickOf(first);
-      if (tick > lastTick || first > top) return undefined;
-      const last = lowerId(ids.lastOf(first, most, lastTick - tick + 1), top);
+      const first = this.#firstFrom(ids, front);
+      // If a thread got there first, going on from the position would skip the IDs that it is about to publish.
+      if (position > front || timeline.tickOf(first) > tick || first > top) return undefined;
+      const last = lowerId(ids.lastOf(first, most), top);
       if (!this.#slice.swapPosition(position, last + 1n)) continue;
       // Swap, then check. A release seals, then reads the positions: one of the two always sees the other.
       if (grant.generation() !== this.#generation) return undefined;
@@ -71,12 +67,9 @@ export class Reserver {
     }
   }
 
-  #startOf(position: bigint, floor: bigint, ticks: TickWindow): bigint {
+  #firstFrom(ids: IdentitySet, floor: bigint): bigint {
     const { grant, timeline } = this.#control;
-    const start = higherId(position, floor);
-    const tick = timeline.tickOf(start);
-    const startTick = Math.max(tick < ticks.oldest ? ticks.restart : tick, grant.firstTick());
-    return startTick > tick ? timeline.bitsOf(startTick) : start;
+    return ids.firstFrom(higherId(floor, timeline.bitsOf(grant.firstTick())));
   }
 
   #grantedIds(): IdentitySet | undefined {

@@ -13,10 +13,8 @@ const ROUNDS = 3;
 const TOPS_UP = 4;
 /** Cell. Above every ID that has been reserved. It only rises, but for `startOver`. */
 const POSITION = 3;
-/** Cell. One more than the lowest ID that the thread may have reserved and not yet put in the ring, or 0. */
+/** Cell. One more than the lowest ID, of one tick, that the thread may have reserved and not yet published, or 0. */
 const UNPUBLISHED = 4;
-/** Cell. The last tick that those IDs can reach. */
-const UNPUBLISHED_THROUGH_TICK = 5;
 
 export const aboveAllIds = 2n ** 64n;
 
@@ -34,7 +32,7 @@ export class Slice {
     this.index = index;
     this.ring = ring;
     this.#words = new Int32Array(buffer, byteOffset, 5);
-    this.#cells = new BigUint64Array(buffer, byteOffset, 6);
+    this.#cells = new BigUint64Array(buffer, byteOffset, 5);
   }
 
   position(): bigint {
@@ -52,8 +50,7 @@ export class Slice {
   }
 
   /** Set before the swap and cleared after the push, so a reader reads the position, then this, then the ring. */
-  setUnpublished(first: bigint, throughTick: number): void {
-    Atomics.store(this.#cells, UNPUBLISHED_THROUGH_TICK, BigInt(throughTick));
+  setUnpublished(first: bigint): void {
     Atomics.store(this.#cells, UNPUBLISHED, first + 1n);
   }
 
@@ -61,10 +58,9 @@ export class Slice {
     Atomics.store(this.#cells, UNPUBLISHED, 0n);
   }
 
-  /** The first of the unpublished IDs, unless there are none or they all lie before `tick`. */
-  unpublishedFrom(tick: number): bigint | undefined {
+  firstUnpublished(): bigint | undefined {
     const stored = Atomics.load(this.#cells, UNPUBLISHED);
-    return stored === 0n || Atomics.load(this.#cells, UNPUBLISHED_THROUGH_TICK) < tick ? undefined : stored - 1n;
+    return stored === 0n ? undefined : stored - 1n;
   }
 
   setState(state: ThreadState): void {

@@ -112,12 +112,7 @@ export class Producer {
     // After a nap, readers gain nothing from being woken sooner. More than this could make a beat late.
     const most = Math.min(wanted, this.#napMs > 1 ? 4 * idsPerRound : idsPerRound);
     const floor = this.#firstIdAt(nowMs - reachMs);
-    let minted = 0;
-    for (const reserver of this.#reservers) {
-      minted += this.#prefetch(reserver, floor, nowMs, most - minted);
-      // The ring must stay in order, so the next slice is used only for the present tick, once this one has spent it.
-      if (minted === most || reachMs > 0 || !reserver.isPast(nowTick)) break;
-    }
+    const minted = this.#prefetch(reachMs === 0 ? this.#reservers : [this.#reservers[0]], floor, nowMs, most);
     this.#lotWritten += minted;
     if (minted === most && minted < wanted) return 0;
     // A new lease wakes the thread.
@@ -149,30 +144,32 @@ export class Producer {
     return timeline.bitsOf(timeline.tickAt(timeMs));
   }
 
-  #prefetch(reserver: Reserver, floor: bigint, nowMs: number, most: number): number {
-    const ticks = this.#control.tickWindowAt(nowMs);
+  /** A tick at a time. The ring must stay in order, so several slices can be given only for the present tick. */
+  #prefetch(reservers: readonly Reserver[], floor: bigint, nowMs: number, most: number): number {
+    const control = this.#control;
     const slice = this.#slice;
-    const { timeline, settings } = this.#control;
+    const ticks = control.tickWindowAt(nowMs);
     let minted = 0;
-    let reserving = false;
     const publish = (first: bigint, count: number) => {
       slice.ring.push(first, count);
       minted += count;
     };
-    for (let more = true; more && minted < most; ) {
-      const first = reserver.peek(floor, ticks);
-      if (first === undefined || timeline.tickOf(first) > ticks.newest) break;
-      // Readers pass over what a paused thread holds. Under 'throw', losing many ticks that way would refuse a burst.
-      const newest = settings.onExhausted === 'throw' ? timeline.tickOf(first) : ticks.newest;
-      reserving = true;
-      slice.setUnpublished(first, newest);
-      const last = reserver.reserve(floor, { ...ticks, newest }, most - minted, publish);
-      more = last !== undefined && newest < ticks.newest;
+    for (let index = 0; index < reservers.length && minted < most; ) {
+      const first = reservers[index].peek(floor, ticks);
+      if (first === undefined) break;
+      const tick = control.timeline.tickOf(first);
+      if (tick > ticks.newest) {
+        index++;
+      } else {
+        if (!control.grant.covers(tick)) break;
+        slice.setUnpublished(first);
+        reservers[index].reserve(first, most - minted, publish);
+      }
     }
-    if (!reserving) return 0;
+    if (slice.firstUnpublished() === undefined) return 0;
     slice.clearUnpublished();
     // Readers may have waited for these IDs, even if they came to nothing.
-    this.#control.announce();
+    control.announce();
     return minted;
   }
 }

@@ -56,15 +56,16 @@ export class SliceSource {
     // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
     const unreserved = this.reserver.peek(mintFloor, ticks);
     if (slice.rounds() === 0) return unreserved === undefined ? undefined : this.#offerOf(unreserved, 'reader');
-    const unpublished = slice.unpublishedFrom(this.#control.timeline.tickOf(stockFloor));
+    const unpublished = slice.firstUnpublished();
     const stocked = this.#stockFrom(stockFloor);
     if (stocked !== undefined) return this.#offerOf(stocked, 'ring');
     if (unreserved === undefined) return undefined;
 
-    const isReserving = unpublished !== undefined;
+    const { timeline } = this.#control;
+    const isReserving = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(stockFloor);
     const waits = isReserving ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unreserved, ticks);
     if (!waits || this.#patienceLeftMs() <= 0) return this.#offerOf(unreserved, 'reader', isReserving);
-    return this.#offerOf(lowerId(unpublished ?? unreserved, unreserved), 'thread');
+    return this.#offerOf(isReserving ? lowerId(unpublished, unreserved) : unreserved, 'thread');
   }
 
   /** Says how long to wait for the thread, and wakes it unless its nap may run on. */
@@ -90,14 +91,13 @@ export class SliceSource {
 
   /** Mints up to `most` IDs of one tick, from `front` through `top`, into `target`. None if others got there first. */
   mint(target: Target, offset: number, most: number, front: bigint, top: bigint): Claim | undefined {
-    const tick = this.#control.timeline.tickOf(front);
     let count = 0;
     const sink = (first: bigint, length: number) => {
       if (Array.isArray(target)) appendRun(target, first, length);
       else writeRun(target, offset + count, length, first);
       count += length;
     };
-    const last = this.reserver.reserve(front, { oldest: tick, restart: tick, newest: tick }, most, sink, top);
+    const last = this.reserver.reserve(front, most, sink, top);
     return last === undefined ? undefined : { count, last, prefetched: false };
   }
 
