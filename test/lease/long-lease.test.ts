@@ -240,6 +240,23 @@ test('a store that forgets only the last renewal is noticed, and the rows at ris
   expect(toMs).toSatisfy((ms) => ms >= renewedAtMs + 7600 && ms <= clock.now() + 15_000);
 });
 
+test('a release that is sent again after a successor has come is no sign of lost writes', async () => {
+  const { clock, plain } = setUp();
+  const workerIds = wrapStore(plain(), async (request, send) => {
+    if (request.op !== 'release') return send(request);
+    await send(request);
+    clock.pass(5);
+    await scriptedPool(own, { workerIds: plain({ among: request.identities.map(Number) }) }, clock);
+    return send(request);
+  });
+  const { pool, warnings, lengthen } = await scriptedPool(own, { workerIds }, clock);
+  await lengthen();
+  pool.next();
+  await pool.close();
+  await sleep(5);
+  expect(warnings).toEqual([]);
+});
+
 test('a silent long lease is listed as held, and whoever wants it is told when it ends and what is free', async () => {
   const { start, state, clock, plain } = setUp();
   const { pool, lengthen } = await start();

@@ -85,9 +85,15 @@ test.for([0, 2])(
     const reader = attachPool(pool.share());
     const draw = async () => [...(await pool.take(20_000)), pool.next(), reader.next()];
     const before = await draw();
+    // An earlier step back must not hide where the clock jumped from.
+    clock.step(-20_000);
+    pool.health();
+    await eventually(() => warnings.length > 0);
+    await sleep(20);
+    clock.pass(21_000);
     clock.step(yearMs);
     const wrong = await eventually(() => draw().then((ids) => ids.every((id) => timeOf(id) > Date.now() + 1e9) && ids));
-    await eventually(() => warnings.some(({ message }) => /jumped 31536000 s ahead/.test(message)));
+    await eventually(() => warnings.some(({ message }) => /jumped 3153\d{4} s ahead/.test(message)));
 
     clock.step(-yearMs);
     await eventually(() => pool.health().ok);

@@ -22,6 +22,8 @@ export class ClockWatch {
   readonly #setup: ClockSetup;
   /** The highest offset that has been accepted. */
   #offsetMs = Number.NEGATIVE_INFINITY;
+  /** The wall clock's offset when it was last seen not to have jumped. A step back leaves it below `#offsetMs`. */
+  #wallOffsetMs = Number.NEGATIVE_INFINITY;
   #storeHasClock = false;
   /** The offset before a jump that was accepted only because the store has no clock to check it against. */
   #offsetBeforeJumpMs: number | undefined;
@@ -61,10 +63,11 @@ export class ClockWatch {
     const nowMs = this.nowMs();
     const jumpMs = nowMs - this.monotonicMs() - this.#offsetMs;
     if (Number.isFinite(jumpMs) && jumpMs > this.#largestStepMs()) {
-      this.#offsetBeforeJumpMs ??= this.#offsetMs;
+      this.#offsetBeforeJumpMs ??= this.#wallOffsetMs;
       this.#setup.warn(clockJumped(jumpMs, nowMs));
     }
     this.#raiseOffset(nowMs);
+    this.#wallOffsetMs = localMs - this.monotonicMs();
   }
 
   /**
@@ -81,11 +84,13 @@ export class ClockWatch {
     return true;
   }
 
-  /** The clock has come back from a jump that got into the bounds, and perhaps into IDs. */
+  /** The clock has come back from a jump that got into the bounds, and perhaps into IDs. Asked at every turn. */
   mustStartOver(): boolean {
     const { clock, clockToleranceMs } = this.#setup;
+    const wallMs = this.wallMs();
+    if (!this.hasJumped(wallMs)) this.#wallOffsetMs = wallMs - this.monotonicMs();
     if (this.#offsetBeforeJumpMs === undefined) return false;
-    const isBack = this.wallMs() - this.monotonicMs() >= this.#offsetBeforeJumpMs - this.#largestStepMs();
+    const isBack = wallMs - this.monotonicMs() >= this.#offsetBeforeJumpMs - this.#largestStepMs();
     return isBack && clock.behindMs > clockToleranceMs + bearableStallMs;
   }
 

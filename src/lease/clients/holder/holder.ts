@@ -15,7 +15,7 @@ import {
 } from '../../protocol/records.js';
 import { reservedFor } from '../../protocol/reservation-owner.js';
 import { Shortage, type Terms } from '../../protocol/shortage.js';
-import { type Candidate, identitiesIn, workerIdsIn } from '../../protocol/slots.js';
+import { type Candidate, identitiesIn, type Slot, workerIdsIn } from '../../protocol/slots.js';
 import type { Steps } from '../../protocol/steps.js';
 import { longestPauseMs, StoreContact, type Trouble } from '../../protocol/store-contact.js';
 import { type Survey, survey, surveyOnce, widestSurvey } from '../../protocol/survey.js';
@@ -114,11 +114,17 @@ export class Holder {
   released({ before }: LeaseReply): void {
     if (!this.#ended || !before) return;
     const { take, held, boundsMs } = this.#ended;
-    // A client that reconnects may send the release again, which then finds its own work.
-    if (before.some((record, index) => record?.owner === null && record.boundMs === boundsMs[index])) return;
-    const recordOf = new Map(take.claim.asked.map(({ identity }, index) => [identity, before[index]]));
-    const found = take.claim.won.map(({ identity }) => recordOf.get(identity));
-    this.#checkWritesKept(take, found, held, this.#time.nowMs());
+    const { asked, won, owner } = take.claim;
+    const indexOf = new Map(asked.map(({ identity }, index) => [identity, index]));
+    const runs = this.#time.nowMs() <= held.storedBoundMs;
+    const forgotten = won.filter(({ identity }) => {
+      const index = indexOf.get(identity) ?? 0;
+      const [record, releasedMs] = [before[index], boundsMs[index]];
+      // A client that reconnects may send the release again, which then finds its own work, or a successor.
+      const mayFollowRelease = record?.owner === null ? record.boundMs === releasedMs : record?.owner !== owner;
+      return showsLostWrite(record, owner, mayFollowRelease ? releasedMs : held.storedBoundMs, runs);
+    });
+    this.#warnOfLostWrites(take, forgotten, held);
   }
 
   /** Gives nothing if the pool must start over. */
@@ -257,7 +263,10 @@ export class Holder {
     const reply = yield* this.#contact.askOnce(renewal(owner, identitiesIn(won), held.storedBoundMs, nowMs, wantedMs));
     if (!reply) return true;
     const answeredAtMs = this.#time.nowMs();
-    if (reply.before) this.#checkWritesKept(take, reply.before, held, nowMs);
+    const { before } = reply;
+    const ran = nowMs <= held.storedBoundMs;
+    const forgotten = won.filter((_, index) => before && showsLostWrite(before[index], owner, held.storedBoundMs, ran));
+    this.#warnOfLostWrites(take, forgotten, held);
     // It would look like a lapse that lasts until the wrong time.
     if (this.#time.hasJumped(answeredAtMs)) return true;
 
@@ -285,12 +294,9 @@ export class Holder {
     return { storedBoundMs: mint.storedBoundMs(), boundMs: mint.boundMs() };
   }
 
-  /** `found` has a record for each worker ID won. It warns once for each bound that the store forgot. */
-  #checkWritesKept(take: Take, found: LeaseReply['records'], { storedBoundMs, boundMs }: Held, nowMs: number): void {
+  /** It warns once for each bound that the store forgot. */
+  #warnOfLostWrites(take: Take, forgotten: readonly Slot[], { storedBoundMs, boundMs }: Held): void {
     const { store, timeline, mint, warn } = this.#setup;
-    const { won, owner } = take.claim;
-    const runs = nowMs <= storedBoundMs;
-    const forgotten = won.filter((_, index) => showsLostWrite(found[index], owner, storedBoundMs, runs));
     if (forgotten.length === 0 || take.forgottenBoundMs === storedBoundMs) return;
     take.forgottenBoundMs = storedBoundMs;
     // An ID carries the start of its tick.
