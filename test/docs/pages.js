@@ -5,9 +5,11 @@ import { root } from '../support/process.js';
 
 const fence = /^( *)```(\w*).*\n([\s\S]*?)^\1```$/gm;
 
-export const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)].filter(
-  (page) => page.endsWith('.md') && existsSync(join(root, page)),
-);
+export const pages = [
+  'README.md',
+  'CHANGELOG.md',
+  ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`),
+].filter((page) => page.endsWith('.md') && existsSync(join(root, page)));
 
 export const textOf = (page) => readFileSync(join(root, page), 'utf8');
 

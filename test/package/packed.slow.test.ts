@@ -49,7 +49,7 @@ function expectExercised(result) {
 
 test('the pack holds the build, the manual and nothing stale', () => {
   const home = join(installed.app, 'node_modules/flakepool');
-  const always = ['LICENSE', 'README.md', 'package.json'];
+  const always = ['CHANGELOG.md', 'LICENSE', 'README.md', 'package.json'];
   expect(readdirSync(home).filter((name) => !always.includes(name))).toEqual(['dist', 'docs']);
   expect(existsSync(join(home, staleFile))).toBe(false);
   const scripts = readdirSync(join(home, 'dist'), { recursive: true }).filter((path) => /\.c?js$/.test(path));
