@@ -6,7 +6,7 @@ import { goal, reading, type Suite } from '../suite.js';
 
 /** The two builds run at the same time, so that both meet the same machine. The compiler is busy for four seconds. */
 const steady = (idsPerSecond: number) => async (lab: Lab) => {
-  const spec = { idsPerSecond, settleMs: lab.scaled(4000), timedMs: lab.scaled(4000) };
+  const spec = { idsPerSecond, settleMs: lab.scaled(4000), timedMs: lab.scaled(8000) };
   const [ours, release] = await Promise.all(
     [loadProbe, lab.released(loadProbe)].map((probe) => lab.probe(probe, spec)),
   );

@@ -168,7 +168,7 @@ test.each([0, 1])('time for which the process is stopped is no timeout (threads:
     const layout = defineLayout({ epoch: 0, tickMs: 100, bits: { timestamp: 40, sequence: 5 } });
     const clock = new BigInt64Array(new SharedArrayBuffer(24));
     const { openPool } = await import('./dist/pool/pool.js');
-    const pool = openPool({ workerIds: [0], layout, threads: ${threads}, timeoutMs: 200 }, clock);
+    const pool = openPool({ workerIds: [0], layout, threads: ${threads}, timeoutMs: 1000 }, clock);
     await pool.ready();
     clock[1] = BigInt(Date.now());
     pool.fill(new BigUint64Array(32));
@@ -188,7 +188,7 @@ test.each([0, 1])('time for which the process is stopped is no timeout (threads:
   const [, code, waitedMs] = (await done).stdout.split(/\s/);
   expect(code).toBe('ERR_TIMEOUT');
   // Of the stop, only the sleep that it fell in may count.
-  expect(Number(waitedMs)).toBeGreaterThan(400 + 150);
+  expect(Number(waitedMs)).toBeGreaterThan(400 + 950);
 });
 
 test.each(['nextAsync', 'take'])('a rare %s in a busy loop of next() still lets timers run', async (method) => {

@@ -104,7 +104,11 @@ export class Producer {
     const nowTick = timeline.tickAt(nowMs);
     slice.setTopsUp(lot > ring.capacity);
     slice.askToWakeBelow(0);
-    if (this.#lotTick !== nowTick) this.#startTick(nowTick, !Number.isFinite(lot));
+    if (this.#lotTick !== nowTick) {
+      this.#napMs = Number.isFinite(lot) ? 0 : this.#nextNapMs();
+      this.#lotTick = nowTick;
+      this.#lotWritten = 0;
+    }
     // Readers go on with the last tick's IDs while the thread writes, so those are dropped last.
     if (lot > ring.capacity - ring.size()) ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
     const stock = ring.size();
@@ -129,14 +133,12 @@ export class Producer {
   }
 
   /** At the ceiling, waking is most of the cost, so naps grow for as long as readers want all that they bring. */
-  #startTick(tick: number, mayNap: boolean): void {
+  #nextNapMs(): number {
     const { timeline, ages } = this.#control;
-    const isDrained = mayNap && (this.#slice.ring.size() === 0 || this.#control.lastExhaustedTick() >= this.#lotTick);
+    const isDrained = this.#slice.ring.size() === 0 || this.#control.lastExhaustedTick() >= this.#lotTick;
     const ringMs = (this.#slice.ring.capacity / this.#reservers[0].idsPerTick()) * timeline.tickMs;
     const grownMs = this.#napMs + Math.max(this.#napMs, 1) / 16;
-    this.#napMs = isDrained ? Math.min(grownMs, 0.75 * ringMs, 0.6 * ages.patienceMs) : this.#napMs / 2;
-    this.#lotTick = tick;
-    this.#lotWritten = 0;
+    return isDrained ? Math.min(grownMs, 0.75 * ringMs, 0.6 * ages.patienceMs) : this.#napMs / 2;
   }
 
   #firstIdAt(timeMs: number): bigint {

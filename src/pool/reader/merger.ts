@@ -8,7 +8,7 @@ import type { Control } from '../memory/control.js';
 import { leaseIsOverdue } from './dispatcher-link.js';
 import type { Lookout } from './lookout.js';
 import type { Target } from './runs.js';
-import { type Claim, type Offer, type Search, SliceSource } from './slice-source.js';
+import { type ClaimedIds, type Offer, type Search, SliceSource } from './slice-source.js';
 import { Turn } from './turn.js';
 
 /** What a call wants, as far as that decides which IDs it may have, and the answer when there are none. */
@@ -56,7 +56,7 @@ export class Merger {
   }
 
   /** After a look, moves up to `most` IDs into `target`, in order and all of one slice and tick. */
-  claim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): Claim | Wait {
+  claim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): ClaimedIds | Wait {
     for (; ; this.#lookout.look(need.blocking)) {
       const answer = this.#tryClaim(target, offset, most, need, chooseEntry);
       if (answer === undefined) continue;

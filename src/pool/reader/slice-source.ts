@@ -26,7 +26,7 @@ export interface Offer {
   readonly leavesLateIds: boolean;
 }
 
-export interface Claim {
+export interface ClaimedIds {
   readonly count: number;
   readonly last: bigint;
   /** The IDs came through a ring. */
@@ -80,7 +80,7 @@ export class SliceSource {
   }
 
   /** Moves up to `most` of the ring's IDs, through `top`, into `target`. None if others got there first. */
-  claim(target: Target, offset: number, most: number, top: bigint): Claim | undefined {
+  claim(target: Target, offset: number, most: number, top: bigint): ClaimedIds | undefined {
     const { ring } = this.slice;
     const asRuns = Array.isArray(target);
     const count = asRuns ? ring.claimRun(most, top + 1n) : ring.claim(target, offset, most, top + 1n);
@@ -90,7 +90,7 @@ export class SliceSource {
   }
 
   /** Mints up to `most` IDs of one tick, from `front` through `top`, into `target`. None if others got there first. */
-  mint(target: Target, offset: number, most: number, front: bigint, top: bigint): Claim | undefined {
+  mint(target: Target, offset: number, most: number, front: bigint, top: bigint): ClaimedIds | undefined {
     let count = 0;
     const sink = (first: bigint, length: number) => {
       if (Array.isArray(target)) appendRun(target, first, length);
