@@ -67,7 +67,7 @@ export async function openBackfill<Field extends string>(
   checkOptions('createBackfill', options, optionNames);
   const { layout, fields } = checkMintOptions(options);
   checkLeasable(layout, 'A backfill');
-  const plan = planLease(leaseFrom(options.workerIds), layout);
+  const plan = planLease(leaseFrom(options.workerIds, layout, fields), layout);
   const { kind, givenCount = 1, among } = plan;
   const timeline = new Timeline(layout);
   const span = checkSpan(options.from, options.to, timeline, systemTime.wallMs());

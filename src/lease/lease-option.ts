@@ -1,8 +1,11 @@
 // Reads the `workerIds` option of a pool or a backfill, and refuses a layout that cannot be leased.
 import { invalidOption, show } from '../checks.js';
 import type { Geometry } from '../layout/geometry.js';
-import { isLease, type Lease, mostWorkerIds } from './lease.js';
-import { hostLease } from './stores/host/host.js';
+import type { FieldValues } from '../sequence/identity.js';
+import { defineLease, isLease, type Lease, mostWorkerIds, storeKindOf } from './lease.js';
+import type { LeaseScope } from './protocol/records.js';
+import { slotsOf } from './protocol/slots.js';
+import { hostLease, refuseIfUsedOnHost } from './stores/host/host.js';
 import { storeLease } from './stores/url/store-lease.js';
 import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 
@@ -17,7 +20,7 @@ export function checkLeasable({ bits }: Geometry, subject: string): void {
 }
 
 /** Exact worker IDs mean a lease of all of them: from `FLAKEPOOL_STORE` if that is set, and else on this host. */
-export function leaseFrom(workerIds: unknown): Lease {
+export function leaseFrom(workerIds: unknown, geometry: Geometry, fields: FieldValues): Lease {
   if (isLease(workerIds)) return workerIds;
   if (typeof workerIds === 'number') {
     throw invalidOption(
@@ -31,8 +34,16 @@ export function leaseFrom(workerIds: unknown): Lease {
         "store that every writer shares, such as storeLease({ url }), or exact worker IDs, such as [7] or '0-31'.",
     );
   }
-  const { size } = WorkerIdSet.parse('workerIds', workerIds);
+  const exact = WorkerIdSet.parse('workerIds', workerIds);
+  const { size } = exact;
   if (size > mostWorkerIds) throw invalidOption(`workerIds lists ${size} IDs. List at most ${mostWorkerIds}.`);
   const options = { among: workerIds as WorkerIdList, count: size };
-  return process.env.FLAKEPOOL_STORE === undefined ? hostLease(options) : storeLease(options);
+  const url = process.env.FLAKEPOOL_STORE;
+  if (url === undefined) return hostLease(options);
+  const kind = storeKindOf(storeLease(options));
+  function open(scope: LeaseScope) {
+    if (kind.name !== 'hostLease') refuseIfUsedOnHost(scope, exact.members().map(slotsOf(geometry, fields)));
+    return kind.open(scope);
+  }
+  return defineLease({ ...kind, open }, options);
 }

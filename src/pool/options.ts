@@ -45,7 +45,8 @@ export function planPool(where: string, options: PoolOptions, known = poolOption
   checkOptions(where, options, known);
   const { layout, ...mintSettings } = checkMintOptions(options);
   checkLeasable(layout, 'A pool');
-  const lease = planLease(options.workerIds === undefined ? storeLease() : leaseFrom(options.workerIds), layout);
+  const { workerIds = storeLease() } = options;
+  const lease = planLease(leaseFrom(workerIds, layout, mintSettings.fields), layout);
 
   const maxAgeMs = checkMaxAge(options);
   const { threads = maxAgeMs === 0 ? 0 : undefined } = options;

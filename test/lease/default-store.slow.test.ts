@@ -7,7 +7,7 @@ import * as flakepool from '../../dist/index.js';
 import { blockWith } from '../docs/pages.js';
 import { eventually } from '../support/load.js';
 import { coded } from '../support/pools.js';
-import { root, run, runScript } from '../support/process.js';
+import { cliPath, root, run, runScript } from '../support/process.js';
 import { startRelay } from '../support/relay.js';
 import { repeatsIn } from '../support/runs.js';
 import { hasPostgres, startPostgres } from '../support/servers.js';
@@ -141,17 +141,15 @@ describe.skipIf(!hasPostgres)('two PostgreSQL roles with schemas of their own', 
     expect(await sets()).toEqual(['shop']);
   });
 
-  test("get no second set from the schema in Prisma's URL, until they make it themselves", async () => {
-    const { admin, urlAs, sets } = await twoRoles();
-    await admin.query('CREATE SCHEMA app AUTHORIZATION shop');
-    const start = async (query) => own(await createPool({ workerIds: storeLease({ url: urlAs('shop') + query }) }));
-    await start('');
-    await expect(start('?schema=app')).rejects.toEqual(coded('ERR_INVALID_OPTION', /"shop".*Take schema out/));
+  test("get no second set from the schema in Prisma's URL, but do from the option", async () => {
+    const { urlAs, sets } = await twoRoles();
+    const start = async (url, schema?) => own(await createPool({ workerIds: storeLease({ url, schema }) }));
+    await start(`${urlAs('shop')}?schema=shop`);
+    await expect(start(`${urlAs('billing')}?schema=billing`)).rejects.toEqual(coded('ERR_INVALID_OPTION', /"shop"/));
     expect(await sets()).toEqual(['shop']);
-    await admin.query(
-      `SET search_path = app; ${blockWith('stores', 'CREATE TABLE flakepool_leases').replace('TO app', 'TO shop')}`,
-    );
-    await start('?schema=app');
+    await start(urlAs('billing'), 'billing');
+    await start(`${urlAs('billing')}?schema=billing`);
+    expect(await sets()).toEqual(['billing', 'shop']);
   });
 
   test('make one set when they start at once', async () => {
@@ -202,3 +200,26 @@ test.skipIf(!hasPostgres)("the manual's tables are closed to Supabase's roles, a
   await admin.query('CREATE POLICY everyone ON flakepool_leases USING (true)');
   await expect(start()).rejects.toEqual(coded('ERR_INVALID_OPTION', /as anon, so/));
 });
+
+test.skipIf(!hasPostgres)(
+  'setting FLAKEPOOL_STORE does not leave a used directory behind, until it is moved',
+  async () => {
+    const { url } = own(await startPostgres());
+    const env = { FLAKEPOOL_STORE: url, FLAKEPOOL_STATE_DIR: join(process.env.FLAKEPOOL_STATE_DIR, 'left') };
+    const backfill = (workerIds, more?) =>
+      runScript(
+        `import { createBackfill, hostLease } from 'flakepool';
+      const options = { workerIds: ${workerIds}, from: 15e11, to: 15e11 };
+      console.log(await createBackfill(options).then(({ at }) => String(at(15e11)), ({ message }) => message));`,
+        { env: { ...env, ...more } },
+      ).then(({ stdout }) => stdout);
+    expect(await backfill('[900]', { FLAKEPOOL_STORE: 'host:' })).toMatch(/^\d+\n$/);
+    expect(await backfill('hostLease()')).toContain('Write storeLease for hostLease');
+    const [, command] = /900 have been used.*run: (.*) \(with/.exec(await backfill('[900]'));
+    expect(await run('sh', ['-c', command.replace('flakepool', `node ${cliPath}`)], { env })).toMatchObject({
+      code: 0,
+    });
+    expect(await backfill('[900]')).toContain('to be unused from');
+    expect(await backfill('[901]')).toMatch(/^\d+\n$/);
+  },
+);

@@ -14,7 +14,7 @@ import { site } from './site.js';
 
 const serverOf = serversOwnedBy(ownerUntil(afterAll));
 const lacks = (...kinds) => process.platform === 'win32' || kinds.some((kind) => !storeKinds[kind].installed);
-const [move] = blockWith('operating', 'leases move --to').split('\n');
+const [move] = blockWith('operating', 'FLAKEPOOL_MOVE_TO').split('\n');
 const longAgo = { from: 15e11, to: 15e11 };
 
 async function storeOf(kind) {

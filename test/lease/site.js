@@ -24,13 +24,11 @@ export function site({ url }, workerBits, own, ids, namespace = freshNamespace()
       mints: (from = count) => eventually(() => count > from),
     };
   };
-  /** Starts a line of the manual, whose ranges are for ten worker bits. `to` is the site that `--to` names. */
+  /** Starts a line of the manual, whose ranges are for ten worker bits. `to` is the site to move to. */
   function launch(line, to) {
     const scaled = line.replace(/\b\d+\b/g, (workerId) => workerId >> (10 - workerBits));
-    const args = `${scaled.replace(/^.*flakepool | --to .*/g, '')} ${flags} --namespace ${namespace}`.split(' ');
-    return start(process.execPath, [cliPath, ...args, ...(to ? ['--to', to.url] : [])], {
-      env: { FLAKEPOOL_STORE: url },
-    });
+    const args = `${scaled.replace(/^.*flakepool /, '')} ${flags} --namespace ${namespace}`.split(' ');
+    return start(process.execPath, [cliPath, ...args], { env: { FLAKEPOOL_STORE: url, FLAKEPOOL_MOVE_TO: to?.url } });
   }
   return {
     url,

@@ -58,6 +58,7 @@ describe('URLs', () => {
     [{ url: 'redis://127.0.0.1:1?durable=false', durable: true }, /durable is given as both/],
     [{ url: 'postgres://127.0.0.1:1/shop?durable=true' }, /durable is only for a Redis store/],
     [{ url: 'host:', durable: true }, /durable is only for a Redis store/],
+    [{ url: 'redis://127.0.0.1:1?db=2' }, /cannot have db or keyPrefix/],
     [{ url: 'mysql://127.0.0.1:1/shop?schema=a' }, /schema is only for a PostgreSQL store/],
     [{ url: 'postgres://127.0.0.1:1/shop?schema=' }, /schema must name/],
     [{ url: 'postgres://127.0.0.1:1/shop', schema: 'pg_temp' }, /schema must name/],

@@ -105,10 +105,12 @@ test.for([0, 2])(
   },
 );
 
-test('on a directory, a step back that follows no jump is not taken for a correction', async () => {
+test('on a directory, a step back that does not undo a jump is not taken for a correction', async () => {
   const clock = scriptedClock();
   const { pool } = await startPool({ threads: 0 }, clock);
   const { workerIds } = pool;
+  // A night's sleep.
+  clock.step(8 * 3_600_000);
   pool.next();
   clock.step(-3_600_000);
   pool.health();

@@ -42,7 +42,8 @@ with 1. It refuses a lease that is being renewed.
 Options:
   --json               every record, as one JSON array
   --for NAME           who will use the reserved worker IDs
-  --to URL             the store to move to
+  --to URL             the store to move to (default: FLAKEPOOL_MOVE_TO, which is
+                       the place for a password)
   --yes                really clear
   --force              clear long leases and moved worker IDs too, or move IDS that
                        the old store has no record of; IDs repeat if something
@@ -55,7 +56,7 @@ ${layoutHelp}
 Examples:
   flakepool leases --store redis://localhost:6379
   flakepool leases reserve 0-63 --for old-library
-  flakepool leases move --to "$NEW_STORE"
+  FLAKEPOOL_MOVE_TO="$NEW_STORE" flakepool leases move
   flakepool leases clear 5-6 --yes
 `;
 
@@ -141,10 +142,11 @@ function reserve(ids: string, values: FlagValues<typeof reserveFlags>): Promise<
 }
 
 function move(ids: string | undefined, values: FlagValues<typeof moveFlags>): Promise<number> {
-  if (!values.to) throw invalidOption('leases move needs --to URL, the store to move to.');
+  const { to: url = process.env.FLAKEPOOL_MOVE_TO } = values;
+  if (!url) throw invalidOption('leases move needs --to URL or FLAKEPOOL_MOVE_TO, the store to move to.');
   const layout = layoutOf(values);
   const workerIds = ids === undefined ? undefined : new Set(workerIdsIn(ids, layout, mostSlots));
-  const target = { ...values, store: values.to, durable: undefined };
+  const target = { ...values, store: url, durable: undefined };
   return withRecords(values, layout, (from, fromPlace) =>
     withRecords(target, layout, async (to, toPlace) => {
       const { timeline, plan } = from;

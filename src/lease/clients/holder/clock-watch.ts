@@ -25,8 +25,8 @@ export class ClockWatch {
   /** The wall clock's offset when it was last seen not to have jumped. A step back leaves it below `#offsetMs`. */
   #wallOffsetMs = Number.NEGATIVE_INFINITY;
   #storeHasClock = false;
-  /** The offset before a jump that was accepted only because the store has no clock to check it against. */
-  #offsetBeforeJumpMs: number | undefined;
+  /** The offsets before the last few jumps that were accepted only because the store has no clock to check them. */
+  #offsetsBeforeJumps: number[] = [];
 
   constructor(setup: ClockSetup) {
     this.#setup = setup;
@@ -63,7 +63,7 @@ export class ClockWatch {
     const nowMs = this.nowMs();
     const jumpMs = nowMs - this.monotonicMs() - this.#offsetMs;
     if (Number.isFinite(jumpMs) && jumpMs > this.#largestStepMs()) {
-      this.#offsetBeforeJumpMs ??= this.#wallOffsetMs;
+      this.#offsetsBeforeJumps = [...this.#offsetsBeforeJumps.slice(-15), this.#wallOffsetMs];
       this.#setup.warn(clockJumped(jumpMs, nowMs));
     }
     this.#raiseOffset(nowMs);
@@ -89,9 +89,10 @@ export class ClockWatch {
     const { clock, clockToleranceMs } = this.#setup;
     const wallMs = this.wallMs();
     if (!this.hasJumped(wallMs)) this.#wallOffsetMs = wallMs - this.monotonicMs();
-    if (this.#offsetBeforeJumpMs === undefined) return false;
-    const isBack = wallMs - this.monotonicMs() >= this.#offsetBeforeJumpMs - this.#largestStepMs();
-    return isBack && clock.behindMs > clockToleranceMs + bearableStallMs;
+    if (clock.behindMs <= clockToleranceMs + bearableStallMs) return false;
+    // Any other step back is a fault of its own, as after a jump that was only the machine's sleep.
+    const marginMs = Math.max(this.#largestStepMs(), clock.behindMs / 10);
+    return this.#offsetsBeforeJumps.some((offsetMs) => Math.abs(wallMs - this.monotonicMs() - offsetMs) <= marginMs);
   }
 
   /** Only while no lease is held. */
@@ -101,7 +102,7 @@ export class ClockWatch {
     if (mint.frontMs(wallMs) - wallMs > clockToleranceMs + bearableStallMs) mint.startOver();
     clock.rewind(mint.frontMs(wallMs));
     this.#offsetMs = Number.NEGATIVE_INFINITY;
-    this.#offsetBeforeJumpMs = undefined;
+    this.#offsetsBeforeJumps = [];
   }
 
   /** A pool rides out the correction of a jump up to this size. */

@@ -4,6 +4,9 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { invalidOption, show } from '../../../checks.js';
 import type { FlakepoolError } from '../../../errors.js';
 import { defineLease, type Lease, type LeaseOptions, localTtlMs, type StoreKind } from '../../lease.js';
+import type { LeaseReply, LeaseScope } from '../../protocol/records.js';
+import { reservedFor } from '../../protocol/reservation-owner.js';
+import { describeSlots, identitiesIn, type Slot } from '../../protocol/slots.js';
 import { unusableDirectory } from './files.js';
 import { HostStore } from './store.js';
 import { isContainer, isProduction, replicatedPlace } from './surroundings.js';
@@ -13,12 +16,17 @@ export interface HostLeaseOptions extends LeaseOptions {
   dir?: string;
 }
 
+const moveAdvice =
+  'To leave a directory that is in use, stop its pools and run: FLAKEPOOL_MOVE_TO="$FLAKEPOOL_STORE" flakepool leases ' +
+  'move --store host: (with any --namespace or layout).';
+
 /** Keeps apart the processes that share a directory. Replicas that share none need a network store. */
 export function hostLease(options: HostLeaseOptions = {}): Lease {
   const dir: unknown = options?.dir;
   if (dir !== undefined) return defineLease(directoryKind(checkDir('dir', dir)), options);
   return defineLease(
-    hostUrlKind(process.env.FLAKEPOOL_STORE?.trim() ?? '') ?? defaultDirectoryKind('by name'),
+    hostUrlKind(process.env.FLAKEPOOL_STORE?.trim() ?? '') ??
+      defaultDirectoryKind('by name', options?.among !== undefined),
     options,
   );
 }
@@ -33,7 +41,7 @@ export function hostUrlKind(url: string): StoreKind | undefined {
 }
 
 /** The directory that nobody named, for a program that asked for a host lease 'by name', or got one 'by default'. */
-export function defaultDirectoryKind(asked: 'by name' | 'by default'): StoreKind {
+export function defaultDirectoryKind(asked: 'by name' | 'by default', hasOwnRange = false): StoreKind {
   const kind = directoryKind(defaultDir());
   const storeAtFirst = process.env.FLAKEPOOL_STORE;
   const alsoInCode = asked === 'by name' ? ', and write storeLease for any hostLease' : '';
@@ -41,6 +49,7 @@ export function defaultDirectoryKind(asked: 'by name' | 'by default'): StoreKind
     ...kind,
     open(scope) {
       if (process.env.FLAKEPOOL_STORE !== storeAtFirst) throw storeNamedLate();
+      if (storeAtFirst && !hasOwnRange) throw storeIgnored();
       const place = replicatedPlace() ?? (asked === 'by default' && isProduction() && 'with NODE_ENV=production');
       if (place) throw storeNotNamed(place, alsoInCode);
       return kind.open(scope);
@@ -53,6 +62,26 @@ export function defaultDirectoryKind(asked: 'by name' | 'by default'): StoreKind
       );
     },
   };
+}
+
+/** Exact worker IDs are leased in the default directory until `FLAKEPOOL_STORE` is set, so setting that is a move. */
+export function refuseIfUsedOnHost(scope: LeaseScope, slots: readonly Slot[]): void {
+  let records: LeaseReply['records'] = [];
+  try {
+    ({ records } = new HostStore({ dir: defaultDir(), scope }).sendSync({
+      op: 'read',
+      identities: identitiesIn(slots),
+    }));
+  } catch {
+    // No pool can have leased from a directory that cannot be read.
+  }
+  const used = slots.filter((_, index) => records[index]?.boundMs && !reservedFor(records[index]));
+  if (used.length === 0) return;
+  throw invalidOption(
+    `Worker IDs ${describeSlots(used)} have been used in the lease directory ${defaultDir()}, and the store in ` +
+      `FLAKEPOOL_STORE knows nothing of that. ${moveAdvice} If those IDs are in no table that this program writes, ` +
+      'give storeLease({ among, count }) in place of exact worker IDs.',
+  );
 }
 
 function directoryKind(path: string): StoreKind {
@@ -98,6 +127,14 @@ function storeNotNamed(place: string, alsoInCode: string): FlakepoolError {
       `the same IDs. Set FLAKEPOOL_STORE to a store that they all share, such as ${example}` +
       `${alsoInCode}. If every writer shares one lasting ` +
       'directory, set FLAKEPOOL_STORE=host:DIR, or host: for the default directory.',
+  );
+}
+
+function storeIgnored(): FlakepoolError {
+  return invalidOption(
+    'FLAKEPOOL_STORE names a store, and hostLease() would lease from a directory instead, so the two could give out ' +
+      `the same worker IDs. Write storeLease for hostLease. ${moveAdvice} If these IDs never share a table with the ` +
+      "store's, give hostLease a dir.",
   );
 }
 

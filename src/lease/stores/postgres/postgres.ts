@@ -60,7 +60,8 @@ export function postgresLease(pool: PostgresPool | PostgresSql, options: Postgre
   const client = postgresClientOf(pool);
   const schema = checkSchema(options?.schema);
   const place = schema && typeof client.place === 'string' ? `${client.place} ${schema}` : client.place;
-  const open = (scope: LeaseScope) => new PostgresStore(client, scope, { name: schema });
+  const open = (scope: LeaseScope) =>
+    new PostgresStore(client, scope, { name: schema, mayBeSecond: schema !== undefined });
   return defineLease(
     { name: 'postgresLease', defaultTtlMs: networkTtlMs, extraOptions: ['schema'], place, open },
     options,
@@ -75,8 +76,8 @@ export function checkSchema(schema: unknown): string | undefined {
 
 interface GivenSchema {
   readonly name: string | undefined;
-  /** Prisma's URLs name the application's schema, which says nothing of where its leases are. */
-  readonly isFromUrl?: boolean;
+  /** Never for a name from a URL: Prisma's URLs name the application's schema, wherever its leases are. */
+  readonly mayBeSecond: boolean;
 }
 
 export class PostgresStore implements RecordStore {
@@ -145,7 +146,7 @@ export class PostgresStore implements RecordStore {
   }
 
   async #createTables(): Promise<string> {
-    await this.#run([createTablesSql(this.#givenSchema.name)]);
+    await this.#run([createTablesSql(this.#givenSchema.name, this.#givenSchema.mayBeSecond)]);
     const schema = await this.#findSchema();
     if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
     return schema;
@@ -191,32 +192,22 @@ export class PostgresStore implements RecordStore {
 }
 
 /** Which of the database's sets of tables to use, or `undefined` if one is to be made. */
-function schemaAmong(replies: readonly string[], { name: given, isFromUrl }: GivenSchema): string | undefined {
+function schemaAmong(replies: readonly string[], { name: given, mayBeSecond }: GivenSchema): string | undefined {
   const sets = replies.map((json): TableSet => JSON.parse(json));
   const own = sets.find(({ schema, isOnPath }) => (given === undefined ? isOnPath : schema === given));
   if (own?.openTo) throw openToStrangers(own.quotedSchema, own.openTo.join(', '));
-  if (!own && given === undefined && sets.length > 0) throw tablesElsewhere(sets);
-  const onPath = sets.find(({ isOnPath }) => isOnPath);
-  if (!own && isFromUrl && onPath) throw otherSchemaInUrl(onPath.schema);
+  if (!own && !mayBeSecond && sets.length > 0) throw tablesElsewhere(sets);
   return own?.quotedSchema;
-}
-
-function otherSchemaInUrl(schema: string): FlakepoolError {
-  return invalidOption(
-    `This role's leases are in the schema ${show(schema)}, and the store's URL names another, where a second set of ` +
-      'tables would give out the same worker IDs. Take schema out of the URL. Only for IDs that never share a table ' +
-      `with these, create the second set yourself, ${seeManual}.`,
-  );
 }
 
 function tablesElsewhere(sets: readonly TableSet[]): FlakepoolError {
   const [{ quotedSchema }] = sets;
   return invalidOption(
-    `This database keeps leases in the schema ${sets.map(({ schema }) => JSON.stringify(schema)).join(' and ')}, which is not ` +
-      "on this role's search path, and a second set of tables would give out the same worker IDs. Name that schema " +
-      "in the URL (?schema=NAME) or in postgresLease's schema option. Name another only for IDs that never share a " +
-      `table with these. The role needs: GRANT USAGE ON SCHEMA ${quotedSchema} TO ROLE_NAME; GRANT SELECT, INSERT, ` +
-      `UPDATE ON ${quotedSchema}.flakepool_namespaces, ${quotedSchema}.flakepool_leases TO ROLE_NAME`,
+    `This database keeps leases in the schema ${sets.map(({ schema }) => JSON.stringify(schema)).join(' and ')}, where ` +
+      'neither the URL nor the search path leads, and a second set of tables would give out the same worker IDs. Name ' +
+      'that schema in the URL (?schema=NAME) or in the schema option. The option can also make a second set, for IDs ' +
+      `that never share a table with these. The role needs: GRANT USAGE ON SCHEMA ${quotedSchema} TO ROLE_NAME; GRANT ` +
+      `SELECT, INSERT, UPDATE ON ${quotedSchema}.flakepool_namespaces, ${quotedSchema}.flakepool_leases TO ROLE_NAME`,
   );
 }
 

@@ -40,17 +40,17 @@ SELECT json_build_object(
 const apiRoles = ['anon', 'authenticated', 'service_role'];
 
 /**
- * Makes the tables in `schema`, or else on the search path if the database has none. The lock keeps two from doing so
- * at once. Its number is arbitrary, and the same in every release.
+ * Makes the tables in `schema`, or else on the search path, if the database has none or they `mayBeSecond`.
+ * The lock keeps two from doing so at once. Its number is arbitrary, and the same in every release.
  */
-export const createTablesSql = (schema: string | undefined) => `${defaultPath}
+export const createTablesSql = (schema: string | undefined, mayBeSecond: boolean) => `${defaultPath}
 SET LOCAL client_min_messages = warning;
 SELECT FROM pg_advisory_xact_lock(7380381158829879151);
 ${schema === undefined ? '' : `SELECT FROM set_config('search_path', quote_ident(${quoted(schema)}), true);`}
 DO $$
 DECLARE api_role name;
 BEGIN
-  IF EXISTS (SELECT ${everyLeaseTable} ${schema === undefined ? '' : `AND nspname = ${quoted(schema)}`}) THEN
+  IF EXISTS (SELECT ${everyLeaseTable} ${schema && mayBeSecond ? `AND nspname = ${quoted(schema)}` : ''}) THEN
     RETURN;
   END IF;
   CREATE TABLE IF NOT EXISTS flakepool_namespaces (

@@ -18,7 +18,7 @@ export function connectPostgres({ text, query }: StoreUrl, schema: string | unde
   });
   const client = postgresClientOf(pool);
   return {
-    open: (scope) => new PostgresStore(client, scope, { name: schema, isFromUrl: query.has('schema') }),
+    open: (scope) => new PostgresStore(client, scope, { name: schema, mayBeSecond: !!schema && !query.has('schema') }),
     close: () => sockets.closeAfter(pool.end()),
   };
 }

@@ -20,7 +20,7 @@ export interface StoreLeaseOptions extends RedisLeaseOptions, PostgresLeaseOptio
 /** The options that only one store has, and that its URL may give too. */
 const ownOptions = { durable: 'Redis', schema: 'PostgreSQL' } as const;
 /** The parameters that tell stores with one description apart. */
-const addressParameters = ['host', 'port', 'db', 'socketPath', 'keyPrefix', 'options'];
+const addressParameters = ['host', 'port', 'socketPath', 'options'];
 
 /** Keeps apart the pools that share the store at a URL. It connects by itself, and disconnects with its last user. */
 export function storeLease(options: StoreLeaseOptions = {}): Lease {

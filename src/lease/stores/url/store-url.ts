@@ -40,6 +40,14 @@ export function parseStoreUrl(text: string): StoreUrl {
   if (!store || (!host && store !== 'PostgreSQL') || !hosts.every((one) => URL.canParse(`any://${one}`)))
     throw badUrl();
   if (store === 'Redis' && !/^\/?\d*$/.test(path)) throw badUrl();
+  const query = new URLSearchParams(search);
+  // Only ioredis reads these, so installing it would change the store.
+  if (store === 'Redis' && (query.has('db') || query.has('keyPrefix'))) {
+    throw invalidOption(
+      'A Redis URL cannot have db or keyPrefix. Put the database in its path, as in redis://host/2. For a prefix, ' +
+        'pass an ioredis client to redisLease.',
+    );
+  }
   if ((store === 'MySQL' || store === 'MongoDB') && path.length < 2) {
     throw invalidOption(`The store URL names no database. Add one, as in ${scheme}://user:password@host/database.`);
   }
@@ -48,7 +56,7 @@ export function parseStoreUrl(text: string): StoreUrl {
     store,
     text: forClient.length > 0 ? `${address}?${forClient.join('&')}` : address,
     path,
-    query: new URLSearchParams(search),
+    query,
     description: `${scheme}://${host}${path}`,
   };
 }
