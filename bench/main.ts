@@ -17,7 +17,7 @@ for (const name of readdirSync(new URL('../suites', import.meta.url)).map((file)
 
 const usage = `Usage: npm run bench -- [NAME...] [options]
 
-A NAME is a suite or one of its rows. With none, everything runs, in about ten minutes.
+A NAME is a suite or one of its rows. With none, everything runs, in about thirteen minutes.
 
 ${[...suites].map(([name, { about, rows }]) => `  ${name.padEnd(12)}${about}\n${' '.repeat(16)}${Object.keys(rows).join(' ')}`).join('\n')}
 

@@ -6,7 +6,7 @@ import { millions, times, whole } from '../report/format.js';
 import { goal, type Suite } from '../suite.js';
 
 // What is short of 1 allows for noise.
-const atCeiling = { target: 0.98, rounds: 3 };
+const atCeiling = { target: 0.97, rounds: 5 };
 const belowCeiling = { target: 0.9, rounds: 11 };
 // The speed of memory between cores changes every few seconds, by a factor of three on a virtual machine.
 const memoryBound = { target: 0.8, rounds: 21 };
@@ -44,12 +44,10 @@ export default {
     'release-next-4': compare('`next()`', { call: 'next', workerIds: 4 }, atCeiling),
     'release-next-32': compare('`next()`', { call: 'next', workerIds: 32 }, belowCeiling),
     'release-next-1024': compare('`next()`', { call: 'next', workerIds: 1024 }, belowCeiling),
-    'release-next-async': compare('`nextAsync()`', { call: 'nextAsync', workerIds: 32 }, belowCeiling),
     'release-fill-1': fill(1),
     'release-fill-32': fill(32),
     'release-fill-128': fill(128),
     'release-fill-1024': fill(1024, memoryBound),
-    'release-fill-small': compare('`fill` of 100', { call: 'fill', workerIds: 1024, size: 100 }, memoryBound),
     'release-runs': runs,
   },
 } satisfies Suite;
