@@ -5,7 +5,7 @@ import type { Control } from '../memory/control.js';
 const averageOverMs = 64;
 const peakFadesOverMs = 256;
 /** Writing an ID costs a small part of what using one does, so for a bursty reader this much may be thrown away. */
-const mostWaste = 8;
+const mostWaste = 16;
 
 export class Demand {
   readonly #control: Control;
