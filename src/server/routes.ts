@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { checkChoice, checkInteger, invalidOption, show } from '../checks.js';
 import { messageOf } from '../errors.js';
 import { FlakepoolError, type Layout, parseId } from '../index.js';
-import { headingOf } from '../layout/heading.js';
+import { headingOf } from '../layout/geometry.js';
 import { answer, refuse } from './answer.js';
 import { bodyFormats, bodyIn, type IdBody, jsonBody } from './id-bodies.js';
 import { answerWithIds, writeHeadOf } from './ids.js';

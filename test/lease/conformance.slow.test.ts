@@ -4,7 +4,7 @@ import { Cluster } from 'ioredis';
 import postgres3 from 'postgres3';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe } from 'vitest';
-import { kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/stores/index.js';
+import { kubernetesLease, mongoLease, mysqlLease } from '../../dist/lease/index.js';
 import { postgresLease } from '../../dist/lease/stores/postgres/postgres.js';
 import { redisLease } from '../../dist/lease/stores/redis/redis.js';
 import { hasMariadb, hasMongo, startMariadb, startMongo } from '../support/database-servers.js';

@@ -2,7 +2,7 @@
 // Rows are written straight into bytes, since joining strings and encoding them costs several times as much.
 import { digitCountOf, writeDecimalId, writeDigits, writeNumber } from '../../layout/decimal-bytes.js';
 import { fieldOf } from '../../layout/decoder.js';
-import { headingOf } from '../../layout/heading.js';
+import { headingOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
 import { highWord, lowWord } from '../../layout/words.js';

@@ -1,13 +1,15 @@
 // A namespace's records as an operator reaches them: without a pool, and with a limit on every wait.
 
-import { invalidOption } from '../../checks.js';
+import { checkOptions, invalidOption } from '../../checks.js';
 import type { FlakepoolError } from '../../errors.js';
 import { type Geometry, shiftOf } from '../../layout/geometry.js';
+import { checkLayout, type Layout } from '../../layout/layout.js';
+import { layouts } from '../../layout/layouts.js';
 import { systemTime } from '../../sequence/clock.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { wallMs } from '../../time.js';
 import { keepAlive } from '../../waiting.js';
-import { escapeNamespace, type Lease, type LeasePlan, planLease } from '../lease.js';
+import { escapeNamespace, isLease, type Lease, type LeasePlan, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { longestLeaseOf, parseOwner } from '../protocol/owner.js';
 import { isFree, type LeaseRecord, type Quarantine, type RecordStore } from '../protocol/records.js';
@@ -15,6 +17,7 @@ import { parseReservationOwner, reservedFor } from '../protocol/reservation-owne
 import type { Candidate, Slot } from '../protocol/slots.js';
 import { exchange, patienceMs, runStepsBy } from '../protocol/steps.js';
 import { StoreContact } from '../protocol/store-contact.js';
+import { wrongClient } from '../protocol/store-errors.js';
 import { widestSurvey } from '../protocol/survey.js';
 import { openStore, openStoreToLook } from '../stores/open.js';
 
@@ -31,6 +34,20 @@ export interface LeaseEntry {
   state: 'held' | 'free' | 'future' | 'reserved';
   /** Whom it is reserved for, if it is. */
   name?: string;
+}
+
+export interface ListLeasesOptions {
+  /** The layout of the pools. Default: `layouts.snowflake`. */
+  layout?: Layout;
+}
+
+/** Every record in the lease's namespace, whatever its `among`. It changes nothing in the store. */
+export async function listLeases(lease: Lease, options: ListLeasesOptions = {}): Promise<LeaseEntry[]> {
+  if (!isLease(lease)) throw wrongClient('listLeases', 'a lease, such as storeLease() or redisLease(client)', lease);
+  checkOptions('listLeases', options, ['layout']);
+  const layout = options.layout === undefined ? layouts.snowflake : checkLayout(options.layout);
+  const records = new NamespaceRecords(lease, layout);
+  return (await records.list().finally(() => records.close())).entries;
 }
 
 type Found = Candidate & { readonly record: LeaseRecord };

@@ -40,7 +40,7 @@ export async function reserveWorkerIds<Field extends string>(
   options: ReserveOptions<Field>,
 ): Promise<Reservation> {
   if (!isLease(lease))
-    throw wrongClient('reserveWorkerIds', 'a lease, such as hostLease() or redisLease(client)', lease);
+    throw wrongClient('reserveWorkerIds', 'a lease, such as storeLease() or redisLease(client)', lease);
   checkOptions('reserveWorkerIds', options, ['name', 'layout', 'fields', 'onWarning']);
   const name = checkReservationName('name', options.name);
   const { layout, fields, maxBorrowMs, clockToleranceMs } = checkMintOptions(options);
