@@ -1,53 +1,41 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { loadCode } from '../simulation/code.js';
-import { loadMutant, mutants } from '../simulation/mutants.js';
 import { explore, simulate } from '../simulation/simulate.js';
+import { variants } from '../simulation/variants.js';
 
 const code = await loadCode();
 
-function build(mutant) {
-  const dir = mkdtempSync(join(tmpdir(), 'flakepool-mutant-'));
-  onTestFinished(() => rmSync(dir, { recursive: true }));
-  return loadMutant(mutant, dir);
-}
+/** For each variant, how many schedules run, and how often things must happen in them for them to prove anything. */
+const plans = {
+  pools: [500, { handovers: 1000, pauses: 1000 }],
+  'starting-over': [100, { leapsUndone: 20, startOvers: 20 }],
+  closes: [100, { handovers: 500, pauses: 1000 }],
+  'lost-writes': [100, { handovers: 50 }],
+  adapter: [200, { handovers: 200 }],
+  backfills: [250, { backfills: 70, backfillsRefused: 200, backfillsGivenBack: 20, backfilledIds: 200 }],
+  reservations: [250, { reservations: 70, reservationsRefused: 100, reservedIds: 500 }],
+  clears: [200, { clears: 10, clearsRefused: 200 }],
+  'long-leases': [200, { longRenewals: 2000, outagesRidden: 100, handovers: 300 }],
+  moves: [500, { moves: 1000, movesOfHalf: 200, movesInterrupted: 1000, reservations: 80, backfills: 80 }],
+  'adapter-moves': [100, { moves: 100 }],
+  'forgetful-moves': [100, { movesFromForgetful: 40, movesToForgetful: 20 }],
+};
 
-test('in 2,000 schedules no tick of an identity is minted twice, and every pool mints again afterwards', () => {
-  const { schedules, handovers, pauses } = explore(code, 0, 2000);
-  // Schedules in which nothing changes hands would prove nothing.
-  expect(handovers).toBeGreaterThan(2 * schedules);
-  expect(pauses).toBeGreaterThan(2 * schedules);
-}, 180_000);
+describe.each(Object.keys(variants))('schedules of %s', (variant) => {
+  const [count, least] = plans[variant];
 
-test('a seed decides its whole schedule', () => {
-  const traceOf = (seed) => {
-    const lines = [];
-    simulate(code, seed, (line) => lines.push(line));
-    return lines;
-  };
-  for (let seed = 0; seed < 20; seed++) expect(traceOf(seed)).toEqual(traceOf(seed));
-  expect(traceOf(1)).not.toEqual(traceOf(2));
-});
+  test(`repeat no ID, lower no bound and end with every pool minting, in ${count} seeds`, () => {
+    const totals = explore(code, variant, 0, count);
+    for (const figure in least) expect(totals[figure], figure).toBeGreaterThan(least[figure]);
+  }, 180_000);
 
-describe('it fails, and names a seed that the real code passes, when', () => {
-  test.for(Object.entries(mutants))('%s', async ([, mutant]) => {
-    const mutated = await build(mutant);
-    const { shows = 'duplicate' } = mutant;
-    let message = 'It found nothing.';
-    try {
-      explore(mutated, 0, 10_000, shows);
-    } catch (error) {
-      message = error.message;
-    }
-    expect(message).toMatch(new RegExp(`^Seed \\d+: ${shows}: `));
-    const seed = Number(/\d+/.exec(message));
-    expect([...simulate(code, seed).violations]).toEqual([]);
+  test('are decided by their seeds', () => {
+    const traceOf = (seed) => {
+      const lines = [];
+      simulate(code, variant, seed, (line) => lines.push(line));
+      return lines;
+    };
+    for (let seed = 0; seed < 3; seed++) expect(traceOf(seed)).toEqual(traceOf(seed));
+    expect(traceOf(1)).not.toEqual(traceOf(2));
   });
-});
-
-test('a mutant that no longer fits the code is refused', async () => {
-  const stale = { edits: [['lease/protocol/records.js', 'no such text', '']] };
-  await expect(async () => build(stale)).rejects.toThrow('in 0 places');
 });

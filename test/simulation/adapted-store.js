@@ -1,9 +1,6 @@
-// The real adapter, one for each pool, on a `LeaseStore` whose every call may be lost, late or repeated. Its lists
+// The real adapter, one for each pool or job, on a `LeaseStore` whose every call may be lost, late or repeated. Its lists
 // may be stale, or show a write that never becomes durable.
 import { showsLostWrite } from '../../dist/lease/protocol/lost-writes.js';
-
-export const loadAdapter = async (dir) =>
-  (await import(new URL('lease/stores/compare-and-set/adapter.js', dir).href)).Adapter;
 
 const scope = { namespace: 'simulated', family: 'family', quarantineMs: 0 };
 
@@ -12,8 +9,8 @@ export class AdaptedStore {
   forgets = false;
   /** The durable records, for the ledger. */
   records = new Map();
+  separated = new Set();
   #world;
-  #Adapter;
   #adapters = new Map();
   /** Each state of the entries, and when the next replaced it. */
   #history = [{ entries: new Map(), untilMs: Number.POSITIVE_INFINITY }];
@@ -21,15 +18,16 @@ export class AdaptedStore {
   #acknowledgedMs = new Map();
   #released = new Set();
 
-  constructor(world, Adapter) {
+  constructor(world, name) {
     this.#world = world;
-    this.#Adapter = Adapter;
+    this.name = name;
+    this.mostInOneWrite = world.random.pick([2, undefined]);
   }
 
-  send(request, onReply, pool) {
-    const { scheduler } = this.#world;
-    if (!this.#adapters.has(pool)) this.#adapters.set(pool, new this.#Adapter('the store', scope));
-    const steps = this.#adapters.get(pool).apply(request);
+  send(request, onReply, sender) {
+    const { code, scheduler } = this.#world;
+    if (!this.#adapters.has(sender)) this.#adapters.set(sender, new code.Adapter(this.name, scope));
+    const steps = this.#adapters.get(sender).apply(request);
     const sentAtMs = scheduler.nowMs;
     const advance = (answer) => {
       let step;
@@ -40,14 +38,14 @@ export class AdaptedStore {
         if (/^lost$|keeps refusing/.test(error.message)) return;
         throw error;
       }
-      if (!step.done) return this.#answer(step.value, advance);
-      this.#checkEvidence(request, step.value, sentAtMs);
+      if (!step.done) return this.#answer(request, step.value, advance);
+      if (this.#world.holderOf(request.owner) === sender) this.#checkEvidence(request, step.value, sentAtMs);
       onReply({ ...step.value, storeTimeMs: this.#world.agreedMs() });
     };
     advance();
   }
 
-  #answer({ list, writes, waitMs }, advance) {
+  #answer(request, { list, writes, waitMs }, advance) {
     if (list)
       return this.#call(
         () => this.#list(),
@@ -63,7 +61,7 @@ export class AdaptedStore {
         if (--left === 0) advance(outcomes);
       };
       this.#call(
-        () => this.#compareAndSet(write),
+        () => this.#compareAndSet(request, write),
         settle,
         () => settle(new Error('lost')),
       );
@@ -91,8 +89,8 @@ export class AdaptedStore {
     return new Map([...entries, ...(rates.loss > 0 && random.chance(0.7) ? this.#undurable.slice(-3) : [])]);
   }
 
-  #compareAndSet({ key, expected, value }) {
-    const { scheduler, random, rates, ledger, trace } = this.#world;
+  #compareAndSet(request, { key, expected, value }) {
+    const { scheduler, random, rates, ledger } = this.#world;
     const state = this.#history.at(-1);
     if (state.entries.get(key) !== expected) return false;
     if (random.chance(rates.loss / 2)) {
@@ -101,10 +99,11 @@ export class AdaptedStore {
     }
     state.untilMs = scheduler.nowMs;
     this.#history.push({ entries: new Map(state.entries).set(key, value), untilMs: Number.POSITIVE_INFINITY });
-    trace?.(`entry ${key} becomes ${value}`);
     if (key === 'layout') return true;
-    this.records.set(key, JSON.parse(value));
-    ledger.checkCovered(Number(key));
+    const { owner, boundMs } = JSON.parse(value);
+    const before = this.records.get(key);
+    // The adapter may write a record back as it is, to prove that it is durable.
+    if (owner !== before?.owner || boundMs !== before?.boundMs) ledger.write(this, key, request, { owner, boundMs });
     return true;
   }
 

@@ -2,6 +2,16 @@
 export const builtDir = new URL('../../dist/', import.meta.url);
 
 const modules = [
+  'backfill/minter.js',
+  'lease/clients/clear.js',
+  'lease/clients/move/move.js',
+  'lease/clients/reservation.js',
+  'lease/clients/span.js',
+  'lease/protocol/store-contact.js',
+  'lease/stores/compare-and-set/adapter.js',
+  'pool/memory/grant.js',
+  'sequence/clock.js',
+  'sequence/timeline.js',
   'lease/clients/holder/holder.js',
   'lease/stores/host/store.js',
   'lease/protocol/owner.js',

@@ -57,11 +57,14 @@ export class Minters {
   }
 
   #startReader() {
-    const { code, scheduler, store, ledger, random } = this.#world;
+    const { code, scheduler, ledger, random } = this.#world;
+    const { store } = this.#pool;
     const thread = new Thread(`${this.#pool.name}.reader${this.#threadsStarted++}`, this.#pool);
     this.readers.push(thread);
-    const address = store.kind === 'host' ? { dir: '.', scope: { namespace: 'simulated' } } : undefined;
+    const address = store.kind === 'host' ? { dir: store.name, scope: { namespace: 'simulated' } } : undefined;
     let last = -1;
+    // IDs may fall once for each time that the pool starts over.
+    let falls = this.#pool.startOvers;
     const draw = (supply) => {
       const most = random.pick([1, 1, 5, 24]);
       const target = random.chance(0.2) ? [] : new BigUint64Array(most);
@@ -69,7 +72,8 @@ export class Minters {
       if (typeof drawn !== 'number' || drawn === 0) return false;
       const inRuns = (run) => Array.from({ length: run.count }, (_, at) => Number(run.first) + at);
       for (const id of Array.isArray(target) ? target.flatMap(inRuns) : Array.from(target.subarray(0, drawn), Number)) {
-        if (id <= last) ledger.violate('order', `${thread.name} got ${id} after ${last}`);
+        if (id <= last && ++falls > this.#pool.startOvers)
+          ledger.violate('order', `${thread.name} got ${id} after ${last}`);
         ledger.publish(thread, id, 1);
         last = id;
         this.#pool.mintedAtMs = scheduler.nowMs;

@@ -1,17 +1,23 @@
 // Faults to plant in a copy of the built modules, to show that the simulation would find them.
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { claimMutants } from './claim-mutants.js';
 import { builtDir, loadCode } from './code.js';
+import { simulate } from './simulate.js';
 
+const mostSeeds = 10_000;
+const unused = /\.d\.ts$|\/dist\/(cli|files|server|sql|testing)$/;
 const reserver = 'pool/memory/reserver.js';
 const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return undefined;/;
 
 /**
  * Each has its edits, as [file, what to replace, with what], and must show as a duplicate unless `shows` says otherwise.
- * The rarest faults leave a tick `uncovered` by the stored bound many times before a rival happens to mint it too.
+ * It runs in the `pools` schedules unless it names another `variant`. The rarest faults leave a tick `uncovered`
+ * by the stored bound, or a bound `lowered`, many times before a rival happens to mint that tick too.
  */
-export const mutants = {
+const poolMutants = {
   'neither thread nor reader checks the bound': {
     edits: [
       [reserver, ' || !grant.covers(tick)', ''],
@@ -27,15 +33,17 @@ export const mutants = {
   'renew ignores the owner': { edits: [['lease/protocol/records.js', 'record.owner === request.owner && ', '']] },
   'a late renewal lowers the bound': {
     edits: [['lease/protocol/records.js', ' && record.boundMs < request.boundMs', '']],
+    shows: 'lowered',
   },
   'release goes below the bound it found': {
     edits: [['lease/protocol/claim.js', 'Math.max(floorMs, ', 'Math.max(0, ']],
-    shows: 'uncovered',
+    shows: 'lowered',
   },
   'release reads the last tick before it seals': {
     edits: [
       ['lease/clients/holder/holder.js', /(mint\.seal\(\);)(\s+const lastTick = mint\.highestTick\(\);)/, '$2 $1'],
     ],
+    variant: 'closes',
     shows: 'uncovered',
   },
   'the first tick is not above the bound': {
@@ -46,10 +54,11 @@ export const mutants = {
   },
   'a take in parts keeps the latest bound': {
     edits: [['lease/protocol/claim.js', 'Math.min(this.boundMs, record.boundMs)', 'record.boundMs']],
-    shows: 'uncovered',
+    shows: 'alarm',
   },
   'the wait after a loss of writes is shorter than a tick': {
     edits: [['lease/protocol/records.js', ' + tickMs + ', ' + ']],
+    variant: 'lost-writes',
   },
   'the position is stored instead of swapped': {
     edits: [
@@ -61,12 +70,13 @@ export const mutants = {
     ],
   },
   'the loser of a swap keeps its IDs': { edits: [[reserver, 'continue;', ';']] },
-  'the seal is not checked': { edits: [[reserver, sealCheck, '']] },
+  'the seal is not checked': { edits: [[reserver, sealCheck, '']], variant: 'closes', shows: 'uncovered' },
   'the seal is checked before the swap': {
     edits: [
       [reserver, sealCheck, ''],
       [reserver, 'const last = ', 'if (grant.generation() !== this.#generation) return undefined; $&'],
     ],
+    variant: 'closes',
     shows: 'uncovered',
   },
   'the first tick is ignored': { edits: [[reserver, 'grant.firstTick()', '0']] },
@@ -83,15 +93,17 @@ export const mutants = {
     shows: 'alarm',
   },
   'a holder that lost its lease never takes another': {
-    edits: [['lease/clients/holder/holder.js', 'return warn(leaseLost(', 'warn(leaseLost(']],
+    edits: [['lease/clients/holder/holder.js', /(warn\(leaseLost\(.*\s+return) false;/, '$1 true;']],
     shows: 'stall',
   },
 };
 
+export const mutants = { ...poolMutants, ...claimMutants };
+
 /** Builds the mutant in the empty directory `dir`. Throws unless each edit finds exactly one place. */
 export function loadMutant({ edits }, dir) {
   const copy = join(dir, 'dist/');
-  cpSync(builtDir, copy, { recursive: true, filter: (path) => !path.endsWith('.d.ts') });
+  cpSync(builtDir, copy, { recursive: true, filter: (path) => !unused.test(path) });
   writeFileSync(join(dir, 'package.json'), '{ "type": "module" }');
   for (const [file, pattern, replacement] of edits) {
     const source = readFileSync(join(copy, file), 'utf8');
@@ -102,4 +114,22 @@ export function loadMutant({ edits }, dir) {
     writeFileSync(join(copy, file), source.replace(pattern, replacement));
   }
   return loadCode(pathToFileURL(copy));
+}
+
+/** Gives the code of a mutant whose copy of the modules is gone again. */
+export async function buildMutant(mutant) {
+  const dir = mkdtempSync(join(tmpdir(), 'flakepool-mutant-'));
+  try {
+    return await loadMutant(mutant, dir);
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
+}
+
+/** A seed at which the mutant shows its violation. `knownSeed` comes first, and a change of the code may outdate it. */
+export function findSeed(mutated, { variant = 'pools', shows = 'duplicate' }, knownSeed = 0) {
+  const catches = (seed) => simulate(mutated, variant, seed).violations.has(shows);
+  if (catches(knownSeed)) return knownSeed;
+  for (let seed = 0; seed < mostSeeds; seed++) if (catches(seed)) return seed;
+  return undefined;
 }

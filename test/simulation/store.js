@@ -1,10 +1,11 @@
 // A lease store that answers by the real `recordAfter`, behind a network that loses, delays and repeats.
 
-// Beyond any skew that a pool accepts, with a lease and a tick on top.
-const furthestBoundMs = 60_000;
+const forgetfulness = { cause: 'keeps nothing on disk', remedy: 'Give it a disk.' };
 
 export class Store {
   records = new Map();
+  /** The identities for which pools may use it, or that a move has closed in it. */
+  separated = new Set();
   #world;
   #quarantineEndMs = 0;
 
@@ -12,8 +13,10 @@ export class Store {
    * `host` changes one identity at a time, and threads can reach it. `network` is atomic and has a clock.
    * `forgetful` is a network store that restarts without its latest writes.
    */
-  constructor(world, kind) {
+  constructor(world, name, kind) {
     this.#world = world;
+    this.name = name;
+    this.mostInOneWrite = world.random.pick([2, undefined]);
     this.kind = kind;
     this.forgets = kind === 'forgetful';
     this.checksClocks = kind !== 'host';
@@ -63,6 +66,7 @@ export class Store {
         before,
         storeTimeMs: this.#world.agreedMs(),
         quarantinedForMs: this.#quarantinedForMs(),
+        mayForget: this.forgets ? forgetfulness : undefined,
       });
     }
     if (records.length < identities.length) records.push(apply(records.length));
@@ -72,17 +76,11 @@ export class Store {
   }
 
   #apply(request, index) {
-    const { code, ledger, trace } = this.#world;
+    const { code, ledger } = this.#world;
     const identity = request.identities[index];
     const before = this.records.get(identity);
     const after = this.#distrusts(request, before) ? before : code.recordAfter(before, request, index);
-    if (after === before) return before;
-    trace?.(`${request.op} by ${request.owner} leaves worker ID ${identity} at ${JSON.stringify(after)}`);
-    this.records.set(identity, after);
-    ledger.checkCovered(Number(identity));
-    const aheadMs = after.boundMs - this.#world.agreedMs();
-    if (this.checksClocks && aheadMs > furthestBoundMs && !code.reservedFor(after))
-      ledger.violate('future', `${request.owner} is ${aheadMs} ms ahead`);
+    if (after !== before) ledger.write(this, identity, request, after);
     return after;
   }
 

@@ -2,7 +2,10 @@
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { loadCode } from '../simulation/code.js';
+import { searchOrders } from '../simulation/exhaustive.js';
 import { explore } from '../simulation/simulate.js';
+import { smallCases } from '../simulation/small-cases.js';
+import { variants } from '../simulation/variants.js';
 import { seeded } from '../support/random.js';
 import { arenas, fightRound } from './arenas.js';
 import { fuzzJsonScanner, fuzzScanner } from './scanner-fuzz.js';
@@ -12,7 +15,7 @@ The duration is such as 90s, 10m or 2h (default: 5m, which is about one round of
 A seed fixes the simulated schedules and the choice of real faults, though not their timing.
 --only keeps the fights whose name holds that text.`;
 const unitsMs = { '': 1000, s: 1000, m: 60_000, h: 3_600_000 };
-const schedulesPerRound = 1500;
+const schedulesPerRound = 250;
 
 function readArguments() {
   try {
@@ -56,7 +59,13 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 console.log(`Soaking for ${durationMs / 1000} s with --seed ${seed}`);
 try {
   for (let round = 0; performance.now() - startMs < durationMs; round++) {
-    report('simulation', explore(code, seed + round * schedulesPerRound, schedulesPerRound), totals.simulated);
+    for (const variant of Object.keys(variants)) {
+      const figures = explore(code, variant, seed + round * schedulesPerRound, schedulesPerRound);
+      report(`simulation of ${variant}`, figures, totals.simulated);
+    }
+    // One case in each round, with one more fault than the tests allow.
+    const [name, smallCase] = Object.entries(smallCases)[(seed + round) % Object.keys(smallCases).length];
+    report(name, searchOrders(code, { ...smallCase, faults: smallCase.faults + 1 }), totals.simulated);
     report('scanner', await fuzzScanner(seed + round * 10_000, 10_000), totals.simulated);
     report('JSON scanner', await fuzzJsonScanner(seed + round * 10_000, 10_000), totals.simulated);
     const arena = chosen[round % chosen.length];
