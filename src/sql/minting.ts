@@ -66,7 +66,6 @@ export function mintingOf(geometry: Geometry, identity: bigint, workerId: number
   const setLastval = (id: string) => `(nextval('${lastId}') = ${id} OR setval('${lastId}', ${id}) >= 0)`;
   const startOf = (tick: string) => `(${tick} * ${tickMs} + ${epoch})`;
   const isFarAhead = (tick: string, nowMs: string) => `${startOf(tick)} > ${nowMs} + ${toleranceMs}`;
-  const lockOn = (sequence: string) => `pg_advisory_xact_lock(${lockClass}, '${sequence}'::regclass::oid::integer)`;
 
   const statements = `CREATE UNLOGGED SEQUENCE IF NOT EXISTS ${counter}
     MAXVALUE ${(BigInt(finalTick) << BigInt(shift)) + BigInt(mask)} START ${perTick} CACHE 1;
@@ -100,7 +99,7 @@ export function mintingOf(geometry: Geometry, identity: bigint, workerId: number
   BEGIN
     LOOP
       BEGIN
-        PERFORM ${lockOn(counter)};
+        PERFORM pg_advisory_xact_lock(${lockClass}, '${counter}'::regclass::oid::integer);
         drawn := nextval('${counter}');
         id := ${state}_of(drawn);
         IF id IS NULL THEN
@@ -142,15 +141,8 @@ export function mintingOf(geometry: Geometry, identity: bigint, workerId: number
       EXCEPTION WHEN SQLSTATE 'FP000' THEN
         IF id IS NOT NULL THEN RETURN id; END IF;
       END;
-      -- A backward step of the clock prolongs pg_sleep and every timeout by the whole step. So one caller watches the
-      -- clock, and the others sleep on its lock. The timeout frees them from a watcher that is frozen.
-      BEGIN
-        PERFORM set_config('lock_timeout', ceil(due_ms - clock_ms + 1000)::text, true);
-        PERFORM ${lockOn(movedAt)};
-        WHILE width_bucket(${clockMs}, clock_ms, due_ms, 1) = 1 LOOP END LOOP;
-        RAISE SQLSTATE 'FP000';
-      EXCEPTION WHEN SQLSTATE 'FP000' OR lock_not_available THEN
-      END;
+      -- PostgreSQL has no sleep that a backward step of the clock does not prolong, so a sleeper must hold no lock.
+      PERFORM pg_sleep((due_ms - clock_ms) / 1000);
     END LOOP;
   END $advance$;
 

@@ -41,7 +41,7 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     expect(remainders.size).toBe(8);
   });
 
-  test('waits out a spent tick, and keeps no lock after', async () => {
+  test('sleeps out a spent tick, and keeps no lock after', async () => {
     const layout = narrow(50);
     const { database, client } = await installed(script({ layout }));
     const [watcher, other] = [await database.connect('postgres'), await database.connect()];
@@ -53,9 +53,8 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
 
     await database.stopClockAt(layout.decode(ids.at(-1)).timestamp);
     const waiting = other.mint(5);
-    // One caller watches the clock, and holds the only lock. Any other sleeps on that lock.
-    const holders = "SELECT pid FROM pg_locks WHERE locktype = 'advisory'";
-    await expect.poll(() => watcher.column(holders)).toEqual([other.processID]);
+    const state = `SELECT wait_event FROM pg_stat_activity WHERE pid = ${other.processID}`;
+    await expect.poll(() => watcher.value(state)).toBe('PgSleep');
     await expect(
       client.query('SET statement_timeout = 150; SELECT flakepool_id() FROM generate_series(1, 5)'),
     ).rejects.toThrow('statement timeout');
@@ -238,17 +237,6 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     await expect(client.mint()).rejects.toThrow('lock timeout');
     await frozen.query('SELECT pg_advisory_unlock_all()');
     expect(increases(await client.mint(2))).toBe(true);
-  });
-
-  test('goes on past a frozen caller that watches the clock', async () => {
-    const { database, client } = await installed(script({ layout: narrow(50) }), false);
-    const frozen = await database.connect();
-    await frozen.query(
-      `SELECT pg_advisory_lock(${/xact_lock\((.*moved_at.*)\);/.exec(script({ layout: narrow(50) }))[1]})`,
-    );
-    await client.query("SET lock_timeout = '7s'");
-    expect(increases(await client.mint(5))).toBe(true);
-    expect(await client.value('SHOW lock_timeout')).toBe('7s');
   });
 
   test('carries the present tick again after a crash', async () => {
