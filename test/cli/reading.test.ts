@@ -99,6 +99,8 @@ test.each([
   ['latin1', 'Größe;Schlüssel', 'Schlüssel'],
   ['latin1', 'año;créé le', 'CRÉÉ LE'],
   ['latin1', 'name;Løpenr', 'Løpenr'],
+  ['latin1', 'x;año', 'año'],
+  ['latin1', 'x;Nº', 'Nº'],
   ['utf8', 'the name of the shop and the time of the order;the café', 'the café'],
   ['utf8', '名前;番号', '番号'],
 ])('a name in %s is found in %j', async (encoding, header, column) => {

@@ -33,7 +33,7 @@ export class Reader {
   /** Whether reading ahead is sure not to wait. */
   readonly isFile: boolean;
   readonly #chunks: AsyncIterator<Buffer>;
-  #detect: ((sample: Buffer) => string | null) | undefined;
+  #chardet: typeof import('chardet') | undefined;
   /** Turns an input in UTF-16 into the window's UTF-8. */
   #utf16: TextDecoder | undefined;
   /** Turns the window's bytes into text. */
@@ -59,11 +59,11 @@ export class Reader {
 
   /** Reads far enough to know that the input is text. */
   async open(): Promise<void> {
-    this.#detect = (await import('chardet')).detect;
+    this.#chardet = await import('chardet');
     while (this.length < longestSignature && !/.\n/s.test(this.latin1) && (await this.more()));
     let opening: Buffer = Buffer.from(this.bytes.subarray(0, this.end));
     refuseContainer(opening);
-    const encoding = this.#detect(opening.subarray(0, 4));
+    const encoding = this.#chardet.detect(opening.subarray(0, 4));
     if (encoding?.startsWith('UTF-16')) this.#utf16 = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
     opening = this.#asUtf8(opening);
     if (opening.subarray(0, byteOrderMark.length).equals(byteOrderMark)) {
@@ -108,7 +108,10 @@ export class Reader {
     const { offset, latin1 } = this.#cached;
     const piece = latin1.slice(start - offset, end - offset);
     if (this.#cached.isAscii || !highByte.test(piece)) return piece;
-    this.#decoder ??= new TextDecoder(this.#detect?.(encodingSample(latin1)) ?? undefined, { ignoreBOM: true });
+    // The sample is this stretch, repeated, since chardet is sure of UTF-8 only from four letters beyond ASCII.
+    this.#decoder ??= this.#decoderFor(
+      Buffer.alloc(4096, piece.slice(Math.max(0, piece.search(highByte) - 200)), 'latin1'),
+    );
     return this.#decoder.decode(this.bytes.subarray(start, end));
   }
 
@@ -122,6 +125,13 @@ export class Reader {
   /** Lets go of the input, which would otherwise keep the process waiting for the end of a pipe. */
   close(): void {
     this.#chunks.return?.().catch(() => {});
+  }
+
+  /** A line is too short to tell 8-bit encodings apart. chardet gives 10 to any other that it cannot rule out. */
+  #decoderFor(sample: Buffer): TextDecoder {
+    const matches = this.#chardet?.analyse(sample);
+    const best = matches?.find(({ name, confidence }) => confidence > 10 && /^(?:UTF-8|Shift|EUC|GB|Big)/.test(name));
+    return new TextDecoder(best?.name ?? 'windows-1252', { ignoreBOM: true });
   }
 
   #asUtf8(chunk: Buffer): Buffer {
@@ -145,12 +155,4 @@ export class Reader {
     this.bytes[this.end] = 0x0a;
     this.#cached = undefined;
   }
-}
-
-/** The text around the first byte beyond ASCII. It is repeated, since chardet is sure of UTF-8 from four such letters. */
-function encodingSample(latin1: string): Buffer {
-  const first = latin1.search(highByte);
-  // The cut may fall within a character.
-  const text = latin1.slice(Math.max(0, first - 200), first + 800).replace(/(?<=[\x80-\xff].*[ -~])[\x80-\xff]+$/s, '');
-  return Buffer.from(text.repeat(4), 'latin1');
 }
