@@ -23,6 +23,7 @@ describe.each(Object.keys(encodings))('in %s, only the IDs are new', (encoding) 
     ['separators at the ends of rows', '«id,»a,b\n«@1,»1,2,\n«@2,»3,4,\n'],
     ['inch marks', '«id,»a,b\n«@1,»5" pipe,2\n«@2,»7" pipe,4\n'],
     ['one column', '«id,»name\n«@1,»Al\n«@2,»a;b\n«@3,»""\n«@4,»name\n'],
+    ['one column, and line ends that Windows doubled', '«id,»name\r\r\n«@1,»Al\r\r\n«@2,»Bo\r\r\n'],
     ['only a header', '«id;»a;b\n'],
     [
       'JSON Lines',
@@ -39,6 +40,16 @@ describe.each(Object.keys(encodings))('in %s, only the IDs are new', (encoding) 
 test('bytes that are no text are kept', async () => {
   const latin = (text) => Buffer.from(text, 'latin1');
   expect(await stamp(latin('a,b\n\xff\xc3,\x00\x85\n'))).toEqual(latin('id,a,b\n1,\xff\xc3,\x00\x85\n'));
+});
+
+test('bytes that look like an encoding which cannot be decoded are kept too', async () => {
+  const row = 'x\x1b$)C\x0e\xe9\x0f,1\n';
+  expect(await stamp(Buffer.from(`a,b\n${row}`, 'latin1'))).toEqual(Buffer.from(`id,a,b\n1,${row}`, 'latin1'));
+});
+
+test('a key in UTF-8 is found beside a value in another encoding, and so is not added again', async () => {
+  const line = (id) => Buffer.concat([Buffer.from(`{"clé":${id},`), Buffer.from('"x":"café"}\n', 'latin1')]);
+  expect(await stamp(line('null'), { column: 'clé', fill: true })).toEqual(line('"1"'));
 });
 
 test('a row of megabytes, nearly all quotes, is within the limit', async () => {
@@ -101,6 +112,11 @@ test('a blank line in a table of one column is asked about, and each step that i
   }
   const { messages } = await stampRows('note\nfirst\n\n');
   expect(messages).toEqual([expect.stringMatching(/^warning: 1 row, the first on line 3, .*no ID.*""/)]);
+});
+
+test('a first row that only lacks its ID is not taken for units', async () => {
+  const rows = 'id,name\n,Al\n1050118621198921729,Bo\n1050118621198921731,Cy\n';
+  expect((await stampRows(rows, { fill: true })).messages).toEqual([]);
 });
 
 test('a row that looks like a comment is stamped once its first field is quoted', async () => {

@@ -147,7 +147,8 @@ function hasRowNames([first, ...rows]: SampleRow[], { headerLine, isLikeR, colum
   );
 }
 
-export const hasValues = ({ cells }: SampleRow) => cells.some((cell) => value.test(cell) || identifier.test(cell));
+export const hasValues = ({ cells }: { cells: string[] }) =>
+  cells.some((cell) => value.test(cell) || identifier.test(cell));
 
 /** The number of cells up to the last that is not empty. */
 export const filledWidthOf = ({ cells }: SampleRow) => cells.findLastIndex((cell) => cell !== '') + 1;

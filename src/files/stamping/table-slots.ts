@@ -38,7 +38,8 @@ export async function tableSlots(reader: Reader, options: SlotOptions): Promise<
   const messages: string[] = [];
   if (header && header.line > sample[0].line)
     messages.push(`Line ${header.line} is the header. The lines above it are unchanged.`);
-  if (later.length > 1 && !hasValues(first) && later.every(hasValues)) {
+  const others = later.map(({ cells }) => ({ cells: cells.filter((_, index) => index !== indexes.fill) }));
+  if (later.length > 1 && !hasValues(first) && others.every(hasValues)) {
     messages.push(
       `warning: Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`,
     );
@@ -86,6 +87,8 @@ async function* batchesOf(
   const repeatsHeader = headerMatcher(shape, reader);
   const hasComments = sample.some(({ line, cells }) => header && line < header.line && cells[0].startsWith('#'));
   const [onlySeparators, blank] = [new Tally(), new Tally()];
+  // Python's csv module ends lines so on Windows. The blank lines that this makes are no nulls.
+  const endsLinesTwice = reader.latin1.startsWith('\r\r\n', sample[0]?.nextStart - 1);
   let totalLine = 0;
 
   function add(rows: Rows, row: number): void {
@@ -120,7 +123,7 @@ async function* batchesOf(
         } else if (rows.width(row) > 1) {
           onlySeparators.add(rows.line(row));
           if (fill === undefined) slots.add(rows.start(row), rows.start(row), emptyField);
-        } else if (table.width === 1 && rows.text(row).trim() === '') {
+        } else if (table.width === 1 && !endsLinesTwice && rows.text(row).trim() === '') {
           blank.add(rows.line(row));
         }
       }
