@@ -9,8 +9,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import pg from 'pg';
 
-// While a statement waits for the table's lock, all traffic waits behind it. Giving up before PostgreSQL's check for
-// deadlocks, after a second, also spares the application's transactions.
+// While a statement waits for the table's lock, all traffic waits behind it. PostgreSQL looks for deadlocks after
+// a second. Giving up sooner keeps it from ending one of the application's transactions.
 const lockTimeout = "SET LOCAL lock_timeout = '500ms'";
 const lockAttempts = 10;
 
@@ -164,7 +164,7 @@ async function planFor({ table, column, sequence, schema, bare, retired, ...key 
       ],
     };
   }
-  // Under its old name, the sequence would go on giving small IDs and stale currval() results, in silence.
+  // Under its old name, the sequence would go on giving small IDs and stale currval() results, with no error.
   return {
     forth: [useFunction, `ALTER SEQUENCE ${sequence} OWNED BY NONE`, `ALTER SEQUENCE ${sequence} RENAME TO ${retired}`],
     back: [

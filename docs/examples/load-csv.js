@@ -24,7 +24,7 @@ await database.query(`
   CREATE TABLE IF NOT EXISTS customers (id bigint PRIMARY KEY, name text NOT NULL, city text NOT NULL)`);
 
 const startedAt = new Date();
-// Lease from the application's store, or else the database that gets the rows, so that loaders on any machine keep apart.
+// Loaders on different machines must share a store. With no FLAKEPOOL_STORE, use the database that gets the rows.
 const url = process.env.FLAKEPOOL_STORE ?? process.env.DATABASE_URL;
 const pool = await createPool({ workerIds: storeLease({ url, count: 1 }) });
 const quote = (text) => `"${text.replaceAll('"', '""')}"`;
@@ -43,7 +43,7 @@ async function* stamp(rows) {
   if (lines) yield lines;
 }
 
-// COPY keeps its connection busy, and the lease is renewed on another.
+// COPY keeps this connection busy. The lease is renewed over a connection of its own.
 const connection = await database.connect();
 try {
   const copy = connection.query(copyFrom('COPY customers (id, name, city) FROM STDIN (FORMAT csv)'));

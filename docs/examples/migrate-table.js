@@ -1,7 +1,7 @@
-// Copies `legacy_orders` into `orders`, and gives each row an ID that carries its `created_at`. Loaders share the work
-// as parts, while the application goes on inserting. A loader that was stopped can simply be run again.
-// A run copies the stretch of time that it finds at its start. If the old table still gets rows, run each part once
-// more after it has stopped.
+// Copies `legacy_orders` into `orders`, and gives each row an ID that carries its `created_at`. Several loaders can
+// share the work while the application goes on inserting. If a loader is stopped, run it again.
+// A run copies only the span of time that the old table has when the run starts. So when the application has stopped
+// writing to the old table, run each loader once more.
 //
 //   export DATABASE_URL=postgres://localhost/shop
 //   node docs/examples/migrate-table.js 1/2 &

@@ -1,4 +1,4 @@
-// A pool's stats as OpenTelemetry metrics. Your own reader and exporter take the place of the ones in memory.
+// A pool's stats as OpenTelemetry metrics. Replace the reader and the in-memory exporter with your own.
 import { metrics } from '@opentelemetry/api';
 import { InMemoryMetricExporter, MeterProvider, PeriodicExportingMetricReader } from '@opentelemetry/sdk-metrics';
 import { createPool } from 'flakepool';
@@ -10,7 +10,7 @@ metrics.setGlobalMeterProvider(provider);
 const pool = await createPool();
 const meter = metrics.getMeter('flakepool');
 const issued = meter.createObservableCounter('flakepool.ids.issued');
-// Across processes, take the least of these. A sum would hide the one whose renewals fail.
+// Across processes, alert on the lowest value. A sum would hide a process whose renewals fail.
 const leaseEnd = meter.createObservableGauge('flakepool.lease.end', { unit: 's' });
 meter.addBatchObservableCallback(
   (result) => {

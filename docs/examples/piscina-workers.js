@@ -4,7 +4,7 @@
 import { attachPool, createPool, storeLease } from 'flakepool';
 import { Piscina } from 'piscina';
 
-// Once for each thread. Drawing IDs sends no message to the main thread.
+// Each thread attaches once. Getting IDs then sends no message to the main thread.
 const reader = Piscina.isWorkerThread ? attachPool(Piscina.workerData.ids) : undefined;
 
 export default function stampRows(count) {

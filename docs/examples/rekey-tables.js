@@ -20,7 +20,7 @@ if (!outputDir) {
 const dir = mkdtempSync(join(tmpdir(), 'rekey-'));
 process.on('exit', () => rmSync(dir, { recursive: true }));
 
-// One run for both files takes one lease, or one backfill.
+// Both files go in one run, because each run with --time-column uses up a worker ID.
 const cli = join(createRequire(import.meta.url).resolve('flakepool/package.json'), '../dist/bundle/cli.js');
 const args = ['stamp', customers, orders, '--output-dir', dir, '--column', 'new_id', ...flags];
 const { status } = spawnSync(process.execPath, [cli, ...args], { stdio: 'inherit' });
@@ -28,12 +28,12 @@ if (status !== 0) process.exit(status ?? 1);
 
 const duckdb = await (await DuckDBInstance.create()).connect();
 const text = (value) => `'${value.replaceAll("'", "''")}'`;
-// As text, so that no value changes its spelling, and "" does not become a null.
+// Every column is read as text, so that no value changes its spelling, and "" does not become a null.
 const stamped = (file) =>
   `read_csv(${text(join(dir, basename(file)))}, header = true, all_varchar = true, allow_quoted_nulls = false)`;
 await duckdb.run(`CREATE VIEW customers AS FROM ${stamped(customers)}; CREATE VIEW orders AS FROM ${stamped(orders)}`);
 
-// Either fault would lose a link or repeat an order.
+// An order with no customer would lose its link, and a repeated key would repeat orders in the join.
 const faults = await duckdb.runAndReadAll(`
   SELECT 'Several customers have the id ' || id FROM customers WHERE id NOT NULL GROUP BY id HAVING count(*) > 1
   UNION ALL

@@ -19,7 +19,7 @@ TRIES = 30
 
 
 def take(url, token, count):
-    """New IDs. Asking again is always safe: those of a lost answer are only a gap."""
+    """Returns new IDs. Asking again is always safe: the IDs of a lost answer are never used."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     request = Request(f"{url}/ids?count={count}&format=runs", headers=headers)
     for tries_left in reversed(range(TRIES)):

@@ -12,7 +12,7 @@ const samples = [];
 let last = 0n;
 let count = 0;
 
-/** IDs that only increase cannot repeat. Most follow their neighbour by one, which their 32-bit halves show cheaply. */
+/** IDs that only increase cannot repeat. Comparing 32-bit halves is cheaper than comparing bigints. */
 function check() {
   let increasing = batch[0] > last;
   for (let at = 2; at < halves.length; at += 2) {

@@ -16,7 +16,7 @@ const pageSize = 50;
 
 const selectOrders =
   'SELECT orders.id, item, invoices.id AS invoice FROM orders LEFT JOIN invoices ON order_id = orders.id';
-// pg gives a bigint as text, which format takes as it is.
+// pg gives a bigint as text, which format accepts as it is.
 const present = ({ id, item, invoice }) => ({
   id: OrderId.format(id),
   item,

@@ -14,7 +14,7 @@ const warnings = new Counter({ name: 'flakepool_warnings_total', help: 'Warnings
 // Prometheus sees no increase in a series that first appears at 1.
 warnings.inc({ reason: 'writes-lost' }, 0);
 
-// It leases from FLAKEPOOL_STORE, which gives each process worker IDs of its own.
+// The pool leases from FLAKEPOOL_STORE, which gives each process worker IDs of its own.
 export const pool = getPool({
   onWarning(warning) {
     warnings.inc({ reason: warning.reason });
@@ -32,7 +32,7 @@ new Gauge({
 });
 app.get('/metrics', async (_request, reply) => reply.type(register.contentType).send(await register.metrics()));
 
-// This does not ask the pool. An outage of the store would take every replica out at once, and their reads too.
+// Readiness must not ask the pool, or an outage of the store would put every replica out of service, even for reads.
 app.get('/readyz', async () => 'ok');
 
 /** Listens until SIGTERM or Ctrl-C. `finishWork` resolves when nothing outside a request needs IDs any more. */
@@ -44,7 +44,7 @@ export async function serve(finishWork = async () => {}) {
     if (isStopping) return;
     isStopping = true;
     await Promise.all([app.close(), finishWork()]);
-    // After the last request and job. It frees the worker IDs for the next process.
+    // Closing comes after the last request and job, and frees the worker IDs for the next process.
     await pool.close();
     await db.end();
   }

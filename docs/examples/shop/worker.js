@@ -4,7 +4,10 @@ import { app, db, pool, serve } from './service.js';
 
 const batchSize = 100;
 
-/** Gives how many jobs it did. One statement ends the jobs and stores the invoices, so a kill loses and repeats none. */
+/**
+ * Returns the number of jobs done. One statement removes the jobs and stores their invoices, so a kill cannot lose or
+ * repeat a job.
+ */
 async function doJobs() {
   // IDs that find no job are thrown away, which costs nothing.
   const ids = await pool.takeStrings(batchSize);
