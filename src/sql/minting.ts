@@ -66,6 +66,7 @@ export function mintingOf(geometry: Geometry, identity: bigint, workerId: number
   const setLastval = (id: string) => `(nextval('${lastId}') = ${id} OR setval('${lastId}', ${id}) >= 0)`;
   const startOf = (tick: string) => `(${tick} * ${tickMs} + ${epoch})`;
   const isFarAhead = (tick: string, nowMs: string) => `${startOf(tick)} > ${nowMs} + ${toleranceMs}`;
+  const lockOn = (sequence: string) => `pg_advisory_xact_lock(${lockClass}, '${sequence}'::regclass::oid::integer)`;
 
   const statements = `CREATE UNLOGGED SEQUENCE IF NOT EXISTS ${counter}
     MAXVALUE ${(BigInt(finalTick) << BigInt(shift)) + BigInt(mask)} START ${perTick} CACHE 1;
@@ -99,7 +100,7 @@ export function mintingOf(geometry: Geometry, identity: bigint, workerId: number
   BEGIN
     LOOP
       BEGIN
-        PERFORM pg_advisory_xact_lock(${lockClass}, '${counter}'::regclass::oid::integer);
+        PERFORM ${lockOn(counter)};
         drawn := nextval('${counter}');
         id := ${state}_of(drawn);
         IF id IS NULL THEN
@@ -141,8 +142,19 @@ export function mintingOf(geometry: Geometry, identity: bigint, workerId: number
       EXCEPTION WHEN SQLSTATE 'FP000' THEN
         IF id IS NOT NULL THEN RETURN id; END IF;
       END;
-      -- PostgreSQL has no sleep that a backward step of the clock does not prolong, so a sleeper must hold no lock.
-      PERFORM pg_sleep((due_ms - clock_ms) / 1000);
+      IF current_setting('statement_timeout') = '0' THEN
+        PERFORM pg_sleep((due_ms - clock_ms) / 1000);
+        CONTINUE;
+      END IF;
+      -- A backward step of the clock prolongs pg_sleep and every timeout by the whole step. So of the callers that have
+      -- a limit, one watches the clock and the others sleep on its lock. lock_timeout frees them if that one is frozen.
+      BEGIN
+        PERFORM set_config('lock_timeout', ceil(due_ms - clock_ms + 1000)::text, true);
+        PERFORM ${lockOn(movedAt)};
+        WHILE width_bucket(${clockMs}, clock_ms, due_ms, 1) = 1 LOOP END LOOP;
+        RAISE SQLSTATE 'FP000';
+      EXCEPTION WHEN SQLSTATE 'FP000' OR lock_not_available THEN
+      END;
     END LOOP;
   END $advance$;
 

@@ -239,6 +239,17 @@ describe.skipIf(!hasPostgres)('flakepool_id()', () => {
     expect(increases(await client.mint(2))).toBe(true);
   });
 
+  test('goes on past a frozen caller that watches the clock', async () => {
+    const { database, client } = await installed(script({ layout: narrow(50) }), false);
+    const frozen = await database.connect();
+    await frozen.query(
+      `SELECT pg_advisory_lock(${/xact_lock\((.*moved_at.*)\);/.exec(script({ layout: narrow(50) }))[1]})`,
+    );
+    await client.query("SET lock_timeout = '7s'; SET statement_timeout = '30s'");
+    expect(increases(await client.mint(5))).toBe(true);
+    expect(await client.value('SHOW lock_timeout')).toBe('7s');
+  });
+
   test('carries the present tick again after a crash', async () => {
     const { database, client } = await installed(script(), false);
     await client.mint();

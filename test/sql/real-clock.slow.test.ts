@@ -1,6 +1,7 @@
 // A step of the clock that PostgreSQL itself sees, in its sleeps and timeouts too. libfaketime makes the step.
 import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { defineLayout, layouts } from '../../dist/layout/index.js';
 import { hasPostgres, makeDir, ordinaryUser, startPostgres } from '../support/servers.js';
@@ -12,7 +13,7 @@ const library = readdirSync('/usr/lib')
 if (!library) process.stderr.write('libfaketime is not installed, so the test that needs it is skipped.\n');
 
 test.skipIf(!hasPostgres || !library)(
-  'a call that sleeps during a backward step holds nobody up, and can be cancelled',
+  'calls that wait during a backward step end, where pg_sleep does not',
   async () => {
     const dir = makeDir('clock', ordinaryUser());
     const file = join(dir, 'offset');
@@ -25,22 +26,20 @@ test.skipIf(!hasPostgres || !library)(
     const server = await startPostgres({ env: { LD_PRELOAD: library, ...env } });
     onTestFinished(() => server.cleanup().then(() => rmSync(dir, { recursive: true })));
     const database = await newDatabase(server);
-    const [sleeper, other] = [await database.connect(), await database.connect()];
+    const [observer, sleeper, ...minters] = await Promise.all(Array.from({ length: 5 }, () => database.connect()));
     const bits = { timestamp: 41, worker: 10, sequence: 2 };
-    await other.query(script({ layout: defineLayout({ ...layouts.snowflake, tickMs: 1000, bits }) }));
-    await other.mint();
+    await observer.query(script({ layout: defineLayout({ ...layouts.snowflake, tickMs: 1000, bits }) }));
+    for (const client of [sleeper, ...minters]) await client.query("SET statement_timeout = '5s'");
 
     const outcomeOf = (call) => call.then(String, ({ code }) => code);
-    const waiting = outcomeOf(sleeper.mint(100));
-    const state = `SELECT wait_event FROM pg_stat_activity WHERE pid = ${sleeper.processID}`;
-    await expect.poll(() => other.value(state), { timeout: 4000 }).toBe('PgSleep');
+    const waiting = minters.map((client) => outcomeOf(client.mint(100)));
+    const asleep = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'";
+    await expect.poll(() => observer.value(asleep), { timeout: 4000 }).toBe('2');
+    const sleeping = outcomeOf(sleeper.query('SELECT pg_sleep(2)'));
+    await expect.poll(() => observer.value(asleep.replace('advisory', 'PgSleep'))).toBe('1');
     setOffset('-3600');
 
-    expect(await outcomeOf(other.mint())).toBe('55000');
-    await other.query(`SELECT pg_cancel_backend(${sleeper.processID})`);
-    // It is refused like the other, if it woke between the look at it and the step.
-    expect(['57014', '55000']).toContain(await waiting);
-    setOffset('+0');
-    expect(await sleeper.mint()).toHaveLength(1);
+    expect(await Promise.all(waiting)).toEqual(['55000', '55000', '55000']);
+    expect(await Promise.race([sleeping, sleep(2500, 'still asleep')])).toBe('still asleep');
   },
 );
