@@ -117,10 +117,23 @@ describe.concurrent('leases move', () => {
     const [old, host, fresh] = directories(context, 3);
     await old.moveTo(host, '0-15', '--force');
     await (await fresh.pool({ among: '4-7' })).close();
-    expect((await old.leases('move', '--to', fresh.url)).stderr).toMatch(/4-7 were moved to a third.*reserve them/);
+    expect((await old.leases('move', '--to', fresh.url)).stderr).toMatch(
+      /4-7 seem to belong to a third store, but the new.*reserve them/,
+    );
     await fresh.reserve('4-7', 'host');
     await old.moveTo(fresh);
     await expect(fresh.pool({ among: '0-15', count: 1 })).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN'));
+  });
+
+  test("refuses a store that once used a third store's worker IDs, as the old store or the new", async (context) => {
+    const [shared, host, stale] = directories(context, 3);
+    await (await stale.pool({ among: '0-3' })).close();
+    await shared.moveTo(host, '0-3', '--force');
+    const refusalOf = async (from, to, ...ids) => (await from.leases('move', ...ids, '--to', to.url)).stderr;
+    expect(await refusalOf(stale, shared, '0-3')).toContain('0-3 seem to belong to a third store, but the old');
+    await shared.moveTo(host);
+    expect(await refusalOf(shared, stale)).toContain('0-3 seem to belong to a third store, but the new');
+    expect(await openIn(shared, host)).toEqual(['', '0-63']);
   });
 
   test.for([0, 1])(

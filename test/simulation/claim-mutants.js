@@ -111,11 +111,15 @@ const table = {
     ],
     'a move closes one store without making sure of the other': [
       'stranded',
-      [move, 'yield* this.#secure(keeper, closing[side], floorMsOf)', 'closing[side]'],
+      [move, 'yield* this.#secure(keeper, closing[side], link, floorMsOf)', 'closing[side]'],
     ],
     'the store that keeps a worker ID keeps its lower bound': [
       'uncovered',
-      [move, 'closing[side], floorMsOf)', 'closing[side], ({ records }) => usedUntilMs(records[keeper]) + 1)'],
+      [
+        move,
+        'closing[side], link, floorMsOf)',
+        'closing[side], link, ({ records }) => usedUntilMs(records[keeper]) + 1)',
+      ],
     ],
     "a reservation's copy can be cleared": ['shared', [tokens, 'link && name !== undefined', 'false']],
     'a closed worker ID can be cleared': ['cleared', [clear, 'closed.length > 0', 'false']],

@@ -198,7 +198,7 @@ export class Move {
     return held.filter(({ identity, records }) => this.#silent[side]?.get(identity) !== records[side]?.boundMs);
   }
 
-  /** Closes in the new store first, as `refuseDoubts` expects. False if each worker ID is open in one store at most. */
+  /** Closes in the new store first. False if each worker ID is open in one store at most. */
   *#closeOneSide(pairs: readonly Pair[]): Steps<boolean> {
     const closing = planClosing(pairs);
     const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
@@ -206,7 +206,7 @@ export class Move {
     const floorMsOf = ({ records }: Pair) =>
       records[side] ? Math.max(usedUntilMs(records.from), usedUntilMs(records.to)) + 1 : 0;
     const link = newLink(this.#setup.newDigits());
-    for (const group of groupBy(yield* this.#secure(keeper, closing[side], floorMsOf), floorMsOf)) {
+    for (const group of groupBy(yield* this.#secure(keeper, closing[side], link, floorMsOf), floorMsOf)) {
       yield* this.#reserve(side, group, { link, floorMs: floorMsOf(group[0]) });
     }
     return closing[side].length > 0;
@@ -215,17 +215,17 @@ export class Move {
   /**
    * Gives the pairs that `side` still has, so that closing the other store cannot strand them. Where a run in the other
    * direction could choose to close `side` instead, it writes to the record, and so makes that run lose its race.
+   * The token stays, with the `link`, to show a later run for which store the other was closed.
    */
-  *#secure(side: Side, pairs: readonly Pair[], floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
+  *#secure(side: Side, pairs: readonly Pair[], link: string, floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
     const isContested = (pair: Pair) =>
       !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
     const uncontested = pairs.filter((pair) => !isContested(pair));
     const secured = yield* this.#confirm(side, uncontested);
     for (const group of groupBy(pairs.filter(isContested), floorMsOf)) {
       const floorMs = floorMsOf(group[0]);
-      const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs), () => floorMs);
+      const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs, link), () => floorMs);
       yield* claim.take(candidatesIn(side, group), 0);
-      yield* claim.release();
       secured.push(...wonBy(claim, group));
     }
     return secured;
@@ -289,8 +289,8 @@ export class Move {
   }
 
   /** Its time is after the bound, so that a frozen pool that finds this token does not take it for a lost write. */
-  #standInOwner(floorMs: number): string {
-    return ownerOf('moved_0', this.#setup.newDigits(), {
+  #standInOwner(floorMs: number, link = ''): string {
+    return ownerOf('moved_0', link + this.#setup.newDigits().slice(link.length), {
       takenAtMs: floorMs + 1,
       ttlMs: networkTtlMs,
       mayBeLong: true,

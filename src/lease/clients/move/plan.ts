@@ -110,15 +110,25 @@ export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  // Until the new store has been closed, no move between these two can have opened anything in it.
-  const isFirstRun = planClosing(pairs).to.some(({ from }) => isTakeable(from));
-  refuse(
-    pairs.filter(
-      ({ from, to, isForced }) => isFirstRun && !isForced && from === 'closed' && (to === 'free' || to === 'held'),
-    ),
-    'were moved to a third store, but the new store has used them too, so nothing was moved. If a move in the other ' +
-      'direction was interrupted, finish that first. Otherwise reserve them in the new store, and run the move again.',
-  );
+  if (pairs.some(({ isForced }) => isForced)) return;
+  // A move leaves a record of every worker ID in both stores. In a store that lacks some, an open record may be from
+  // before any move. It counts only if an interrupted run has left the other store's link there.
+  for (const [open, closed, store] of [
+    ['to', 'from', 'new'],
+    ['from', 'to', 'old'],
+  ] as const) {
+    if (!pairs.some((pair) => !pair.records[open] && pair[closed] !== 'reserved')) continue;
+    const tokens = [...new Set(pairs.map(({ records }) => records[open]?.owner))].join();
+    const isUnexplained = (pair: Pair) =>
+      pair[closed] === 'closed' &&
+      (pair[open] === 'free' || pair[open] === 'held') &&
+      !tokens.includes(linkOf(pair.records[closed]) ?? '');
+    refuse(
+      pairs.filter(isUnexplained),
+      `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
+        `If that is right, reserve them there, and run the move again. ${force}`,
+    );
+  }
 }
 
 export interface Handover {
