@@ -113,6 +113,7 @@ export class Holder {
   /** Takes the reply to `abandon`'s request, which is the last chance to learn that the store lost the lease. */
   released({ before }: LeaseReply): void {
     if (!this.#ended || !before) return;
+    const { timeline } = this.#setup;
     const { take, held, boundsMs } = this.#ended;
     const { asked, won, owner } = take.claim;
     const indexOf = new Map(asked.map(({ identity }, index) => [identity, index]));
@@ -121,8 +122,10 @@ export class Holder {
       const index = indexOf.get(identity) ?? 0;
       const [record, releasedMs] = [before[index], boundsMs[index]];
       // A client that reconnects may send the release again, which then finds its own work, or a successor.
-      const mayFollowRelease = record?.owner === null ? record.boundMs === releasedMs : record?.owner !== owner;
-      return showsLostWrite(record, owner, mayFollowRelease ? releasedMs : held.storedBoundMs, runs);
+      if (record?.owner === null && record.boundMs === releasedMs) return false;
+      const mayBeSuccessor = record?.owner && record.owner !== owner;
+      const tickEndMs = timeline.startOf(timeline.tickAt(releasedMs) + 1) - 1;
+      return showsLostWrite(record, owner, mayBeSuccessor ? tickEndMs : held.storedBoundMs, runs);
     });
     this.#warnOfLostWrites(take, forgotten, held);
   }
