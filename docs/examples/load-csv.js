@@ -2,7 +2,7 @@
 //
 //   DATABASE_URL=postgres://localhost/shop node docs/examples/load-csv.js customers.csv
 //
-// The file has a header line, with the columns `name` and `city`.
+// Set FLAKEPOOL_STORE as for your application. The file has a header line, with the columns `name` and `city`.
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { parse } from 'csv-parse';
@@ -24,9 +24,7 @@ await database.query(`
   CREATE TABLE IF NOT EXISTS customers (id bigint PRIMARY KEY, name text NOT NULL, city text NOT NULL)`);
 
 const startedAt = new Date();
-// Loaders on different machines must share a store. With no FLAKEPOOL_STORE, use the database that gets the rows.
-const url = process.env.FLAKEPOOL_STORE ?? process.env.DATABASE_URL;
-const pool = await createPool({ workerIds: storeLease({ url, count: 1 }) });
+const pool = await createPool({ workerIds: storeLease({ count: 1 }) });
 const quote = (text) => `"${text.replaceAll('"', '""')}"`;
 
 async function* stamp(rows) {

@@ -4,6 +4,7 @@
 // writing to the old table, run each loader once more.
 //
 //   export DATABASE_URL=postgres://localhost/shop
+//   export FLAKEPOOL_STORE="$DATABASE_URL"   # or whichever store the application's pools use
 //   node docs/examples/migrate-table.js 1/2 &
 //   node docs/examples/migrate-table.js 2/2
 //
@@ -14,8 +15,8 @@ import { createBackfill, storeLease } from 'flakepool';
 import pg from 'pg';
 
 const [part, parts] = (process.argv[2] ?? '').split('/').map(Number);
-if (!(part >= 1 && part <= parts) || !process.env.DATABASE_URL) {
-  console.error('Usage: DATABASE_URL=postgres://… node migrate-table.js PART/PARTS');
+if (!(part >= 1 && part <= parts) || !process.env.DATABASE_URL || !process.env.FLAKEPOOL_STORE) {
+  console.error('Usage: DATABASE_URL=postgres://… FLAKEPOOL_STORE=URL node migrate-table.js PART/PARTS');
   process.exit(2);
 }
 
@@ -35,7 +36,7 @@ async function migrate() {
   if (span.min === null) return 0;
   const backfill = await createBackfill({
     // This must be the store of the application's pools.
-    workerIds: storeLease({ url: process.env.FLAKEPOOL_STORE ?? process.env.DATABASE_URL }),
+    workerIds: storeLease(),
     from: span.min,
     // The extra second is room for the latest rows to move into, if there are thousands of them.
     to: Math.min(span.max + 1000, Date.now()),

@@ -29,7 +29,7 @@ describe.skipIf(!hasPostgres)('with PostgreSQL', () => {
   });
 
   const ask = async (sql) => (await database.query({ text: sql, rowMode: 'array' })).rows[0][0];
-  const environment = () => ({ DATABASE_URL: server.url, FLAKEPOOL_STORE: undefined });
+  const environment = () => ({ DATABASE_URL: server.url, FLAKEPOOL_STORE: server.url });
   const leasesHeld = () => ask('select count(owner) from flakepool_leases');
   const rowsOf = (city, count) => Array.from({ length: count }, (_, row) => `${row},${city}\r\n`).join('');
 

@@ -63,7 +63,7 @@ test.concurrent('after lost writes, the steps of the manual keep pools and backf
   await follow('leases reserve 0-255 --for billing');
   // It mints nothing, so it gives its worker ID back as it found it: unused.
   const idle = own(await createPool({ workerIds: lease({ among: [3] }), layout, threads: 0 }));
-  const rest = /reserve and then clear every other[^.]*\.[^.]*held/.test(textOf('docs/deployment.md'))
+  const rest = /reserve and then clear all worker IDs[^.]*\.[^.]*held/.test(textOf('docs/deployment.md'))
     ? '256-1023'
     : '256-767';
   await idle.close();

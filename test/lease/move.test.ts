@@ -161,14 +161,16 @@ describe.concurrent('leases move', () => {
   test("brings in hosts' ranges, and takes nothing from the store's own pools", async (context) => {
     const [first, second, shared] = directories(context, 3);
     await (await first.pool({ among: '0-7' })).close();
-    await (await second.pool({ among: '8-15' })).close();
+    await createBackfill({ workerIds: second.lease({ among: '8-15' }), layout: second.layout, from: 15e11, to: 15e11 });
     await shared.reserve('0-7', 'first host');
     await first.reserve('8-63', 'the others');
-    await shared.pool({ among: '16-63' });
+    const running = await shared.pool({ among: '16-63' });
+    running.next();
     expect(await first.moveTo(shared, '0-7')).toContain('Reserved: 0-7 for "first host"');
     expect(await shared.leases('clear', '0-7', '--yes')).toMatchObject({
       stdout: expect.stringContaining('ended the reservation for "first host" (0-7)'),
     });
+    await running.close();
     await second.moveTo(shared, '8-15');
     expect(await openIn(first, second, shared)).toEqual(['8-63', '', '0-63']);
   });

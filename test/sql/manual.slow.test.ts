@@ -80,14 +80,14 @@ describe.skipIf(!hasPostgres)('PostgreSQL', () => {
     const beforeMs = Date.now();
     ids.push(...(await client.column(insert)));
     const { worker, timestamp } = layouts.snowflake.decode(ids.at(-1));
-    expect([worker, timestamp >= beforeMs && timestamp <= Date.now()]).toEqual([1001, true]);
+    expect([worker, timestamp >= beforeMs && timestamp <= Date.now()]).toEqual([1002, true]);
 
     // When that time comes, neither the function nor a pool can mint with the old worker ID.
     await database.stopClockAt(aheadMs);
     ids.push(...(await client.column(insert)));
     expect(repeatsIn(ids)).toBe(0);
     const leases = JSON.parse((await runCli(['leases', '--json', '--store', url])).stdout);
-    expect(leases).toMatchObject([1000, 1001].map((workerId) => ({ workerId, state: 'reserved' })));
+    expect(leases).toMatchObject([1000, 1002].map((workerId) => ({ workerId, state: 'reserved' })));
   });
 
   test("gives an ID's time and worker", async () => {

@@ -55,9 +55,17 @@ export function reservationOf(pair: Pair): string | undefined {
 
 const hasOwnPool = (pair: Pair) => pair.to === 'held' && !hasOneOwner(pair);
 
+/** If so, the move brings a range into it, and the worker IDs that nobody has used are not the old store's to keep. */
+function isNewStoreInUse(pairs: readonly Pair[]): boolean {
+  if (pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'))) return true;
+  const usedIn = (side: Side) => pairs.filter((pair) => isTakeable(pair[side]) && pair.records[side]?.boundMs);
+  const isOneRange = usedIn('from').length > 0 && usedIn('from').every(({ isWanted }) => isWanted);
+  return isOneRange && usedIn('to').some(({ isWanted }) => !isWanted);
+}
+
 /** Where to close worker IDs, so that each is open in one store at most. */
 export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
-  const newStoreIsInUse = pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'));
+  const newStoreIsInUse = isNewStoreInUse(pairs);
   function sideToClose(pair: Pair): Side | undefined {
     const { from, to, isWanted } = pair;
     if (!isTakeable(to)) return undefined;
