@@ -113,7 +113,8 @@ export function checkStoreIsNamed(values: StoreFlagValues): void {
   if (namesStore(values)) return;
   throw invalidOption(
     '--time-column mints IDs of the past, which only the store of the live pools can keep apart from theirs. Set ' +
-      "FLAKEPOOL_STORE or --store to that store's URL. If no other machine has ever minted these IDs, give --store host:",
+      "FLAKEPOOL_STORE or --store to that store's URL. If no other machine has ever minted these IDs, give " +
+      '"--store host:".',
   );
 }
 

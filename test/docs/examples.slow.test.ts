@@ -171,3 +171,10 @@ test.skipIf(spawnSync('python3', ['-V']).error)("the manual's Python fetches pac
   expect([count, stderr]).toEqual(['1000000', '']);
   expect(Math.abs(layouts.snowflake.decode(lastId).timestamp - Date.now())).toBeLessThan(60_000);
 });
+
+test('the OpenTelemetry example reports its IDs and its lease', async () => {
+  expect(await run(process.execPath, ['docs/examples/open-telemetry.js'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^flakepool.ids.issued 3\nflakepool.lease.end \d{10}/),
+  });
+});

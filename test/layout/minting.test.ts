@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { createGenerator, createPool, defineLayout, hostLease, layouts } from '../../dist/index.js';
+import { createGenerator, createPool, defineLayout, layouts } from '../../dist/index.js';
+import { ownLease } from '../support/pools.js';
 import { seeded } from '../support/random.js';
 import { expectRefusal, randomId, randomLayoutOptions } from './samples.js';
 
@@ -71,7 +72,7 @@ describe('a pool', () => {
   ])('mints within the bounds of its time, with a tick of %i ms and %j', async (tickMs, bits, fields) => {
     const layout = defineLayout({ epoch, tickMs, bits });
     const from = Date.now();
-    const pool = await createPool({ layout, fields, maxAgeMs, workerIds: hostLease({ count: 3 }) });
+    const pool = await createPool({ layout, fields, maxAgeMs, workerIds: ownLease({ count: 3 }) });
     onTestFinished(pool.close);
     // Where a tick holds few IDs, this takes several ticks.
     const count = Math.min(30 * 2 ** bits.sequence, 50_000);
@@ -89,7 +90,7 @@ describe('a pool', () => {
 
   test('mints batches with a sequence of 32 bits', async () => {
     const layout = defineLayout({ epoch, tickMs: 1000, bits: { timestamp: 29, worker: 2, sequence: 32 } });
-    const pool = await createPool({ layout, workerIds: [3] });
+    const pool = await createPool({ layout, workerIds: ownLease({ among: [3] }) });
     onTestFinished(pool.close);
     const ids = await pool.take(50_000);
     expectIncreasing(ids);
@@ -106,7 +107,12 @@ describe('a pool', () => {
   test('stops where its timestamp would reach bit 63', async () => {
     const layout = defineLayout({ epoch: 0, bits: { timestamp: 31, region: 20, worker: 5, sequence: 8 } });
     const ending = defineLayout({ ...layout, epoch: Date.now() + 3000 - layout.endsAt.getTime() });
-    const pool = await createPool({ layout: ending, fields: { region: 0 }, workerIds: [0], onWarning() {} });
+    const pool = await createPool({
+      layout: ending,
+      fields: { region: 0 },
+      workerIds: ownLease({ among: [0] }),
+      onWarning() {},
+    });
     onTestFinished(pool.close);
     let last = 0n;
     async function drain() {

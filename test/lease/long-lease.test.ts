@@ -192,6 +192,7 @@ describe('while the store is down', () => {
     state.isDown = false;
     await renewAfter();
     expect(warnings.map(({ reason }) => reason)).toEqual(['store-unreachable']);
+    expect(warnings[0].message).toMatch(/The pool mints until 20/);
   });
 });
 

@@ -5,7 +5,6 @@ import { FlakepoolError } from '../../dist/index.js';
 import { textOf } from '../docs/pages.js';
 import { eventually } from '../support/load.js';
 import { coded, ownLease, startPool } from '../support/pools.js';
-import { run } from '../support/process.js';
 import { wrapStore } from '../support/wrapped-store.js';
 
 test('an error is an instance of a subclass only if it is one', () => {
@@ -52,11 +51,4 @@ test('a store that answers only after ttlMs is named as a cause', async () => {
   delayMs = 300;
   await sleep(200);
   await expect(pool.nextAsync()).rejects.toEqual(coded('ERR_LEASE_EXPIRED', /longer than ttlMs/));
-});
-
-test('the OpenTelemetry example reports its IDs and its lease', async () => {
-  expect(await run(process.execPath, ['docs/examples/open-telemetry.js'])).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(/^flakepool.ids.issued 3\nflakepool.lease.end \d{10}/),
-  });
 });

@@ -93,7 +93,8 @@ export function describeReserved(
   if (named.length > mostNamesShown)
     named.splice(mostNamesShown, named.length, `and ${named.length - mostNamesShown} more`);
   const sentences = [
-    moved.length > 0 && `A move has given ${describeSlots(moved)} to another store, which may be the one to use.`,
+    moved.length > 0 &&
+      `A move has given ${describeSlots(moved)} to another store. If the pools have moved, use its URL.`,
     named.length > 0 && `Reserved: ${named.join('; ')}.`,
   ];
   return sentences.filter(Boolean).join(' ') || undefined;

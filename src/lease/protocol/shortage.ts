@@ -5,7 +5,7 @@ import { describeTime, type Timeline } from '../../sequence/timeline.js';
 import { describeWorkerIds, WorkerIdSet } from '../worker-ids.js';
 import { longestLeaseOf, parseOwner } from './owner.js';
 import { isFree, type LeaseRecord } from './records.js';
-import { describeReserved, reservedFor } from './reservation-owner.js';
+import { describeReserved, linkOf, reservedFor } from './reservation-owner.js';
 import { type Candidate, describeSlots, identitiesIn, type Slot } from './slots.js';
 import type { Steps } from './steps.js';
 import type { StoreContact, Trouble } from './store-contact.js';
@@ -80,6 +80,7 @@ export class Shortage {
     const waysOut = taken.length > 0 ? [holders ? 'Stop a holder, letting it close its pool' : 'Wait'] : [];
     if (holders && this.#taker === 'reservation') waysOut.push('restart it with an among that leaves these out');
     if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
+    const hasAllMoved = refused.length === among.size && refused.every(({ record }) => linkOf(record));
     const message = [
       `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${this.#contact.storeName}.`,
       describeLongLeases(long),
@@ -88,7 +89,8 @@ export class Shortage {
       describeSpent(taken, timeline),
       describeReserved(refused),
       freeCount + refused.length < count && 'Generators on this thread use the rest.',
-      `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs that nothing uses outside this store.`,
+      !hasAllMoved &&
+        `${waysOut.length > 0 ? `${waysOut.join(', ')}, or choose` : 'Choose'} other worker IDs that nothing uses outside this store.`,
       this.#freeElsewhere?.length && `These are among the free ones: ${describeSlots(this.#freeElsewhere)}.`,
     ];
     const error = warningOf(hopeful ? 'waiting-for-worker-ids' : 'no-worker-ids', message.filter(Boolean).join(' '));

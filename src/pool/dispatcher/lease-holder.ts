@@ -11,6 +11,7 @@ import { slotsOf } from '../../lease/protocol/slots.js';
 import type { Trouble } from '../../lease/protocol/store-contact.js';
 import { familyOf, identitiesOf } from '../../sequence/identity.js';
 import { Roster } from '../../sequence/roster.js';
+import { describeTime } from '../../sequence/timeline.js';
 import type { Warn } from '../../warnings.js';
 import type { Control } from '../memory/control.js';
 
@@ -90,6 +91,14 @@ function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) 
     const kind = `${error.code} ${outlook}`;
     if (episode.warned.has(kind)) return;
     episode.warned.add(kind);
-    warn(awaitsWorkerIds ? warningOf('waiting-for-worker-ids', `Waiting for worker IDs. ${error.message}`) : error);
+    const endMs = control.grant.storedBoundMs();
+    if (awaitsWorkerIds) {
+      warn(warningOf('waiting-for-worker-ids', `Waiting for worker IDs. ${error.message}`));
+    } else if (error.reason === 'store-unreachable' && endMs > control.nowMs()) {
+      const meanwhile = `The pool mints until ${describeTime(endMs)}, and renews when it can. A restart would end that.`;
+      warn(warningOf(error.reason, `${error.message} ${meanwhile}`));
+    } else {
+      warn(error);
+    }
   };
 }

@@ -125,7 +125,12 @@ export class Holder {
       if (record?.owner === null && record.boundMs === releasedMs) return false;
       const mayBeSuccessor = record?.owner && record.owner !== owner;
       const tickEndMs = timeline.startOf(timeline.tickAt(releasedMs) + 1) - 1;
-      return showsLostWrite(record, owner, mayBeSuccessor ? tickEndMs : held.storedBoundMs, runs);
+      return showsLostWrite(
+        record,
+        owner,
+        mayBeSuccessor ? Math.min(tickEndMs, held.storedBoundMs) : held.storedBoundMs,
+        runs,
+      );
     });
     this.#warnOfLostWrites(take, forgotten, held);
   }

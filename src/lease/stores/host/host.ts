@@ -58,7 +58,7 @@ export function defaultDirectoryKind(asked: 'by name' | 'by default', hasOwnRang
       if (process.env.FLAKEPOOL_STATE_DIR || !isContainer()) return undefined;
       return (
         `These IDs are unique only among the users of ${kind.description}, which other containers do not share. ` +
-        `Set FLAKEPOOL_STORE to the URL of a store${alsoInCode}. If nothing else mints these IDs, set it to host:`
+        `Set FLAKEPOOL_STORE to the URL of a store${alsoInCode}. If nothing else mints these IDs, set it to "host:".`
       );
     },
   };
