@@ -128,6 +128,54 @@ test('a lot takes in the next slice only once the first is spent, also if a leas
   expect(ids.findIndex((id, index) => id <= ids[index - 1])).toBe(-1);
 });
 
+test('a lot stays in order if a lease that starts earlier comes between two slices', () => {
+  const { time, control, grant } = open(2);
+  const [first, second] = control.slices;
+  control.grant.open({ owner: 'us', workerIds: [8, 9], firstTick: time.nowMs + 1, boundMs: 15_000 });
+  second.position = () => {
+    delete second.position;
+    grant(0, 15_000);
+    return second.position();
+  };
+  const producer = new Producer(control, first);
+  producer.round(true);
+  const ids = new BigUint64Array(2);
+  const drawn = [0, 1].flatMap(() => {
+    const claimed = [...ids.subarray(0, first.ring.claim(ids, 0, 2, 2n ** 64n))];
+    first.ring.seek(2n ** 64n);
+    producer.round(true);
+    return claimed;
+  });
+  expect(drawn.length).toBeGreaterThan(0);
+  expect(drawn.findIndex((id, index) => id <= drawn[index - 1])).toBe(-1);
+});
+
+test('a thread that goes on standby takes back its promise of a beat, since the first thread may be gone', () => {
+  const { time, control, next } = open();
+  const producer = new Producer(control, control.slices[1]);
+  producer.round(true);
+  control.countHandedOut('written', 1_000_000, false);
+  do {
+    for (let count = 0; count < 1000; count++) next();
+    time.nowMs += 12;
+    producer.round(true);
+  } while (control.slices[1].topsUp());
+  time.nowMs += 1000;
+  producer.round(true);
+  expect(tickOf(next())).toBe(time.nowMs);
+});
+
+test.each([2 ** 31 - 3, -3])('a cache that is not trusted stays so while the beat wraps from %i', (beat) => {
+  for (let beats = 1; beats < 10; beats++) {
+    const { time, control, next } = open();
+    control.beatWord[0] = beat;
+    for (let count = 0; count < 1000; count++) next();
+    time.nowMs += 1000;
+    control.beatWord[0] += beats;
+    expect(tickOf(next())).toBe(time.nowMs);
+  }
+});
+
 test('single IDs spread over id % 512, though a tick gives fewer', () => {
   const { tick, next } = open();
   const counts = Array(512).fill(0);
@@ -180,4 +228,29 @@ test('a pool that starts over forgets the future, even what a paused thread publ
   time.monotonicMs = () => futureMs + performance.now();
   const id = next();
   expect([tickOf(id), (id >> 12n) & 1023n, slice.ring.size()]).toEqual([2000, 4n, 0]);
+});
+
+test('a reader that was paused while its pool started over falls only once', () => {
+  const { time, control, grant, next } = open();
+  time.nowMs = 1e9;
+  grant(0, 1e9 + 15_000);
+  const { ring } = control.slices[1];
+  const [future, present] = [(1_000_000_000n << 22n) + (2n << 12n), (2000n << 22n) + (6n << 12n)];
+  const publish = (id) =>
+    new Reserver(control, control.slices[1]).reserve(id, 4096, (first, count) => ring.push(first, count));
+  control.slices[1].countRound();
+  control.slices[0].swapPosition(0n, future);
+  publish(future);
+  ring.claim = (...args) => {
+    delete ring.claim;
+    control.grant.seal();
+    control.startOver();
+    time.nowMs = 2000;
+    control.clock.rewind(2000);
+    grant(4, 17_000);
+    publish(present);
+    return ring.claim(...args);
+  };
+  const ids = [next(), next()];
+  expect([tickOf(ids[0]), ids[1] > ids[0]]).toEqual([2000, true]);
 });

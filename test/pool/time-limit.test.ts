@@ -2,6 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { getPool } from '../../dist/index.js';
+import { Control } from '../../dist/pool/memory/control.js';
+import { createReader } from '../../dist/pool/reader/reader.js';
+import { Supply } from '../../dist/pool/reader/supply.js';
 import { sleepSync } from '../../dist/time.js';
 import { coded, frozenPool, ownLease, startPool } from '../support/pools.js';
 import { runScript } from '../support/process.js';
@@ -36,6 +39,20 @@ test('after a freeze, every waiting call has one more try', async () => {
   await sleep(30);
   clock.step(1);
   expect(await calls).toHaveLength(3);
+});
+
+test('a wait for a slow renewal counts against timeoutMs, and is not excused as a freeze', async () => {
+  const { pool } = await spentPool(400);
+  const control = new Control(pool.share().memory);
+  const renewal = sleep(350);
+  const link = { start() {}, tendLease: () => true, overdueRenewal: () => renewal };
+  const reader = createReader(new Supply(control, link));
+  let ticks = 0;
+  const counter = setInterval(() => ticks++, 50);
+  onTestFinished(() => clearInterval(counter));
+  const outcomes = await Promise.allSettled([reader.nextAsync(), reader.take(10)]);
+  expect(outcomes.map(({ reason }) => reason)).toEqual(Array(2).fill(coded('ERR_TIMEOUT')));
+  expect(ticks).toBeLessThan(12);
 });
 
 test('ready() rejects with the reason of its signal, and the pool goes on starting', async () => {

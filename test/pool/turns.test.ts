@@ -25,9 +25,9 @@ describe.each([
     const control = new Control(pool.share().memory);
     // A reader that never sleeps, so that this test's event loop gets no turn meanwhile.
     const supply = new Supply(control, new RemoteDispatcher(control));
-    const takeAll = () => {
+    const takeAll = (size = 4096) => {
       let count = 0;
-      const draw = () => supply.draw(new BigUint64Array(4096), 0, 4096, { blocking: true, backlog: 4096 });
+      const draw = () => supply.draw(new BigUint64Array(size), 0, size, { blocking: true, backlog: size });
       for (let drawn = draw(); typeof drawn === 'number'; drawn = draw()) count += drawn;
       return count;
     };
@@ -67,6 +67,31 @@ describe.each([
     await eventually(() => control.firstInLine() === 0);
     clock.step(1);
     expect(takeAll()).toBe(4096);
+  });
+
+  test('does not starve another waiting reader by never coming back', async () => {
+    const { clock, control, takeAll, waiting } = await startWaiting((pool) => pool.nextAsync());
+    const second = new Supply(control, new RemoteDispatcher(control));
+    let waitedMs = 0;
+    for (; waitedMs < 1000 && second.stockSingle({ blocking: false, backlog: 1 }); waitedMs++) {
+      clock.pass(1);
+      takeAll();
+    }
+    expect(waitedMs).toBeLessThan(300);
+    clock.step(1);
+    await waiting;
+  });
+
+  test('keeps the end of a long tick from the others only for a moment', async () => {
+    const { clock, takeAll, waiting } = await startWaiting((pool) => pool.nextAsync());
+    clock.step(1);
+    expect(takeAll()).toBe(3072);
+    clock.pass(300);
+    clock.step(-300);
+    expect(takeAll(100)).toBe(1024);
+    clock.step(1);
+    expect(takeAll()).toBe(3072);
+    await waiting;
   });
 
   test('costs the others no ticks near the ceiling, and loses its place after timeoutMs', async () => {
@@ -127,6 +152,7 @@ test.each([
   }
   Atomics.store(cells, 0, 1);
   // Counted in turns of the event loop, so that a slow machine makes no difference.
-  expect(mostTurns).toBeLessThan(25);
+  // If the victim was first in line, 25 of them go by before its IDs are given up.
+  expect(mostTurns).toBeLessThan(75);
   expect(repeatedId(runs.list, ...(await lists))).toBeUndefined();
 });

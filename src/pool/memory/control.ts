@@ -158,7 +158,7 @@ export class Control {
 
   /**
    * Only while the grant is sealed: forgets every tick, for a clock that had jumped ahead and has been set right. The
-   * next grant alone then keeps IDs from repeating. Each reader drops its cache and its floor at its next look.
+   * next grant alone then keeps IDs from repeating. Each reader drops its cache and old floor at its next look.
    */
   startOver(): void {
     const era = this.era() + 1;

@@ -21,6 +21,7 @@ export class Producer {
   readonly #load: LoadMeter;
   readonly #demand: Demand;
   #napMs = 0;
+  #promisedBeat = false;
   /** The tick of the last lot, and how many of its IDs have been written. */
   #lotTick = 0;
   #lotWritten = 0;
@@ -70,8 +71,10 @@ export class Producer {
     const nowMs = control.nowMs();
     const sleepMs = this.#stock(nowMs, underHeavyLoad);
     // Without a promise, readers go by the clock, and take only what is on time.
-    if (!underHeavyLoad) control.lastBeat();
-    else if (sleepMs !== undefined) control.beat(nowMs);
+    const promisesBeat = underHeavyLoad && sleepMs !== undefined;
+    if (promisesBeat) control.beat(nowMs);
+    else if (this.#promisedBeat) control.lastBeat();
+    this.#promisedBeat = promisesBeat;
     return sleepMs === undefined ? standbyMs : Math.min(sleepMs, control.ages.beatMs);
   }
 
@@ -151,6 +154,7 @@ export class Producer {
     const control = this.#control;
     const slice = this.#slice;
     const ticks = control.tickWindowAt(nowMs);
+    const generation = control.grant.generation();
     let minted = 0;
     const publish = (first: bigint, count: number) => {
       slice.ring.push(first, count);
@@ -158,7 +162,8 @@ export class Producer {
     };
     for (let index = 0; index < reservers.length && minted < most; ) {
       const first = reservers[index].peek(floor, ticks);
-      if (first === undefined) break;
+      // Another lease may start earlier, and so have IDs in a slice that has been passed.
+      if (first === undefined || control.grant.generation() !== generation) break;
       const tick = control.timeline.tickOf(first);
       if (tick > ticks.newest) {
         index++;

@@ -5,7 +5,7 @@ import { monotonicMs } from '../../time.js';
 import { Alarm, keepAlive, shortestFreezeMs, TimeLimit } from '../../waiting.js';
 import { gaveUp } from '../errors.js';
 import { turnOver } from './event-loop-share.js';
-import type { Need, Wait } from './merger.js';
+import { longestWaitMs, type Need, type Wait } from './merger.js';
 import type { Target } from './runs.js';
 import { largestDraw, type Supply } from './supply.js';
 
@@ -28,7 +28,7 @@ const timer = new Alarm();
 export class CallQueue {
   readonly #supply: Supply;
   readonly #timeoutMs: number;
-  /** When the queue last found no IDs. */
+  /** When the queue last read a call's limit. */
   #ranAtMs = 0;
   /** A set keeps its order and lets an aborted call leave from the middle. */
   readonly #calls = new Set<Call>();
@@ -98,7 +98,7 @@ export class CallQueue {
           const turn = turnOver();
           if (turn) await turn;
           const renewal = this.#supply.overdueRenewal();
-          if (renewal) await Promise.race([renewal, timer.sleep(Math.max(call.limit.leftMs(this.#ranAtMs), 0))]);
+          if (renewal) await this.#awaitRenewal(call, renewal);
           for (let wait = this.#draw(call, shareEnd); wait; wait = this.#draw(call, shareEnd))
             await this.#wait(call, wait);
         } while (this.#calls.has(call) && call.filled < shareEnd);
@@ -137,20 +137,33 @@ export class CallQueue {
   /** Fails the calls that have waited too long, and waits for IDs on behalf of the rest. */
   async #wait(served: Call, wait: Wait): Promise<void> {
     const { control } = this.#supply;
-    const ranAtMs = this.#ranAtMs;
-    this.#ranAtMs = monotonicMs();
-    // Every call has to hear of a freeze. Otherwise the first with time left speaks for those behind it.
-    const asksAll = this.#ranAtMs - ranAtMs >= shortestFreezeMs;
     let sleepMs = wait.ms;
     for (const call of this.#calls) {
-      const leftMs = call.limit.leftMs(ranAtMs);
+      const leftMs = this.#leftMs(call);
       if (leftMs <= 0) this.#fail(call, gaveUp(control, wait.tick, this.#timeoutMs));
       else sleepMs = Math.min(sleepMs, leftMs);
-      if (leftMs > 0 && call !== served && !asksAll) break;
+      // The first with time left speaks for those behind it.
+      if (leftMs > 0 && call !== served) break;
     }
     if (!this.#calls.has(served)) return;
     control.count('waits', 1);
     await control.waitForNews(wait.news, sleepMs);
+  }
+
+  /** In short sleeps, since a long one would pass for a freeze. */
+  async #awaitRenewal(call: Call, renewal: Promise<void>): Promise<void> {
+    const ended = renewal.then(() => true);
+    for (let leftMs = this.#leftMs(call); leftMs > 0 && this.#calls.has(call); leftMs = this.#leftMs(call)) {
+      if (await Promise.race([ended, timer.sleep(Math.ceil(Math.min(leftMs, longestWaitMs)))])) return;
+    }
+  }
+
+  /** Every call has to hear of a freeze, also those whose limits are not read at each wait. */
+  #leftMs({ limit }: Call): number {
+    const ranAtMs = this.#ranAtMs;
+    this.#ranAtMs = monotonicMs();
+    if (this.#ranAtMs - ranAtMs >= shortestFreezeMs) for (const call of this.#calls) call.limit.leftMs(ranAtMs);
+    return limit.leftMs(ranAtMs);
   }
 
   #fail(call: Call, reason: unknown): void {

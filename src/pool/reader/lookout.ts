@@ -22,7 +22,7 @@ export class Lookout {
   renewalOverdue = false;
   /** Read plainly: even an atomic load would double the cost of `next()`. */
   readonly beatWord: Int32Array;
-  /** While `beatWord` holds this, the cache is good. When no beat is trusted, a value that it cannot have. */
+  /** While `beatWord` holds this, the cache is good. When no beat is trusted, the value furthest from the beat. */
   trustedBeat = -1;
   readonly control: Control;
   readonly dispatcher: DispatcherLink;
@@ -126,7 +126,7 @@ export class Lookout {
   }
 
   #revoke(): void {
-    this.trustedBeat = ~this.#beat;
+    this.trustedBeat = this.#beat ^ (1 << 31);
     this.#vouchedForMs = 0;
   }
 

@@ -78,6 +78,7 @@ export class Merger {
     const { source, supplier, id } = offer;
     const tick = timeline.tickOf(id);
     const top = this.#topOf(tick, newest);
+    if (id > top) this.turn.noteYield();
     if (id > top || (tick > newest && supplier !== 'ring')) {
       if (!grant.covers(nowTick)) return this.#awaitLease(news, nowTick, need);
       return this.#exhaust(news, offer, Math.max(tick, newest + 1), need);
@@ -133,7 +134,7 @@ export class Merger {
   /** The highest ID that one claim in `tick` may reach. */
   #topOf(tick: number, newest: number): bigint {
     const endOfTick = this.#control.timeline.bitsOf(tick + 1) - 1n;
-    if (tick < newest || !this.turn.mustYield()) return endOfTick;
+    if (tick < newest || !this.turn.mustYield(tick)) return endOfTick;
     const lastSource = this.#sources.findLast(({ reserver }) => reserver.idsPerTick() > 0);
     return lastSource?.reserver.threeQuartersThrough(tick) ?? endOfTick;
   }

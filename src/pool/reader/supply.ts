@@ -109,7 +109,8 @@ export class Supply {
     const era = this.control.era();
     if (era !== this.#era) {
       this.#discard(cacheSize);
-      this.#merger.floor = 0n;
+      // A reader that was paused in mid-claim may have had IDs of the new era already.
+      if (this.control.timeline.tickOf(this.#merger.floor) > this.control.highestTick()) this.#merger.floor = 0n;
       this.#era = era;
     }
     if (this.cache.size > 0 && this.#frontTick() < this.lookout.oldestToMint(backlog)) this.#discard(cacheSize);
