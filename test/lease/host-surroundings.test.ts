@@ -1,8 +1,11 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { layouts } from '../../dist/index.js';
 import { hostLease } from '../../dist/lease/stores/host/host.js';
-import { renewAt } from '../../dist/lease/stores/host/renew-at.js';
+import { allocatePool, Control } from '../../dist/pool/memory/control.js';
+import { planPool } from '../../dist/pool/options.js';
+import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
 import { root, run } from '../support/process.js';
 import { firstIdentities, held, read, recordsAfter, release, renew, storeOf, take } from '../support/stores.js';
 
@@ -111,15 +114,26 @@ describe('a lost write', () => {
     expect(await holder.send(renew('a', ['1'], 200))).toEqual({ before: [before], records: [held('a', 200)] });
   });
 
-  test.each(losses)("from %s is left by another thread's renewal for the holder to meet", async (_, lose, before) => {
-    const holder = open();
-    await holder.send(take('a', ['1'], 90));
-    const lease = { owner: 'a', identities: ['1'] };
-    expect(renewAt(holder.address, { ...lease, boundMs: 90 }, 80, 100)).toBe(100);
-    lose();
-    expect(renewAt(holder.address, { ...lease, boundMs: 100 }, 90, 150)).toBeUndefined();
-    expect((await holder.send(renew('a', ['1'], 200))).before).toEqual([before]);
-  });
+  test.each(losses.flatMap((loss) => [true, false].map((blocking) => [...loss, blocking])))(
+    "from %s is left by another thread's renewal for the holder to meet",
+    async (_, lose, before, blocking) => {
+      const [holder, time] = [open(), { nowMs: 0 }];
+      const { settings } = planPool('createPool', { workerIds: hostLease({ ttlMs: 100 }), layout: layouts.unix });
+      const control = new Control(allocatePool(settings), { wallMs: () => time.nowMs, monotonicMs: () => time.nowMs });
+      const remote = new RemoteDispatcher(control, holder.address);
+      async function boundAfterCallAt(nowMs) {
+        time.nowMs = nowMs;
+        await (blocking ? remote.tendLease(true) : remote.overdueRenewal());
+        return control.grant.boundMs();
+      }
+      await holder.send(take('a', ['1'], 40));
+      control.grant.open({ owner: 'a', workerIds: [1], firstTick: 0, boundMs: 40 });
+      expect(await boundAfterCallAt(0)).toBe(100);
+      lose();
+      expect(await boundAfterCallAt(90)).toBe(100);
+      expect((await holder.send(renew('a', ['1'], 200))).before).toEqual([before]);
+    },
+  );
 });
 
 test('a read and a release make no directory', async () => {

@@ -1,10 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createPool, getPool, hostLease, layouts, memoryLease } from '../../dist/index.js';
 import { defineLease } from '../../dist/lease/lease.js';
 import { recordAfter } from '../../dist/lease/protocol/records.js';
+import { HostStore } from '../../dist/lease/stores/host/store.js';
 import { openPool } from '../../dist/pool/pool.js';
 import { sleepSync } from '../../dist/time.js';
 import { coded, ownLease, startPool, timeOf, watchThreads } from '../support/pools.js';
@@ -204,4 +205,14 @@ describe('with a store that needs the event loop', () => {
     expect(ids.slice(-20_000).some((id) => layouts.snowflake.decode(id).worker === lost)).toBe(false);
     expect(warnings).toContainEqual(coded('ERR_LEASE_EXPIRED', `worker IDs ${lost} was lost`));
   });
+});
+
+test('an async call renews a lapsed host lease without waiting for the disk on the event loop', async () => {
+  const clock = scriptedClock();
+  const { pool, warnings } = await startPool({ threads: 0 }, clock);
+  const sendSync = vi.spyOn(HostStore.prototype, 'sendSync');
+  onTestFinished(() => sendSync.mockRestore());
+  clock.pass(60_000);
+  expect(clock.now() - timeOf(await pool.nextAsync())).toBeLessThan(30_000);
+  expect([sendSync.mock.calls, warnings.filter(({ reason }) => reason !== 'lease-lapsed')]).toEqual([[], []]);
 });

@@ -71,10 +71,7 @@ export class Dispatcher implements DispatcherLink {
 
   tendLease(blocking: boolean): boolean {
     useLongLease(this.control);
-    const boundMs = this.control.grant.boundMs();
-    // An async call leaves the disk to the event loop, unless it would otherwise have to wait.
-    const lapsed = Number.isFinite(boundMs) && boundMs < this.control.nowMs();
-    if ((blocking || lapsed) && outsideRequest(() => this.#driver?.tendSync())) return true;
+    if (blocking && outsideRequest(() => this.#driver?.tendSync())) return true;
     this.#driver?.nudge();
     return !blocking;
   }

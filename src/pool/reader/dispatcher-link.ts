@@ -1,9 +1,15 @@
 // What a reader can ask of its pool's dispatcher, and how that is done from another thread.
 
 import { isRenewalOverdue, renewalDueInMs } from '../../lease/clients/holder/mint.js';
-import type { StoreAddress } from '../../lease/protocol/records.js';
+import {
+  acknowledgedBound,
+  type LeaseReply,
+  type LeaseRequest,
+  renewal,
+  type StoreAddress,
+} from '../../lease/protocol/records.js';
 import { identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
-import { renewAt } from '../../lease/stores/host/renew-at.js';
+import { HostStore } from '../../lease/stores/host/store.js';
 import type { Control } from '../memory/control.js';
 
 export interface DispatcherLink {
@@ -29,15 +35,19 @@ export function useLongLease(control: Control): void {
   if (grant.useLongLease(frontMs + settings.ttlMs, nowMs, clock.monotonicMs())) control.alertAll();
 }
 
-/** The dispatcher's thread may be busy, blocked or gone, so this renews the lease itself where the store allows. */
+/**
+ * The dispatcher's thread may be busy, blocked or gone, so this renews a host lease itself. Renewal needs nothing but the
+ * token, and the protocol lets it be repeated or late, so any number of threads may try.
+ */
 export class RemoteDispatcher implements DispatcherLink {
   readonly #control: Control;
-  readonly #storeAddress: StoreAddress | undefined;
+  readonly #store: HostStore | undefined;
   #nextTryMs = 0;
+  #renewing: Promise<void> | undefined;
 
   constructor(control: Control, storeAddress: StoreAddress | undefined) {
     this.#control = control;
-    this.#storeAddress = storeAddress;
+    this.#store = storeAddress && new HostStore(storeAddress);
   }
 
   start(): void {}
@@ -46,29 +56,59 @@ export class RemoteDispatcher implements DispatcherLink {
     this.#control.askForThreads();
   }
 
-  tendLease(): boolean {
-    const control = this.#control;
-    const { clock, grant, settings } = control;
-    useLongLease(control);
-    const nowMs = control.nowMs();
-    if (!this.#storeAddress || clock.monotonicMs() < this.#nextTryMs) return true;
-    const held = leaseIsOverdue(control, nowMs) && grant.read();
-    if (!held) return true;
-    const identities = identitiesIn(held.workerIds.map(slotsOf(settings.geometry, settings.fields)));
-    const boundMs = renewAt(
-      this.#storeAddress,
-      { ...held, identities },
-      nowMs,
-      control.frontMs(nowMs) + settings.ttlMs,
-    );
-    if (boundMs === undefined) {
-      this.#nextTryMs = clock.monotonicMs() + Math.min(settings.ttlMs / 10, 500);
-    } else {
-      grant.extend(held.generation, boundMs, control.nowMs());
-      control.alertAll();
-    }
+  tendLease(blocking: boolean): boolean {
+    useLongLease(this.#control);
+    if (!blocking) void this.overdueRenewal();
+    else if (this.#store && this.#isDue()) this.#renewSync(this.#store);
     return true;
   }
 
-  overdueRenewal(): undefined {}
+  overdueRenewal(): Promise<void> | undefined {
+    if (this.#renewing || !this.#store || !this.#isDue()) return this.#renewing;
+    this.#renewing = this.#renewAsync(this.#store).finally(() => {
+      this.#renewing = undefined;
+    });
+    return this.#renewing;
+  }
+
+  #isDue(): boolean {
+    const control = this.#control;
+    return control.clock.monotonicMs() >= this.#nextTryMs && leaseIsOverdue(control, control.nowMs());
+  }
+
+  #renewSync(store: HostStore): void {
+    const requests = this.#renew();
+    try {
+      for (let step = requests.next(); !step.done; ) step = requests.next(store.sendSync(step.value));
+    } catch {
+      // A fault is left for the holder to meet and report.
+    }
+  }
+
+  async #renewAsync(store: HostStore): Promise<void> {
+    const requests = this.#renew();
+    try {
+      for (let step = requests.next(); !step.done; ) step = requests.next(await store.send(step.value));
+    } catch {
+      // As above.
+    }
+  }
+
+  *#renew(): Generator<LeaseRequest, void, LeaseReply> {
+    const control = this.#control;
+    const { clock, grant, settings } = control;
+    const [nowMs, held] = [control.nowMs(), grant.read()];
+    this.#nextTryMs = clock.monotonicMs() + Math.min(settings.ttlMs / 10, 500);
+    if (!held) return;
+    const identities = identitiesIn(held.workerIds.map(slotsOf(settings.geometry, settings.fields)));
+    // Renewing would write a lost record back, and the holder would never learn that it was lost.
+    const keptMs = acknowledgedBound(yield { op: 'read', identities }, held.owner);
+    if (keptMs === undefined || keptMs < held.boundMs) return;
+    const reply = yield renewal(held.owner, identities, held.boundMs, nowMs, control.frontMs(nowMs) + settings.ttlMs);
+    const boundMs = acknowledgedBound(reply, held.owner);
+    if (boundMs === undefined) return;
+    this.#nextTryMs = 0;
+    grant.extend(held.generation, boundMs, control.nowMs());
+    control.alertAll();
+  }
 }
