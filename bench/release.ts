@@ -1,6 +1,6 @@
 // The last release, built from the repository's history, so that it is measured in the same run as the working tree.
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
@@ -21,6 +21,9 @@ export function buildRelease(commit: string, dir: string): URL {
   }
   run(dir, 'tar', '-xf', archive);
   symlinkSync(join(root, 'node_modules'), join(dir, 'node_modules'));
+  // Its types were checked against the dependencies of its day.
+  const tsconfig = join(dir, 'tsconfig.json');
+  writeFileSync(tsconfig, readFileSync(tsconfig, 'utf8').replace('"compilerOptions": {', '$& "noCheck": true,'));
   run(dir, process.execPath, 'build.config.js');
   const harness = join(dir, 'bench/dist/');
   cpSync(new URL('.', import.meta.url), harness, { recursive: true });

@@ -29,13 +29,13 @@ const networkStores = [
   ...['ioredis', 'redis'].map((name) => ({
     name: `Redis through ${name}`,
     installed: hasRedis,
-    open: async (own) => overRedis(own(connect[name](own(await startRedis()).url)).client),
+    open: async (own) => overRedis(own(connect[name](own(await startRedis({ durable: true })).url)).client),
   })),
   {
     name: 'Redis Cluster through ioredis',
     installed: hasRedis,
     async open(own) {
-      const { nodes } = own(await startRedisCluster());
+      const { nodes } = own(await startRedisCluster({ durable: true }));
       const client = new Cluster([nodes[0].url], { keyPrefix: 'app:' });
       own({ close: () => client.disconnect() });
       await once(client, 'ready');
@@ -46,7 +46,7 @@ const networkStores = [
     name: 'Redis Cluster through redis',
     installed: hasRedis,
     async open(own) {
-      const { nodes } = own(await startRedisCluster());
+      const { nodes } = own(await startRedisCluster({ durable: true }));
       const client = createCluster({ rootNodes: [{ url: nodes[0].url }] });
       await client.connect();
       own({ close: () => client.destroy() });

@@ -222,7 +222,7 @@ export async function startRedis({ durable = false, password, args = [] } = {}) 
 }
 
 /** Three primaries. */
-export async function startRedisCluster() {
+export async function startRedisCluster({ durable } = {}) {
   const slots = [
     [0, 5460],
     [5461, 10922],
@@ -231,7 +231,7 @@ export async function startRedisCluster() {
   const nodes = [];
   for (const [first, last] of slots) {
     const busPort = await freePort();
-    const node = await startRedis({ args: ['--cluster-enabled', 'yes', '--cluster-port', String(busPort)] });
+    const node = await startRedis({ durable, args: ['--cluster-enabled', 'yes', '--cluster-port', String(busPort)] });
     await node.cli('cluster', 'addslotsrange', first, last);
     await node.cli('cluster', 'set-config-epoch', nodes.length + 1);
     for (const other of nodes) await other.cli('cluster', 'meet', host, node.port, busPort);

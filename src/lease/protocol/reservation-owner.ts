@@ -70,7 +70,7 @@ export function linkOf(record: LeaseRecord | undefined): string | undefined {
 }
 
 /** The name of a reservation or of its copy, but not the name under which a move closes a record. */
-export function writerOf(record: LeaseRecord | undefined): string | undefined {
+export function reservedNameOf(record: LeaseRecord | undefined): string | undefined {
   const name = reservedFor(record);
   return closedForm.test(name ?? '') ? undefined : name;
 }
@@ -85,8 +85,8 @@ export function usedUntilMs(record: LeaseRecord | undefined): number {
 export function describeReserved(
   candidates: readonly { readonly workerId: number; readonly record: LeaseRecord | undefined }[],
 ): string | undefined {
-  const moved = candidates.filter(({ record }) => reservedFor(record) && !writerOf(record));
-  const reserved = candidates.filter(({ record }) => writerOf(record));
+  const moved = candidates.filter(({ record }) => reservedFor(record) && !reservedNameOf(record));
+  const reserved = candidates.filter(({ record }) => reservedNameOf(record));
   const named = groupBy(reserved, ({ record }) => reservedFor(record)).map(
     (group) => `${describeSlots(group)} for ${show(reservedFor(group[0].record))}`,
   );

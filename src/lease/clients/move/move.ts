@@ -17,8 +17,8 @@ import {
   newMoveOwner,
   reservedBoundMs,
   reservedFor,
+  reservedNameOf,
   usedUntilMs,
-  writerOf,
 } from '../../protocol/reservation-owner.js';
 import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
 import type { Steps } from '../../protocol/steps.js';
@@ -255,11 +255,11 @@ export class Move {
     const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
     const floorMsOf = ({ records }: Pair) => Math.max(usedUntilMs(records.from), usedUntilMs(records.to), forgottenMs);
     const keyOf = (pair: Pair) =>
-      JSON.stringify([floorMsOf(pair), reservationOf(pair), linkOf(pair.records.to), writerOf(pair.records.to)]);
+      JSON.stringify([floorMsOf(pair), reservationOf(pair), linkOf(pair.records.to), reservedNameOf(pair.records.to)]);
     for (const group of groupBy(pairs, keyOf)) {
       const [floorMs, name] = [floorMsOf(group[0]), reservationOf(group[0])];
       // The new store has no link where it has a reservation of its own.
-      const [link, writer] = [linkOf(group[0].records.to), writerOf(group[0].records.to)];
+      const [link, writer] = [linkOf(group[0].records.to), reservedNameOf(group[0].records.to)];
       // A token of this run, so that a late request of a run that died opens nothing. It keeps the name that it replaces,
       // since the old store may have been closed after it was read.
       const inNewStore = yield* this.#reserve('to', group, { link, name: name ?? writer, floorMs });

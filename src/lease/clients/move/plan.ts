@@ -6,7 +6,7 @@
 import { FlakepoolError } from '../../../errors.js';
 import type { Timeline } from '../../../sequence/timeline.js';
 import { isFree, type LeaseRecord } from '../../protocol/records.js';
-import { describeReserved, linkOf, reservedFor, writerOf } from '../../protocol/reservation-owner.js';
+import { describeReserved, linkOf, reservedFor, reservedNameOf } from '../../protocol/reservation-owner.js';
 import { describeSlots, type Slot } from '../../protocol/slots.js';
 
 export type Side = 'from' | 'to';
@@ -49,8 +49,8 @@ const isTakeable = (state: State) => state !== 'closed' && state !== 'reserved';
 /** The name of the reservation that moves with it. A copy counts only once its original is closed. */
 export function reservationOf(pair: Pair): string | undefined {
   const { from, to } = pair.records;
-  if (isInTransit(pair)) return writerOf(to) ?? writerOf(from);
-  return pair.from === 'reserved' ? writerOf(from) : undefined;
+  if (isInTransit(pair)) return reservedNameOf(to) ?? reservedNameOf(from);
+  return pair.from === 'reserved' ? reservedNameOf(from) : undefined;
 }
 
 const hasOwnPool = (pair: Pair) => pair.to === 'held' && !hasOneOwner(pair);
