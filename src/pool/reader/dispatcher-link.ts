@@ -1,13 +1,8 @@
 // What a reader can ask of its pool's dispatcher, and how that is done from another thread.
 
 import { isRenewalOverdue, renewalDueInMs } from '../../lease/clients/holder/mint.js';
-import {
-  acknowledgedBound,
-  type LeaseReply,
-  type LeaseRequest,
-  renewal,
-  type StoreAddress,
-} from '../../lease/protocol/records.js';
+import { type RemoteRenewal, renewAsync, renewSync } from '../../lease/clients/holder/remote-renewal.js';
+import type { StoreAddress } from '../../lease/protocol/records.js';
 import { identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
 import { HostStore } from '../../lease/stores/host/store.js';
 import type { Control } from '../memory/control.js';
@@ -35,10 +30,7 @@ export function useLongLease(control: Control): void {
   if (grant.useLongLease(frontMs + settings.ttlMs, nowMs, clock.monotonicMs())) control.alertAll();
 }
 
-/**
- * The dispatcher's thread may be busy, blocked or gone, so this renews a host lease itself. Renewal needs nothing but the
- * token, and the protocol lets it be repeated or late, so any number of threads may try.
- */
+/** The dispatcher's thread may be busy, blocked or gone, so this renews the lease itself where the store allows. */
 export class RemoteDispatcher implements DispatcherLink {
   readonly #control: Control;
   readonly #store: HostStore | undefined;
@@ -58,57 +50,35 @@ export class RemoteDispatcher implements DispatcherLink {
 
   tendLease(blocking: boolean): boolean {
     useLongLease(this.#control);
-    if (!blocking) void this.overdueRenewal();
-    else if (this.#store && this.#isDue()) this.#renewSync(this.#store);
+    if (blocking) this.#renewIfOverdue(renewSync);
+    else void this.overdueRenewal();
     return true;
   }
 
   overdueRenewal(): Promise<void> | undefined {
-    if (this.#renewing || !this.#store || !this.#isDue()) return this.#renewing;
-    this.#renewing = this.#renewAsync(this.#store).finally(() => {
-      this.#renewing = undefined;
-    });
+    this.#renewing ??= this.#renewIfOverdue(renewAsync)?.finally(() => (this.#renewing = undefined));
     return this.#renewing;
   }
 
-  #isDue(): boolean {
-    const control = this.#control;
-    return control.clock.monotonicMs() >= this.#nextTryMs && leaseIsOverdue(control, control.nowMs());
-  }
-
-  #renewSync(store: HostStore): void {
-    const requests = this.#renew();
-    try {
-      for (let step = requests.next(); !step.done; ) step = requests.next(store.sendSync(step.value));
-    } catch {
-      // A fault is left for the holder to meet and report.
-    }
-  }
-
-  async #renewAsync(store: HostStore): Promise<void> {
-    const requests = this.#renew();
-    try {
-      for (let step = requests.next(); !step.done; ) step = requests.next(await store.send(step.value));
-    } catch {
-      // As above.
-    }
-  }
-
-  *#renew(): Generator<LeaseRequest, void, LeaseReply> {
+  #renewIfOverdue<Result>(renew: (store: HostStore, terms: RemoteRenewal) => Result): Result | undefined {
     const control = this.#control;
     const { clock, grant, settings } = control;
-    const [nowMs, held] = [control.nowMs(), grant.read()];
+    if (!this.#store || clock.monotonicMs() < this.#nextTryMs) return undefined;
+    const nowMs = control.nowMs();
+    const held = leaseIsOverdue(control, nowMs) && grant.read();
+    if (!held) return undefined;
     this.#nextTryMs = clock.monotonicMs() + Math.min(settings.ttlMs / 10, 500);
-    if (!held) return;
-    const identities = identitiesIn(held.workerIds.map(slotsOf(settings.geometry, settings.fields)));
-    // Renewing would write a lost record back, and the holder would never learn that it was lost.
-    const keptMs = acknowledgedBound(yield { op: 'read', identities }, held.owner);
-    if (keptMs === undefined || keptMs < held.boundMs) return;
-    const reply = yield renewal(held.owner, identities, held.boundMs, nowMs, control.frontMs(nowMs) + settings.ttlMs);
-    const boundMs = acknowledgedBound(reply, held.owner);
-    if (boundMs === undefined) return;
-    this.#nextTryMs = 0;
-    grant.extend(held.generation, boundMs, control.nowMs());
-    control.alertAll();
+    return renew(this.#store, {
+      owner: held.owner,
+      identities: identitiesIn(held.workerIds.map(slotsOf(settings.geometry, settings.fields))),
+      heldUntilMs: held.boundMs,
+      nowMs,
+      wantedMs: control.frontMs(nowMs) + settings.ttlMs,
+      onRenewed: (boundMs) => {
+        this.#nextTryMs = 0;
+        grant.extend(held.generation, boundMs, control.nowMs());
+        control.alertAll();
+      },
+    });
   }
 }
