@@ -6,17 +6,22 @@ import {
   createBackfill,
   createPool,
   defineLayout,
+  FlakepoolError,
   listLeases,
   reserveWorkerIds,
   storeLease,
 } from '../../dist/index.js';
-import { newOwner } from '../../dist/lease/protocol/owner.js';
+import { Move } from '../../dist/lease/clients/move/move.js';
+import { NamespaceRecords } from '../../dist/lease/clients/namespace-records.js';
+import { newOwner, randomDigits } from '../../dist/lease/protocol/owner.js';
+import { runSteps } from '../../dist/lease/protocol/steps.js';
 import { WorkerIdSet } from '../../dist/lease/worker-ids.js';
 import { familyOf } from '../../dist/sequence/identity.js';
 import { blockWith } from '../docs/pages.js';
 import { coded } from '../support/pools.js';
 import { runCli } from '../support/process.js';
 import { ownerUntil, storeOf, take } from '../support/stores.js';
+import { wrapStore } from '../support/wrapped-store.js';
 
 const quiet = { threads: 0, maxBorrowMs: 0, onWarning() {} };
 
@@ -134,6 +139,33 @@ describe.concurrent('leases move', () => {
     await shared.moveTo(host);
     expect(await refusalOf(shared, stale)).toContain('0-3 seem to belong to a third store, but the new');
     expect(await openIn(shared, host)).toEqual(['', '0-63']);
+  });
+
+  test('refuses such a new store too if it has used every worker ID, or other worker IDs are forced', async (context) => {
+    const [shared, host, fresh] = directories(context, 3);
+    await shared.moveTo(host, '0-3', '--force');
+    await (await fresh.pool({ count: 64 })).close();
+    for (const args of [[], ['8-15', '--force']]) {
+      expect((await shared.leases('move', ...args, '--to', fresh.url)).stderr).toContain(
+        '0-3 seem to belong to a third',
+      );
+    }
+  });
+
+  test("finishes bringing in a host's range after a run that ended between the two stores", async (context) => {
+    const [host, shared] = directories(context, 2);
+    await (await host.pool({ among: '0-3' })).close();
+    await shared.pool({ among: '8-11' });
+    const closesHost = ({ op, owner }) => op === 'take' && owner.startsWith('reserved');
+    const dying = wrapStore(host.lease(), (request, send) =>
+      closesHost(request) ? Promise.reject(new FlakepoolError('ERR_LEASE_STORE', 'Killed.')) : send(request),
+    );
+    const [from, to] = [dying, shared.lease()].map((lease) => new NamespaceRecords(lease, host.layout));
+    const terms = { slots: to.allSlots(), timeline: to.timeline, newDigits: randomDigits, random: Math.random };
+    const move = new Move({ ...terms, from: from.contact, to: to.contact, workerIds: new Set([0, 1, 2, 3]) });
+    await expect(runSteps(move.run())).rejects.toThrow('Killed.');
+    await host.moveTo(shared, '0-3');
+    expect(await openIn(host, shared)).toEqual(['', '0-63']);
   });
 
   test.for([0, 1])(

@@ -1,7 +1,10 @@
 // How a thread without the holder renews a host lease. Renewal needs nothing but the token, and the protocol lets it be
 // repeated or late, so any number of threads may try. A fault or a loss is left for the holder to meet and report.
+import { Alarm } from '../../../waiting.js';
 import { acknowledgedBound, type LeaseReply, type LeaseRequest, renewal } from '../../protocol/records.js';
 import type { HostStore } from '../../stores/host/store.js';
+
+const patienceMs = 100;
 
 export interface RemoteRenewal {
   readonly owner: string;
@@ -29,9 +32,11 @@ export function renewSync(store: HostStore, terms: RemoteRenewal): void {
   } catch {}
 }
 
-export async function renewAsync(store: HostStore, terms: RemoteRenewal): Promise<void> {
+/** Resolves after `patienceMs` at the latest, so that a slow disk does not hold up calls that the lease still covers. */
+export function renewAsync(store: HostStore, terms: RemoteRenewal): Promise<void> {
   const requests = requestsOf(terms);
-  try {
+  async function send(): Promise<void> {
     for (let step = requests.next(); !step.done; ) step = requests.next(await store.send(step.value));
-  } catch {}
+  }
+  return Promise.race([send().catch(() => {}), new Alarm().sleep(patienceMs)]);
 }

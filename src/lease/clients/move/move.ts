@@ -218,12 +218,14 @@ export class Move {
    * The token stays, with the `link`, to show a later run for which store the other was closed.
    */
   *#secure(side: Side, pairs: readonly Pair[], link: string, floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
+    const linkBearer = pairs.findLast((pair) => pair[side] === 'free');
+    const keptMsOf = (pair: Pair) => Math.max(floorMsOf(pair), usedUntilMs(pair.records[side]));
     const isContested = (pair: Pair) =>
-      !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
+      pair === linkBearer || !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
     const uncontested = pairs.filter((pair) => !isContested(pair));
     const secured = yield* this.#confirm(side, uncontested);
-    for (const group of groupBy(pairs.filter(isContested), floorMsOf)) {
-      const floorMs = floorMsOf(group[0]);
+    for (const group of groupBy(pairs.filter(isContested), keptMsOf)) {
+      const floorMs = keptMsOf(group[0]);
       const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs, link), () => floorMs);
       yield* claim.take(candidatesIn(side, group), 0);
       secured.push(...wonBy(claim, group));

@@ -118,16 +118,23 @@ export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  if (pairs.some(({ isForced }) => isForced)) return;
-  // A move leaves a record of every worker ID in both stores. In a store that lacks some, an open record may be from
-  // before any move. It counts only if an interrupted run has left the other store's link there.
+  // A move leaves a record of every worker ID in both stores, and closes in the new store first. Where that has not
+  // happened, an open record may be from before any move. It counts only if an interrupted run has left the link there.
+  const lacksRecords = (side: Side) =>
+    pairs.some((pair) => !pair.records[side] && ![pair.from, pair.to].includes('reserved'));
+  const isDoubted = {
+    to: lacksRecords('to') || planClosing(pairs).to.some(({ from }) => isTakeable(from)),
+    // An old store that has lost its records is repaired by force, and keeps the worker IDs that are not listed.
+    from: lacksRecords('from') && !pairs.some(({ isForced }) => isForced),
+  };
   for (const [open, closed, store] of [
     ['to', 'from', 'new'],
     ['from', 'to', 'old'],
   ] as const) {
-    if (!pairs.some((pair) => !pair.records[open] && pair[closed] !== 'reserved')) continue;
+    if (!isDoubted[open]) continue;
     const tokens = [...new Set(pairs.map(({ records }) => records[open]?.owner))].join();
     const isUnexplained = (pair: Pair) =>
+      !pair.isForced &&
       pair[closed] === 'closed' &&
       (pair[open] === 'free' || pair[open] === 'held') &&
       !tokens.includes(linkOf(pair.records[closed]) ?? '');

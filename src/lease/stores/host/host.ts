@@ -4,10 +4,10 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { invalidOption, show } from '../../../checks.js';
 import type { FlakepoolError } from '../../../errors.js';
 import { defineLease, type Lease, type LeaseOptions, localTtlMs, type StoreKind } from '../../lease.js';
-import type { LeaseReply, LeaseScope } from '../../protocol/records.js';
+import type { LeaseScope } from '../../protocol/records.js';
 import { reservedFor } from '../../protocol/reservation-owner.js';
 import { describeSlots, identitiesIn, type Slot } from '../../protocol/slots.js';
-import { unusableDirectory } from './files.js';
+import { fs, unusableDirectory } from './files.js';
 import { HostStore } from './store.js';
 import { isContainer, isProduction, replicatedPlace } from './surroundings.js';
 
@@ -66,15 +66,14 @@ export function defaultDirectoryKind(asked: 'by name' | 'by default', hasOwnRang
 
 /** Exact worker IDs are leased in the default directory until `FLAKEPOOL_STORE` is set, so setting that is a move. */
 export function refuseIfUsedOnHost(scope: LeaseScope, slots: readonly Slot[]): void {
-  let records: LeaseReply['records'] = [];
   try {
-    ({ records } = new HostStore({ dir: defaultDir(), scope }).sendSync({
-      op: 'read',
-      identities: identitiesIn(slots),
-    }));
+    if (!fs.existsSync(defaultDir())) return;
   } catch {
-    // No pool can have leased from a directory that cannot be read.
+    // With no home, or no permission to look, no pool has leased there.
+    return;
   }
+  const store = new HostStore({ dir: defaultDir(), scope });
+  const { records } = store.sendSync({ op: 'read', identities: identitiesIn(slots) });
   const used = slots.filter((_, index) => records[index]?.boundMs && !reservedFor(records[index]));
   if (used.length === 0) return;
   throw invalidOption(
