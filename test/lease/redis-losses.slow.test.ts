@@ -55,6 +55,8 @@ describe.skipIf(!hasRedis).concurrent('a newcomer waits for a holder that is cut
   test.for(Object.entries(faults))('%s', async ([, { cut, strike, sign, uncovered }], { onTestFinished }) => {
     const own = ownerUntil(onTestFinished);
     const server = own(await (cut ? startRedisPair() : startRedis()));
+    // The replica's own start must not be what makes a newcomer wait.
+    if (cut) await sleep(quarantineMs + 1000);
     await addBlindUser(server);
     const shown = Object.keys(views).filter((view) => !uncovered?.includes(view));
     const joinAll = () =>

@@ -38,6 +38,11 @@ export function ownerOf(hostAndPid: string, digits: string, terms?: TakeTerms): 
   return `${hostAndPid}_${digits}${ttlMs.toString(16).padStart(8, '0')}${mayBeLong ? 0 : ''}${takenAtMs.toString(16)}`;
 }
 
+/** The host and process ID in a token with which a move stands in for a holder. */
+export const standIn = 'moved_0';
+
+export const isStandIn = (owner: string | null | undefined) => owner?.startsWith(`${standIn}_`) ?? false;
+
 export function randomDigits(): string {
   // Loading it takes milliseconds, which only a program that leases should pay.
   return process.getBuiltinModule('node:crypto').randomBytes(12).toString('hex');

@@ -4,7 +4,7 @@ import type { Clock } from '../../../sequence/clock.js';
 import { noTick } from '../../../sequence/sequencer.js';
 import { Claim } from '../../protocol/claim.js';
 import { showsLostWrite } from '../../protocol/lost-writes.js';
-import type { TakeTerms } from '../../protocol/owner.js';
+import { isStandIn, type TakeTerms } from '../../protocol/owner.js';
 import {
   acknowledgedBound,
   isFree,
@@ -123,14 +123,11 @@ export class Holder {
       const [record, releasedMs] = [before[index], boundsMs[index]];
       // A client that reconnects may send the release again, which then finds its own work, or a successor.
       if (record?.owner === null && record.boundMs === releasedMs) return false;
-      const mayBeSuccessor = record?.owner && record.owner !== owner;
-      const tickEndMs = timeline.startOf(timeline.tickAt(releasedMs) + 1) - 1;
-      return showsLostWrite(
-        record,
-        owner,
-        mayBeSuccessor ? Math.min(tickEndMs, held.storedBoundMs) : held.storedBoundMs,
-        runs,
-      );
+      if (!record?.owner || record.owner === owner) return showsLostWrite(record, owner, held.storedBoundMs, runs);
+      // A pool comes after the last tick. A move's token follows the bound at once.
+      const isPool = !reservedFor(record) && !isStandIn(record.owner);
+      const usedUntilMs = isPool ? timeline.startOf(timeline.tickAt(releasedMs) + 1) - 1 : releasedMs;
+      return showsLostWrite(record, owner, Math.min(usedUntilMs, held.storedBoundMs), runs);
     });
     this.#warnOfLostWrites(take, forgotten, held);
   }

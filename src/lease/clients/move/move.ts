@@ -8,7 +8,7 @@ import { groupBy } from '../../../group-by.js';
 import { describeTime, type Timeline } from '../../../sequence/timeline.js';
 import { networkTtlMs } from '../../lease.js';
 import { type Asked, Claim } from '../../protocol/claim.js';
-import { ownerOf, parseOwner } from '../../protocol/owner.js';
+import { isStandIn, ownerOf, parseOwner, standIn } from '../../protocol/owner.js';
 import type { Forgetfulness } from '../../protocol/records.js';
 import {
   linkOf,
@@ -185,7 +185,7 @@ export class Move {
   /** Watches once. A lease that is taken or renewed after that counts as running, as does one too long to watch. */
   *#findRunning(side: Side, pairs: readonly Pair[]): Steps<Pair[]> {
     const { [side]: contact, ttlMs, onWatch } = this.#setup;
-    const held = pairs.filter((pair) => pair[side] === 'held');
+    const held = pairs.filter((pair) => pair[side] === 'held' && !isStandIn(pair.records[side]?.owner));
     if (!this.#silent[side]) {
       const watchMsFor = ({ record }: Candidate) => renewsWithinMs(parseOwner(record?.owner)?.terms?.ttlMs ?? ttlMs);
       const watched = candidatesIn(side, held).filter((one) => watchMsFor(one) <= shortWatchMs);
@@ -292,7 +292,7 @@ export class Move {
 
   /** Its time is after the bound, so that a frozen pool that finds this token does not take it for a lost write. */
   #standInOwner(floorMs: number, link = ''): string {
-    return ownerOf('moved_0', link + this.#setup.newDigits().slice(link.length), {
+    return ownerOf(standIn, link + this.#setup.newDigits().slice(link.length), {
       takenAtMs: floorMs + 1,
       ttlMs: networkTtlMs,
       mayBeLong: true,

@@ -55,9 +55,8 @@ export function reservationOf(pair: Pair): string | undefined {
 
 const hasOwnPool = (pair: Pair) => pair.to === 'held' && !hasOneOwner(pair);
 
-/** If so, the move brings a range into it, and the worker IDs that nobody has used are not the old store's to keep. */
-function isNewStoreInUse(pairs: readonly Pair[]): boolean {
-  if (pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'))) return true;
+/** The old store has used only the wanted worker IDs, and the new store has used others. */
+function bringsInRange(pairs: readonly Pair[]): boolean {
   const usedIn = (side: Side) => pairs.filter((pair) => isTakeable(pair[side]) && pair.records[side]?.boundMs);
   const isOneRange = usedIn('from').length > 0 && usedIn('from').every(({ isWanted }) => isWanted);
   return isOneRange && usedIn('to').some(({ isWanted }) => !isWanted);
@@ -65,7 +64,8 @@ function isNewStoreInUse(pairs: readonly Pair[]): boolean {
 
 /** Where to close worker IDs, so that each is open in one store at most. */
 export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
-  const newStoreIsInUse = isNewStoreInUse(pairs);
+  const newStoreIsInUse = pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'));
+  const newStoreKeepsUnused = newStoreIsInUse || bringsInRange(pairs);
   function sideToClose(pair: Pair): Side | undefined {
     const { from, to, isWanted } = pair;
     if (!isTakeable(to)) return undefined;
@@ -73,7 +73,7 @@ export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
     // The reservation may be for the new store's own pools.
     if (from === 'reserved' && !isWanted && newStoreIsInUse) return undefined;
     if (hasOwnPool(pair)) return 'from';
-    return from === 'unused' && (to !== 'unused' || (newStoreIsInUse && !isWanted)) ? 'from' : 'to';
+    return from === 'unused' && (to !== 'unused' || (newStoreKeepsUnused && !isWanted)) ? 'from' : 'to';
   }
   return {
     from: pairs.filter((pair) => sideToClose(pair) === 'from'),
