@@ -3,10 +3,10 @@ import { FlakepoolError } from '../errors.js';
 
 // Mostly the C library's arenas, which the runtime's own helper threads also make as they get busy.
 const commonMb = 200;
-// From V8 14 on, as in Node 26, each thread reserves 256 MB more.
+// From V8 14 on, as in Node 26, each thread maps 256 MB more.
 const threadMb = Number.parseInt(process.versions.v8, 10) >= 14 ? 440 : 140;
 
-/** Threads, of any pool, that have been launched and may not have reserved their share yet. */
+/** Threads, of any pool, that have been launched and may not have mapped their share yet. */
 export const launching = new Set<object>();
 
 export function checkRoomFor(threads: number): void {

@@ -8,7 +8,7 @@ export interface AgeLimits {
   readonly readableAgeMs: number;
   /** The oldest missed tick that is still minted. */
   readonly mintableAgeMs: number;
-  /** How long a reader waits for a running thread before it reserves for itself. */
+  /** How long a reader waits for a running thread before it allots for itself. */
   readonly patienceMs: number;
 }
 

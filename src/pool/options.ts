@@ -38,7 +38,7 @@ const largestRing = 2 ** 24;
 // Larger rings measured no faster.
 const largestDefaultRing = 2 ** 19;
 const smallestDefaultRing = 2 ** 16;
-// Under a lower ceiling, plain stores cost little, and the address space that WebAssembly reserves would buy nothing.
+// Under a lower ceiling, plain stores cost little, and the address space that WebAssembly needs would buy nothing.
 const lowestVectorCeilingPerMs = 2 ** 17;
 
 export function planPool(where: string, options: PoolOptions, known = poolOptionNames): PoolPlan {

@@ -1,9 +1,9 @@
 // A queue of ascending 64-bit IDs in shared memory.
 //
 // One thread at a time may call `push`. Any number may call the rest at once, and any of them may be paused or killed
-// at any instruction. Reserving slots and then copying them would let a dead reader hold its slots for ever, so a
-// reader copies first and then claims by compare-and-swap. A copy that the writer overwrote belongs to slots that
-// someone else had claimed, and the swap says so.
+// at any instruction. Consuming slots and then copying them would let a dead reader hold its slots for ever, so a
+// reader copies first and then consumes by compare-and-swap. A copy that the writer overwrote belongs to slots that
+// someone else had consumed, and the swap says so.
 //
 // The cursors have 64 bits because 32 wrap in seconds, and a reader paused for exactly one wrap would win its swap.
 import { allocateVectorMemory, type RunWriter, type VectorMemory, vectorWriterOf } from './vector-memory.js';
@@ -19,7 +19,7 @@ export interface RingMemory {
 
 // The writer's cursor and the readers' are two cache lines apart.
 const WRITTEN = 0;
-const CLAIMED = 16;
+const CONSUMED = 16;
 const DROPPED = 17;
 const headerBytes = 256;
 /** Below this many IDs, setting up a native copy costs more than it saves. Deno's is not native at all. */
@@ -32,7 +32,7 @@ export function allocateRing(capacity: number, { vectors = false, firstCursor = 
   const buffer = vectorMemory?.buffer ?? new SharedArrayBuffer(bytes);
   const header = new BigUint64Array(buffer, 0, headerBytes / 8);
   header[WRITTEN] = firstCursor;
-  header[CLAIMED] = firstCursor;
+  header[CONSUMED] = firstCursor;
   return { buffer, capacity, vectorMemory };
 }
 
@@ -40,8 +40,8 @@ const slotsFor = (capacity: number) => 2 ** Math.ceil(Math.log2(capacity));
 
 export class Ring {
   readonly capacity: number;
-  /** After a claim of some, the last of them. Others may be writing to the caller's array, so that cannot tell. */
-  lastClaimed = 0n;
+  /** The last ID that this object consumed. Others may be writing to the caller's array, so that cannot tell. */
+  lastConsumed = 0n;
   readonly #header: BigUint64Array;
   readonly #ids: BigUint64Array;
   readonly #cursorMask: bigint;
@@ -59,7 +59,7 @@ export class Ring {
 
   /** May be stale. For the writer it is never too low. */
   size(): number {
-    return this.#sizeFrom(Atomics.load(this.#header, CLAIMED));
+    return this.#sizeFrom(Atomics.load(this.#header, CONSUMED));
   }
 
   /** How many IDs `seek` has thrown away. */
@@ -78,19 +78,19 @@ export class Ring {
     Atomics.store(this.#header, WRITTEN, written + BigInt(count));
   }
 
-  /** Throws away the IDs below `floor` and gives the first one left. Later claims get nothing below it. */
+  /** Throws away the IDs below `floor` and gives the first one left. Later calls get nothing below it. */
   seek(floor: bigint): bigint | undefined {
     for (;;) {
-      const claimed = Atomics.load(this.#header, CLAIMED);
-      const size = this.#sizeFrom(claimed);
+      const consumed = Atomics.load(this.#header, CONSUMED);
+      const size = this.#sizeFrom(consumed);
       if (size === 0) return undefined;
-      const slot = this.#slotOf(claimed);
+      const slot = this.#slotOf(consumed);
       const front = this.#ids[slot];
       if (front >= floor) {
-        if (Atomics.load(this.#header, CLAIMED) === claimed) return front;
+        if (Atomics.load(this.#header, CONSUMED) === consumed) return front;
       } else {
         const count = BigInt(this.#countBelow(slot, size, floor));
-        if (Atomics.compareExchange(this.#header, CLAIMED, claimed, claimed + count) === claimed) {
+        if (Atomics.compareExchange(this.#header, CONSUMED, consumed, consumed + count) === consumed) {
           Atomics.add(this.#header, DROPPED, count);
         }
       }
@@ -101,8 +101,8 @@ export class Ring {
    * Moves up to `most` IDs into `target` at `offset`, and says how many: none if other readers got them first.
    * It stops before `limit`, though a lost race may take it further.
    */
-  claim(target: BigUint64Array, offset: number, most: number, limit: bigint): number {
-    const start = Atomics.load(this.#header, CLAIMED);
+  consume(target: BigUint64Array, offset: number, most: number, limit: bigint): number {
+    const start = Atomics.load(this.#header, CONSUMED);
     const slot = this.#slotOf(start);
     const count = this.#countBelow(slot, Math.min(this.#sizeFrom(start), most), limit);
     if (count === 0) return 0;
@@ -110,13 +110,13 @@ export class Ring {
     this.#copy(slot, beforeWrap, target, offset);
     if (beforeWrap < count) this.#copy(0, count - beforeWrap, target, offset + beforeWrap);
 
-    this.lastClaimed = this.#ids[(slot + count - 1) % this.#ids.length];
+    this.lastConsumed = this.#ids[(slot + count - 1) % this.#ids.length];
 
-    // What lies past another reader's claim was copied intact. Keeping it stops small claims from starving large ones.
+    // The IDs past another reader's were copied intact. Keeping them stops small calls from starving large ones.
     const end = start + BigInt(count);
     let lost = 0;
     for (let from = start; lost < count; lost = distance(start, from)) {
-      const found = Atomics.compareExchange(this.#header, CLAIMED, from, end);
+      const found = Atomics.compareExchange(this.#header, CONSUMED, from, end);
       if (found === from) break;
       from = found;
     }
@@ -128,15 +128,15 @@ export class Ring {
     return kept;
   }
 
-  /** `claim` for the consecutive IDs at the front, which need no copy: they end with `lastClaimed`. */
-  claimRun(most: number, limit: bigint): number {
-    const start = Atomics.load(this.#header, CLAIMED);
+  /** `consume` for the consecutive IDs at the front, which need no copy: they end with `lastConsumed`. */
+  consumeRun(most: number, limit: bigint): number {
+    const start = Atomics.load(this.#header, CONSUMED);
     const slot = this.#slotOf(start);
     const offered = this.#countBelow(slot, Math.min(this.#sizeFrom(start), most, this.#ids.length - slot), limit);
     if (offered === 0) return 0;
     const count = consecutiveFrom(this.#ids, slot, offered);
-    this.lastClaimed = this.#ids[slot + count - 1];
-    return Atomics.compareExchange(this.#header, CLAIMED, start, start + BigInt(count)) === start ? count : 0;
+    this.lastConsumed = this.#ids[slot + count - 1];
+    return Atomics.compareExchange(this.#header, CONSUMED, start, start + BigInt(count)) === start ? count : 0;
   }
 
   #chooseWriter(): RunWriter {
@@ -154,8 +154,8 @@ export class Ring {
     }
   }
 
-  #sizeFrom(claimed: bigint): number {
-    return Math.min(distance(claimed, Atomics.load(this.#header, WRITTEN)), this.capacity);
+  #sizeFrom(consumed: bigint): number {
+    return Math.min(distance(consumed, Atomics.load(this.#header, WRITTEN)), this.capacity);
   }
 
   #slotOf(cursor: bigint): number {

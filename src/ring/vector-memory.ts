@@ -1,4 +1,4 @@
-// Shared memory that WebAssembly can write with vector stores, twice as fast as JavaScript can. It reserves gigabytes
+// Shared memory that WebAssembly can write with vector stores, twice as fast as JavaScript can. It maps gigabytes
 // of address space and is missing under --jitless, so a ring does without it where it cannot be had.
 import writeRunBytes from './write-run.wat.js';
 

@@ -1,22 +1,22 @@
 // Races and faults that are too rare for the simulation to find in a test's time.
 import { expect, test } from 'vitest';
 import { mintOf } from '../../dist/pool/dispatcher/lease-holder.js';
+import { Allotter } from '../../dist/pool/memory/allotter.js';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
-import { Reserver } from '../../dist/pool/memory/reserver.js';
 
 function open() {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 40, worker: 4, sequence: 4 } };
   const settings = { geometry, fields: {}, workerCount: 2, slices: 2, ringSize: 1, clockToleranceMs: 0 };
   const control = new Control(allocatePool(settings), { wallMs: () => 100, monotonicMs: () => 0 });
   control.grant.open({ owner: 'first', workerIds: [1, 2], firstTick: 100, boundMs: 200 });
-  const reserve = (slice, oldest, newest) => {
+  const allot = (slice, oldest, newest) => {
     const runs = [];
     const sink = (first, count) => runs.push({ tick: Number(first >> 8n), worker: Number(first >> 4n) % 16, count });
-    const reserver = new Reserver(control, control.slices[slice]);
-    for (let tick = oldest; tick <= newest; tick++) reserver.reserve(control.timeline.bitsOf(tick), 4096, sink);
+    const allotter = new Allotter(control, control.slices[slice]);
+    for (let tick = oldest; tick <= newest; tick++) allotter.allot(control.timeline.bitsOf(tick), 4096, sink);
     return runs;
   };
-  return { control, grant: control.grant, reserve };
+  return { control, grant: control.grant, allot };
 }
 
 test("a late renewal of one take does not raise the next take's bound", () => {
@@ -30,9 +30,9 @@ test("a late renewal of one take does not raise the next take's bound", () => {
 });
 
 test('the ticks for which a lease had lapsed are not minted after its renewal', () => {
-  const { grant, reserve } = open();
+  const { grant, allot } = open();
   grant.extend(grant.generation(), 900, 260);
-  expect(reserve(0, 210, 260)).toEqual([{ tick: 260, worker: 1, count: 16 }]);
+  expect(allot(0, 210, 260)).toEqual([{ tick: 260, worker: 1, count: 16 }]);
 });
 
 test('a lapse is reported once, and only if a call felt it', () => {
@@ -51,8 +51,8 @@ test('a clock that jumps during a renewal leaves no first tick from the wrong ti
 });
 
 test('a worker ID that moves to another slice starts above its last tick, even if the store forgot it', () => {
-  const { control, reserve } = open();
-  expect(reserve(1, 150, 150)).toEqual([{ tick: 150, worker: 2, count: 16 }]);
+  const { control, allot } = open();
+  expect(allot(1, 150, 150)).toEqual([{ tick: 150, worker: 2, count: 16 }]);
   mintOf(control).open({ owner: 'second', workerIds: [2, 3], firstTick: 100, boundMs: 200 });
-  expect(reserve(0, 150, 160)[0]).toEqual({ tick: 151, worker: 2, count: 16 });
+  expect(allot(0, 150, 160)[0]).toEqual({ tick: 151, worker: 2, count: 16 });
 });

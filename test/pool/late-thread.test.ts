@@ -1,8 +1,8 @@
 // A reader beside a thread that this test plays, so that it can be stopped at any point.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { Allotter } from '../../dist/pool/memory/allotter.js';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
-import { Reserver } from '../../dist/pool/memory/reserver.js';
 import { Producer } from '../../dist/pool/producer/producer.js';
 import { blockingCalls } from '../../dist/pool/reader/blocking-calls.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
@@ -37,24 +37,24 @@ function open(onExhausted, workerIds = [1], settings = {}) {
   const lookout = new Lookout(control, new RemoteDispatcher(control));
   const merger = new Merger(lookout);
   const waits = [];
-  const claim = (most = 16) => {
+  const draw = (most = 16) => {
     const ids = new BigUint64Array(most);
     lookout.look(true);
-    const answer = merger.claim(ids, 0, most, { blocking: true, backlog: most });
+    const answer = merger.draw(ids, 0, most, { blocking: true, backlog: most });
     if ('news' in answer) waits.push(answer);
     else control.countHandedOut('written', answer.count, answer.prefetched);
     return [...ids.subarray(0, answer.count ?? 0)];
   };
   /** Gives the function that publishes the tick. */
-  const reserveTick = () => {
+  const allotTick = () => {
     slice.setUnpublished(first);
-    new Reserver(control, slice).reserve(first, 16, () => {});
+    new Allotter(control, slice).allot(first, 16, () => {});
     return () => {
       slice.ring.push(first, 16);
       slice.clearUnpublished();
     };
   };
-  return { control, slice, time, waits, claim, reserveTick };
+  return { control, slice, time, waits, draw, allotTick };
 }
 
 /** `next()` without the wait. */
@@ -63,67 +63,67 @@ function singlesOf(control) {
   return () => (supply.stockSingle({ blocking: false, backlog: 1 }) ? undefined : supply.cache.takeSingle());
 }
 
-test('a reader waits for a thread that tops its ring up, reserves for itself once it is late, and waits again when it is back', () => {
-  const { slice, time, claim } = open('wait');
-  expect(claim(1)).toEqual([]);
+test('a reader waits for a thread that tops its ring up, allots for itself once it is late, and waits again when it is back', () => {
+  const { slice, time, draw } = open('wait');
+  expect(draw(1)).toEqual([]);
   time.elapsedMs = 19;
-  expect(claim(1)).toEqual([]);
+  expect(draw(1)).toEqual([]);
   time.elapsedMs = 21;
-  expect([...claim(1), ...claim(1)]).toEqual([first, first + 1n]);
+  expect([...draw(1), ...draw(1)]).toEqual([first, first + 1n]);
   slice.countRound();
-  expect(claim(1)).toEqual([]);
+  expect(draw(1)).toEqual([]);
 });
 
-test("IDs that a thread has reserved and not published do not make 'throw' throw, however late it is", () => {
-  const { control, time, claim, reserveTick } = open('throw');
-  const publish = reserveTick();
-  for (; time.elapsedMs < 1000; time.elapsedMs += 15) expect(claim()).toEqual([]);
+test("IDs that a thread has allotted and not published do not make 'throw' throw, however late it is", () => {
+  const { control, time, draw, allotTick } = open('throw');
+  const publish = allotTick();
+  for (; time.elapsedMs < 1000; time.elapsedMs += 15) expect(draw()).toEqual([]);
   expect(control.counted('exhaustedTicks')).toBe(0);
   publish();
-  expect(claim()).toHaveLength(16);
-  expect(claim).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+  expect(draw()).toHaveLength(16);
+  expect(draw).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
 });
 
 test("nor do they keep 'borrow' from borrowing, and they are dropped when they come", () => {
-  const { slice, time, claim, reserveTick } = open('borrow');
-  const publish = reserveTick();
-  expect(claim()).toEqual([]);
+  const { slice, time, draw, allotTick } = open('borrow');
+  const publish = allotTick();
+  expect(draw()).toEqual([]);
   time.elapsedMs = 21;
-  expect(claim(1)).toEqual([first + 256n]);
+  expect(draw(1)).toEqual([first + 256n]);
   publish();
-  expect([claim(1), slice.ring.dropped()]).toEqual([[first + 257n], 16]);
+  expect([draw(1), slice.ring.dropped()]).toEqual([[first + 257n], 16]);
 });
 
 test("a thread that is still starting is waited for too, and passing over its IDs does not make 'throw' throw", () => {
-  const { slice, time, claim, reserveTick } = open('throw', [1, 2]);
+  const { slice, time, draw, allotTick } = open('throw', [1, 2]);
   slice.setState('starting');
-  const publish = reserveTick();
-  expect(claim()).toEqual([]);
+  const publish = allotTick();
+  expect(draw()).toEqual([]);
   time.elapsedMs = 21;
-  expect(claim()[0]).toBe(first + 16n);
+  expect(draw()[0]).toBe(first + 16n);
   publish();
-  expect(claim()).toEqual([]);
+  expect(draw()).toEqual([]);
   time.nowMs++;
-  expect([...claim(), ...claim()]).toHaveLength(32);
-  expect(claim).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+  expect([...draw(), ...draw()]).toHaveLength(32);
+  expect(draw).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
 });
 
 test('a reader that is paused while others move on does not find the sequence exhausted', () => {
-  const { control, slice, time, claim } = open('throw');
+  const { control, slice, time, draw } = open('throw');
   slice.setState('resting');
   slice.ring.seek = () => {
     delete slice.ring.seek;
     time.nowMs = 160;
-    new Reserver(control, slice).reserve(160n << 8n, 1, () => {});
+    new Allotter(control, slice).allot(160n << 8n, 1, () => {});
   };
-  expect(claim(1)).toEqual([first + (60n << 8n) + 1n]);
+  expect(draw(1)).toEqual([first + (60n << 8n) + 1n]);
 });
 
 test('at the ceiling, a thread that has died is given up within timeoutMs', () => {
-  const { time, waits, claim, reserveTick } = open('wait', [1], { timeoutMs: 20 });
-  reserveTick()();
-  claim();
-  for (; claim().length === 0; time.nowMs++) time.elapsedMs += waits.at(-1).ms;
+  const { time, waits, draw, allotTick } = open('wait', [1], { timeoutMs: 20 });
+  allotTick()();
+  draw();
+  for (; draw().length === 0; time.nowMs++) time.elapsedMs += waits.at(-1).ms;
   expect(time.elapsedMs).toBeLessThan(20);
 });
 
@@ -132,7 +132,7 @@ test.each([
   ['less than its ring holds', { ringSize: 64 }, 3],
   ['less than readers wait for it', { ringSize: 512, timeoutMs: 8 }, 1],
 ])("at the ceiling a thread's naps grow to %s, and shrink when readers fall behind", (_, settings, napMs) => {
-  const { control, slice, time, claim } = open('wait', [1], settings);
+  const { control, slice, time, draw } = open('wait', [1], settings);
   const producer = new Producer(control, slice);
   const sleepsWhile = (read, length) =>
     Array.from({ length }, () => {
@@ -142,41 +142,41 @@ test.each([
       return sleepMs;
     });
   const sleeps = sleepsWhile(() => {
-    while (claim().length > 0);
+    while (draw().length > 0);
   }, 150);
   expect([sleeps[0], sleeps.at(-1)]).toEqual([1, napMs]);
-  expect(sleepsWhile(() => claim(12), 6).at(-1)).toBe(1);
+  expect(sleepsWhile(() => draw(12), 6).at(-1)).toBe(1);
 });
 
 test('a thread with a full ring sleeps until the next beat, or until a quarter has gone', () => {
-  const { control, slice, time, claim } = open('throw');
+  const { control, slice, time, draw } = open('throw');
   time.nowMs = 119;
   expect(new Producer(control, slice).round(true)).toBe(12.5);
-  expect([16, 1].map((count) => claim(count) && slice.wakes())).toEqual([0, 1]);
+  expect([16, 1].map((count) => draw(count) && slice.wakes())).toEqual([0, 1]);
 });
 
 test.each([
   ['wait', 0],
   ['throw', 1],
 ])('under %s, a blocking caller wakes a napping thread %i times', (onExhausted, wakes) => {
-  const { slice, claim } = open(onExhausted);
-  expect([claim(), slice.wakes()]).toEqual([[], wakes]);
+  const { slice, draw } = open(onExhausted);
+  expect([draw(), slice.wakes()]).toEqual([[], wakes]);
 });
 
 test("a thread that stops for good keeps 'throw' from throwing in the tick that it holds, but not for ever", () => {
-  const { control, slice, time, claim } = open('throw');
+  const { control, slice, time, draw } = open('throw');
   time.nowMs = 103;
   slice.setUnpublished(first + (3n << 8n));
-  new Reserver(control, slice).reserve(103n << 8n, 16, () => {});
+  new Allotter(control, slice).allot(103n << 8n, 16, () => {});
   // The thread stops for good when it has published three ticks of the four.
   for (const tick of [0n, 1n, 2n]) slice.ring.push(first + (tick << 8n), 16);
-  expect([...claim(), ...claim(), ...claim()]).toHaveLength(48);
-  for (; time.elapsedMs < 100; time.elapsedMs += 15) expect(claim()).toEqual([]);
+  expect([...draw(), ...draw(), ...draw()]).toHaveLength(48);
+  for (; time.elapsedMs < 100; time.elapsedMs += 15) expect(draw()).toEqual([]);
   time.nowMs += 2;
-  expect(claim()).toHaveLength(16);
+  expect(draw()).toHaveLength(16);
   time.nowMs++;
-  expect([...claim(), ...claim()]).toHaveLength(32);
-  expect(claim).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
+  expect([...draw(), ...draw()]).toHaveLength(32);
+  expect(draw).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
 });
 
 /** Rings that hold the ticks from 100 to 119. */
@@ -187,18 +187,18 @@ function openStocked(workerIds) {
   return opened;
 }
 
-test.each([5, 16, 512])('two slices take turns in each tick, and claims of %i skip nothing', (most) => {
-  const { claim } = openStocked([1, 2]);
+test.each([5, 16, 512])('two slices take turns in each tick, and draws of %i skip nothing', (most) => {
+  const { draw } = openStocked([1, 2]);
   const ids = [];
-  while (ids.length < 640) ids.push(...claim(most));
+  while (ids.length < 640) ids.push(...draw(most));
   expect(ids).toEqual(Array.from({ length: 640 }, (_, index) => first + BigInt(((index >> 5) << 8) + (index & 31))));
 });
 
-test('a reader does not go on with a ring whose IDs have gone stale since its last claim', () => {
-  const { time, claim } = openStocked([1]);
-  expect(claim(1)).toEqual([first]);
+test('a reader does not go on with a ring whose IDs have gone stale since its last draw', () => {
+  const { time, draw } = openStocked([1]);
+  expect(draw(1)).toEqual([first]);
   time.nowMs = 180;
-  expect(claim(1)[0] >> 8n).toBe(105n);
+  expect(draw(1)[0] >> 8n).toBe(105n);
 });
 
 test('single IDs at the ceiling skip none when a thread brings several ticks at once', () => {
@@ -219,7 +219,7 @@ test('single IDs at the ceiling skip none when a thread brings several ticks at 
   expect(drawn.slice(1)).toEqual(Array(49).fill(12 * 16));
 });
 
-test('a thread that stops in mid-reservation holds one of four due ticks', () => {
+test('a thread that stops in mid-allotment holds one of four due ticks', () => {
   const { control, slice, time } = open('throw');
   const producer = new Producer(control, slice);
   producer.round(true);

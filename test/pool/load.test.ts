@@ -96,7 +96,7 @@ test('a process whose load has ended exits without close()', async () => {
 test.each([
   ['2 a second', 500, 1, 1, 1],
   ['10,000 a second, each with its own tick', 1, 10, 1, 2],
-  ['10,000 a second, from a reserve of past ticks', 10, 100, 38, 54],
+  ['10,000 a second, from saved past ticks', 10, 100, 38, 54],
   ['a burst every half second', 500, 8000, 1, 1000],
   ['a reader at the ceiling, between naps of its thread', 12, 12 * 4096, 38, 23_000],
 ])('a cache for %s is refilled with a fitting number', (_, gapMs, count, freshForMs, largest) => {

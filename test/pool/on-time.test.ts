@@ -79,7 +79,7 @@ describe('under light load', () => {
     }
   });
 
-  test.each(['throw', 'borrow'])('%s keeps a reserve of past ticks for a burst', async (onExhausted) => {
+  test.each(['throw', 'borrow'])('%s saves past ticks for a burst', async (onExhausted) => {
     const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted });
     clock.step(1000);
     expect(timeOf(pool.next())).toBe(clock.now() - 25);

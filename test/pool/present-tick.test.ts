@@ -1,7 +1,7 @@
 // Below half the ceiling, the present tick comes through the rings. The test plays the threads, and the clock.
 import { expect, test } from 'vitest';
+import { Allotter } from '../../dist/pool/memory/allotter.js';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
-import { Reserver } from '../../dist/pool/memory/reserver.js';
 import { Producer } from '../../dist/pool/producer/producer.js';
 import { blockingCalls } from '../../dist/pool/reader/blocking-calls.js';
 import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
@@ -123,7 +123,7 @@ test('a lot takes in the next slice only once the first is spent, also if a leas
   const producer = new Producer(control, first);
   producer.round(true);
   const ids = new BigUint64Array(first.ring.size());
-  first.ring.claim(ids, 0, ids.length, 2n ** 64n);
+  first.ring.consume(ids, 0, ids.length, 2n ** 64n);
   expect(ids.length).toBeGreaterThan(0);
   expect(ids.findIndex((id, index) => id <= ids[index - 1])).toBe(-1);
 });
@@ -141,10 +141,10 @@ test('a lot stays in order if a lease that starts earlier comes between two slic
   producer.round(true);
   const ids = new BigUint64Array(2);
   const drawn = [0, 1].flatMap(() => {
-    const claimed = [...ids.subarray(0, first.ring.claim(ids, 0, 2, 2n ** 64n))];
+    const consumed = [...ids.subarray(0, first.ring.consume(ids, 0, 2, 2n ** 64n))];
     first.ring.seek(2n ** 64n);
     producer.round(true);
-    return claimed;
+    return consumed;
   });
   expect(drawn.length).toBeGreaterThan(0);
   expect(drawn.findIndex((id, index) => id <= drawn[index - 1])).toBe(-1);
@@ -210,14 +210,14 @@ test('a pool that starts over forgets the future, even what a paused thread publ
   const future = next();
   const [slice] = control.slices;
 
-  // This reserver is paused between its look at the grant and its reading of the position.
+  // This allotter is paused between its look at the grant and its reading of the position.
   slice.position = () => {
     delete slice.position;
     control.grant.seal();
     control.startOver();
     return slice.position();
   };
-  new Reserver(control, slice).reserve(future, 1, () => expect.fail('It reserved IDs.'));
+  new Allotter(control, slice).allot(future, 1, () => expect.fail('It allotted IDs.'));
   expect(control.highestTick()).toBeLessThanOrEqual(0);
 
   time.nowMs = 2000;
@@ -237,19 +237,19 @@ test('a reader that was paused while its pool started over falls only once', () 
   const { ring } = control.slices[1];
   const [future, present] = [(1_000_000_000n << 22n) + (2n << 12n), (2000n << 22n) + (6n << 12n)];
   const publish = (id) =>
-    new Reserver(control, control.slices[1]).reserve(id, 4096, (first, count) => ring.push(first, count));
+    new Allotter(control, control.slices[1]).allot(id, 4096, (first, count) => ring.push(first, count));
   control.slices[1].countRound();
   control.slices[0].swapPosition(0n, future);
   publish(future);
-  ring.claim = (...args) => {
-    delete ring.claim;
+  ring.consume = (...args) => {
+    delete ring.consume;
     control.grant.seal();
     control.startOver();
     time.nowMs = 2000;
     control.clock.rewind(2000);
     grant(4, 17_000);
     publish(present);
-    return ring.claim(...args);
+    return ring.consume(...args);
   };
   const ids = [next(), next()];
   expect([tickOf(ids[0]), ids[1] > ids[0]]).toEqual([2000, true]);

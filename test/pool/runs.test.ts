@@ -64,18 +64,18 @@ test('runs follow the policy when the sequence runs out', async () => {
   expect((await pool.takeRuns(3 * 4096)).map(({ first }) => timeOf(first) - clock.now())).toEqual([0, 1, 2]);
 });
 
-test("a ring's run ends at a gap, a limit and the wrap, and is lost to a reader that claims first", () => {
+test("a ring's run ends at a gap, a limit and the wrap, and is lost to a reader that consumes first", () => {
   const ring = new Ring(allocateRing(8, { firstCursor: 2n }));
   ring.push(10n, 3);
   ring.push(20n, 5);
-  const claim = (limit) => [ring.claimRun(8, limit), ring.lastClaimed];
-  expect([claim(99n), claim(21n), claim(99n)]).toEqual([
+  const consume = (limit) => [ring.consumeRun(8, limit), ring.lastConsumed];
+  expect([consume(99n), consume(21n), consume(99n)]).toEqual([
     [3, 12n],
     [1, 20n],
     [2, 22n],
   ]);
   // The limit is compared after the cursor has been read.
-  const rivalClaims = { valueOf: () => (ring.claimRun(1, 99n) ? 99n : 0n) };
-  expect(ring.claimRun(8, rivalClaims)).toBe(0);
-  expect(claim(99n)).toEqual([1, 24n]);
+  const rivalConsumes = { valueOf: () => (ring.consumeRun(1, 99n) ? 99n : 0n) };
+  expect(ring.consumeRun(8, rivalConsumes)).toBe(0);
+  expect(consume(99n)).toEqual([1, 24n]);
 });

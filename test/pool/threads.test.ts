@@ -146,7 +146,7 @@ describe('producer threads', () => {
     expect((await startPool({ workerIds })).pool.workerIds).toEqual([0, 1]);
   });
 
-  test('that crash holding a reservation fail no call, and are warned of once', async () => {
+  test('that crash holding an allotment fail no call, and are warned of once', async () => {
     const crashing = `import { Control } from '../memory/control.js';
       export default ({ memory, sliceIndex }) => {
         const slice = new Control(memory).slices[sliceIndex];

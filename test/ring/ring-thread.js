@@ -23,7 +23,7 @@ if (role === 'writer') {
   const target = new BigUint64Array(ring.capacity + 3);
   while (Atomics.load(done, 0) === 0 || ring.size() > 0) {
     const most = random.between(1, random.pick([3, ring.capacity]));
-    const count = ring.claim(target, 3, most, 2n ** 64n);
+    const count = ring.consume(target, 3, most, 2n ** 64n);
     if (count === 0) rest();
     runs.addAll(target.subarray(3, 3 + count));
   }

@@ -31,16 +31,16 @@ describe('on one thread', () => {
         } else {
           const target = new BigUint64Array(capacity + 1);
           const most = random.between(1, capacity);
-          const claimed = ring.claim(target, 1, most, edge);
-          expect([...target.subarray(1, 1 + claimed)]).toEqual(model.splice(0, Math.min(most, below)));
+          const consumed = ring.consume(target, 1, most, edge);
+          expect([...target.subarray(1, 1 + consumed)]).toEqual(model.splice(0, Math.min(most, below)));
         }
         expect([ring.size(), ring.dropped()]).toEqual([model.length, dropped]);
       }
     }
   });
 
-  /** Claims 6 of 8 IDs, and lets `rival` act between the copy and the swap. */
-  function claimInterrupted(rival) {
+  /** Consumes 6 of 8 IDs, and lets `rival` act between the copy and the swap. */
+  function consumeInterrupted(rival) {
     const ring = new Ring(allocateRing(8));
     ring.push(100n, 8);
     const target = new BigUint64Array(6);
@@ -48,17 +48,17 @@ describe('on one thread', () => {
       BigUint64Array.prototype.set.apply(target, args);
       rival(ring);
     };
-    return { count: ring.claim(target, 0, 6, noLimit), ids: [...target], front: ring.seek(0n) };
+    return { count: ring.consume(target, 0, 6, noLimit), ids: [...target], front: ring.seek(0n) };
   }
 
-  test('a reader that loses part of its claim keeps the rest', () => {
-    const outcome = claimInterrupted((ring) => ring.claim(new BigUint64Array(2), 0, 2, noLimit));
+  test('a reader that loses part of its copy keeps the rest', () => {
+    const outcome = consumeInterrupted((ring) => ring.consume(new BigUint64Array(2), 0, 2, noLimit));
     expect(outcome).toEqual({ count: 4, ids: [102n, 103n, 104n, 105n, 0n, 0n], front: 106n });
   });
 
   test('a reader that is lapped while paused gets nothing, and leaves nothing in its array', () => {
-    const outcome = claimInterrupted((ring) => {
-      ring.claim(new BigUint64Array(8), 0, 8, noLimit);
+    const outcome = consumeInterrupted((ring) => {
+      ring.consume(new BigUint64Array(8), 0, 8, noLimit);
       ring.push(200n, 8);
     });
     expect(outcome).toEqual({ count: 0, ids: [0n, 0n, 0n, 0n, 0n, 0n], front: 200n });

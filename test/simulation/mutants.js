@@ -9,7 +9,7 @@ import { simulate } from './simulate.js';
 
 const mostSeeds = 10_000;
 const unused = /\.d\.ts$|\/dist\/(cli|files|server|sql|testing)$/;
-const reserver = 'pool/memory/reserver.js';
+const allotter = 'pool/memory/allotter.js';
 const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return undefined;/;
 
 /**
@@ -20,7 +20,7 @@ const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return u
 const poolMutants = {
   'neither thread nor reader checks the bound': {
     edits: [
-      [reserver, ' || !grant.covers(tick)', ''],
+      [allotter, ' || !grant.covers(tick)', ''],
       ['pool/producer/producer.js', '!control.grant.covers(tick)', 'false'],
     ],
   },
@@ -69,17 +69,17 @@ const poolMutants = {
       ],
     ],
   },
-  'the loser of a swap keeps its IDs': { edits: [[reserver, 'continue;', ';']] },
-  'the seal is not checked': { edits: [[reserver, sealCheck, '']], variant: 'closes', shows: 'uncovered' },
+  'the loser of a swap keeps its IDs': { edits: [[allotter, 'continue;', ';']] },
+  'the seal is not checked': { edits: [[allotter, sealCheck, '']], variant: 'closes', shows: 'uncovered' },
   'the seal is checked before the swap': {
     edits: [
-      [reserver, sealCheck, ''],
-      [reserver, 'const last = ', 'if (grant.generation() !== this.#generation) return undefined; $&'],
+      [allotter, sealCheck, ''],
+      [allotter, 'const last = ', 'if (grant.generation() !== this.#generation) return undefined; $&'],
     ],
     variant: 'closes',
     shows: 'uncovered',
   },
-  'the first tick is ignored': { edits: [[reserver, 'grant.firstTick()', '0']] },
+  'the first tick is ignored': { edits: [[allotter, 'grant.firstTick()', '0']] },
   'a clock that has jumped is not checked': {
     edits: [['lease/clients/holder/clock-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
     shows: 'future',

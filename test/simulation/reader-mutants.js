@@ -4,8 +4,8 @@ const supply = 'pool/reader/supply.js';
 const loadBeat = 'this.#beat = Atomics.load(this.beatWord, 0);';
 
 export const readerMutants = {
-  'the loser of a claim keeps its copy': { edits: [['ring/ring.js', 'if (lost === 0)', 'if (true)']] },
-  'the loser of a claim keeps its run': {
+  "the loser of a ring's swap keeps its copy": { edits: [['ring/ring.js', 'if (lost === 0)', 'if (true)']] },
+  "the loser of a ring's swap keeps its run": {
     edits: [['ring/ring.js', '=== start ? count : 0', '=== start ? count : count']],
   },
   'the cache is never checked for age': {
@@ -29,8 +29,8 @@ export const readerMutants = {
     edits: [[lookout, 'mintAgeMs === 0 ? 1 :', 'false ? 1 :']],
     shows: 'stale',
   },
-  'the floor does not follow a claim': {
-    edits: [['pool/reader/merger.js', 'this.floor = claim.last + 1n;', '']],
+  'the floor does not follow a draw': {
+    edits: [['pool/reader/merger.js', 'this.floor = drawn.last + 1n;', '']],
     shows: 'order',
   },
   'runs pass a cache that still has IDs': {
@@ -39,7 +39,7 @@ export const readerMutants = {
   },
   'a tick that is not due is minted': { edits: [['pool/reader/merger.js', 'tick > newest', 'false']], shows: 'early' },
   'the seal is not checked after the swap': {
-    edits: [['pool/memory/reserver.js', 'grant.generation() !== this.#generation', 'false']],
+    edits: [['pool/memory/allotter.js', 'grant.generation() !== this.#generation', 'false']],
     shows: 'uncovered',
   },
 };

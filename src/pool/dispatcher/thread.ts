@@ -37,7 +37,7 @@ export function launchThread({ Piscina, filename }: ThreadFiles, task: ProducerT
     // The application's flags and preloads can only slow a thread down or break it. But under Yarn Plug'n'Play they
     // hold the loader that reads packages out of their archives.
     ...(process.versions.pnp ? {} : { execArgv, env: { NODE_NO_WARNINGS: '1' } }),
-    // V8 otherwise reserves so much room for code that the process aborts under a limit on address space.
+    // V8 otherwise maps so much room for code that the process aborts under a limit on address space.
     resourceLimits: { maxYoungGenerationSizeMb: 2, codeRangeSizeMb: 16 },
   });
   const [worker] = piscina.threads;

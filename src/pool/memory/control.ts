@@ -10,8 +10,8 @@ import type { MintOptions } from '../../sequence/options.js';
 import { noTick, runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
+import type { TickWindow } from './allotter.js';
 import { allocateGrant, SharedGrant } from './grant.js';
-import type { TickWindow } from './reserver.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
 import { allocateSharedError, SharedError } from './shared-error.js';
 import { Slice } from './slice.js';
@@ -146,7 +146,7 @@ export class Control {
     return this.idsPerTick() / this.timeline.tickMs;
   }
 
-  /** The last tick of which any ID has been reserved. */
+  /** The last tick of which any ID has been allotted. */
   highestTick(): number {
     return this.timeline.tickOf(this.slices.map((slice) => slice.position()).reduce(higherId) - 1n);
   }
@@ -245,7 +245,7 @@ export class Control {
     const borrowTick = Math.min(askedTick, timeline.tickAt(nowMs + settings.maxBorrowMs));
     return {
       oldest: timeline.tickAt(nowMs - this.ages.mintableAgeMs),
-      // Only 'throw' and 'borrow' ask for ticks older than `oldest`. These ticks are their reserve for a burst.
+      // Only 'throw' and 'borrow' ask for ticks older than `oldest`. They save these ticks for a burst.
       restart: timeline.tickAt(nowMs - settings.maxAgeMs / 4),
       newest: Math.min(Math.max(timeline.tickAt(nowMs), borrowTick), timeline.lastTick),
     };

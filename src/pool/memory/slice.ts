@@ -11,9 +11,9 @@ const THREAD_STATE = 2;
 const ROUNDS = 3;
 /** Word. 1 while the thread keeps its ring full, so that a reader who finds it empty can expect more at once. */
 const TOPS_UP = 4;
-/** Cell. Above every ID that has been reserved. It only rises, but for `startOver`. */
+/** Cell. Above every ID that has been allotted. It only rises, but for `startOver`. */
 const POSITION = 3;
-/** Cell. One more than the lowest ID, of one tick, that the thread may have reserved and not yet published, or 0. */
+/** Cell. One more than the lowest ID, of one tick, that the thread may have allotted and not yet published, or 0. */
 const UNPUBLISHED = 4;
 
 export const aboveAllIds = 2n ** 64n;

@@ -4,8 +4,8 @@
 // last one. Otherwise readers want every tick, and each thread keeps its ring full.
 import { monotonicMs } from '../../time.js';
 import { LoadMeter } from '../load-meter.js';
+import { Allotter } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
-import { Reserver } from '../memory/reserver.js';
 import type { Slice } from '../memory/slice.js';
 import { Demand } from './demand.js';
 
@@ -17,7 +17,7 @@ const standbyMs = 50;
 export class Producer {
   readonly #control: Control;
   readonly #slice: Slice;
-  readonly #reservers: readonly Reserver[];
+  readonly #allotters: readonly Allotter[];
   readonly #load: LoadMeter;
   readonly #demand: Demand;
   #napMs = 0;
@@ -31,7 +31,7 @@ export class Producer {
     this.#control = control;
     this.#slice = slice;
     // The thread's own slice, and for the first thread's lots the others too.
-    this.#reservers = (slice.index === 0 ? control.slices : [slice]).map((each) => new Reserver(control, each));
+    this.#allotters = (slice.index === 0 ? control.slices : [slice]).map((each) => new Allotter(control, each));
     // A thread that comes with its pool has no load to serve yet.
     const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds() !== 0;
     this.#load = new LoadMeter(control, isHeavy);
@@ -43,7 +43,7 @@ export class Producer {
     const slice = this.#slice;
     let rested = false;
     try {
-      // Readers go on reserving for themselves until the first round, which is slow, is over.
+      // Readers go on allotting for themselves until the first round, which is slow, is over.
       this.round(this.#load.isHeavy);
       slice.setState('running');
       control.announce();
@@ -86,7 +86,7 @@ export class Producer {
     const nowTick = timeline.tickAt(nowMs);
     // Readers find these faults in their own reading of the clock.
     if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return beatMs;
-    // A reserve is replaced before a reader could find all of it stale.
+    // The stock for bursts is replaced before a reader could find all of it stale.
     const busyMs = settings.onExhausted === 'wait' ? this.#load.busyMsAt(nowMs) : readableAgeMs - 1.25 * beatMs;
     if (busyMs > 0) return this.#write(Number.POSITIVE_INFINITY, busyMs, nowMs);
     // Waking is most of what a lot costs, so the first thread writes for all the slices.
@@ -119,7 +119,7 @@ export class Producer {
     // After a nap, readers gain nothing from being woken sooner. More than this could make a beat late.
     const most = Math.min(wanted, this.#napMs > 1 ? 4 * idsPerRound : idsPerRound);
     const floor = this.#firstIdAt(nowMs - reachMs);
-    const minted = this.#prefetch(reachMs === 0 ? this.#reservers : [this.#reservers[0]], floor, nowMs, most);
+    const minted = this.#prefetch(reachMs === 0 ? this.#allotters : [this.#allotters[0]], floor, nowMs, most);
     this.#lotWritten += minted;
     if (minted === most && minted < wanted) return 0;
     // A new lease wakes the thread.
@@ -139,7 +139,7 @@ export class Producer {
   #nextNapMs(): number {
     const { timeline, ages } = this.#control;
     const isDrained = this.#slice.ring.size() === 0 || this.#control.lastExhaustedTick() >= this.#lotTick;
-    const ringMs = (this.#slice.ring.capacity / this.#reservers[0].idsPerTick()) * timeline.tickMs;
+    const ringMs = (this.#slice.ring.capacity / this.#allotters[0].idsPerTick()) * timeline.tickMs;
     const grownMs = this.#napMs + Math.max(this.#napMs, 1) / 16;
     return isDrained ? Math.min(grownMs, 0.75 * ringMs, 0.6 * ages.patienceMs) : this.#napMs / 2;
   }
@@ -150,7 +150,7 @@ export class Producer {
   }
 
   /** A tick at a time. The ring must stay in order, so several slices can be given only for the present tick. */
-  #prefetch(reservers: readonly Reserver[], floor: bigint, nowMs: number, most: number): number {
+  #prefetch(allotters: readonly Allotter[], floor: bigint, nowMs: number, most: number): number {
     const control = this.#control;
     const slice = this.#slice;
     const ticks = control.tickWindowAt(nowMs);
@@ -160,8 +160,8 @@ export class Producer {
       slice.ring.push(first, count);
       minted += count;
     };
-    for (let index = 0; index < reservers.length && minted < most; ) {
-      const first = reservers[index].peek(floor, ticks);
+    for (let index = 0; index < allotters.length && minted < most; ) {
+      const first = allotters[index].peek(floor, ticks);
       // Another lease may start earlier, and so have IDs in a slice that has been passed.
       if (first === undefined || control.grant.generation() !== generation) break;
       const tick = control.timeline.tickOf(first);
@@ -170,7 +170,7 @@ export class Producer {
       } else {
         if (!control.grant.covers(tick)) break;
         slice.setUnpublished(first);
-        reservers[index].reserve(first, most - minted, publish);
+        allotters[index].allot(first, most - minted, publish);
       }
     }
     if (slice.firstUnpublished() === undefined) return 0;

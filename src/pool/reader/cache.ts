@@ -31,7 +31,7 @@ export class IdCache {
   }
 
   /**
-   * An eighth of what was drawn in about `windowMs`. That makes claims rare, leaves little to go stale, and keeps a
+   * An eighth of what was drawn in about `windowMs`. That makes draws rare, leaves little to go stale, and keeps a
    * few readers from hoarding a small tick.
    */
   refillSize(nowMs: number, windowMs: number): number {

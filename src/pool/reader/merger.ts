@@ -1,4 +1,4 @@
-// One reader's view of all the slices: it claims their IDs lowest first, and works out why when there are none.
+// One reader's view of all the slices: it draws their IDs lowest first, and works out why when there are none.
 // It never waits. Its callers do, each in its own way.
 import { higherId } from '../../sequence/identity-set.js';
 import { sequenceExhausted } from '../../sequence/options.js';
@@ -8,7 +8,7 @@ import type { Control } from '../memory/control.js';
 import { leaseIsOverdue } from './dispatcher-link.js';
 import type { Lookout } from './lookout.js';
 import type { Target } from './runs.js';
-import { type ClaimedIds, type Offer, type Search, SliceSource } from './slice-source.js';
+import { type DrawnIds, type Offer, type Search, SliceSource } from './slice-source.js';
 import { Turn } from './turn.js';
 
 /** What a call wants, as far as that decides which IDs it may have, and the answer when there are none. */
@@ -36,14 +36,14 @@ export const longestWaitMs = 25;
 const waitFor = (news: number, ms: number, tick: number): Wait => ({ news, ms: Math.min(ms, longestWaitMs), tick });
 
 export class Merger {
-  /** Nothing below this is claimed. It is above every ID that the reader has handed out or cached. */
+  /** Nothing below this is drawn. It is above every ID that the reader has handed out or cached. */
   floor = 0n;
   readonly turn: Turn;
   readonly #control: Control;
   readonly #lookout: Lookout;
   readonly #sources: readonly SliceSource[];
   readonly #runLength: bigint;
-  /** The last tick in which the reader went on without IDs that a late thread had reserved. */
+  /** The last tick in which the reader went on without IDs that a late thread had allotted. */
   #leftLateIdsAtTick = Number.NaN;
 
   constructor(lookout: Lookout) {
@@ -56,9 +56,9 @@ export class Merger {
   }
 
   /** After a look, moves up to `most` IDs into `target`, in order and all of one slice and tick. */
-  claim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): ClaimedIds | Wait {
+  draw(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): DrawnIds | Wait {
     for (; ; this.#lookout.look(need.blocking)) {
-      const answer = this.#tryClaim(target, offset, most, need, chooseEntry);
+      const answer = this.#tryDraw(target, offset, most, need, chooseEntry);
       if (answer === undefined) continue;
       if ('news' in answer) this.turn.noteMiss(need.blocking);
       else this.turn.leave();
@@ -67,7 +67,7 @@ export class Merger {
   }
 
   /** `undefined` if things have changed meanwhile, and call for another look. */
-  #tryClaim(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry) {
+  #tryDraw(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry) {
     const { timeline, grant, settings } = this.#control;
     const { nowTick } = this.#lookout;
     const news = this.#control.news();
@@ -93,13 +93,13 @@ export class Merger {
     // The start of another run has to be entered at random too.
     if (entry > id && entry % this.#runLength === 0n) return undefined;
     if (entry > id && supplier === 'ring') source.slice.ring.seek(entry);
-    const claim =
-      supplier === 'ring' ? source.claim(target, offset, most, top) : source.mint(target, offset, most, entry, top);
+    const drawn =
+      supplier === 'ring' ? source.consume(target, offset, most, top) : source.mint(target, offset, most, entry, top);
     source.slice.wakeIfLow();
-    if (!claim) return undefined;
-    this.floor = claim.last + 1n;
+    if (!drawn) return undefined;
+    this.floor = drawn.last + 1n;
     if (offer.leavesLateIds) this.#leftLateIdsAtTick = nowTick;
-    return claim;
+    return drawn;
   }
 
   #searchFor(target: Target, { backlog }: Need): Search {
@@ -113,7 +113,7 @@ export class Merger {
       mintFloor: higherId(this.floor, timeline.bitsOf(oldestTick)),
       ticks: this.#control.tickWindowAt(lookout.nowMs),
       // Runs would be held to the speed at which a thread writes IDs out.
-      awaits: Array.isArray(target) ? 'none' : this.turn.isPassedOver ? 'reserved' : 'all',
+      awaits: Array.isArray(target) ? 'none' : this.turn.isPassedOver ? 'allotted' : 'all',
     };
   }
 
@@ -131,12 +131,12 @@ export class Merger {
     return lowest && leavesLateIds ? { ...lowest, leavesLateIds } : lowest;
   }
 
-  /** The highest ID that one claim in `tick` may reach. */
+  /** The highest ID that one draw in `tick` may reach. */
   #topOf(tick: number, newest: number): bigint {
     const endOfTick = this.#control.timeline.bitsOf(tick + 1) - 1n;
     if (tick < newest || !this.turn.mustYield(tick)) return endOfTick;
-    const lastSource = this.#sources.findLast(({ reserver }) => reserver.idsPerTick() > 0);
-    return lastSource?.reserver.threeQuartersThrough(tick) ?? endOfTick;
+    const lastSource = this.#sources.findLast(({ allotter }) => allotter.idsPerTick() > 0);
+    return lastSource?.allotter.threeQuartersThrough(tick) ?? endOfTick;
   }
 
   /** Throws if waiting is not the answer. */
@@ -166,7 +166,7 @@ export class Merger {
     const idsPerTick = control.idsPerTick();
     // This reader may have been paused while others moved on.
     if (timeline.tickAt(control.nowMs()) !== nowTick) return undefined;
-    // IDs that a thread has reserved are not spent by any call. They come, or the next tick does.
+    // IDs that a thread has allotted are not spent by any call. They come, or the next tick does.
     if (!leavesLateIds && this.#leftLateIdsAtTick !== nowTick) {
       control.noteExhausted(nowTick);
       if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, timeline.tickMs, 'lease more worker IDs');

@@ -1,8 +1,8 @@
-// One reader's way to one slice's IDs: out of its ring, or by reserving them where its thread is absent or late.
+// One reader's way to one slice's IDs: out of its ring, or by allotting them where its thread is absent or late.
 import { writeRun } from '../../ring/write-run.js';
 import { lowerId } from '../../sequence/identity-set.js';
+import { Allotter, type TickWindow } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
-import { Reserver, type TickWindow } from '../memory/reserver.js';
 import { aboveAllIds, type Slice } from '../memory/slice.js';
 import { appendRun, type Target } from './runs.js';
 
@@ -12,21 +12,21 @@ export interface Search {
   readonly stockFloor: bigint;
   readonly mintFloor: bigint;
   readonly ticks: TickWindow;
-  /** Which of a running thread's IDs it waits for, where it could reserve later ones for itself. */
-  readonly awaits: 'all' | 'reserved' | 'none';
+  /** Which of a running thread's IDs it waits for, where it could allot later ones for itself. */
+  readonly awaits: 'all' | 'allotted' | 'none';
 }
 
 /** A slice's next ID, which may not be due yet. */
 export interface Offer {
   readonly source: SliceSource;
-  /** While the thread is awaited in mid-reservation, the start of that reservation, even if below the floor. */
+  /** While the thread is awaited in mid-allotment, the start of that allotment, even if below the floor. */
   readonly id: bigint;
   readonly supplier: 'ring' | 'thread' | 'reader';
-  /** A thread has reserved IDs and not published them, and the reader is not waiting for it. */
+  /** A thread has allotted IDs and not published them, and the reader is not waiting for it. */
   readonly leavesLateIds: boolean;
 }
 
-export interface ClaimedIds {
+export interface DrawnIds {
   readonly count: number;
   readonly last: bigint;
   /** The IDs came through a ring. */
@@ -35,7 +35,7 @@ export interface ClaimedIds {
 
 export class SliceSource {
   readonly slice: Slice;
-  readonly reserver: Reserver;
+  readonly allotter: Allotter;
   readonly #control: Control;
   readonly #oneTick: bigint;
   /** The thread's count of rounds when the reader began to wait for it, and the time at which it is late. */
@@ -43,7 +43,7 @@ export class SliceSource {
 
   constructor(control: Control, slice: Slice) {
     this.slice = slice;
-    this.reserver = new Reserver(control, slice);
+    this.allotter = new Allotter(control, slice);
     this.#control = control;
     this.#oneTick = control.timeline.bitsOf(1);
   }
@@ -54,18 +54,18 @@ export class SliceSource {
     const inStock = slice.rounds() !== 0 ? this.#stockFrom(stockFloor) : undefined;
     if (inStock !== undefined) return this.#offerOf(inStock, 'ring');
     // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
-    const unreserved = this.reserver.peek(mintFloor, ticks);
-    if (slice.rounds() === 0) return unreserved === undefined ? undefined : this.#offerOf(unreserved, 'reader');
+    const unallotted = this.allotter.peek(mintFloor, ticks);
+    if (slice.rounds() === 0) return unallotted === undefined ? undefined : this.#offerOf(unallotted, 'reader');
     const unpublished = slice.firstUnpublished();
     const stocked = this.#stockFrom(stockFloor);
     if (stocked !== undefined) return this.#offerOf(stocked, 'ring');
-    if (unreserved === undefined) return undefined;
+    if (unallotted === undefined) return undefined;
 
     const { timeline } = this.#control;
-    const isReserving = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(stockFloor);
-    const waits = isReserving ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unreserved, ticks);
-    if (!waits || this.#patienceLeftMs() <= 0) return this.#offerOf(unreserved, 'reader', isReserving);
-    return this.#offerOf(isReserving ? lowerId(unpublished, unreserved) : unreserved, 'thread');
+    const isAllotting = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(stockFloor);
+    const waits = isAllotting ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unallotted, ticks);
+    if (!waits || this.#patienceLeftMs() <= 0) return this.#offerOf(unallotted, 'reader', isAllotting);
+    return this.#offerOf(isAllotting ? lowerId(unpublished, unallotted) : unallotted, 'thread');
   }
 
   /** Says how long to wait for the thread, and wakes it unless its nap may run on. */
@@ -80,24 +80,24 @@ export class SliceSource {
   }
 
   /** Moves up to `most` of the ring's IDs, through `top`, into `target`. None if others got there first. */
-  claim(target: Target, offset: number, most: number, top: bigint): ClaimedIds | undefined {
+  consume(target: Target, offset: number, most: number, top: bigint): DrawnIds | undefined {
     const { ring } = this.slice;
     const asRuns = Array.isArray(target);
-    const count = asRuns ? ring.claimRun(most, top + 1n) : ring.claim(target, offset, most, top + 1n);
+    const count = asRuns ? ring.consumeRun(most, top + 1n) : ring.consume(target, offset, most, top + 1n);
     if (count === 0) return undefined;
-    if (asRuns) appendRun(target, ring.lastClaimed + 1n - BigInt(count), count);
-    return { count, last: ring.lastClaimed, prefetched: true };
+    if (asRuns) appendRun(target, ring.lastConsumed + 1n - BigInt(count), count);
+    return { count, last: ring.lastConsumed, prefetched: true };
   }
 
   /** Mints up to `most` IDs of one tick, from `front` through `top`, into `target`. None if others got there first. */
-  mint(target: Target, offset: number, most: number, front: bigint, top: bigint): ClaimedIds | undefined {
+  mint(target: Target, offset: number, most: number, front: bigint, top: bigint): DrawnIds | undefined {
     let count = 0;
     const sink = (first: bigint, length: number) => {
       if (Array.isArray(target)) appendRun(target, first, length);
       else writeRun(target, offset + count, length, first);
       count += length;
     };
-    const last = this.reserver.reserve(front, most, sink, top);
+    const last = this.allotter.allot(front, most, sink, top);
     return last === undefined ? undefined : { count, last, prefetched: false };
   }
 
@@ -117,7 +117,7 @@ export class SliceSource {
    * have to put IDs through its ring that the reader means to skip.
    */
   #threadIsAt(id: bigint, ticks: TickWindow): boolean {
-    return this.slice.topsUp() && id <= (this.reserver.peek(0n, ticks) ?? 0n);
+    return this.slice.topsUp() && id <= (this.allotter.peek(0n, ticks) ?? 0n);
   }
 
   /** A thread that is late stays so until it next goes round its loop. */

@@ -12,7 +12,7 @@ import { Spreader } from './spreader.js';
 
 /** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
 const handful = 16;
-/** Up to here, a second copy costs less than a claim of its own. */
+/** Up to here, a second copy costs less than a draw of its own. */
 const largestCachedDraw = 3072;
 // Half a megabyte: a fraction of a millisecond's work, and little to lose to another reader.
 export const largestDraw = 65_536;
@@ -83,7 +83,8 @@ export class Supply {
     }
     if (asRuns) this.#discard(cacheSize);
     if (cache.size === 0 || !this.lookout.vouches()) this.#look(need);
-    if (asRuns || (cache.size === 0 && wanted > largestCachedDraw)) return this.#claim(target, offset, wanted, need);
+    if (asRuns || (cache.size === 0 && wanted > largestCachedDraw))
+      return this.#drawPastCache(target, offset, wanted, need);
     const spreads = offset === 0 && target.length <= handful;
     const wait = this.#stock(wanted, need, spreads ? this.#entryForHandful : undefined);
     if (wait) return wait;
@@ -92,14 +93,14 @@ export class Supply {
     return count;
   }
 
-  /** Claims past the cache, which is empty. */
-  #claim(target: Target, offset: number, wanted: number, need: Need): number | Wait {
+  /** The cache must be empty. */
+  #drawPastCache(target: Target, offset: number, wanted: number, need: Need): number | Wait {
     const asRuns = Array.isArray(target);
     this.cache.afterBatch = true;
-    const claim = this.#merger.claim(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
-    if ('news' in claim) return claim;
-    this.control.countHandedOut(asRuns ? 'inRuns' : 'written', claim.count, claim.prefetched);
-    return claim.count;
+    const drawn = this.#merger.draw(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
+    if ('news' in drawn) return drawn;
+    this.control.countHandedOut(asRuns ? 'inRuns' : 'written', drawn.count, drawn.prefetched);
+    return drawn.count;
   }
 
   /** Reads the clock, and empties a cache that is too old for this call. */
@@ -109,7 +110,7 @@ export class Supply {
     const era = this.control.era();
     if (era !== this.#era) {
       this.#discard(cacheSize);
-      // A reader that was paused in mid-claim may have had IDs of the new era already.
+      // A reader that was paused in mid-draw may have had IDs of the new era already.
       if (this.control.timeline.tickOf(this.#merger.floor) > this.control.highestTick()) this.#merger.floor = 0n;
       this.#era = era;
     }
@@ -123,9 +124,9 @@ export class Supply {
       const usual = cache.refillSize(lookout.nowMs, lookout.refillWindowMs());
       // A reader that was passed over has one chance to serve all its calls.
       const size = Math.min(Math.max(this.#merger.turn.isPassedOver ? need.backlog : wanted, usual), cacheSize);
-      const claim = this.#merger.claim(cache.ids, 0, size, need, chooseEntry);
-      if ('news' in claim) return claim;
-      cache.restock(claim.count, claim.prefetched);
+      const drawn = this.#merger.draw(cache.ids, 0, size, need, chooseEntry);
+      if ('news' in drawn) return drawn;
+      cache.restock(drawn.count, drawn.prefetched);
     }
     lookout.vouchFor(this.#frontTick());
     return undefined;

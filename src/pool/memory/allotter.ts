@@ -1,4 +1,4 @@
-// Reserves a slice's IDs, for its thread and for readers alike. Any number may do so at once, and any may be paused
+// Allots a slice's IDs, for its thread and for readers alike. Any number may do so at once, and any may be paused
 // or killed at any instruction: whoever wins the swap of the slice's position owns the IDs that it moved over.
 import { identitiesOf } from '../../sequence/identity.js';
 import { higherId, IdentitySet, lowerId, type RunSink } from '../../sequence/identity-set.js';
@@ -14,7 +14,7 @@ export interface TickWindow {
   readonly newest: number;
 }
 
-export class Reserver {
+export class Allotter {
   readonly #control: Control;
   readonly #slice: Slice;
   #generation = Number.NaN;
@@ -26,7 +26,7 @@ export class Reserver {
     this.#slice = slice;
   }
 
-  /** The ID with which a reservation would start, whether or not the clock and the lease allow it yet. */
+  /** The ID with which an allotment would start, whether or not the clock and the lease allow it yet. */
   peek(floor: bigint, ticks: TickWindow): bigint | undefined {
     const { timeline } = this.#control;
     const ids = this.#grantedIds();
@@ -44,8 +44,8 @@ export class Reserver {
     return this.#grantedIds()?.perTick ?? 0;
   }
 
-  /** Reserves up to `most` IDs of one tick, from `front` through `top`, and gives them to `sink`. Returns the last. */
-  reserve(front: bigint, most: number, sink: RunSink, top = aboveAllIds): bigint | undefined {
+  /** Allots up to `most` IDs of one tick, from `front` through `top`, and gives them to `sink`. Returns the last. */
+  allot(front: bigint, most: number, sink: RunSink, top = aboveAllIds): bigint | undefined {
     const { grant, timeline } = this.#control;
     const ids = this.#grantedIds();
     const tick = timeline.tickOf(front);
@@ -53,7 +53,7 @@ export class Reserver {
     if (!ids || !grant.covers(tick)) return undefined;
     for (;;) {
       const position = this.#slice.position();
-      // After a `startOver`, even a void reservation would put the position back in the future.
+      // After a `startOver`, even a void allotment would put the position back in the future.
       if (this.#generation !== grant.generation()) return undefined;
       const first = this.#firstFrom(ids, front);
       // If a thread got there first, going on from the position would skip the IDs that it is about to publish.
