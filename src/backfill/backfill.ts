@@ -3,21 +3,17 @@ import { checkInteger, checkOptions } from '../checks.js';
 import { type FlakepoolError, warningOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import type { Time } from '../layout/time.js';
-import { claimSpan, type SpanSetup } from '../lease/clients/span.js';
+import { openForJob, termsOf } from '../lease/clients/setup.js';
+import { claimSpan } from '../lease/clients/span.js';
 import { type Lease, planLease } from '../lease/lease.js';
 import { checkLeasable, leaseFrom } from '../lease/lease-option.js';
 import { newOwner } from '../lease/protocol/owner.js';
-import { slotsOf, workerIdsIn } from '../lease/protocol/slots.js';
+import { workerIdsIn } from '../lease/protocol/slots.js';
 import { runSteps } from '../lease/protocol/steps.js';
-import { StoreContact } from '../lease/protocol/store-contact.js';
-import { openStore } from '../lease/stores/open.js';
 import type { WorkerIdList } from '../lease/worker-ids.js';
-import { systemTime } from '../sequence/clock.js';
-import { familyOf, identitiesOf } from '../sequence/identity.js';
+import { identitiesOf } from '../sequence/identity.js';
 import { checkMintOptions, longestMs, type MintOptions } from '../sequence/options.js';
-import { Roster } from '../sequence/roster.js';
-import { Timeline } from '../sequence/timeline.js';
-import { checkOnWarning, warnLater } from '../warnings.js';
+import { wallMs } from '../time.js';
 import { createMinter } from './minter.js';
 import { checkSpan } from './span.js';
 
@@ -65,35 +61,17 @@ export async function openBackfill<Field extends string>(
   options: BackfillOptions<Field>,
 ): Promise<OpenBackfill<Field>> {
   checkOptions('createBackfill', options, optionNames);
-  const { layout, fields } = checkMintOptions(options);
+  const { layout, ...minting } = checkMintOptions(options);
   checkLeasable(layout, 'A backfill');
-  const plan = planLease(leaseFrom(options.workerIds, layout, fields), layout);
-  const { kind, givenCount = 1, among } = plan;
-  const timeline = new Timeline(layout);
-  const span = checkSpan(options.from, options.to, timeline, systemTime.wallMs());
+  const terms = termsOf(planLease(leaseFrom(options.workerIds, layout, minting.fields), layout), layout, minting);
+  const span = checkSpan(options.from, options.to, terms.timeline, wallMs());
   const { maxShiftMs = 1000 } = options;
   checkInteger('maxShiftMs', maxShiftMs, 0, longestMs);
-  const onWarning = checkOnWarning(options.onWarning);
 
-  const warn = (warning: FlakepoolError) => warnLater(onWarning, warning);
-  const caution = kind.caution?.();
-  if (caution) warn(warningOf('host-not-shared', caution));
-  if (kind.name === 'memoryLease') warn(memoryForgets());
-
-  const family = familyOf(layout);
-  const identityOf = identitiesOf(layout, fields);
-  const store = openStore(plan, layout);
-  const steps = claimSpan({
-    contact: new StoreContact({ store, time: systemTime, warn }),
-    count: givenCount,
-    among,
-    span,
-    timeline,
-    generators: generatorsIn(new Roster(family), identityOf),
-    slotOf: slotsOf(layout, fields),
-    newOwner,
-    random: Math.random,
-  });
+  const contact = openForJob(terms, layout, options.onWarning);
+  if (terms.kind.name === 'memoryLease') contact.warnOnce(memoryForgets());
+  const { store } = contact;
+  const steps = claimSpan({ ...terms, count: terms.givenCount ?? 1, contact, span, newOwner });
   const claim = await runSteps(steps).catch(async (error) => {
     await store.close?.();
     throw error;
@@ -102,20 +80,9 @@ export async function openBackfill<Field extends string>(
   const end = (usedUntilMs: number) =>
     (ended ??= runSteps(claim.tryToRelease(usedUntilMs)).then(() => store.close?.()));
   const workerIds = Object.freeze(workerIdsIn(claim.won));
-  const at = createMinter(layout, workerIds.map(identityOf), span, maxShiftMs);
+  const at = createMinter(layout, workerIds.map(identitiesOf(layout, minting.fields)), span, maxShiftMs);
   const backfill = Object.freeze({ at, workerIds, layout: layout as Layout<Field> });
   return { backfill, keep: () => end(span.toMs), giveBack: () => end(0) };
-}
-
-function generatorsIn(roster: Roster, identityOf: (workerId: number) => bigint): SpanSetup['generators'] {
-  return {
-    use: (workerId) => roster.hasGenerator(identityOf(workerId)),
-    keepAfter(workerId, tick) {
-      // To a generator, a backfill is like a pool that has closed.
-      roster.poolEnters(identityOf(workerId));
-      roster.poolLeaves(identityOf(workerId), tick);
-    },
-  };
 }
 
 function memoryForgets(): FlakepoolError {

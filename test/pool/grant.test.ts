@@ -1,6 +1,6 @@
 // Races and faults that are too rare for the simulation to find in a test's time.
 import { expect, test } from 'vitest';
-import { mintOf } from '../../dist/pool/dispatcher/lease-holder.js';
+import { openGrant } from '../../dist/lease/clients/holder/mint.js';
 import { Allotter } from '../../dist/pool/memory/allotter.js';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
 
@@ -53,6 +53,6 @@ test('a clock that jumps during a renewal leaves no first tick from the wrong ti
 test('a worker ID that moves to another slice starts above its last tick, even if the store forgot it', () => {
   const { control, allot } = open();
   expect(allot(1, 150, 150)).toEqual([{ tick: 150, worker: 2, count: 16 }]);
-  mintOf(control).open({ owner: 'second', workerIds: [2, 3], firstTick: 100, boundMs: 200 });
+  openGrant(control, { owner: 'second', workerIds: [2, 3], firstTick: 100, boundMs: 200 });
   expect(allot(0, 150, 160)[0]).toEqual({ tick: 151, worker: 2, count: 16 });
 });

@@ -1,8 +1,7 @@
 // Backfill jobs beside the simulated pools: the real claim and the real minter, on the pools' stores and machines.
-import { Job, slotOf, unlessRefused } from './job.js';
+import { Job, noNeighbours, slotOf, unlessRefused } from './job.js';
 import { furthestAheadMs } from './ledger.js';
 
-const noGenerators = { use: () => false, keepAfter() {} };
 const rowsPerJob = 12;
 
 /** Schedules up to `most` jobs for the storm that is about to begin. */
@@ -40,7 +39,7 @@ function backfill(world, job, span) {
     timeline: new code.Timeline(geometry),
     contact: job.contactWith(store),
     newOwner: () => code.ownerOf(`${job.name}_0`, world.newDigits()),
-    generators: noGenerators,
+    neighbours: noNeighbours,
     slotOf,
     random: random.fraction,
   });

@@ -3,7 +3,7 @@ const adapter = 'lease/stores/compare-and-set/adapter.js';
 const claim = 'lease/protocol/claim.js';
 const clear = 'lease/clients/clear.js';
 const clockWatch = 'lease/clients/holder/clock-watch.js';
-const grant = 'pool/memory/grant.js';
+const grant = 'lease/clients/holder/grant.js';
 const holder = 'lease/clients/holder/holder.js';
 const move = 'lease/clients/move/move.js';
 const reservation = 'lease/clients/reservation.js';
@@ -25,7 +25,10 @@ const table = {
       'duplicate',
       [adapter, 'outcomes[index] !== true', "typeof outcomes[index] !== 'boolean'"],
     ],
-    "a list's word is taken for the asker's own record": ['alarm', [adapter, 'found.text === held?.text', 'true']],
+    "a list's word is taken for the asker's own record": [
+      'alarm',
+      [adapter, 'return found.record;', 'return undefined;'],
+    ],
     "a list's word is taken for a lost write": [
       'hearsay',
       [adapter, 'showsLostWrite(found?.record, owner, held.record.boundMs, true)', 'false'],

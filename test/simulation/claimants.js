@@ -1,7 +1,7 @@
 // The claimants of the exhaustive search: the real steps, with minting reduced to a list of ticks.
 //
 // A claimant's course depends only on what it is told. So each history is run once, and kept as a node of a tree.
-import { slotOf } from './job.js';
+import { noNeighbours, slotOf } from './job.js';
 
 export const tickMs = 1000;
 export const startMs = 1_000_000;
@@ -31,8 +31,7 @@ export const pool =
       count: 1,
       store: self.stores[store],
       clock,
-      mint: code.mintOf(control),
-      neighbours: { uses: () => false, enter() {}, leave() {} },
+      mint: control,
       newOwner: self.newOwner,
       report() {},
       warn: ({ code }) => code === 'ERR_WRITES_LOST' && self.violate('alarm', 'took a rival for a lost write'),
@@ -59,16 +58,8 @@ export const backfill =
   ({ givesBack = false } = {}) =>
   (code, self) => {
     const span = { fromMs: startMs - tickMs, toMs: startMs };
-    const generators = { use: () => false, keepAfter() {} };
     function* steps() {
-      const setup = {
-        ...self.terms,
-        count: 1,
-        span,
-        generators,
-        contact: self.contactWith(0),
-        newOwner: self.newOwner,
-      };
+      const setup = { ...self.terms, count: 1, span, contact: self.contactWith(0), newOwner: self.newOwner };
       const claim = yield* code.claimSpan(setup);
       const ticks = { fromTick: tickAt(span.fromMs), toTick: tickAt(span.toMs) };
       if (!givesBack) self.minted.push({ workerId: claim.won[0].workerId, ...ticks });
@@ -136,6 +127,7 @@ class Life {
       maxBorrowMs: 0,
       clockToleranceMs: 0,
       timeline: this.timeline,
+      neighbours: noNeighbours,
       slotOf,
       random: () => 0,
     };

@@ -9,7 +9,7 @@ const modules = [
   'lease/clients/span.js',
   'lease/protocol/store-contact.js',
   'lease/stores/compare-and-set/adapter.js',
-  'pool/memory/grant.js',
+  'lease/clients/holder/grant.js',
   'sequence/clock.js',
   'sequence/timeline.js',
   'lease/clients/holder/holder.js',
@@ -22,7 +22,6 @@ const modules = [
   'pool/producer/producer.js',
   'pool/reader/dispatcher-link.js',
   'pool/reader/supply.js',
-  'pool/dispatcher/lease-holder.js',
 ];
 
 export const loadCode = (dir) => loadModules(modules, dir);

@@ -3,6 +3,7 @@ import { Thread } from './scheduler.js';
 
 const refusals = ['ERR_WORKER_IDS_TAKEN', 'ERR_LEASE_STORE', 'ERR_INVALID_OPTION', 'ERR_SEQUENCE_EXHAUSTED'];
 
+export const noNeighbours = { uses: () => false, enter() {}, leave() {} };
 export const slotOf = (workerId) => ({ workerId, identity: String(workerId) });
 
 export class Job extends Thread {

@@ -4,7 +4,7 @@ import { seeded } from '../support/random.js';
 import { loadModules } from './code.js';
 
 const modules = [
-  'pool/dispatcher/lease-holder.js',
+  'lease/clients/holder/mint.js',
   'pool/memory/control.js',
   'pool/producer/producer.js',
   'pool/reader/blocking-calls.js',
@@ -53,14 +53,13 @@ class Actor {
 
   dispatcher() {
     const { control, random } = this;
-    const mint = this.code.mintOf(control);
     for (let take = 0; ; take++) {
       const workerIds = [2 * take, 2 * take + 1];
-      mint.open({ owner: 'us', workerIds, firstTick: 0, boundMs: 1e6 });
+      this.code.openGrant(control, { owner: 'us', workerIds, firstTick: 0, boundMs: 1e6 });
       if (take === 3) return;
       for (let rests = random.between(0, 8); rests > 0; rests--) this.#pause();
-      mint.seal();
-      const lastTick = mint.highestTick();
+      control.grant.seal();
+      const lastTick = control.highestTick();
       for (const workerId of workerIds) this.report.lastTicks[workerId] = lastTick;
     }
   }

@@ -50,7 +50,7 @@ export class Pool {
       store,
       timeline: control.timeline,
       clock: control.clock,
-      mint: code.mintOf(control),
+      mint: control,
       neighbours: { uses: (workerId) => workerId >= world.workerIds, enter() {}, leave() {} },
       lastWorkerId: world.workerIds - 1,
       slotOf,

@@ -105,7 +105,7 @@ function list(values: FlagValues<typeof listFlags>): Promise<number> {
         entries.length > 0 ? `Leases in ${place}:\n\n${leaseTable(entries, nowMs)}` : `No leases in ${place}.`;
       const sign = lossSign ? `${lossSign} and ` : '';
       const free = quarantinedForMs
-        ? `No worker ID is free: ${records.contact.storeName} ${sign}may have lost records, so a pool would wait ` +
+        ? `No worker ID is free: ${records.contact.store.name} ${sign}may have lost records, so a pool would wait ` +
           `${Math.ceil(quarantinedForMs / 1000)} s.\n`
         : freeCounts(entries, lastValueOf(layout, 'worker') + 1, nowMs);
       await print(`${table}\n${free}`);

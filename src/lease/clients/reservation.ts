@@ -14,8 +14,8 @@ import {
   reservedBoundMs,
   reservedFor,
 } from '../protocol/reservation-owner.js';
-import { quietWaitMs, Shortage, type Terms } from '../protocol/shortage.js';
-import { type Candidate, describeSlots, type Slot, workerIdsIn } from '../protocol/slots.js';
+import { quietWaitMs, Shortage } from '../protocol/shortage.js';
+import { type Candidate, describeSlots, type Slot, type Terms, workerIdsIn } from '../protocol/slots.js';
 import type { Steps } from '../protocol/steps.js';
 import { mostLostRaces, type StoreContact } from '../protocol/store-contact.js';
 import { keepsRefusing } from '../protocol/store-errors.js';
@@ -46,7 +46,7 @@ export class ReservationClaim {
         if (yield* this.#tryOnce()) return workerIdsIn(this.#neverUsed);
         yield* contact.yieldToRivals(round, random());
       }
-      throw keepsRefusing(contact.storeName);
+      throw keepsRefusing(contact.store.name);
     } catch (error) {
       if (!(error instanceof FlakepoolError) || this.#mayBeReserved.size === 0) throw error;
       throw partlyReserved(error, [...this.#mayBeReserved].map(this.#setup.slotOf));
@@ -84,7 +84,7 @@ export class ReservationClaim {
       // Whoever mints under the reservation may go by either clock.
       const nowMs = Math.min(localMs, storeTimeMs);
       const foreign = candidates.filter(({ record }) => (reservedFor(record) ?? name) !== name);
-      if (foreign.length > 0) throw reservedForAnother(foreign, contact.storeName);
+      if (foreign.length > 0) throw reservedForAnother(foreign, contact.store.name);
       const taken = candidates.filter(({ record }) => !reservedFor(record) && !isFree(record, timeline, nowMs));
       if (taken.length === 0) return { candidates, nowMs };
 

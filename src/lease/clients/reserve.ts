@@ -1,20 +1,14 @@
 import { checkOptions, invalidOption } from '../../checks.js';
-import { type FlakepoolError, warningOf } from '../../errors.js';
-import { lastValueOf } from '../../layout/geometry.js';
-import { systemTime } from '../../sequence/clock.js';
+import type { FlakepoolError } from '../../errors.js';
 import { checkMintOptions, type MintOptions } from '../../sequence/options.js';
-import { Timeline } from '../../sequence/timeline.js';
-import { checkOnWarning, warnLater } from '../../warnings.js';
 import { checkInLayout, isLease, type Lease, mostWorkerIds, networkTtlMs, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { checkReservationName, newReservationOwner } from '../protocol/reservation-owner.js';
-import { slotsOf } from '../protocol/slots.js';
 import { runSteps } from '../protocol/steps.js';
-import { StoreContact } from '../protocol/store-contact.js';
 import { wrongClient } from '../protocol/store-errors.js';
-import { openStore } from '../stores/open.js';
 import { type WorkerIdList, WorkerIdSet } from '../worker-ids.js';
 import { ReservationClaim } from './reservation.js';
+import { openForJob, termsOf } from './setup.js';
 
 export interface ReserveOptions<Field extends string = string> extends Pick<MintOptions<Field>, 'layout' | 'fields'> {
   /** Who will use the worker IDs, in up to 64 bytes. */
@@ -43,7 +37,7 @@ export async function reserveWorkerIds<Field extends string>(
     throw wrongClient('reserveWorkerIds', 'a lease, such as storeLease() or redisLease(client)', lease);
   checkOptions('reserveWorkerIds', options, ['name', 'layout', 'fields', 'onWarning']);
   const name = checkReservationName('name', options.name);
-  const { layout, fields, maxBorrowMs, clockToleranceMs } = checkMintOptions(options);
+  const { layout, ...minting } = checkMintOptions(options);
   checkLeasable(layout, 'A reservation');
   const among = WorkerIdSet.parse('workerIds', workerIds);
   checkInLayout(among, layout);
@@ -51,28 +45,15 @@ export async function reserveWorkerIds<Field extends string>(
     throw invalidOption(`workerIds lists ${among.size} IDs. Reserve at most ${mostWorkerIds} at a time.`);
   }
   const plan = planLease(lease, layout);
-  const { kind, ttlMs } = plan;
-  const onWarning = checkOnWarning(options.onWarning);
-
-  const warn = (warning: FlakepoolError) => warnLater(onWarning, warning);
-  const caution = kind.caution?.();
-  if (caution) warn(warningOf('host-not-shared', caution));
-
-  const store = openStore(plan, layout);
+  const contact = openForJob(plan, layout, options.onWarning);
   const claim = new ReservationClaim({
+    ...termsOf(plan, layout, minting),
     name,
     among,
-    ttlMs,
-    holdMs: Math.max(ttlMs, networkTtlMs),
-    maxBorrowMs,
-    clockToleranceMs,
-    contact: new StoreContact({ store, time: systemTime, warn }),
-    timeline: new Timeline(layout),
-    lastWorkerId: lastValueOf(layout, 'worker'),
-    slotOf: slotsOf(layout, fields),
+    contact,
+    holdMs: Math.max(plan.ttlMs, networkTtlMs),
     newOwner: (takenAtMs) => newReservationOwner(name, takenAtMs),
-    random: Math.random,
   });
-  const neverUsed = await runSteps(claim.run()).finally(() => store.close?.());
+  const neverUsed = await runSteps(claim.run()).finally(() => contact.store.close?.());
   return { workerIds: among.members(), neverUsed };
 }

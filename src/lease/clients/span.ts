@@ -4,17 +4,17 @@
 // tick before the span, is unused throughout the span. One take that raises the bound to the span's end then keeps
 // everyone else out of it for ever, since no claim lowers the bound that it found. No clock takes part in that.
 import { FlakepoolError, warningOf } from '../../errors.js';
-import { describeTime, type Timeline } from '../../sequence/timeline.js';
+import { describeTime } from '../../sequence/timeline.js';
 import { Claim } from '../protocol/claim.js';
 import { parseOwner } from '../protocol/owner.js';
 import { isFree, type LeaseRecord } from '../protocol/records.js';
 import { describeReserved, reservedFor } from '../protocol/reservation-owner.js';
-import { type Candidate, describeSlots, type Slot } from '../protocol/slots.js';
+import { type Candidate, describeSlots, type Terms } from '../protocol/slots.js';
 import type { Steps } from '../protocol/steps.js';
 import { mostLostRaces, type StoreContact } from '../protocol/store-contact.js';
 import { keepsRefusing } from '../protocol/store-errors.js';
 import { surveyForLastingClaim, widestSurvey } from '../protocol/survey.js';
-import { describeWorkerIds, type WorkerIdSet } from '../worker-ids.js';
+import { describeWorkerIds } from '../worker-ids.js';
 
 /** In Unix milliseconds, with both ends included. */
 export interface TimeSpan {
@@ -22,21 +22,11 @@ export interface TimeSpan {
   readonly toMs: number;
 }
 
-export interface SpanSetup {
+interface SpanSetup extends Terms {
   readonly contact: StoreContact;
-  readonly count: number;
-  readonly among: WorkerIdSet;
   readonly span: TimeSpan;
-  readonly timeline: Timeline;
-  /** This thread's generators, which mint without a lease. */
-  readonly generators: {
-    use(workerId: number): boolean;
-    keepAfter(workerId: number, tick: number): void;
-  };
-  slotOf(workerId: number): Slot;
   /** A token that nothing else uses. */
   newOwner(): string;
-  random(): number;
 }
 
 /** With fewer worker IDs left than this, an hourly job has about a day. */
@@ -44,11 +34,11 @@ const lowRoom = 32;
 
 /** Gives a claim that has won `count` worker IDs. Its release says whether the span was used. */
 export function* claimSpan(setup: SpanSetup): Steps<Claim> {
-  const { contact, count, among, generators, slotOf, random } = setup;
+  const { contact, count, among, neighbours, slotOf, random } = setup;
   for (let round = 1; ; round++) {
     const slots = among.sample(widestSurvey, random).map(slotOf);
     const { candidates, localMs } = yield* surveyForLastingClaim(contact, slots, 'a backfill');
-    const unused = candidates.filter(({ workerId, record }) => isUnused(setup, record) && !generators.use(workerId));
+    const unused = candidates.filter(({ workerId, record }) => isUnused(setup, record) && !neighbours.uses(workerId));
     const claim = unused.length >= count ? yield* takeAll(setup, unused) : undefined;
     if (claim) {
       const left = unused.length - count;
@@ -63,7 +53,7 @@ export function* claimSpan(setup: SpanSetup): Steps<Claim> {
     );
     const isLast = round === mostLostRaces;
     if (unused.length + (isLast ? 0 : unsettled.length) < count) throw noneUnused(setup, unused.length, candidates);
-    if (isLast) throw keepsRefusing(contact.storeName);
+    if (isLast) throw keepsRefusing(contact.store.name);
     yield* contact.yieldToRivals(round, random());
   }
 }
@@ -74,15 +64,18 @@ function isUnused({ timeline, span }: SpanSetup, record: LeaseRecord | undefined
 
 /** If it cannot win enough, it gives back what it has: rivals that each kept a part would all lose. */
 function* takeAll(setup: SpanSetup, unused: readonly Candidate[]): Steps<Claim | undefined> {
-  const { contact, count, span, timeline, generators, newOwner } = setup;
+  const { contact, count, span, timeline, neighbours, newOwner } = setup;
   const claim = new Claim(contact, newOwner());
   // The latest bound first: jobs that move forward in time keep to one worker ID, and leave the rest for older spans.
   const queue = unused.toSorted((a, b) => (b.record?.boundMs ?? -1) - (a.record?.boundMs ?? -1));
   try {
     for (let needed = count; needed <= queue.length; needed = count - claim.won.length) {
-      const chosen = queue.splice(0, needed).filter(({ workerId }) => !generators.use(workerId));
+      const chosen = queue.splice(0, needed).filter(({ workerId }) => !neighbours.uses(workerId));
       // Before the request, since a generator can be made while it is under way.
-      for (const { workerId } of chosen) generators.keepAfter(workerId, timeline.tickAt(span.toMs));
+      for (const { workerId } of chosen) {
+        neighbours.enter(workerId);
+        neighbours.leave(workerId, timeline.tickAt(span.toMs));
+      }
       const lost = yield* claim.take(chosen, span.toMs);
       if (claim.won.length === count) return claim;
       // A store whose reads are stale can refuse a worker ID that it still shows as unused.
@@ -99,14 +92,14 @@ function* takeAll(setup: SpanSetup, unused: readonly Candidate[]): Steps<Claim |
 export const describeTimeSpan = ({ fromMs, toMs }: TimeSpan) => `${describeTime(fromMs)} to ${describeTime(toMs)}`;
 
 function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly Candidate[]): FlakepoolError {
-  const { contact, count, among, span, timeline, generators } = setup;
+  const { contact, count, among, span, timeline, neighbours } = setup;
   const lastTicks = candidates.flatMap(({ record }) =>
     record && !reservedFor(record) && !isUnused(setup, record) ? timeline.tickAt(record.boundMs) : [],
   );
-  const ofGenerators = candidates.filter(({ workerId }) => generators.use(workerId));
+  const ofGenerators = candidates.filter(({ workerId }) => neighbours.uses(workerId));
   const message = [
     `The backfill needs ${count} of the worker IDs ${describeWorkerIds(among)} to be unused from`,
-    `${describeTimeSpan(span)}, and ${contact.storeName} shows ${unusedCount}.`,
+    `${describeTimeSpan(span)}, and ${contact.store.name} shows ${unusedCount}.`,
     lastTicks.length > 0 &&
       `Pools or earlier backfills may have used ${lastTicks.length} of them at any time before ` +
         `${describeTime(timeline.startOf(Math.min(...lastTicks) + 1))}, and each run of a job needs one of its own.`,
@@ -122,7 +115,7 @@ function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly 
 function roomIsLow({ contact, span }: SpanSetup, left: number): FlakepoolError {
   return warningOf(
     'backfill-room-low',
-    `Only ${left} more worker IDs in ${contact.storeName} are unused from ${describeTime(span.fromMs)} on, and each ` +
+    `Only ${left} more worker IDs in ${contact.store.name} are unused from ${describeTime(span.fromMs)} on, and each ` +
       'backfill that reaches back so far needs one. A job that runs again and again should take its IDs from a pool.',
   );
 }

@@ -6,23 +6,9 @@ import { describeWorkerIds, WorkerIdSet } from '../worker-ids.js';
 import { longestLeaseOf, parseOwner } from './owner.js';
 import { isFree, type LeaseRecord } from './records.js';
 import { describeReserved, linkOf, reservedFor } from './reservation-owner.js';
-import { type Candidate, describeSlots, identitiesIn, type Slot } from './slots.js';
+import { type Candidate, describeSlots, identitiesIn, type Slot, type Terms } from './slots.js';
 import type { Steps } from './steps.js';
 import type { StoreContact, Trouble } from './store-contact.js';
-
-/** What a holder asks for. */
-export interface Terms {
-  readonly count: number;
-  readonly among: WorkerIdSet;
-  readonly ttlMs: number;
-  readonly maxBorrowMs: number;
-  readonly clockToleranceMs: number;
-  readonly timeline: Timeline;
-  /** The layout's highest. */
-  readonly lastWorkerId: number;
-  slotOf(workerId: number): Slot;
-  random(): number;
-}
 
 type Taken = LeaseRecord & { readonly workerId: number };
 
@@ -82,7 +68,7 @@ export class Shortage {
     if (count > 1 && this.#taker === 'pool') waysOut.push(waysOut.length > 0 ? 'lease fewer' : 'Lease fewer');
     const hasAllMoved = refused.length === among.size && refused.every(({ record }) => linkOf(record));
     const message = [
-      `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${this.#contact.storeName}.`,
+      `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${this.#contact.store.name}.`,
       describeLongLeases(long),
       describeStranded(farAhead.filter((record) => !isLongLease(record))),
       holders,

@@ -32,7 +32,7 @@ export const mostLostRaces = 12;
 export const holderRequestLimitMs = (ttlMs: number) => Math.min(Math.max(ttlMs / 3, 2000), patienceMs);
 
 export class StoreContact {
-  readonly storeName: string;
+  readonly store: RecordStore;
   readonly time: TimeSource;
   readonly #setup: ContactSetup;
   readonly #warnedOf = new Set<string | undefined>();
@@ -45,7 +45,7 @@ export class StoreContact {
 
   constructor(setup: ContactSetup) {
     this.#setup = setup;
-    this.storeName = setup.store.name;
+    this.store = setup.store;
     this.time = setup.time;
   }
 
@@ -69,13 +69,13 @@ export class StoreContact {
 
   /** One try, whose failure is no trouble. */
   *tryOnce(request: LeaseRequest): Steps<LeaseReply | undefined> {
-    const outcome = yield { store: this.#setup.store, request };
+    const outcome = yield { store: this.store, request };
     return outcome && 'reply' in outcome ? this.#heed(outcome.reply) : undefined;
   }
 
   /** Splits what is to be written into requests. */
   batchesOf<Item>(items: readonly Item[]): Item[][] {
-    const { mostInOneWrite: size = largestBatch } = this.#setup.store;
+    const { mostInOneWrite: size = largestBatch } = this.store;
     return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
   }
 
@@ -94,11 +94,11 @@ export class StoreContact {
   /** Waits for a part of a quarantine, during which the pools that are running write their records back. */
   *sitOut({ quarantinedForMs = 0, lossSign }: Quarantine): Steps<void> {
     const { holder } = this.#setup;
-    const error = quarantined(this.storeName, quarantinedForMs, lossSign);
+    const error = quarantined(this.store.name, quarantinedForMs, lossSign);
     this.#pausesLeft ??= (quarantinedForMs + patienceMs) / longestPauseMs;
     if (holder) holder.report({ error, outlook: 'waiting' });
     else if (this.#pausesLeft-- > 0) this.warnOnce(error);
-    else throw keepsLosingWrites(this.storeName);
+    else throw keepsLosingWrites(this.store.name);
     yield* this.pause(Math.min(quarantinedForMs, longestPauseMs));
   }
 

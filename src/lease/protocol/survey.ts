@@ -32,7 +32,7 @@ export function* survey(contact: StoreContact, slots: readonly Slot[]): Steps<Su
 export function* surveyForLastingClaim(contact: StoreContact, slots: readonly Slot[], subject: string): Steps<Survey> {
   for (;;) {
     const found = yield* surveyOnce(contact, slots);
-    if (found?.mayForget) throw couldForget(contact.storeName, found.mayForget, subject);
+    if (found?.mayForget) throw couldForget(contact.store.name, found.mayForget, subject);
     if (found) return found;
   }
 }
@@ -51,7 +51,7 @@ export function* surveyOnce(contact: StoreContact, slots: readonly Slot[]): Step
     const candidates = slots.map(({ workerId, identity }, index) => ({ workerId, identity, record: records[index] }));
     return { ...reply, candidates, localMs };
   }
-  contact.fail(clockSkewed(contact.storeName, storeTimeMs, localMs));
+  contact.fail(clockSkewed(contact.store.name, storeTimeMs, localMs));
   for (let look = 0; look < looksPerPause && time.wallMs() >= localMs; look++) {
     yield* contact.pause(longestPauseMs / looksPerPause);
   }

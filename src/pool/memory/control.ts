@@ -3,6 +3,7 @@
 // be stale by the time it is used.
 import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
 import type { Geometry } from '../../layout/geometry.js';
+import { allocateGrant, SharedGrant } from '../../lease/clients/holder/grant.js';
 import { allocateRing, Ring, type RingMemory } from '../../ring/ring.js';
 import { Clock, clockCellCount, systemTime, type TimeSource } from '../../sequence/clock.js';
 import { higherId } from '../../sequence/identity-set.js';
@@ -11,7 +12,6 @@ import { noTick, runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
 import type { TickWindow } from './allotter.js';
-import { allocateGrant, SharedGrant } from './grant.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
 import { allocateSharedError, SharedError } from './shared-error.js';
 import { Slice } from './slice.js';

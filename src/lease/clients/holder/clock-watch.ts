@@ -112,7 +112,7 @@ export class ClockWatch {
 
   #raiseOffset(timeMs: number): void {
     this.#offsetMs = Math.max(this.#offsetMs, timeMs - this.monotonicMs());
-    this.#setup.mint.trustClock(this.#offsetMs);
+    this.#setup.mint.grant.trustClock(this.#offsetMs);
   }
 }
 

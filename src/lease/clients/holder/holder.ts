@@ -14,15 +14,15 @@ import {
   renewal,
 } from '../../protocol/records.js';
 import { reservedFor } from '../../protocol/reservation-owner.js';
-import { Shortage, type Terms } from '../../protocol/shortage.js';
-import { type Candidate, identitiesIn, type Slot, workerIdsIn } from '../../protocol/slots.js';
+import { Shortage } from '../../protocol/shortage.js';
+import { type Candidate, identitiesIn, type Slot, type Terms, workerIdsIn } from '../../protocol/slots.js';
 import type { Steps } from '../../protocol/steps.js';
 import { longestPauseMs, StoreContact, type Trouble } from '../../protocol/store-contact.js';
 import { type Survey, survey, surveyOnce, widestSurvey } from '../../protocol/survey.js';
 import { ClockWatch } from './clock-watch.js';
 import { leaseLapsed, leaseLost, writesLost } from './holder-errors.js';
 import { LeaseLength, plentyFor } from './lease-length.js';
-import { isRenewalOverdue, type Mint, renewalDueInMs } from './mint.js';
+import { isRenewalOverdue, type Mint, openGrant, renewalDueInMs } from './mint.js';
 
 export interface HolderSetup extends Terms {
   /** What to take instead of `count` when fewer than half of the worker IDs are free. Default: `count`. */
@@ -34,12 +34,6 @@ export interface HolderSetup extends Terms {
   readonly store: RecordStore;
   readonly clock: Clock;
   readonly mint: Mint;
-  /** Worker IDs that something on this thread uses without a lease, and the pool's own claims on them. */
-  readonly neighbours: {
-    uses(workerId: number): boolean;
-    enter(workerId: number): void;
-    leave(workerId: number, lastTick: number): void;
-  };
   newOwner(terms: TakeTerms): string;
   /** `undefined` when the trouble is over. */
   report(trouble: Trouble | undefined): void;
@@ -102,7 +96,7 @@ export class Holder {
     if (!take) return undefined;
     this.#take = undefined;
     const held = this.#held();
-    mint.seal();
+    mint.grant.seal();
     const lastTick = mint.highestTick();
     for (const workerId of take.entered) neighbours.leave(workerId, lastTick);
     const request = take.claim.releaseOf(take.claim.asked, timeline.startOf(lastTick));
@@ -227,7 +221,7 @@ export class Holder {
     const aboveFound = won.map(({ floorMs }) => timeline.tickAt(floorMs) + 1);
     // No later than the bound, in case the clock has jumped since.
     const firstTick = Math.max(timeline.tickAt(Math.min(this.#time.nowMs(), boundMs)), ...aboveFound);
-    mint.open({ owner, workerIds: workerIdsIn(won), firstTick, boundMs });
+    openGrant(mint, { owner, workerIds: workerIdsIn(won), firstTick, boundMs });
     report(undefined);
   }
 
@@ -238,10 +232,10 @@ export class Holder {
     // Borrowing brings a renewal forward. Where it could use up much of the lease, wake before one is due.
     const longestWaitMs = maxBorrowMs > ttlMs / 3 ? Math.min(ttlMs / 6, longestPauseMs) : longestIdleMs;
     while (!this.#time.mustStartOver()) {
-      const lapseMs = mint.collectLapseMs();
+      const lapseMs = mint.grant.collectLapseMs();
       if (lapseMs > 0) warn(leaseLapsed(lapseMs));
       const nowMs = this.#time.nowMs();
-      const [renewedBoundMs, frontMs] = [mint.renewedBoundMs(), mint.frontMs(nowMs)];
+      const [renewedBoundMs, frontMs] = [mint.grant.renewedBoundMs(), mint.frontMs(nowMs)];
       const waitMs = Math.min(renewalDueInMs(renewedBoundMs, frontMs, ttlMs), length.untilLookMs(), longestWaitMs);
       if (this.#time.hasJumped(nowMs)) yield* this.#checkClock(take);
       else if (waitMs > 0) yield { waitMs };
@@ -261,6 +255,7 @@ export class Holder {
   /** One try. False if a worker ID is lost. */
   *#renew(take: Take, nowMs: number, frontMs: number, lengthMs: number): Steps<boolean> {
     const { ttlMs, mint, report, warn } = this.#setup;
+    const { grant } = mint;
     const { owner, won } = take.claim;
     const held = this.#held();
     // Every renewal raises the bound: that is how lost writes show, and how an operator sees that the pool runs.
@@ -275,11 +270,15 @@ export class Holder {
     // It would look like a lapse that lasts until the wrong time.
     if (this.#time.hasJumped(answeredAtMs)) return true;
 
-    const lapsed = answeredAtMs > mint.storedBoundMs();
+    const lapsed = answeredAtMs > grant.storedBoundMs();
     const storedMs = acknowledgedBound(reply, owner);
     // A pool that does not heed the quarantine may be minting already.
     const hasRival = reply.records.some((record) => record?.owner && record.owner !== owner && record.boundMs > nowMs);
-    if (reply.quarantinedForMs && !hasRival && (storedMs === undefined || storedMs <= mint.storedBoundMs() || lapsed)) {
+    if (
+      reply.quarantinedForMs &&
+      !hasRival &&
+      (storedMs === undefined || storedMs <= grant.storedBoundMs() || lapsed)
+    ) {
       yield* this.#contact.sitOut(reply);
     } else if (storedMs === undefined) {
       const lost = won.filter((_, index) => reply.records[index]?.owner !== owner);
@@ -288,15 +287,17 @@ export class Holder {
       return false;
     } else {
       take.wholeAtMs = nowMs;
-      mint.extend(Math.min(storedMs, frontMs + ttlMs), storedMs);
+      grant.extend(grant.generation(), Math.min(storedMs, frontMs + ttlMs), this.#time.nowMs());
+      grant.noteStoredBound(storedMs);
+      mint.alertAll();
       report(undefined);
     }
     return true;
   }
 
   #held(): Held {
-    const { mint } = this.#setup;
-    return { storedBoundMs: mint.storedBoundMs(), boundMs: mint.boundMs() };
+    const { grant } = this.#setup.mint;
+    return { storedBoundMs: grant.storedBoundMs(), boundMs: grant.boundMs() };
   }
 
   /** It warns once for each bound that the store forgot. */
@@ -306,7 +307,7 @@ export class Holder {
     take.forgottenBoundMs = storedBoundMs;
     // An ID carries the start of its tick.
     const fromMs = timeline.startOf(timeline.tickAt(take.wholeAtMs));
-    warn(writesLost(store.name, workerIdsIn(forgotten), fromMs, Math.max(boundMs, mint.boundMs())));
+    warn(writesLost(store.name, workerIdsIn(forgotten), fromMs, Math.max(boundMs, mint.grant.boundMs())));
   }
 
   /** One try is enough: a record that is not released comes free when its bound passes. */

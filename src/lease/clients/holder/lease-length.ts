@@ -2,24 +2,13 @@
 //
 // A bound makes a lease of any length safe, and a long one outlasts an outage. Its cost is that a killed pool's worker
 // IDs stay taken for as long. So a lease is long only while worker IDs are plentiful, and grows with its age.
-import type { Timeline } from '../../../sequence/timeline.js';
 import { longestLeaseMs } from '../../protocol/owner.js';
 import { isFree, type LeaseReply } from '../../protocol/records.js';
 import { reservedFor } from '../../protocol/reservation-owner.js';
-import { identitiesIn, type Slot } from '../../protocol/slots.js';
+import { identitiesIn, type Terms } from '../../protocol/slots.js';
 import type { Steps } from '../../protocol/steps.js';
 import type { StoreContact } from '../../protocol/store-contact.js';
 import { widestSurvey } from '../../protocol/survey.js';
-import type { WorkerIdSet } from '../../worker-ids.js';
-
-interface LengthSetup {
-  readonly count: number;
-  readonly among: WorkerIdSet;
-  readonly ttlMs: number;
-  readonly timeline: Timeline;
-  slotOf(workerId: number): Slot;
-  random(): number;
-}
 
 const shortestLongLeaseMs = 600_000;
 const lookEveryMs = 300_000;
@@ -29,14 +18,14 @@ const smallSample = 96;
 export const plentyFor = (count: number) => 64 * count;
 
 export class LeaseLength {
-  readonly #setup: LengthSetup;
+  readonly #setup: Terms;
   readonly #contact: StoreContact;
   readonly #takenAtMs: number;
   #isLong = false;
   /** In monotonic time. The first look comes halfway to the first renewal, so that it delays neither that nor a start. */
   #nextLookMs: number;
 
-  constructor(setup: LengthSetup, contact: StoreContact, mayBeLong: boolean) {
+  constructor(setup: Terms, contact: StoreContact, mayBeLong: boolean) {
     this.#setup = setup;
     this.#contact = contact;
     this.#takenAtMs = contact.time.monotonicMs();

@@ -2,36 +2,23 @@
 //
 // A lease has a stored bound, and a bound for minting that is never later. They differ only in a long lease, whose
 // bound for minting stays `ttlMs` ahead of the clock, so that a clock which jumps cannot put a wrong time in an ID.
-
-/** One take's right to mint. */
-export interface Grant {
-  readonly owner: string;
-  /** In ascending order. */
-  readonly workerIds: readonly number[];
-  readonly firstTick: number;
-  readonly boundMs: number;
-}
+import type { Grant, SharedGrant } from './grant.js';
 
 export interface Mint {
-  open(grant: Grant): void;
-  /** Takes a renewal's bound for minting, and the bound that the store acknowledged. */
-  extend(boundMs: number, storedBoundMs: number): void;
-  /** Says how far the right time is ahead of monotonic time. While the clock agrees, readers use up a long lease. */
-  trustClock(offsetMs: number): void;
-  /** For how long the lease had lapsed when it was last extended, by anyone. Gives 0 the second time. */
-  collectLapseMs(): number;
-  /** The bound for minting. */
-  boundMs(): number;
-  storedBoundMs(): number;
-  /** The bound for minting as the last renewal left it. */
-  renewedBoundMs(): number;
+  readonly grant: SharedGrant;
   /** The later of `nowMs` and the last tick minted. */
   frontMs(nowMs: number): number;
-  /** After this, no tick above `highestTick()` is published. */
-  seal(): void;
   highestTick(): number;
-  /** While sealed, forgets every tick that was minted. */
+  /** While the grant is sealed, forgets every tick that was minted. */
   startOver(): void;
+  /** Wakes whatever waits for the grant. */
+  alertAll(): void;
+}
+
+export function openGrant(mint: Mint, grant: Grant): void {
+  // A worker ID may have moved to a slice whose position is lower, and the store may have forgotten its ticks.
+  mint.grant.open({ ...grant, firstTick: Math.max(grant.firstTick, mint.highestTick() + 1) });
+  mint.alertAll();
 }
 
 /** A renewal is due a third of `ttlMs` after the last, however long the lease. The result is negative once it is due. */

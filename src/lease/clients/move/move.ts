@@ -99,15 +99,16 @@ export class Move {
       }
       if (yield* this.#closeOneSide(pairs)) continue;
       const running = yield* this.#findRunning('from', pairs);
+      if (!(yield* this.#areSeparated(pairs))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       const held = candidatesIn(
         'from',
         running.filter(({ isWanted }) => isWanted),
       );
-      if (moving.length === 0 && (yield* this.#areSeparated(pairs))) return { pairs, running: held, keepsHalf };
+      if (moving.length === 0) return { pairs, running: held, keepsHalf };
       yield* this.#handOver(moving);
     }
-    throw keepsRefusing(from.storeName);
+    throw keepsRefusing(from.store.name);
   }
 
   *#survey(): Steps<Pair[]> {
@@ -162,7 +163,7 @@ export class Move {
     const refusal = (problem: string) =>
       new FlakepoolError(
         'ERR_LEASE_STORE',
-        `${this.#setup[side].storeName} ${this.#mayForget[side]?.cause}, so it could forget a move. ${problem}`,
+        `${this.#setup[side].store.name} ${this.#mayForget[side]?.cause}, so it could forget a move. ${problem}`,
       );
     if (pairs.some(({ isWanted }) => !isWanted)) throw refusal('It cannot share out worker IDs: move them all.');
     const running = [...(yield* this.#findRunning('from', pairs)), ...(yield* this.#findRunning('to', pairs))];
@@ -243,7 +244,7 @@ export class Move {
     return confirmed;
   }
 
-  /** A read may show a write that never becomes durable, and the operator is about to rely on what is closed. */
+  /** A read may show a write that never becomes durable. A handover and the operator both rely on what is closed. */
   *#areSeparated(pairs: readonly Pair[]): Steps<boolean> {
     for (const side of ['to', 'from'] as const) {
       const shut = pairs.filter(({ records }) => reservedFor(records[side]));

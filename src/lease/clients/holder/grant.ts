@@ -2,10 +2,9 @@
 //
 // Each take is one generation. The generation word is odd while the grant is open and even while it is sealed, and
 // the rest is rewritten only while sealed. So whoever sees one odd value before and after reading has read one take.
-import { loadNumber, raiseNumber, storeNumber } from '../../atomics.js';
-import type { Grant } from '../../lease/clients/holder/mint.js';
-import { greatestSkewMs } from '../../lease/protocol/records.js';
-import type { Timeline } from '../../sequence/timeline.js';
+import { loadNumber, raiseNumber, storeNumber } from '../../../atomics.js';
+import type { Timeline } from '../../../sequence/timeline.js';
+import { greatestSkewMs } from '../../protocol/records.js';
 
 const GENERATION = 0;
 const OWNER_LENGTH = 1;
@@ -31,8 +30,13 @@ export function allocateGrant(workerCount: number): SharedArrayBuffer {
   return new SharedArrayBuffer(workerIdsAt + 8 * workerCount);
 }
 
-interface OpenGrant extends Grant {
-  readonly generation: number;
+/** One take's right to mint. */
+export interface Grant {
+  readonly owner: string;
+  /** In ascending order. */
+  readonly workerIds: readonly number[];
+  readonly firstTick: number;
+  readonly boundMs: number;
 }
 
 export class SharedGrant {
@@ -64,6 +68,7 @@ export class SharedGrant {
     Atomics.store(this.#words, GENERATION, generation);
   }
 
+  /** After this, no tick above the highest so far is published. */
   seal(): void {
     if (isOpen(this.generation())) Atomics.add(this.#words, GENERATION, 1);
   }
@@ -73,7 +78,7 @@ export class SharedGrant {
   }
 
   /** `undefined` while sealed. */
-  read(): OpenGrant | undefined {
+  read(): (Grant & { readonly generation: number }) | undefined {
     const generation = this.generation();
     if (!isOpen(generation)) return undefined;
     const owner = this.#owner.toString('latin1', 0, Atomics.load(this.#words, OWNER_LENGTH));
@@ -112,6 +117,7 @@ export class SharedGrant {
     raiseNumber(this.#cells, STORED_BOUND, boundMs);
   }
 
+  /** Says how far the right time is ahead of monotonic time. While the clock agrees, readers use up a long lease. */
   trustClock(offsetMs: number): void {
     storeNumber(this.#cells, CLOCK_OFFSET, Math.floor(offsetMs));
   }
