@@ -234,6 +234,16 @@ describe('with answers that mislead', () => {
     await expect(store.send(take('a', ['1'], 100))).rejects.toThrow(/keeps refusing/);
   });
 
+  test('a renewal that adds nothing is not confirmed by a stale list', async () => {
+    const inner = mapStore();
+    let stale;
+    const store = open({ ...inner, list: async (name) => stale?.pop() ?? inner.list(name) });
+    await store.send(take('a', ['1'], 100));
+    stale = [[...(await inner.list(namespace))]];
+    await open(inner).send(take('b', ['1'], 200, [held('a', 100)]));
+    expect(await recordsAfter(store, renew('a', ['1'], 0, null))).toEqual([held('b', 200)]);
+  });
+
   test.each([
     ['a lapsed renewal', renew('a', ['1'], 300, null)],
     ['a release', release('a', ['1'], [150])],

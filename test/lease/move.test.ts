@@ -61,6 +61,12 @@ function directory({ onTestFinished }, bits = { timestamp: 41, worker: 6, sequen
 const directories = (context, count, bits?) => Array.from({ length: count }, () => directory(context, bits));
 const openIn = (...stores) => Promise.all(stores.map(({ open }) => open()));
 
+function moveBetween(oldLease, newLease, layout, workerIds?) {
+  const [from, to] = [oldLease, newLease].map((lease) => new NamespaceRecords(lease, layout));
+  const terms = { slots: to.allSlots(), timeline: to.timeline, newDigits: randomDigits, random: Math.random };
+  return runSteps(new Move({ ...terms, from: from.contact, to: to.contact, workerIds }).run());
+}
+
 describe.concurrent('leases move', () => {
   test('leaves running pools the lower half, however often it runs', async (context) => {
     const [old, fresh] = directories(context, 2);
@@ -160,12 +166,31 @@ describe.concurrent('leases move', () => {
     const dying = wrapStore(host.lease(), (request, send) =>
       closesHost(request) ? Promise.reject(new FlakepoolError('ERR_LEASE_STORE', 'Killed.')) : send(request),
     );
-    const [from, to] = [dying, shared.lease()].map((lease) => new NamespaceRecords(lease, host.layout));
-    const terms = { slots: to.allSlots(), timeline: to.timeline, newDigits: randomDigits, random: Math.random };
-    const move = new Move({ ...terms, from: from.contact, to: to.contact, workerIds: new Set([0, 1, 2, 3]) });
-    await expect(runSteps(move.run())).rejects.toThrow('Killed.');
+    await expect(moveBetween(dying, shared.lease(), host.layout, new Set([0, 1, 2, 3]))).rejects.toThrow('Killed.');
     await host.moveTo(shared, '0-3');
     expect(await openIn(host, shared)).toEqual(['', '0-63']);
+  });
+
+  test('can be run again after reads showed a closing that the new store never kept', async (context) => {
+    const [old, fresh] = directories(context, 2);
+    await (await old.pool()).close();
+    let unkept;
+    const flighty = wrapStore(fresh.lease(), async (request, send) => {
+      const { op, identities, owner, boundMs } = request;
+      const isLastOne = identities.at(-1) === '63';
+      if (op === 'take' && isLastOne && unkept === undefined) {
+        unkept = { owner, boundMs };
+        const { records } = await send({ ...request, identities: identities.slice(0, -1) });
+        return { records: [...records, unkept] };
+      }
+      const { records } = await send(request);
+      if (op === 'release') throw new FlakepoolError('ERR_LEASE_STORE', 'Killed.');
+      if (op !== 'read' && isLastOne) unkept = null;
+      return { records: op === 'read' && isLastOne && unkept ? records.with(-1, unkept) : records };
+    });
+    await expect(moveBetween(old.lease(), flighty, old.layout)).rejects.toThrow('Killed.');
+    await old.moveTo(fresh);
+    expect(await openIn(old, fresh)).toEqual(['', '0-63']);
   });
 
   test.for([0, 1])(

@@ -113,11 +113,11 @@ export class Adapter {
 
   /**
    * Where the request changes nothing, what to write all the same, to learn that the list is right. That is needed of
-   * a record that the asker would mint under, and of one that would tell it that a write was lost.
+   * a record that the asker would rely on as its own, and of one that would tell it that a write was lost.
    */
   #proofOf(found: Entry | undefined, identity: string, { op, owner }: WriteRequest): LeaseRecord | undefined {
+    if (found?.record.owner === owner) return found.record;
     const held = this.#held.get(owner)?.get(identity);
-    if (found?.record.owner === owner) return found.text === held?.text ? undefined : found.record;
     if (op === 'take' || !held) return undefined;
     if (!showsLostWrite(found?.record, owner, held.record.boundMs, true)) return undefined;
     // Only creating an entry shows that there was none. A released one holds nobody up, and restores the bound.
