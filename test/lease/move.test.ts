@@ -175,6 +175,7 @@ describe.concurrent('leases move', () => {
     const [old, fresh] = directories(context, 2);
     await (await old.pool()).close();
     let unkept;
+    let hasOpened = false;
     const flighty = wrapStore(fresh.lease(), async (request, send) => {
       const { op, identities, owner, boundMs } = request;
       const isLastOne = identities.at(-1) === '63';
@@ -184,7 +185,8 @@ describe.concurrent('leases move', () => {
         return { records: [...records, unkept] };
       }
       const { records } = await send(request);
-      if (op === 'release') throw new FlakepoolError('ERR_LEASE_STORE', 'Killed.');
+      hasOpened ||= op === 'release';
+      if (op === 'read' && hasOpened) throw new FlakepoolError('ERR_LEASE_STORE', 'Killed.');
       if (op !== 'read' && isLastOne) unkept = null;
       return { records: op === 'read' && isLastOne && unkept ? records.with(-1, unkept) : records };
     });
