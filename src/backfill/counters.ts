@@ -4,7 +4,8 @@
 // number twice. But a crowded tick would use up the counter for all that share it, and move their rows off their own
 // time. So once a shared counter is a quarter spent, the tick that draws from it at every so many numbers, which is
 // most likely the crowded one, gets a counter of its own. That carries on from the shared one's value, so the
-// tick may lose some of its IDs. Only ticks whose rows have room to move can afford that.
+// tick may lose some of its IDs. A tick whose rows have no room to move cannot afford that, and never shares.
+import { CountsByTick } from './counts-by-tick.js';
 
 // Primes, so that times on whole seconds or days spread over all the counters.
 const usualShared = 1_048_573;
@@ -12,84 +13,66 @@ const sharedForFewIds = 16_777_213;
 const fewIdsPerTick = 1024;
 /** Rows that can move by this many ticks have room. */
 export const roomyTicks = 1000;
-export const mostCrowdedTicks = 2 ** 18;
-export const highestCount = 2 ** 32 - 1;
-
-interface CrowdedTick {
-  used: number;
-  /** How many ticks from this one on are known to be spent. */
-  spentAhead: number;
-}
+const mostCrowdedTicks = 2 ** 18;
+const highestCount = 2 ** 32 - 1;
 
 /** Ticks are counted from 0, the span's first. */
-export interface Counters {
+export class TickCounters {
   /** The number that the latest draw spent in its tick, from 0. */
-  readonly number: number;
-  /** Spends a number in the tick, unless its counter is crowded. Most rows need no more than this. */
-  drawUncrowded(tick: number): boolean;
-  /** Spends a number in the first tick from `wanted` to `latest` that has one left. Gives that tick, or -1. */
-  draw(wanted: number, latest: number): number;
-}
-
-export class TickCounters implements Counters {
   number = 0;
   readonly #idsPerTick: number;
   readonly #crowdedFrom: number;
   readonly #sampleEvery: number;
-  /** The span's last ticks have nowhere to move, so each has a slot of its own, after the `#modulus` that are shared. */
-  readonly #firstApart: number;
-  readonly #modulus: number;
+  /** The span's last ticks, from this one on, have nowhere to move. */
+  readonly #firstCramped: number;
+  readonly #exactTicks: number;
   readonly #shared: Uint16Array | Uint32Array;
   /** Entries are never dropped: the shared counter may be behind them. */
-  readonly #crowded = new Map<number, CrowdedTick>();
+  readonly #own = new CountsByTick();
+  /** For a tick that is spent, the first after it that may not be. */
+  readonly #resumeAt = new Map<number, number>();
 
-  constructor(tickCount: number, idsPerTick: number) {
+  /** For a job whose rows may hardly move, the first `exactTicks` ticks that it uses never share either. */
+  constructor(tickCount: number, idsPerTick: number, exactTicks = 0) {
     this.#idsPerTick = Math.min(idsPerTick, highestCount);
     this.#crowdedFrom = Math.ceil(this.#idsPerTick / 4);
     this.#sampleEvery = Math.ceil(this.#idsPerTick / 64);
+    this.#firstCramped = tickCount - roomyTicks;
+    this.#exactTicks = exactTicks;
     const Counters = idsPerTick < 2 ** 16 ? Uint16Array : Uint32Array;
-    this.#firstApart = Math.max(0, tickCount - roomyTicks);
-    this.#modulus = Math.min(this.#firstApart, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared);
-    this.#shared = new Counters(this.#modulus + roomyTicks);
+    this.#shared = new Counters(Math.min(tickCount, idsPerTick < fewIdsPerTick ? sharedForFewIds : usualShared));
   }
 
-  drawUncrowded(tick: number): boolean {
-    const slot = this.#slotOf(tick);
+  /** Spends a number in the tick, if it has one left. */
+  drawAt(tick: number): boolean {
+    const { length } = this.#shared;
+    // `%` is several times slower on numbers above 2^31.
+    const slot = (tick - Math.floor(tick / length) * length) | 0;
     this.number = this.#shared[slot];
-    if (this.number >= this.#crowdedFrom) return false;
+    const isUsual = this.number < this.#crowdedFrom && tick < this.#firstCramped && this.#exactTicks === 0;
+    if (!isUsual) return this.#drawCarefully(tick, slot);
     this.#shared[slot] = this.number + 1;
     return true;
   }
 
+  /** Spends a number in the first tick from `wanted` to `latest` that has one left. Gives that tick, or -1. */
   draw(wanted: number, latest: number): number {
-    const origin = this.#crowded.get(wanted);
-    let tick = wanted + (origin?.spentAhead ?? 0);
-    while (tick <= latest && !this.#drawAt(tick)) tick++;
-    if (origin) origin.spentAhead = tick - wanted;
+    let tick = this.#resumeAt.get(wanted) ?? wanted;
+    while (tick <= latest && !this.drawAt(tick)) tick++;
+    if (this.#resumeAt.size === mostCrowdedTicks) this.#resumeAt.clear();
+    this.#resumeAt.set(wanted, tick);
     return tick <= latest ? tick : -1;
   }
 
-  #drawAt(tick: number): boolean {
-    if (this.drawUncrowded(tick)) return true;
-    const own = this.#crowded.get(tick);
-    const slot = this.#slotOf(tick);
-    this.number = own ? own.used : this.#shared[slot];
+  #drawCarefully(tick: number, slot: number): boolean {
+    const own = this.#own;
+    const ownCount = own.get(tick);
+    const shares = ownCount === 0 && tick < this.#firstCramped && own.size >= this.#exactTicks;
+    this.number = shares ? this.#shared[slot] : ownCount;
     if (this.number === this.#idsPerTick) return false;
-    if (own) {
-      own.used++;
-      return true;
-    }
-    this.#shared[slot]++;
-    if (this.number % this.#sampleEvery === 0 && this.#crowded.size < mostCrowdedTicks) {
-      this.#crowded.set(tick, { used: this.number + 1, spentAhead: 0 });
-    }
+    if (shares) this.#shared[slot]++;
+    const seemsCrowded = this.number >= this.#crowdedFrom && this.number % this.#sampleEvery === 0;
+    if (!shares || (seemsCrowded && own.size < this.#exactTicks + mostCrowdedTicks)) own.set(tick, this.number + 1);
     return true;
-  }
-
-  /** `%` is several times slower on numbers above 2^31. */
-  #slotOf(tick: number): number {
-    const modulus = this.#modulus;
-    if (tick >= this.#firstApart) return (modulus + tick - this.#firstApart) | 0;
-    return (tick - Math.floor(tick / modulus) * modulus) | 0;
   }
 }

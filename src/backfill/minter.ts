@@ -6,12 +6,13 @@ import { highWord, lowWord } from '../layout/words.js';
 import type { TimeSpan } from '../lease/clients/span.js';
 import { runLengthOf } from '../sequence/sequencer.js';
 import { Timeline } from '../sequence/timeline.js';
-import { type Counters, roomyTicks, TickCounters } from './counters.js';
-import { ExactCounters } from './exact-counters.js';
+import { roomyTicks, TickCounters } from './counters.js';
 import { outsideSpan } from './span.js';
 
 const wordValues = 2 ** 32;
 const mostStarts = 1024;
+/** With the crowded ticks, this many fit in a table of 100 MB. */
+const mostExactTicks = 6_000_000;
 
 /** `identities` are in ascending order. Gives a backfill's `at`. */
 export function createMinter(
@@ -27,7 +28,7 @@ export function createMinter(
   const idsPerTick = runLength * identities.length;
   const tickCount = timeline.tickAt(toMs) - firstTick + 1;
   const isTight = maxShiftMs < roomyTicks * geometry.tickMs;
-  const counters: Counters = new (isTight ? ExactCounters : TickCounters)(tickCount, idsPerTick);
+  const counters = new TickCounters(tickCount, idsPerTick, isTight ? mostExactTicks : 0);
   // A tick's rows rise from its start, until the last of a crowded tick take the IDs below that.
   const startMask = Math.min(Math.ceil(runLength / 4), mostStarts) - 1;
   const tickValue = 2 ** shiftOf(geometry, 'timestamp');
@@ -59,7 +60,7 @@ export function createMinter(
     const timeMs = Number.isInteger(time) ? (time as number) : checkTime('The time', time);
     if (timeMs < fromMs || timeMs > toMs) throw outsideSpan(checkTime('The time', time), span);
     const wanted = timeline.tickAt(timeMs) - firstTick;
-    const drawn = counters.drawUncrowded(wanted) ? wanted : drawInCrowd(wanted, timeMs);
+    const drawn = counters.drawAt(wanted) ? wanted : drawInCrowd(wanted, timeMs);
 
     // Most ticks have one row. Were each to start at sequence 0, all rows would have the same `id % 16`.
     const turned = counters.number + (scramble(firstTick + drawn) & startMask);

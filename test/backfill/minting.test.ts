@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ExactCounters } from '../../dist/backfill/exact-counters.js';
+import { TickCounters } from '../../dist/backfill/counters.js';
 import { createBackfill, defineLayout, layouts } from '../../dist/index.js';
 import { coded, ownLease } from '../support/pools.js';
 import { seeded } from '../support/random.js';
@@ -153,7 +153,7 @@ test('a later `to` alone is not advised where it would lie in the same tick', as
 });
 
 test('exact counters repeat no number as their table grows, nor once it is full', () => {
-  const counters = new ExactCounters(2 ** 41, 4, 4096);
+  const counters = new TickCounters(2 ** 41, 4, 3072);
   const random = seeded(5);
   const numbersOf = new Map();
   for (let row = 0; row < 100_000; row++) {

@@ -64,7 +64,10 @@ const table = {
       'uncovered',
       ['backfill/minter.js', 'Math.min(timeMs + maxShiftMs, toMs)', 'timeMs + maxShiftMs'],
     ],
-    "a crowded tick's counter starts anew": ['duplicate', ['backfill/counters.js', 'used: this.number + 1', 'used: 0']],
+    "a crowded tick's counter starts anew": [
+      'duplicate',
+      ['backfill/counters.js', 'own.set(tick, this.number + 1)', 'own.set(tick, 1)'],
+    ],
     'a backfill trusts a store that may forget': ['forgettable', trustsAnyStore],
   },
   reservations: {
