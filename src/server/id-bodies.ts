@@ -15,21 +15,14 @@ export interface IdBody {
   mintPiece(served: ServedPool, count: number, isFirst: boolean, isLast: boolean): Promise<string | Uint8Array>;
 }
 
-/** Up to this many IDs make a short answer, which does not wait for a turn. */
-export const mostInShortAnswer = 64;
-
-const idsPerJsonPiece = 2048;
-const opening = '{"ids":["';
-const [newline, quote, comma] = Buffer.from('\n",');
-const scratch = new Uint8Array(encodingRoom(idsPerJsonPiece, 'decimal'));
-
 export const jsonBody: IdBody = {
   type: jsonType,
-  largestPiece: idsPerJsonPiece,
+  largestPiece: 2048,
   async mintPiece(served, count, isFirst, isLast) {
-    const ids = await served.take(count);
-    const isShortAnswer = isFirst && isLast && count <= mostInShortAnswer;
-    return isShortAnswer ? `${opening}${ids.join('","')}"]}` : jsonPieceOf(ids, isFirst, isLast);
+    const ids = await served.use((pool, options) => pool.takeStrings(count, options));
+    const piece = `${isFirst ? '{"ids":[' : ','}"${ids.join('","')}"${isLast ? ']}' : ''}`;
+    // A piece that waits for a slow client should not do so on the heap.
+    return isFirst && isLast ? piece : Buffer.from(piece, 'latin1');
   },
 };
 
@@ -37,7 +30,8 @@ const runsBody: IdBody = {
   type: jsonType,
   largestPiece: 131_072,
   async mintPiece(served, count, isFirst, isLast) {
-    const runs = (await served.takeRuns(count)).map((run) => `{"first":"${run.first}","count":${run.count}}`);
+    const taken = await served.use((pool, options) => pool.takeRuns(count, options));
+    const runs = taken.map((run) => `{"first":"${run.first}","count":${run.count}}`);
     return `${isFirst ? '{"runs":[' : ','}${runs.join(',')}${isLast ? ']}' : ''}`;
   },
 };
@@ -50,29 +44,10 @@ export function bodyIn(format: (typeof bodyFormats)[number]): IdBody {
     bytesPerId: format === 'decimal' ? undefined : encodingRoom(1, format),
     largestPiece: 32_768,
     async mintPiece(served, count) {
-      const ids = await served.take(count);
+      const ids = await served.use((pool, options) => pool.take(count, options));
       return isAsInMemory
         ? new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength)
         : encodeIncreasingIds(ids, format, Buffer.allocUnsafe(encodingRoom(count, format)));
     },
   };
-}
-
-/** Turns lines into JSON, which takes half the time of making a string of each ID. */
-function jsonPieceOf(ids: BigUint64Array, isFirst: boolean, isLast: boolean): Buffer {
-  const lines = encodeIncreasingIds(ids, 'decimal', scratch);
-  const piece = Buffer.allocUnsafe((isFirst ? opening.length : 0) + lines.length + 2 * ids.length);
-  let at = isFirst ? piece.write(opening) : 0;
-  for (let from = 0; from < lines.length; from++) {
-    const byte = lines[from];
-    if (byte !== newline) {
-      piece[at++] = byte;
-    } else {
-      piece[at++] = quote;
-      piece[at++] = comma;
-      piece[at++] = quote;
-    }
-  }
-  if (isLast) piece.write(']}', at - 2);
-  return piece;
 }

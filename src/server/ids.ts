@@ -4,9 +4,11 @@ import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { answer, headersFor } from './answer.js';
-import { type IdBody, mostInShortAnswer } from './id-bodies.js';
+import type { IdBody } from './id-bodies.js';
 import type { ServedPool } from './served-pool.js';
 
+/** Up to this many IDs make a short answer, which does not wait for a turn. */
+const mostInShortAnswer = 64;
 // Pieces shrink as answers multiply, so that thousands of clients that do not read cannot hold a large one each.
 const idsInAllPieces = 2 ** 20;
 const smallestPiece = 2048;

@@ -1,7 +1,7 @@
 // A pool's stats and warnings in Prometheus's text format.
 
 import { type FlakepoolError, warningOf, warningReasons } from '../errors.js';
-import type { ServedStats } from './served-pool.js';
+import type { IdPool } from '../index.js';
 
 export const metricsType = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -22,11 +22,12 @@ function labelsOf({ code, reason }: FlakepoolError): string {
   return `code="${code}",reason="${reason ?? ''}"`;
 }
 
-export function metricsOf(stats: ServedStats, warnings: WarningCounts): string {
+export function metricsOf(pool: IdPool, warnings: WarningCounts): string {
+  const stats = pool.stats();
   const { threads } = stats;
   // With no threads there is one sample without a label, so that a sum still counts the lease's worker IDs.
   const workerCounts =
-    threads.length > 0 ? byThread(threads.map(({ workerIds }) => workerIds.length)) : stats.workerIdCount;
+    threads.length > 0 ? byThread(threads.map(({ workerIds }) => workerIds.length)) : pool.workerIds.length;
   const running = byThread(threads.map((thread) => Number(thread.running)));
   const restarts = byThread(threads.map((thread) => thread.restarts));
   return [

@@ -29,16 +29,17 @@ const decodePrefix = '/decode/';
 
 export function createHandler({ served, warnings, layout, token, log }: RouteSettings): Handler {
   const isAuthorized = token === undefined ? () => true : bearerCheck(token);
+  const ready = () => served.use((pool, options) => pool.ready(options));
 
   async function ids(response: ServerResponse, query: string): Promise<void> {
     const { count, body } = idsAskedFor(query);
     if (response.req.method === 'GET') return answerWithIds(response, served, count, body);
-    await served.ready();
+    await ready();
     writeHeadOf(response, count, body).end();
   }
 
   async function health(response: ServerResponse): Promise<void> {
-    await served.ready().catch((error) => {
+    await ready().catch((error) => {
       // This route needs no token, and the pool's own message may name stores and hosts.
       throw error instanceof FlakepoolError ? new FlakepoolError(error.code, 'The service cannot mint now.') : error;
     });
@@ -46,7 +47,7 @@ export function createHandler({ served, warnings, layout, token, log }: RouteSet
   }
 
   async function metrics(response: ServerResponse): Promise<void> {
-    answer(response, 200, metricsOf(await served.stats(), warnings), metricsType);
+    answer(response, 200, await served.use((pool) => metricsOf(pool, warnings)), metricsType);
   }
 
   function decode(response: ServerResponse, text: string): void {

@@ -1,13 +1,11 @@
 // The pool as a service needs it. A pool's calls wait through lease trouble for seconds; a client is better served
 // by a prompt 503, and another replica.
 import { orAbort } from '../abort.js';
-import { FlakepoolError, type IdPool, type PoolStats } from '../index.js';
+import { type CallOptions, FlakepoolError, type IdPool } from '../index.js';
 
 const checkEveryMs = 100;
 // A lease that lapsed only because the process was frozen is back within this many checks.
 const toleratedChecks = 5;
-
-export type ServedStats = PoolStats & { workerIdCount: number };
 
 export class ServedPool {
   #pool: IdPool | undefined;
@@ -31,28 +29,10 @@ export class ServedPool {
     clearInterval(this.#timer);
   }
 
-  async take(count: number): Promise<BigUint64Array> {
-    const pool = this.#pool ?? (await this.#whenOpened());
-    return pool.take(count, { signal: this.#outage.signal });
-  }
-
-  async takeRuns(count: number): ReturnType<IdPool['takeRuns']> {
-    const pool = this.#pool ?? (await this.#whenOpened());
-    return pool.takeRuns(count, { signal: this.#outage.signal });
-  }
-
-  async ready(): Promise<void> {
-    const pool = this.#pool ?? (await this.#whenOpened());
-    return pool.ready({ signal: this.#outage.signal });
-  }
-
-  async stats(): Promise<ServedStats> {
-    const pool = this.#pool ?? (await this.#whenOpened());
-    return { ...pool.stats(), workerIdCount: pool.workerIds.length };
-  }
-
-  #whenOpened(): Promise<IdPool> {
-    return orAbort(this.#opened, this.#outage.signal);
+  /** Waits for the pool. An outage aborts that wait, and the call that is given the `options`. */
+  async use<Result>(call: (pool: IdPool, options: CallOptions) => Result | Promise<Result>): Promise<Result> {
+    const pool = this.#pool ?? (await orAbort(this.#opened, this.#outage.signal));
+    return call(pool, { signal: this.#outage.signal });
   }
 
   #check(): void {

@@ -15,7 +15,7 @@ export async function serveHere(changes) {
   const served = new ServedPool();
   served.open(pool);
   const handler = createHandler({
-    served: changes.served ?? served,
+    served: changes.served ? { use: (call) => call(changes.served) } : served,
     warnings: new WarningCounts(),
     layout: pool.layout,
     log: console.error,
