@@ -3,7 +3,7 @@ import { show } from '../checks.js';
 import { groupBy } from '../group-by.js';
 import { isoOf } from '../layout/time.js';
 import type { MoveResult } from '../lease/clients/move/move.js';
-import { isElsewhere, type Pair } from '../lease/clients/move/plan.js';
+import { candidatesIn, isElsewhere, type Pair } from '../lease/clients/move/plan.js';
 import type { LeaseEntry } from '../lease/index.js';
 import { describeReserved } from '../lease/protocol/reservation-owner.js';
 import { describeHolders } from '../lease/protocol/shortage.js';
@@ -59,7 +59,7 @@ export function describeMove({ pairs, running, keepsHalf }: MoveResult, from: st
   return asLines([
     `Old store: ${from}\nNew store: ${to}\n`,
     list('Worker IDs in the new store', inNewStore),
-    describeReserved(inNewStore.map(({ workerId, records }) => ({ workerId, record: records.to }))),
+    describeReserved(candidatesIn('to', inNewStore)),
     list('Worker IDs in the old store', inOldStore),
     list('Worker IDs that an earlier move gave to a third store', pairs.filter(isElsewhere)),
     keepsHalf || running.length > 0

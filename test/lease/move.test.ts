@@ -20,7 +20,7 @@ import { familyOf } from '../../dist/sequence/identity.js';
 import { blockWith } from '../docs/pages.js';
 import { coded } from '../support/pools.js';
 import { runCli } from '../support/process.js';
-import { ownerUntil, storeOf, take } from '../support/stores.js';
+import { ownerUntil, read, storeOf, take } from '../support/stores.js';
 import { wrapStore } from '../support/wrapped-store.js';
 
 const quiet = { threads: 0, maxBorrowMs: 0, onWarning() {} };
@@ -92,7 +92,16 @@ describe.concurrent('leases move', () => {
       backfill(fresh, 2, 15e11),
     ]);
     await old.moveTo(fresh);
-    expect((await fresh.entries()).slice(0, 4).map(({ boundMs }) => boundMs)).toEqual([0, 16e11 + 1, 16e11 + 1, 0]);
+    expect((await fresh.entries()).slice(0, 4).map(({ boundMs }) => boundMs)).toEqual([0, 16e11 + 2, 16e11 + 2, 0]);
+  });
+
+  test('and back leaves no record as it was, since a late request of an earlier run could then close it', async (context) => {
+    const [old, fresh] = directories(context, 2);
+    await createBackfill({ workerIds: old.lease({ among: [1] }), layout: old.layout, from: 15e11, to: 15e11 });
+    const { records } = await old.store.send(read('1'));
+    await old.moveTo(fresh);
+    await fresh.moveTo(old);
+    expect((await old.store.send(take('late', ['1'], 16e11, records))).records[0].owner).toBe(null);
   });
 
   test('moves a silent long lease as a lease, which clear ends only by force', async (context) => {
@@ -100,10 +109,10 @@ describe.concurrent('leases move', () => {
     const boundMs = Date.now() + 3_600_000;
     await old.store.send(take(newOwner({ takenAtMs: Date.now(), ttlMs: 100, mayBeLong: true }), ['5'], boundMs));
     await old.moveTo(fresh);
-    expect((await fresh.entries())[5]).toMatchObject({ state: 'held', boundMs });
+    expect((await fresh.entries())[5]).toMatchObject({ state: 'held', boundMs: boundMs + 1 });
     const [inNew, inOld] = await Promise.all([fresh, old].map(({ leases }) => leases('clear', '5', '--yes')));
     expect([inNew.code, inOld.code]).toEqual([1, 1]);
-    expect(inNew.stderr).toContain(`come free after ${new Date(boundMs).toJSON()}`);
+    expect(inNew.stderr).toContain(`come free after ${new Date(boundMs + 1).toJSON()}`);
     expect(inOld.stderr).toContain('move them back');
     // What the move closed keeps its bound even so.
     expect(await old.leases('clear', '5', '--yes', '--force')).toMatchObject({ code: 0 });

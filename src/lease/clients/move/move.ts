@@ -27,6 +27,7 @@ import { keepsRefusing } from '../../protocol/store-errors.js';
 import { survey, widestSurvey } from '../../protocol/survey.js';
 import { renewsWithinMs, shortWatchMs, watch } from '../watch.js';
 import {
+  candidatesIn,
   hasOneOwner,
   isElsewhere,
   type Pair,
@@ -69,8 +70,7 @@ export interface MoveResult {
 /** One to check, two to close, one to hand over, and one to see that nothing is left. */
 const usualRounds = 5;
 
-const candidatesIn = (side: Side, pairs: readonly Pair[]): Candidate[] =>
-  pairs.map(({ workerId, identity, records }) => ({ workerId, identity, record: records[side] }));
+const isWanted = (pair: Pair) => pair.isWanted;
 
 export class Move {
   readonly #setup: MoveSetup;
@@ -101,11 +101,7 @@ export class Move {
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
-      const held = candidatesIn(
-        'from',
-        running.filter(({ isWanted }) => isWanted),
-      );
-      if (moving.length === 0) return { pairs, running: held, keepsHalf };
+      if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
       yield* this.#handOver(moving);
     }
     throw keepsRefusing(from.store.name);
@@ -144,7 +140,7 @@ export class Move {
   /** Two URLs can name one store, so it writes to the old store and looks in the new. False if that must be repeated. */
   *#tellStoresApart(pairs: readonly Pair[]): Steps<boolean> {
     const { from, to } = this.#setup;
-    const wanted = pairs.filter(({ isWanted }) => isWanted);
+    const wanted = pairs.filter(isWanted);
     const probe = wanted.find((pair) => hasOneOwner(pair) && (pair.from === 'unused' || pair.from === 'free'));
     if (!probe && wanted.every(hasOneOwner)) throw oneStore();
     if (!probe) return true;
@@ -165,7 +161,7 @@ export class Move {
         'ERR_LEASE_STORE',
         `${this.#setup[side].store.name} ${this.#mayForget[side]?.cause}, so it could forget a move. ${problem}`,
       );
-    if (pairs.some(({ isWanted }) => !isWanted)) throw refusal('It cannot share out worker IDs: move them all.');
+    if (!pairs.every(isWanted)) throw refusal('It cannot share out worker IDs: move them all.');
     const running = [...(yield* this.#findRunning('from', pairs)), ...(yield* this.#findRunning('to', pairs))];
     if (running.length > 0) {
       throw refusal(`Stop every pool first. Some still renew worker IDs ${describeSlots(running)}.`);
@@ -203,9 +199,7 @@ export class Move {
   *#closeOneSide(pairs: readonly Pair[]): Steps<boolean> {
     const closing = planClosing(pairs);
     const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
-    // Above both bounds, so that a record never again looks as it does now, and no late request can match it.
-    const floorMsOf = ({ records }: Pair) =>
-      records[side] ? Math.max(usedUntilMs(records.from), usedUntilMs(records.to)) + 1 : 0;
+    const floorMsOf = (pair: Pair) => (pair.records[side] ? aboveBothMs(pair) : 0);
     const link = newLink(this.#setup.newDigits());
     for (const group of groupBy(yield* this.#secure(keeper, closing[side], link, floorMsOf), floorMsOf)) {
       yield* this.#reserve(side, group, { link, floorMs: floorMsOf(group[0]) });
@@ -256,7 +250,8 @@ export class Move {
   *#handOver(pairs: readonly Pair[]): Steps<void> {
     const { quarantineMs, newDigits } = this.#setup;
     const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
-    const floorMsOf = ({ records }: Pair) => Math.max(usedUntilMs(records.from), usedUntilMs(records.to), forgottenMs);
+    // A bound of 0 stays, because it shows that nobody has used the worker ID.
+    const floorMsOf = (pair: Pair) => Math.max(aboveBothMs(pair) > 1 ? aboveBothMs(pair) : 0, forgottenMs);
     const keyOf = (pair: Pair) =>
       JSON.stringify([floorMsOf(pair), reservationOf(pair), linkOf(pair.records.to), reservedNameOf(pair.records.to)]);
     for (const group of groupBy(pairs, keyOf)) {
@@ -299,6 +294,11 @@ export class Move {
       mayBeLong: true,
     });
   }
+}
+
+/** With a higher bound, a record never again looks as it does now. So a late request that names it cannot match. */
+function aboveBothMs({ records }: Pair): number {
+  return Math.max(usedUntilMs(records.from), usedUntilMs(records.to)) + 1;
 }
 
 function wonBy({ won }: Claim, pairs: readonly Pair[]): Pair[] {

@@ -7,7 +7,7 @@ import { FlakepoolError } from '../../../errors.js';
 import type { Timeline } from '../../../sequence/timeline.js';
 import { isFree, type LeaseRecord } from '../../protocol/records.js';
 import { describeReserved, linkOf, reservedFor, reservedNameOf } from '../../protocol/reservation-owner.js';
-import { describeSlots, type Slot } from '../../protocol/slots.js';
+import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
 
 export type Side = 'from' | 'to';
 type State = 'unused' | 'free' | 'held' | 'reserved' | 'closed';
@@ -21,6 +21,9 @@ export interface Pair extends Slot {
   readonly from: State;
   readonly to: State;
 }
+
+export const candidatesIn = (side: Side, pairs: readonly Pair[]): Candidate[] =>
+  pairs.map(({ workerId, identity, records }) => ({ workerId, identity, record: records[side] }));
 
 export function stateOf(record: LeaseRecord | undefined, timeline: Timeline, nowMs: number): State {
   if (!record) return 'unused';
@@ -75,10 +78,8 @@ export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
     if (hasOwnPool(pair)) return 'from';
     return from === 'unused' && (to !== 'unused' || (newStoreKeepsUnused && !isWanted)) ? 'from' : 'to';
   }
-  return {
-    from: pairs.filter((pair) => sideToClose(pair) === 'from'),
-    to: pairs.filter((pair) => sideToClose(pair) === 'to'),
-  };
+  const sides = pairs.map(sideToClose);
+  return { from: pairs.filter((_, at) => sides[at] === 'from'), to: pairs.filter((_, at) => sides[at] === 'to') };
 }
 
 /** Closing either side would take the worker ID from something that mints with it. */
@@ -91,12 +92,10 @@ export function refuseClashes(pairs: readonly Pair[]): void {
     );
   });
   if (clashes.length === 0) return;
-  const reservations = (['from', 'to'] as const).map((side) =>
-    describeReserved(clashes.map(({ workerId, records }) => ({ workerId, record: records[side] }))),
-  );
   const message = [
     `Both stores have a pool or a reservation on worker IDs ${describeSlots(clashes)}, so their IDs may already repeat.`,
-    ...reservations,
+    describeReserved(candidatesIn('from', clashes)),
+    describeReserved(candidatesIn('to', clashes)),
     'List the leases of each. In one of them, stop whatever mints with these, then run the move again.',
   ];
   throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', message.filter(Boolean).join(' '));
@@ -118,32 +117,30 @@ export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  // A move leaves a record of every worker ID in both stores, and closes in the new store first. Where that has not
-  // happened, an open record may be from before any move. It counts only if an interrupted run has left the link there.
+  // A store that has been through a move has a record of every worker ID.
   const lacksRecords = (side: Side) =>
     pairs.some((pair) => !pair.records[side] && ![pair.from, pair.to].includes('reserved'));
-  const isDoubted = {
-    to: lacksRecords('to') || planClosing(pairs).to.some(({ from }) => isTakeable(from)),
-    // An old store that has lost its records is repaired by force, and keeps the worker IDs that are not listed.
-    from: lacksRecords('from') && !pairs.some(({ isForced }) => isForced),
-  };
-  for (const [open, closed, store] of [
-    ['to', 'from', 'new'],
-    ['from', 'to', 'old'],
-  ] as const) {
-    if (!isDoubted[open]) continue;
-    const tokens = [...new Set(pairs.map(({ records }) => records[open]?.owner))].join();
-    const isUnexplained = (pair: Pair) =>
-      !pair.isForced &&
-      pair[closed] === 'closed' &&
-      (pair[open] === 'free' || pair[open] === 'held') &&
-      !tokens.includes(linkOf(pair.records[closed]) ?? '');
-    refuse(
-      pairs.filter(isUnexplained),
-      `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
-        `If that is right, reserve them there, and run the move again. ${force}`,
-    );
+  const usedToo = (store: string) =>
+    `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
+    `If that is right, reserve them there, and run the move again. ${force}`;
+  if (lacksRecords('to') || planClosing(pairs).to.some(({ from }) => isTakeable(from))) {
+    refuse(openByChance(pairs, 'to', 'from'), usedToo('new'));
   }
+  // An old store that has lost its records is repaired by force, and keeps the worker IDs that are not listed.
+  if (lacksRecords('from') && !pairs.some(({ isForced }) => isForced)) {
+    refuse(openByChance(pairs, 'from', 'to'), usedToo('old'));
+  }
+}
+
+/**
+ * For a store that no move has sorted out yet: the worker IDs that it has used, and that the other store has given
+ * away. The other store may have given them to a third. It gave them to this one only if a token here has the link.
+ */
+function openByChance(pairs: readonly Pair[], open: Side, closed: Side): Pair[] {
+  const tokens = [...new Set(pairs.map(({ records }) => records[open]?.owner))].join();
+  const isInUse = (pair: Pair) => pair[open] === 'free' || pair[open] === 'held';
+  const isLinked = (pair: Pair) => tokens.includes(linkOf(pair.records[closed]) ?? '');
+  return pairs.filter((pair) => !pair.isForced && pair[closed] === 'closed' && isInUse(pair) && !isLinked(pair));
 }
 
 export interface Handover {
