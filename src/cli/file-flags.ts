@@ -6,27 +6,13 @@ import { defaultColumn } from '../files/reading/cells.js';
 import { quoteStyles } from '../files/reading/scanner.js';
 import type { ShapeOptions } from '../files/reading/shape.js';
 import { streamFormats } from '../layout/bytes.js';
-import { type FlagValues, integerFlag } from './flags.js';
-import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
-
-export const tableFlags = {
-  'header-line': { type: 'string' },
-  separator: { type: 'string' },
-  quotes: { type: 'string' },
-} as const;
+import { type FlagValues, flagsIn, integerFlag } from './flags.js';
+import { layoutHelp, layoutOf } from './layout-flags.js';
 
 export const tableHelp = `  --header-line N      the line of the header, if it is not found; 0 for none
   --separator C        the character between fields, if it is not found; also tab
                        or \\x01
-  --quotes STYLE       double, backslash or none, if the file leaves it open`;
-
-export const idFlags = {
-  column: { type: 'string' },
-  ...tableFlags,
-  format: { type: 'string' },
-  prefix: { type: 'string' },
-  ...layoutFlags,
-} as const;
+  --quotes STYLE       double, backslash or none, if the file leaves it open` as const;
 
 export const idHelp = `  --column NAME|N      read a column of CSV, or a key or path (data.id) of JSON Lines
                        (default ${defaultColumn})
@@ -34,12 +20,12 @@ ${tableHelp}
   --format FORMAT      decimal (default), hex, base32, base62, uint64le or uint64be
   --prefix NAME        read IDs like usr_0x4p5a9y9bc00; opaque ones need their keys
                        in FLAKEPOOL_ID_KEYS, with commas between them
-${layoutHelp}`;
+${layoutHelp}` as const;
 
-export function idSourceOf(values: FlagValues<typeof idFlags>): IdSource {
+export function idSourceOf(values: FlagValues<typeof idHelp>): IdSource {
   const { column, prefix } = values;
   const format = checkChoice('--format', values.format ?? 'decimal', streamFormats);
-  const needless = isPacked(format) && ['column', ...Object.keys(tableFlags)].find((flag) => flag in values);
+  const needless = isPacked(format) && ['column', ...Object.keys(flagsIn(tableHelp))].find((flag) => flag in values);
   if (needless) throw invalidOption(`--format ${format} has no columns or lines, so leave out --${needless}.`);
   if (prefix && values.format) throw invalidOption('IDs with a --prefix have one form, so leave out --format.');
   const keyList = process.env.FLAKEPOOL_ID_KEYS;
@@ -53,7 +39,7 @@ export function inputAt(path?: string): Input {
   return input;
 }
 
-export function shapeOptionsOf(values: FlagValues<typeof tableFlags>): ShapeOptions {
+export function shapeOptionsOf(values: FlagValues<typeof tableHelp>): ShapeOptions {
   const { 'header-line': headerLine, separator, quotes } = values;
   return {
     headerLine: headerLine === undefined ? undefined : integerFlag('--header-line', headerLine, 0, 10_000),

@@ -4,22 +4,15 @@ import { longestTickMs } from '../layout/layout.js';
 import { checkTime, isoOf, refuseOtherUnits } from '../layout/time.js';
 import { type FlagValues, integerFlag } from './flags.js';
 
-export const layoutFlags = {
-  layout: { type: 'string' },
-  epoch: { type: 'string' },
-  bits: { type: 'string' },
-  'tick-ms': { type: 'string' },
-} as const;
-
 const bitsExample = 'timestamp=41,worker=10,sequence=12';
 
 export const layoutHelp = `  --layout NAME        snowflake (default), twitter, unix, discord, instagram,
                        sonyflake, tsid, mastodon or safeInteger
   --epoch TIME         replace the layout's epoch: 2024-01-01T00:00:00Z, or Unix ms
   --bits FIELDS        replace its fields, high to low: ${bitsExample}
-  --tick-ms N          replace the length of its tick`;
+  --tick-ms N          replace the length of its tick` as const;
 
-export function layoutOf(values: FlagValues<typeof layoutFlags>): Layout {
+export function layoutOf(values: FlagValues<typeof layoutHelp>): Layout {
   const { layout: name = 'snowflake', epoch, bits, 'tick-ms': tickMs } = values;
   const layout: Layout = layouts[checkChoice('--layout', name, Object.keys(layouts) as (keyof typeof layouts)[])];
   if ((epoch ?? bits ?? tickMs) === undefined) return layout;

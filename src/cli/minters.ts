@@ -6,9 +6,9 @@ import type { Minter } from '../files/stamping/job.js';
 import { checkUnused, type Period, type WorkerUse } from '../files/stamping/kept-ids.js';
 import { storeKindOf } from '../lease/lease.js';
 import type { FlagValues } from './flags.js';
-import { leaseFromFlags, type poolFlags, poolFromFlags, tell, tellWarning, workerIdChoiceOf } from './pool-flags.js';
+import { leaseFromFlags, poolFromFlags, type poolHelp, tell, tellWarning, workerIdChoiceOf } from './pool-flags.js';
 
-type PoolFlagValues = FlagValues<typeof poolFlags> & { to?: string };
+type PoolFlagValues = FlagValues<typeof poolHelp> & { to?: string };
 
 export const maxShiftMs = 1000;
 

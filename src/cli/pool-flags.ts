@@ -7,28 +7,9 @@ import { getPool, type IdPool, type Layout, type Lease, type LeaseOptions, store
 import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs, storeKindOf } from '../lease/lease.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
-import { layoutFlags, layoutHelp, layoutOf } from './layout-flags.js';
+import { layoutHelp, layoutOf } from './layout-flags.js';
 
-/** For a command that needs a store and no pool. */
-export const storeFlags = {
-  store: { type: 'string' },
-  namespace: { type: 'string' },
-  'ttl-ms': { type: 'string' },
-  durable: { type: 'boolean' },
-} as const;
-
-export const poolFlags = {
-  'lease-count': { type: 'string' },
-  among: { type: 'string' },
-  'worker-ids': { type: 'string' },
-  ...storeFlags,
-  threads: { type: 'string' },
-  ...layoutFlags,
-  field: { type: 'string', multiple: true },
-  'on-exhausted': { type: 'string' },
-} as const;
-
-type PoolFlagValues = FlagValues<typeof poolFlags>;
+type PoolFlagValues = FlagValues<typeof poolHelp>;
 
 const defaultLeaseCount = 8;
 
@@ -38,7 +19,7 @@ export const storeHelp = `  --store URL          redis://, postgres://, mysql://
   --namespace NAME     the set of leases to use within the store
   --ttl-ms N           how far ahead a lease is kept (default ${localTtlMs}, or ${networkTtlMs}
                        over a network)
-  --durable            Redis keeps every write, so do not wait after it restarts`;
+  --durable            Redis keeps every write, so do not wait after it restarts` as const;
 
 export const poolHelp = `Pool options:
   --lease-count N      how many free worker IDs to lease (default ${defaultLeaseCount}); more mint faster
@@ -49,7 +30,7 @@ ${storeHelp}
                        under load)
 ${layoutHelp}
   --field NAME=VALUE   a value for another of the layout's fields; repeatable
-  --on-exhausted HOW   when a tick's IDs run out: wait (default), borrow or throw`;
+  --on-exhausted HOW   when a tick's IDs run out: wait (default), borrow or throw` as const;
 
 /** Resolves once the pool can mint. If it fails or is aborted, nothing is left open. */
 export async function poolFromFlags(
@@ -98,7 +79,7 @@ export function tellWarning({ message, code, reason }: FlakepoolError): void {
 
 type WorkerIdChoice = Pick<LeaseOptions, 'count' | 'among'>;
 
-type StoreFlagValues = FlagValues<typeof storeFlags>;
+type StoreFlagValues = FlagValues<typeof storeHelp>;
 
 const namesStore = ({ store = process.env.FLAKEPOOL_STORE }: StoreFlagValues) => store !== undefined;
 

@@ -4,7 +4,7 @@ import type { IdBatch } from '../../files/ids/batch.js';
 import { IdSurvey } from '../../files/ids/survey.js';
 import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
 import { jsonRows, tableRows } from '../../files/io/rows.js';
-import { idFlags, idHelp, idSourceOf, inputAt } from '../file-flags.js';
+import { idHelp, idSourceOf, inputAt } from '../file-flags.js';
 import { parseFlags } from '../flags.js';
 
 export const help = `Usage: flakepool decode [ID...] [options]
@@ -20,12 +20,10 @@ ${idHelp}
 Examples:
   flakepool decode 175928847299117063 --layout discord
   flakepool decode --input orders.csv --column order_id --json
-`;
-
-const flags = { ...idFlags, input: { type: 'string' }, json: { type: 'boolean' } } as const;
+` as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values, positionals } = parseFlags('decode', args, flags, Number.POSITIVE_INFINITY);
+  const { values, positionals } = parseFlags('decode', args, help, Number.POSITIVE_INFINITY);
   const source = idSourceOf(values);
   if (positionals.length > 0)
     checkArguments(positionals, source.unit === 'position' || (values.input ?? values.column) !== undefined);

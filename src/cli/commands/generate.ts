@@ -7,7 +7,7 @@ import { FlakepoolError, type IdPool } from '../../index.js';
 import { encodeIncreasingIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
-import { poolFlags, poolFromFlags, poolHelp } from '../pool-flags.js';
+import { poolFromFlags, poolHelp } from '../pool-flags.js';
 import { withProgress } from '../progress.js';
 
 export const help = `Usage: flakepool generate -n COUNT [options]
@@ -26,19 +26,12 @@ ${poolHelp}
 Examples:
   flakepool generate -n 5
   flakepool generate -n 1e9 --lease-count 64 --format uint64le -o ids.bin
-`;
-
-const flags = {
-  count: { type: 'string', short: 'n' },
-  format: { type: 'string' },
-  output: { type: 'string', short: 'o' },
-  ...poolFlags,
-} as const;
+` as const;
 
 const batchSize = 32_768;
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseFlags('generate', args, flags);
+  const { values } = parseFlags('generate', args, help);
   if (values.count === undefined)
     throw invalidOption('generate needs -n, the number of IDs: flakepool generate -n 10.');
   const count = integerFlag('-n', values.count, 0, Number.MAX_SAFE_INTEGER);

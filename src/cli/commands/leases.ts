@@ -17,10 +17,10 @@ import { runSteps } from '../../lease/protocol/steps.js';
 import { usualBorrowMs } from '../../lease/stores/open.js';
 import { WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
-import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
+import { layoutHelp, layoutOf } from '../layout-flags.js';
 import { describeClearing, describeMove, describeReservations } from '../lease-changes.js';
 import { describeDuration, freeCounts, leaseTable } from '../lease-table.js';
-import { fieldsOf, leaseFromFlags, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
+import { fieldsOf, leaseFromFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool leases [options]
        flakepool leases reserve IDS --for NAME [options]
@@ -58,33 +58,34 @@ Examples:
   flakepool leases reserve 0-63 --for old-library
   FLAKEPOOL_MOVE_TO="$NEW_STORE" flakepool leases move
   flakepool leases clear 5-6 --yes
-`;
+` as const;
 
-const listFlags = { ...storeFlags, ...layoutFlags, json: { type: 'boolean' } } as const;
-const changeFlags = { ...storeFlags, ...layoutFlags, field: { type: 'string', multiple: true } } as const;
-const reserveFlags = { ...changeFlags, for: { type: 'string' } } as const;
-const moveFlags = { ...storeFlags, ...layoutFlags, to: { type: 'string' }, force: { type: 'boolean' } } as const;
-const clearFlags = { ...changeFlags, yes: { type: 'boolean' }, force: { type: 'boolean' } } as const;
+type Values = FlagValues<typeof help>;
+
+/** Beside the flags of the store and the layout. */
+const ownFlags = { list: ['json'], reserve: ['for', 'field'], move: ['to', 'force'], clear: ['yes', 'force', 'field'] };
 const mostNamespacesShown = 20;
 
 const print = (text: string) => standardOutput().write(Buffer.from(text));
 
 export async function run(args: string[]): Promise<number> {
-  const anyFlags = { ...listFlags, ...reserveFlags, ...moveFlags, ...clearFlags };
-  const [action, ids] = parseFlags('leases', args, anyFlags, 2).positionals;
-  if (action === undefined) return list(parseFlags('leases', args, listFlags).values);
-  if (action === 'move') return move(ids, parseFlags('leases move', args, moveFlags, 2).values);
-  if (action !== 'clear' && action !== 'reserve') {
+  const { values, positionals } = parseFlags('leases', args, help, 2);
+  const [action, ids] = positionals as (string | undefined)[];
+  if (action !== undefined && action !== 'move' && action !== 'clear' && action !== 'reserve') {
     throw invalidOption(`leases cannot ${show(action)}, only clear, move or reserve. See flakepool leases --help.`);
   }
-  if (ids === undefined) throw invalidOption(`leases ${action} needs worker IDs, such as 5 or 0-3,8.`);
-  return action === 'clear'
-    ? clear(ids, parseFlags('leases clear', args, clearFlags, 2).values)
-    : reserve(ids, parseFlags('leases reserve', args, reserveFlags, 2).values);
+  const isForeign = (flag: string) => flag in values && !ownFlags[action ?? 'list'].includes(flag);
+  const foreign = Object.values(ownFlags).flat().find(isForeign);
+  const command = action ? `leases ${action}` : 'leases';
+  if (foreign) throw invalidOption(`${command} has no option "--${foreign}". See flakepool leases --help.`);
+  if (action === undefined) return list(values);
+  if (action === 'move') return move(ids, values);
+  if (ids === undefined) throw invalidOption(`${command} needs worker IDs, such as 5 or 0-3,8.`);
+  return action === 'clear' ? clear(ids, values) : reserve(ids, values);
 }
 
 async function withRecords(
-  values: FlagValues<typeof storeFlags>,
+  values: FlagValues<typeof storeHelp>,
   layout: Layout,
   work: (records: NamespaceRecords, place: string, lease: Lease) => Promise<number>,
 ): Promise<number> {
@@ -94,7 +95,7 @@ async function withRecords(
   return work(records, `namespace ${show(namespace)} of ${kind.description}`, lease).finally(() => records.close());
 }
 
-function list(values: FlagValues<typeof listFlags>): Promise<number> {
+function list(values: Values): Promise<number> {
   const layout = layoutOf(values);
   return withRecords(values, layout, async (records, place) => {
     const { nowMs, entries, quarantinedForMs, lossSign } = await records.list();
@@ -127,7 +128,7 @@ function describeOthers(stored: readonly string[], store: string, remark: string
   );
 }
 
-function reserve(ids: string, values: FlagValues<typeof reserveFlags>): Promise<number> {
+function reserve(ids: string, values: Values): Promise<number> {
   if (values.for === undefined) throw invalidOption('leases reserve needs --for NAME, to say who will use them.');
   const name = checkReservationName('--for', values.for);
   const layout = layoutOf(values);
@@ -141,7 +142,7 @@ function reserve(ids: string, values: FlagValues<typeof reserveFlags>): Promise<
   });
 }
 
-function move(ids: string | undefined, values: FlagValues<typeof moveFlags>): Promise<number> {
+function move(ids: string | undefined, values: Values): Promise<number> {
   const { to: url = process.env.FLAKEPOOL_MOVE_TO } = values;
   if (!url) throw invalidOption('leases move needs --to URL or FLAKEPOOL_MOVE_TO, the store to move to.');
   const layout = layoutOf(values);
@@ -170,7 +171,7 @@ function move(ids: string | undefined, values: FlagValues<typeof moveFlags>): Pr
   );
 }
 
-function clear(ids: string, values: FlagValues<typeof clearFlags>): Promise<number> {
+function clear(ids: string, values: Values): Promise<number> {
   const layout = layoutOf(values);
   const slotOf = slotsOf(layout, fieldsOf(values.field ?? [], layout));
   const identities = new Set(identitiesIn(workerIdsIn(ids, layout).map(slotOf)));

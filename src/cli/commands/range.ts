@@ -3,7 +3,7 @@ import { messageOf } from '../../errors.js';
 import { standardOutput } from '../../files/io/output.js';
 import { isoOf } from '../../layout/time.js';
 import { parseFlags } from '../flags.js';
-import { layoutFlags, layoutHelp, layoutOf, timeArgument } from '../layout-flags.js';
+import { layoutHelp, layoutOf, timeArgument } from '../layout-flags.js';
 
 export const help = `Usage: flakepool range FROM TO [options]
 
@@ -16,12 +16,10 @@ ${layoutHelp}
 
 Example:
   flakepool range 2024-03-01 2024-03-31T23:59:59.999Z
-`;
-
-const flags = { ...layoutFlags, json: { type: 'boolean' } } as const;
+` as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values, positionals } = parseFlags('range', args, flags, 2);
+  const { values, positionals } = parseFlags('range', args, help, 2);
   if (positionals.length < 2) throw invalidOption('range needs two times, FROM and TO. See flakepool range --help.');
   const layout = layoutOf(values);
   const fromMs = timeArgument('FROM', positionals[0]);

@@ -11,7 +11,7 @@ import { ServedPool } from '../../server/served-pool.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { stopSignals } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
-import { poolFlags, poolFromFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
+import { poolFromFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool serve [options]
 
@@ -36,9 +36,8 @@ ${poolHelp}
 
 Example:
   FLAKEPOOL_STORE=redis://localhost:6379 flakepool serve --port 8080
-`;
+` as const;
 
-const flags = { host: { type: 'string' }, port: { type: 'string' }, ...poolFlags } as const;
 const listenTroubles: Record<string, string> = {
   EADDRINUSE: 'the port is in use. Choose another with --port',
   EACCES: 'this user may not use the port. Choose one above 1023 with --port',
@@ -46,7 +45,7 @@ const listenTroubles: Record<string, string> = {
 };
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseFlags('serve', args, flags);
+  const { values } = parseFlags('serve', args, help);
   const { host = '127.0.0.1' } = values;
   const port = integerFlag('--port', values.port ?? '8080', 0, 65_535);
   const token = checkToken(process.env.FLAKEPOOL_TOKEN);

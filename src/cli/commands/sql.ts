@@ -6,8 +6,8 @@ import { planLease } from '../../lease/lease.js';
 import { checkName, defaultName } from '../../sql/names.js';
 import { checkSqlLayout, scriptOf } from '../../sql/script.js';
 import { integerFlag, parseFlags } from '../flags.js';
-import { layoutFlags, layoutHelp, layoutOf } from '../layout-flags.js';
-import { fieldsOf, leaseFromFlags, storeFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
+import { layoutHelp, layoutOf } from '../layout-flags.js';
+import { fieldsOf, leaseFromFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool sql --worker-ids N [options]
 
@@ -29,18 +29,10 @@ ${layoutHelp}
 
 Example:
   FLAKEPOOL_STORE="$DATABASE_URL" flakepool sql --worker-ids 1000 > flakepool.sql
-`;
-
-const flags = {
-  'worker-ids': { type: 'string' },
-  name: { type: 'string' },
-  field: { type: 'string', multiple: true },
-  ...storeFlags,
-  ...layoutFlags,
-} as const;
+` as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseFlags('sql', args, flags);
+  const { values } = parseFlags('sql', args, help);
   const layout = layoutOf(values);
   checkSqlLayout(layout, values.layout);
   const workerId = workerIdOf(values['worker-ids'], lastValueOf(layout, 'worker'));

@@ -7,13 +7,23 @@ import { Job, type Minter } from '../../files/stamping/job.js';
 import type { Period } from '../../files/stamping/kept-ids.js';
 import { type StampTarget, targetsOf } from '../../files/stamping/targets.js';
 import type { TimeRules } from '../../files/stamping/times.js';
-import { inputAt, shapeOptionsOf, tableFlags, tableHelp } from '../file-flags.js';
-import { type FlagValues, parseFlags } from '../flags.js';
+import { inputAt, shapeOptionsOf, tableHelp } from '../file-flags.js';
+import { type FlagValues, flagsIn, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
 import { layoutOf, timeArgument } from '../layout-flags.js';
 import { backfillMinter, maxShiftMs, poolMinter } from '../minters.js';
-import { checkStoreIsNamed, fieldsOf, poolFlags, poolHelp, tell } from '../pool-flags.js';
+import { checkStoreIsNamed, fieldsOf, poolHelp, tell } from '../pool-flags.js';
 import { withProgress } from '../progress.js';
+
+const timeHelp = `  --time-column NAME   give each ID the time that its row has in this column
+  --time-format FORM   the times' form in strftime, such as '%d/%m/%Y %H:%M'
+  --time-unit UNIT     the unit of Unix times: s, ms, us or ns
+  --zone ZONE          the zone of times that name none, such as Europe/Oslo
+  --utc                the same as --zone UTC
+  --default-time TIME  the time of rows that have none
+  --clamp              give the epoch to rows whose time is before it
+  --from TIME          the earliest time of a row; a pipe needs this and --to
+  --to TIME            the latest time that an ID may have` as const;
 
 export const help = `Usage: flakepool stamp [FILE...] [options]
 
@@ -29,49 +39,19 @@ Options:
 ${tableHelp}
 
 Backfill options:
-  --time-column NAME   give each ID the time that its row has in this column
-  --time-format FORM   the times' form in strftime, such as '%d/%m/%Y %H:%M'
-  --time-unit UNIT     the unit of Unix times: s, ms, us or ns
-  --zone ZONE          the zone of times that name none, such as Europe/Oslo
-  --utc                the same as --zone UTC
-  --default-time TIME  the time of rows that have none
-  --clamp              give the epoch to rows whose time is before it
-  --from TIME          the earliest time of a row; a pipe needs this and --to
-  --to TIME            the latest time that an ID may have
+${timeHelp}
 
 ${poolHelp}
 
 Examples:
   flakepool stamp orders.csv -o stamped.csv
   flakepool stamp days/*.csv.gz --output-dir keyed --time-column created_at
-`;
+` as const;
 
-const timeFlags = {
-  from: { type: 'string' },
-  to: { type: 'string' },
-  'time-format': { type: 'string' },
-  'time-unit': { type: 'string' },
-  zone: { type: 'string' },
-  utc: { type: 'boolean' },
-  'default-time': { type: 'string' },
-  clamp: { type: 'boolean' },
-} as const;
-
-const flags = {
-  output: { type: 'string', short: 'o' },
-  'output-dir': { type: 'string' },
-  column: { type: 'string' },
-  fill: { type: 'boolean' },
-  ...tableFlags,
-  'time-column': { type: 'string' },
-  ...timeFlags,
-  ...poolFlags,
-} as const;
-
-type Values = FlagValues<typeof flags>;
+type Values = FlagValues<typeof help>;
 
 export async function run(args: string[]): Promise<number> {
-  const { values, positionals } = parseFlags('stamp', args, flags, Number.POSITIVE_INFINITY);
+  const { values, positionals } = parseFlags('stamp', args, help, Number.POSITIVE_INFINITY);
   const { column = defaultColumn, fill = false, 'time-column': timeColumn, 'output-dir': dir } = values;
   const targets = targetsOf(positionals.length > 0 ? positionals.map(inputAt) : [inputAt()], values.output, dir);
   const rules = rulesOf(values, targets);
@@ -99,7 +79,7 @@ export async function run(args: string[]): Promise<number> {
 
 function rulesOf(values: Values, targets: StampTarget[]): TimeRules | undefined {
   const backfills = values['time-column'] !== undefined;
-  const needless = (backfills ? ['threads', 'on-exhausted'] : Object.keys(timeFlags)) as (keyof Values)[];
+  const needless = (backfills ? ['threads', 'on-exhausted'] : Object.keys(flagsIn(timeHelp))) as (keyof Values)[];
   const given = needless.find((flag) => values[flag] !== undefined);
   if (given) throw invalidOption(`--${given} has no meaning ${backfills ? 'with' : 'without'} --time-column.`);
   if (!backfills) return undefined;

@@ -1,7 +1,7 @@
 import { invalidOption } from '../../checks.js';
 import { Verdict } from '../../files/ids/verdict.js';
 import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
-import { idFlags, idHelp, idSourceOf, inputAt } from '../file-flags.js';
+import { idHelp, idSourceOf, inputAt } from '../file-flags.js';
 import { parseFlags } from '../flags.js';
 
 export const help = `Usage: flakepool verify [FILE...] [options]
@@ -17,12 +17,10 @@ ${idHelp}
 Examples:
   flakepool verify ids.txt
   flakepool verify part-*.csv --column order_id
-`;
-
-const flags = { ...idFlags, json: { type: 'boolean' } } as const;
+` as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values, positionals } = parseFlags('verify', args, flags, Number.POSITIVE_INFINITY);
+  const { values, positionals } = parseFlags('verify', args, help, Number.POSITIVE_INFINITY);
   if (positionals.indexOf('-') !== positionals.lastIndexOf('-')) {
     throw invalidOption('Standard input can be read only once, so give - only once.');
   }
