@@ -3,12 +3,11 @@
 // the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
 import { buildDigitTable, tailBytes } from './digit-table.js';
 import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
-import { littleEndian, wordViewOf } from './words.js';
+import { littleEndian } from './words.js';
 
 export const streamFormats = [...idFormats, 'uint64le', 'uint64be'] as const;
 export type StreamFormat = (typeof streamFormats)[number];
 
-const newline = 0x0a;
 const idBytes = 8;
 const tables: Partial<Record<IdFormat, Int32Array>> = {};
 
@@ -24,30 +23,17 @@ export function encodingRoom(count: number, format: StreamFormat): number {
 export function encodeIncreasingIds(
   ids: BigUint64Array,
   format: StreamFormat,
-  into: Uint8Array = new Uint8Array(encodingRoom(ids.length, format)),
-): Uint8Array {
-  const view = new DataView(into.buffer, into.byteOffset, into.length);
-  if (format !== 'uint64le' && format !== 'uint64be') {
-    return into.subarray(0, writeLines(ids, format, into, view));
-  }
-  if (littleEndian === (format === 'uint64le')) {
-    into.set(new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength));
-  } else {
-    writeSwapped(wordViewOf(ids), view);
-  }
-  return into.subarray(0, ids.byteLength);
-}
-
-function writeSwapped(words: Int32Array, view: DataView): void {
-  const order = !littleEndian;
-  for (let word = 0; word < words.length; word += 2) {
-    view.setInt32(word << 2, words[word + 1], order);
-    view.setInt32((word << 2) + 4, words[word], order);
-  }
+  into: Buffer = Buffer.alloc(encodingRoom(ids.length, format)),
+): Buffer {
+  if (format !== 'uint64le' && format !== 'uint64be') return into.subarray(0, writeLines(ids, format, into));
+  into.set(new Uint8Array(ids.buffer, ids.byteOffset, ids.byteLength));
+  const packed = into.subarray(0, ids.byteLength);
+  return littleEndian === (format === 'uint64le') ? packed : packed.swap64();
 }
 
 /** Gives the number of bytes written. */
-function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, view: DataView): number {
+function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Buffer): number {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   // Looked up here: behind a function of its own, the loop below compiles to code that is a quarter slower on Node 20.
   tables[format] ??= buildDigitTable(format);
   const table = tables[format];
@@ -56,15 +42,11 @@ function writeLines(ids: BigUint64Array, format: IdFormat, bytes: Uint8Array, vi
   for (let index = 0; index < ids.length; ) {
     const text = formatId(ids[index], format);
     const lineBytes = text.length + 1;
-    for (let digit = 0; digit < text.length; digit++) view.setUint8(at + digit, text.charCodeAt(digit));
-    view.setUint8(at + text.length, newline);
     const place = Number(ids[index] % tableSize);
     const most = text.length < tailBytes ? 1 : Math.min(ids.length - index, table.length - place);
     const lines = runLengthAt(ids, index, most);
-    if (lines > 1) {
-      repeat(bytes, at, lineBytes, lines * lineBytes);
-      writeTails(view, at + text.length - tailBytes, lineBytes, table, place | 0, (place + lines) | 0);
-    }
+    bytes.fill(`${text}\n`, at, at + lines * lineBytes, 'latin1');
+    if (lines > 1) writeTails(view, at + text.length - tailBytes, lineBytes, table, place | 0, (place + lines) | 0);
     index += lines;
     at += lines * lineBytes;
   }
@@ -80,13 +62,6 @@ function runLengthAt(ids: BigUint64Array, index: number, most: number): number {
     else tooMany = tried;
   }
   return known;
-}
-
-/** Repeats the `filled` bytes at `start` until there are `total`, doubling them each time. */
-function repeat(bytes: Uint8Array, start: number, filled: number, total: number): void {
-  for (; filled < total; filled *= 2) {
-    bytes.copyWithin(start + filled, start, start + Math.min(filled, total - filled));
-  }
 }
 
 function writeTails(view: DataView, at: number, lineBytes: number, table: Int32Array, from: number, to: number): void {

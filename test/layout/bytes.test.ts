@@ -45,7 +45,7 @@ describe.each(streamFormats)('%s', (format) => {
     for (const first of [5000n, 2003112233445566778n, 2n ** 64n - 100n]) {
       shared.set(run(first, 100));
       for (const count of [0, 1, 2, 90]) {
-        const into = new Uint8Array(encodingRoom(count, format) + 3).fill(0xff).subarray(3);
+        const into = Buffer.alloc(encodingRoom(count, format) + 3, 0xff).subarray(3);
         expectEncoded(shared.subarray(7, 7 + count), format, into);
       }
     }

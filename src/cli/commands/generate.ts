@@ -52,7 +52,7 @@ export async function run(args: string[]): Promise<number> {
 function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
   const batch = new BigUint64Array(Math.min(count, batchSize));
   // One buffer is filled while the other is written.
-  const buffers = [0, 1].map(() => new Uint8Array(encodingRoom(batch.length, format)));
+  const buffers = [0, 1].map(() => Buffer.alloc(encodingRoom(batch.length, format)));
   let writing = Promise.resolve();
   return withProgress(output, async (progress) => {
     for (let done = 0; done < count; buffers.reverse()) {
