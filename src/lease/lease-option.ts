@@ -2,12 +2,12 @@
 import { invalidOption, show } from '../checks.js';
 import type { Geometry } from '../layout/geometry.js';
 import type { FieldValues } from '../sequence/identity.js';
-import { defineLease, isLease, type Lease, mostWorkerIds, storeKindOf } from './lease.js';
+import { checkWorkerIds, defineLease, isLease, type Lease, storeKindOf } from './lease.js';
 import type { LeaseScope } from './protocol/records.js';
 import { slotsOf } from './protocol/slots.js';
 import { hostLease, refuseIfUsedOnHost } from './stores/host/host.js';
 import { storeLease } from './stores/url/store-lease.js';
-import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
+import type { WorkerIdList } from './worker-ids.js';
 
 /** Records are kept under the bits between timestamp and sequence. `subject` starts the message: "A pool". */
 export function checkLeasable({ bits }: Geometry, subject: string): void {
@@ -34,10 +34,8 @@ export function leaseFrom(workerIds: unknown, geometry: Geometry, fields: FieldV
         "store that every writer shares, such as storeLease({ url }), or exact worker IDs, such as [7] or '0-31'.",
     );
   }
-  const exact = WorkerIdSet.parse('workerIds', workerIds);
-  const { size } = exact;
-  if (size > mostWorkerIds) throw invalidOption(`workerIds lists ${size} IDs. List at most ${mostWorkerIds}.`);
-  const options = { among: workerIds as WorkerIdList, count: size };
+  const exact = checkWorkerIds('workerIds', workerIds, geometry);
+  const options = { among: workerIds as WorkerIdList, count: exact.size };
   const url = process.env.FLAKEPOOL_STORE;
   if (url === undefined) return hostLease(options);
   const kind = storeKindOf(storeLease(options));

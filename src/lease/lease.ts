@@ -111,7 +111,15 @@ export function storePlace(client: object, address: readonly unknown[]): unknown
   return address.flat().every(isPlain) ? JSON.stringify(address) : client;
 }
 
-export function checkInLayout({ highest }: WorkerIdSet, geometry: Geometry): void {
+/** Reads worker IDs that are each to be asked for. `name` is the option's or the argument's. */
+export function checkWorkerIds(name: string, list: unknown, geometry: Geometry, most = mostWorkerIds): WorkerIdSet {
+  const workerIds = WorkerIdSet.parse(name, list);
+  checkInLayout(workerIds, geometry);
+  if (workerIds.size > most) throw invalidOption(`${name} lists ${workerIds.size} IDs. List at most ${most}.`);
+  return workerIds;
+}
+
+function checkInLayout({ highest }: WorkerIdSet, geometry: Geometry): void {
   const lastWorkerId = lastValueOf(geometry, 'worker');
   if (highest <= lastWorkerId) return;
   throw invalidOption(

@@ -8,7 +8,7 @@ import { checkClearable, clear as clearRecords, watchMsBeforeClearing } from '..
 import { Move } from '../../lease/clients/move/move.js';
 import { mostSlots, NamespaceRecords } from '../../lease/clients/namespace-records.js';
 import { reserveWorkerIds } from '../../lease/index.js';
-import { type Lease, mostWorkerIds } from '../../lease/lease.js';
+import { checkWorkerIds, type Lease } from '../../lease/lease.js';
 import { newOwner, randomDigits } from '../../lease/protocol/owner.js';
 import { isFree, quarantineMsFor } from '../../lease/protocol/records.js';
 import { checkReservationName } from '../../lease/protocol/reservation-owner.js';
@@ -133,10 +133,10 @@ function reserve(ids: string, values: Values): Promise<number> {
   const name = checkReservationName('--for', values.for);
   const layout = layoutOf(values);
   const options = { name, layout, fields: fieldsOf(values.field ?? [], layout), onWarning: tellWarning };
-  const workerIds = workerIdsIn(ids, layout);
+  const workerIds = checkWorkerIds('IDS', ids, layout);
   return withRecords(values, layout, async (_, place, lease) => {
-    const { neverUsed } = await reserveWorkerIds(lease, workerIds, options);
-    await print(`Worker IDs ${WorkerIdSet.of(workerIds)} are reserved for ${JSON.stringify(name)} in ${place}.\n`);
+    const { neverUsed } = await reserveWorkerIds(lease, ids, options);
+    await print(`Worker IDs ${workerIds} are reserved for ${JSON.stringify(name)} in ${place}.\n`);
     if (neverUsed.length > 0) await print(`Never used there before: ${WorkerIdSet.of(neverUsed)}.\n`);
     return 0;
   });
@@ -146,7 +146,7 @@ function move(ids: string | undefined, values: Values): Promise<number> {
   const { to: url = process.env.FLAKEPOOL_MOVE_TO } = values;
   if (!url) throw invalidOption('leases move needs --to URL or FLAKEPOOL_MOVE_TO, the store to move to.');
   const layout = layoutOf(values);
-  const workerIds = ids === undefined ? undefined : new Set(workerIdsIn(ids, layout, mostSlots));
+  const workerIds = ids === undefined ? undefined : new Set(checkWorkerIds('IDS', ids, layout, mostSlots).members());
   const target = { ...values, store: url, durable: undefined };
   return withRecords(values, layout, (from, fromPlace) =>
     withRecords(target, layout, async (to, toPlace) => {
@@ -174,7 +174,7 @@ function move(ids: string | undefined, values: Values): Promise<number> {
 function clear(ids: string, values: Values): Promise<number> {
   const layout = layoutOf(values);
   const slotOf = slotsOf(layout, fieldsOf(values.field ?? [], layout));
-  const identities = new Set(identitiesIn(workerIdsIn(ids, layout).map(slotOf)));
+  const identities = new Set(identitiesIn(checkWorkerIds('IDS', ids, layout).members().map(slotOf)));
   return withRecords(values, layout, async (records, place) => {
     const { timeline, plan, contact } = records;
     const { nowMs, found } = await records.read((identity) => identities.has(identity));
@@ -199,14 +199,4 @@ function clear(ids: string, values: Values): Promise<number> {
     if (reservations) await print(`That ended ${reservations}.\n`);
     return 0;
   });
-}
-
-function workerIdsIn(ids: string, layout: Layout, most = mostWorkerIds): number[] {
-  const set = WorkerIdSet.parse('IDS', ids);
-  const last = lastValueOf(layout, 'worker');
-  if (set.highest > last) {
-    throw invalidOption(`IDS has ${set.highest}, and the layout's worker IDs are 0 to ${last}. Choose among those.`);
-  }
-  if (set.size > most) throw invalidOption(`IDS lists ${set.size}. Give at most ${most} at a time.`);
-  return set.members();
 }

@@ -1,12 +1,12 @@
-import { checkOptions, invalidOption } from '../../checks.js';
+import { checkOptions } from '../../checks.js';
 import type { FlakepoolError } from '../../errors.js';
 import { checkMintOptions, type MintOptions } from '../../sequence/options.js';
-import { checkInLayout, isLease, type Lease, mostWorkerIds, networkTtlMs, planLease } from '../lease.js';
+import { checkWorkerIds, isLease, type Lease, networkTtlMs, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { checkReservationName, newReservationOwner } from '../protocol/reservation-owner.js';
 import { runSteps } from '../protocol/steps.js';
 import { wrongClient } from '../protocol/store-errors.js';
-import { type WorkerIdList, WorkerIdSet } from '../worker-ids.js';
+import type { WorkerIdList } from '../worker-ids.js';
 import { ReservationClaim } from './reservation.js';
 import { openForJob, termsOf } from './setup.js';
 
@@ -39,11 +39,7 @@ export async function reserveWorkerIds<Field extends string>(
   const name = checkReservationName('name', options.name);
   const { layout, ...minting } = checkMintOptions(options);
   checkLeasable(layout, 'A reservation');
-  const among = WorkerIdSet.parse('workerIds', workerIds);
-  checkInLayout(among, layout);
-  if (among.size > mostWorkerIds) {
-    throw invalidOption(`workerIds lists ${among.size} IDs. Reserve at most ${mostWorkerIds} at a time.`);
-  }
+  const among = checkWorkerIds('workerIds', workerIds, layout);
   const plan = planLease(lease, layout);
   const contact = openForJob(plan, layout, options.onWarning);
   const claim = new ReservationClaim({
