@@ -114,8 +114,8 @@ export function storePlace(client: object, address: readonly unknown[]): unknown
 /** Reads worker IDs that are each to be asked for. `name` is the option's or the argument's. */
 export function checkWorkerIds(name: string, list: unknown, geometry: Geometry, most = mostWorkerIds): WorkerIdSet {
   const workerIds = WorkerIdSet.parse(name, list);
-  checkInLayout(workerIds, geometry);
   if (workerIds.size > most) throw invalidOption(`${name} lists ${workerIds.size} IDs. List at most ${most}.`);
+  checkInLayout(workerIds, geometry);
   return workerIds;
 }
 
