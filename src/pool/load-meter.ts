@@ -1,5 +1,5 @@
-// What a pool's readers, all together, want: enough IDs to be worth threads, or so many that they need the ticks that
-// they miss. Readers and threads each keep a meter, and read the same shared counts.
+// What a pool's readers, all together, want: enough IDs to be worth threads, how many in each tick, and whether so many
+// that they need the ticks that they miss. Readers and threads each keep a meter, and read the same shared counts.
 import type { Control } from './memory/control.js';
 
 /** Below this, a thread would cost more than the readers' own minting, and throw away most of what it made. */
@@ -7,23 +7,23 @@ const heavyIdsPerMs = 250;
 const windowMs = 50;
 /** Threads start after this much heavy load, and rest after this long without it. */
 const sustainedMs = 150;
-/** A burst that the ceiling serves in less time than this is no reason to give the next call an old ID. */
-const shortestBusyMs = 16;
-/** Just below half the ceiling the excess leaks slowly, so this long below it clears the excess. */
-const calmMs = 100;
+const averageOverMs = 64;
+const peakFadesOverMs = 256;
+/** Writing an ID costs a small part of what using one does, so for a bursty reader this much may be thrown away. */
+const mostWaste = 16;
+/** A little over half, so that an average which falls to just below half is there within 150 ms. */
+const nearCeilingShare = 0.55;
+/** A reader at the ceiling that is paused for this long still gets the ticks that it missed. */
+const nearCeilingLastsMs = 50;
 
 export class LoadMeter {
   /** What the last window showed. */
   isHeavy: boolean;
   readonly #control: Control;
-  /**
-   * The IDs handed out, counted in the time that the ceiling takes to give them. The count leaks away at half that
-   * rate, so it stays at 0 below half the ceiling.
-   */
-  #excessMs = 0;
-  #excessAtMs = 0;
+  #readAtMs = 0;
   #handedOut: number;
-  #period = { startMs: 0, spentMs: 0 };
+  #averagePerMs = 0;
+  #peakPerMs = 0;
   #windowStartMs: number;
   #written: number;
   /** Since when `isHeavy` has been as it is. */
@@ -33,26 +33,30 @@ export class LoadMeter {
     this.isHeavy = isHeavy;
     this.#control = control;
     this.#windowStartMs = this.#sinceMs = control.clock.monotonicMs();
-    this.#written = control.counted('written');
+    this.#written = control.written.load();
     this.#handedOut = control.handedOut();
   }
 
-  /** How far back missed ticks are wanted, which is 0 unless readers are near the ceiling. */
-  busyMsAt(nowMs: number): number {
-    const { mintableAgeMs } = this.#control.ages;
-    const handedOut = this.#control.handedOut();
-    const spentMs = (handedOut - this.#handedOut) / this.#control.ceilingPerMs();
-    const leakedMs = Math.abs(nowMs - this.#excessAtMs) / 2;
-    this.#excessMs = Math.max(Math.min(this.#excessMs + spentMs, mintableAgeMs) - leakedMs, 0);
-    this.#period.spentMs += spentMs;
-    const periodMs = Math.abs(nowMs - this.#period.startMs);
-    if (periodMs >= calmMs) {
-      if (this.#period.spentMs < periodMs / 2) this.#excessMs = 0;
-      this.#period = { startMs: nowMs, spentMs: 0 };
+  /** Takes a reading. IDs count as handed out at the last one, so a meter that is seldom read errs on the low side. */
+  isNearCeiling(nowMs: number): boolean {
+    const control = this.#control;
+    const elapsedMs = Math.abs(nowMs - this.#readAtMs);
+    if (elapsedMs > 0) {
+      const count = control.handedOut() - this.#handedOut;
+      const ceilingPerMs = control.ceilingPerMs();
+      const averagePerMs = Math.min(this.#averagePerMs + count / averageOverMs, ceilingPerMs);
+      this.#averagePerMs = averagePerMs * Math.exp(-elapsedMs / averageOverMs);
+      this.#peakPerMs = Math.max(count / elapsedMs, this.#peakPerMs * (1 - elapsedMs / peakFadesOverMs));
+      this.#handedOut += count;
+      this.#readAtMs = nowMs;
+      if (this.#averagePerMs > nearCeilingShare * ceilingPerMs) control.nearCeilingAtMs.store(nowMs);
     }
-    this.#handedOut = handedOut;
-    this.#excessAtMs = nowMs;
-    return this.#excessMs < Math.min(shortestBusyMs, mintableAgeMs / 2) ? 0 : Math.floor(this.#excessMs);
+    return Math.abs(nowMs - control.nearCeilingAtMs.load()) <= nearCeilingLastsMs;
+  }
+
+  /** By the last reading: how many IDs a thread should have ready for each millisecond. */
+  wantedPerMs(): number {
+    return Math.min(2 * this.#peakPerMs, mostWaste * this.#averagePerMs);
   }
 
   /** True once in each window for as long as heavy load lasts. */
@@ -69,7 +73,7 @@ export class LoadMeter {
     const nowMs = this.#control.clock.monotonicMs();
     const elapsedMs = nowMs - this.#windowStartMs;
     if (elapsedMs < windowMs) return false;
-    const written = this.#control.counted('written');
+    const written = this.#control.written.load();
     const heavyPerMs = Math.min(heavyIdsPerMs, this.#control.ceilingPerMs() / 2);
     // A long window means that nobody drew for a while, so one burst a second is not sustained load.
     const isHeavy = elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs;

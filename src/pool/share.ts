@@ -15,7 +15,7 @@ export interface PoolHandle {
 }
 
 /** Raise this with any change to the shared memory's map: the two ends may be different releases. */
-const handleVersion = 5;
+const handleVersion = 6;
 
 interface Handle {
   readonly flakepoolHandle: number;

@@ -33,21 +33,21 @@ export function statsOf(dispatcher: Dispatcher, cache: IdCache): PoolStats {
   const grant = control.grant.read();
   control.nowMs();
   // Read first, as it is raised second.
-  const prefetched = control.counted('prefetched');
+  const prefetched = control.prefetched.load();
   const listed = settings.threadsStart === 'never' ? [] : slices.slice(0, grant?.workerIds.length);
   return {
     issued: control.handedOut(),
     prefetched,
     buffered: control.isClosed() ? 0 : slices.reduce((sum, { ring }) => sum + ring.size(), cached),
-    discarded: slices.reduce((sum, { ring }) => sum + ring.dropped(), control.counted('discarded')),
-    exhaustedTicks: control.counted('exhaustedTicks'),
-    waits: control.counted('waits'),
+    discarded: slices.reduce((sum, { ring }) => sum + ring.dropped(), control.discarded.load()),
+    exhaustedTicks: control.exhaustedTicks.load(),
+    waits: control.waits.load(),
     leadMs: Math.max(timeline.startOf(control.highestTick()) - clock.wallMs, 0),
     clockSteps: clock.steps().count,
     leaseEndsAt: grant ? control.grant.storedBoundMs() : null,
     threads: listed.map((slice) => ({
       workerIds: workerIdsOfSlice(grant?.workerIds ?? [], slice.index, settings.slices),
-      restarts: dispatcher.threads.restarts(slice.index),
+      restarts: dispatcher.threads.posts[slice.index].restarts,
       running: slice.state() === 'running' && !control.isClosed(),
     })),
   };

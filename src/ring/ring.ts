@@ -6,8 +6,8 @@
 // someone else had consumed, and the swap says so.
 //
 // The cursors have 64 bits because 32 wrap in seconds, and a reader paused for exactly one wrap would win its swap.
-import { allocateVectorMemory, type RunWriter, type VectorMemory, vectorWriterOf } from './vector-memory.js';
-import { writeRun } from './write-run.js';
+import { countWhile, type IdRun } from '../sequence/runs.js';
+import { allocateVectorMemory, type RunWriter, runWriterOf, type VectorMemory } from './write-run.js';
 
 /** Survives structured cloning. */
 export interface RingMemory {
@@ -72,7 +72,7 @@ export class Ring {
     const written = Atomics.load(this.#header, WRITTEN);
     const slot = this.#slotOf(written);
     const beforeWrap = Math.min(count, this.#ids.length - slot);
-    this.#write ??= this.#chooseWriter();
+    this.#write ??= runWriterOf(this.#ids, this.#vectorMemory);
     this.#write(slot, beforeWrap, first);
     if (beforeWrap < count) this.#write(0, count - beforeWrap, first + BigInt(beforeWrap));
     Atomics.store(this.#header, WRITTEN, written + BigInt(count));
@@ -128,20 +128,15 @@ export class Ring {
     return kept;
   }
 
-  /** `consume` for the consecutive IDs at the front, which need no copy: they end with `lastConsumed`. */
-  consumeRun(most: number, limit: bigint): number {
+  /** `consume` for the consecutive IDs at the front, which need no copy. Gives one run, or none. */
+  consumeRun(most: number, limit: bigint): IdRun[] {
     const start = Atomics.load(this.#header, CONSUMED);
     const slot = this.#slotOf(start);
     const offered = this.#countBelow(slot, Math.min(this.#sizeFrom(start), most, this.#ids.length - slot), limit);
-    if (offered === 0) return 0;
-    const count = consecutiveFrom(this.#ids, slot, offered);
-    this.lastConsumed = this.#ids[slot + count - 1];
-    return Atomics.compareExchange(this.#header, CONSUMED, start, start + BigInt(count)) === start ? count : 0;
-  }
-
-  #chooseWriter(): RunWriter {
-    const vectorWriter = this.#vectorMemory && vectorWriterOf(this.#vectorMemory, headerBytes);
-    return vectorWriter ?? ((slot, count, first) => writeRun(this.#ids, slot, count, first));
+    const first = this.#ids[slot];
+    const count = countWhile(offered, (index) => this.#ids[slot + index] === first + BigInt(index));
+    const won = Atomics.compareExchange(this.#header, CONSUMED, start, start + BigInt(count)) === start;
+    return won && count > 0 ? [{ first, count }] : [];
   }
 
   /** `set` copies out of shared memory a word at a time. `Buffer`'s `fill` with a pattern as long is one `memcpy`. */
@@ -166,25 +161,8 @@ export class Ring {
   #countBelow(slot: number, count: number, limit: bigint): number {
     const mask = this.#ids.length - 1;
     if (count === 0 || this.#ids[(slot + count - 1) & mask] < limit) return count;
-    let below = 0;
-    for (let notBelow = count - 1; below < notBelow; ) {
-      const middle = (below + notBelow) >>> 1;
-      if (this.#ids[(slot + middle) & mask] < limit) below = middle + 1;
-      else notBelow = middle;
-    }
-    return below;
+    return countWhile(count, (index) => this.#ids[(slot + index) & mask] < limit);
   }
-}
-
-/** How many of `most` increasing IDs, from `start` on, follow one another without a gap. At least one. */
-function consecutiveFrom(ids: BigUint64Array, start: number, most: number): number {
-  let count = 1;
-  for (let tooMany = most + 1; count + 1 < tooMany; ) {
-    const middle = (count + tooMany) >>> 1;
-    if (ids[start + middle - 1] - ids[start] === BigInt(middle - 1)) count = middle;
-    else tooMany = middle;
-  }
-  return count;
 }
 
 function distance(from: bigint, to: bigint): number {

@@ -1,3 +1,41 @@
+// Writing runs of IDs out. WebAssembly's vector stores are twice as fast as JavaScript. Its memory maps gigabytes of
+// address space and is missing under --jitless, so a ring does without it where it cannot be had.
+import writeRunBytes from './write-run.wat.js';
+
+/** A shared `WebAssembly.Memory`. It survives structured cloning. */
+export interface VectorMemory {
+  readonly buffer: SharedArrayBuffer;
+}
+
+export type RunWriter = (slot: number, count: number, first: bigint) => void;
+
+// TypeScript has these only among the browser's types.
+declare const WebAssembly: {
+  Memory: new (size: { initial: number; maximum: number; shared: true }) => VectorMemory;
+  Module: new (bytes: Uint8Array) => object;
+  Instance: new (module: object, imports: object) => { exports: { writeRun: RunWriter } };
+};
+
+const pageBytes = 65_536;
+
+export function allocateVectorMemory(bytes: number): VectorMemory | undefined {
+  const pages = Math.ceil(bytes / pageBytes);
+  try {
+    return new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
+  } catch {
+    return undefined;
+  }
+}
+
+/** `memory` is the owner of `ids`, if there is one. A processor may lack the vector instructions. */
+export function runWriterOf(ids: BigUint64Array, memory: VectorMemory | undefined): RunWriter {
+  try {
+    const vectors = memory && new WebAssembly.Instance(new WebAssembly.Module(writeRunBytes), { ring: { memory } });
+    if (vectors) return (slot, count, first) => vectors.exports.writeRun(ids.byteOffset + 8 * slot, count, first);
+  } catch {}
+  return (slot, count, first) => writeRun(ids, slot, count, first);
+}
+
 /**
  * Writes `count` consecutive IDs.
  *

@@ -30,10 +30,12 @@ export class Clock {
   behindMs = 0;
   readonly #source: TimeSource;
   readonly #cells: BigInt64Array;
+  readonly #onStep: (() => void) | undefined;
   #idTimeMs = Number.NaN;
   #highestMs = Number.NaN;
 
-  constructor(source: TimeSource, cells: BigInt64Array = new BigInt64Array(clockCellCount)) {
+  constructor(source: TimeSource, cells: BigInt64Array = new BigInt64Array(clockCellCount), onStep?: () => void) {
+    this.#onStep = onStep;
     this.#source = source;
     this.#cells = cells;
   }
@@ -70,15 +72,6 @@ export class Clock {
   /** How many backward steps have been seen, and the size of the latest. */
   steps(): { count: number; lastMs: number } {
     return { count: loadNumber(this.#cells, STEPS), lastMs: loadNumber(this.#cells, LAST_STEP_MS) };
-  }
-
-  /** Resolves when the count of steps is no longer `count`, or on `stopWatching`. Needs shared cells. */
-  async watchSteps(count: number): Promise<void> {
-    await Atomics.waitAsync(this.#cells, STEPS, BigInt(count)).value;
-  }
-
-  stopWatching(): void {
-    Atomics.notify(this.#cells, STEPS);
   }
 
   #advance(firstReadingMs: number, toleranceMs: number): number {
@@ -119,7 +112,7 @@ export class Clock {
   #countStep(): void {
     storeNumber(this.#cells, LAST_STEP_MS, this.behindMs);
     Atomics.add(this.#cells, STEPS, 1n);
-    Atomics.notify(this.#cells, STEPS);
+    this.#onStep?.();
   }
 }
 

@@ -1,76 +1,47 @@
 // The IDs of some identities, in ascending order, for layouts with timestamp highest and sequence lowest.
 import { type Geometry, shiftOf } from '../layout/geometry.js';
+import { appendRun, countWhile, endOf, higherId, type IdRun, lowerId } from './runs.js';
 import { runLengthOf } from './sequencer.js';
-
-/** Told of `count` consecutive IDs. */
-export type RunSink = (first: bigint, count: number) => void;
-
-export const higherId = (one: bigint, other: bigint) => (one > other ? one : other);
-export const lowerId = (one: bigint, other: bigint) => (one < other ? one : other);
 
 export class IdentitySet {
   readonly perTick: number;
-  readonly #identities: readonly bigint[];
-  /** For each identity, the index of the last one whose IDs follow on from its own without a gap. */
-  readonly #lastAdjoining: number[];
-  readonly #runLength: number;
-  readonly #sequenceMask: bigint;
-  readonly #identityMask: bigint;
+  /** The IDs of tick 0. Those of adjoining identities make one run. */
+  readonly #runs: IdRun[] = [];
+  readonly #ends: readonly bigint[];
   readonly #tickStep: bigint;
 
   /** `identities` are in ascending order, and there is at least one. */
   constructor(geometry: Geometry, identities: readonly bigint[]) {
-    this.#identities = identities;
-    this.#runLength = runLengthOf(geometry);
-    this.perTick = identities.length * this.#runLength;
-    this.#sequenceMask = BigInt(this.#runLength - 1);
+    const count = runLengthOf(geometry);
+    this.perTick = identities.length * count;
+    for (const first of identities) appendRun(this.#runs, { first, count });
+    this.#ends = this.#runs.map(endOf);
     this.#tickStep = 1n << BigInt(shiftOf(geometry, 'timestamp'));
-    this.#identityMask = this.#tickStep - 1n - this.#sequenceMask;
-    this.#lastAdjoining = identities.map((_, index) => index);
-    for (let index = identities.length - 2; index >= 0; index--) {
-      const adjoins = (identities[index] | this.#sequenceMask) + 1n === identities[index + 1];
-      if (adjoins) this.#lastAdjoining[index] = this.#lastAdjoining[index + 1];
-    }
   }
 
   /** The lowest of the IDs that is not below `floor`. */
   firstFrom(floor: bigint): bigint {
-    const identity = floor & this.#identityMask;
-    const found: bigint | undefined = this.#identities[this.#indexFrom(identity)];
-    if (found === identity) return floor;
-    return (floor & -this.#tickStep) + (found ?? this.#tickStep + this.#identities[0]);
+    const tickBits = floor & -this.#tickStep;
+    const run: IdRun | undefined = this.#runs[this.#indexFrom(floor - tickBits)];
+    return run ? higherId(floor, tickBits + run.first) : tickBits + this.#tickStep + this.#runs[0].first;
   }
 
-  /** The last of `most` IDs from `first` on, or the last of its tick if that comes sooner. */
-  lastOf(first: bigint, most: number): bigint {
-    const offset = Number(first & this.#sequenceMask) + most - 1;
-    if (offset < this.#runLength) return first + BigInt(most - 1);
-    const index = this.#indexFrom(first & this.#identityMask) + Math.floor(offset / this.#runLength);
-    const lastIndex = Math.min(index, this.#identities.length - 1);
-    const sequence = index > lastIndex ? this.#sequenceMask : BigInt(offset % this.#runLength);
-    return (first & -this.#tickStep) | this.#identities[lastIndex] | sequence;
-  }
-
-  /** Gives `sink` the IDs from `first` to `last`, which are of one tick. Those of adjoining identities make one run. */
-  forEachRun(first: bigint, last: bigint, sink: RunSink): void {
-    const tickBits = first & -this.#tickStep;
-    let start = first;
-    for (let index = this.#indexFrom(first & this.#identityMask); ; start = tickBits | this.#identities[++index]) {
-      index = this.#lastAdjoining[index];
-      const end = tickBits | this.#identities[index] | this.#sequenceMask;
-      if (end >= last) break;
-      sink(start, Number(end - start) + 1);
+  /** Up to `most` of the IDs from `floor` on that are in its tick and below `limit`. */
+  runsFrom(floor: bigint, most: number, limit: bigint): IdRun[] {
+    const tickBits = floor & -this.#tickStep;
+    const runs: IdRun[] = [];
+    for (let index = this.#indexFrom(floor - tickBits), left = most; index < this.#runs.length && left > 0; index++) {
+      const first = higherId(floor, tickBits + this.#runs[index].first);
+      if (first >= limit) break;
+      const count = Math.min(left, Number(lowerId(tickBits + this.#ends[index], limit) - first));
+      runs.push({ first, count });
+      left -= count;
     }
-    sink(start, Number(last - start) + 1);
+    return runs;
   }
 
-  #indexFrom(identity: bigint): number {
-    let index = 0;
-    for (let end = this.#identities.length; index < end; ) {
-      const middle = (index + end) >>> 1;
-      if (this.#identities[middle] < identity) index = middle + 1;
-      else end = middle;
-    }
-    return index;
+  /** Of the first run that ends above `id`. */
+  #indexFrom(id: bigint): number {
+    return countWhile(this.#ends.length, (index) => this.#ends[index] <= id);
   }
 }

@@ -11,9 +11,10 @@ function open() {
   control.grant.open({ owner: 'first', workerIds: [1, 2], firstTick: 100, boundMs: 200 });
   const allot = (slice, oldest, newest) => {
     const runs = [];
-    const sink = (first, count) => runs.push({ tick: Number(first >> 8n), worker: Number(first >> 4n) % 16, count });
+    const note = ({ first, count }) =>
+      runs.push({ tick: Number(first >> 8n), worker: Number(first >> 4n) % 16, count });
     const allotter = new Allotter(control, control.slices[slice]);
-    for (let tick = oldest; tick <= newest; tick++) allotter.allot(control.timeline.bitsOf(tick), 4096, sink);
+    for (let tick = oldest; tick <= newest; tick++) allotter.allot(control.timeline.bitsOf(tick), 4096).forEach(note);
     return runs;
   };
   return { control, grant: control.grant, allot };

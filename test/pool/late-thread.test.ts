@@ -32,8 +32,8 @@ function open(onExhausted, workerIds = [1], settings = {}) {
   control.grant.open({ owner: 'us', workerIds, firstTick: 100, boundMs: 900 });
   const [slice] = control.slices;
   slice.setState('running');
-  slice.setTopsUp(true);
-  slice.countRound();
+  slice.topsUp.store(1);
+  slice.rounds.move();
   const lookout = new Lookout(control, new RemoteDispatcher(control));
   const merger = new Merger(lookout);
   const waits = [];
@@ -42,16 +42,16 @@ function open(onExhausted, workerIds = [1], settings = {}) {
     lookout.look(true);
     const answer = merger.draw(ids, 0, most, { blocking: true, backlog: most });
     if ('news' in answer) waits.push(answer);
-    else control.countHandedOut('written', answer.count, answer.prefetched);
+    else control.written.add(answer.count);
     return [...ids.subarray(0, answer.count ?? 0)];
   };
   /** Gives the function that publishes the tick. */
   const allotTick = () => {
     slice.setUnpublished(first);
-    new Allotter(control, slice).allot(first, 16, () => {});
+    new Allotter(control, slice).allot(first, 16);
     return () => {
       slice.ring.push(first, 16);
-      slice.clearUnpublished();
+      slice.setUnpublished(undefined);
     };
   };
   return { control, slice, time, waits, draw, allotTick };
@@ -70,7 +70,7 @@ test('a reader waits for a thread that tops its ring up, allots for itself once 
   expect(draw(1)).toEqual([]);
   time.elapsedMs = 21;
   expect([...draw(1), ...draw(1)]).toEqual([first, first + 1n]);
-  slice.countRound();
+  slice.rounds.move();
   expect(draw(1)).toEqual([]);
 });
 
@@ -78,7 +78,7 @@ test("IDs that a thread has allotted and not published do not make 'throw' throw
   const { control, time, draw, allotTick } = open('throw');
   const publish = allotTick();
   for (; time.elapsedMs < 1000; time.elapsedMs += 15) expect(draw()).toEqual([]);
-  expect(control.counted('exhaustedTicks')).toBe(0);
+  expect(control.exhaustedTicks.load()).toBe(0);
   publish();
   expect(draw()).toHaveLength(16);
   expect(draw).toThrow(coded('ERR_SEQUENCE_EXHAUSTED'));
@@ -114,7 +114,7 @@ test('a reader that is paused while others move on does not find the sequence ex
   slice.ring.seek = () => {
     delete slice.ring.seek;
     time.nowMs = 160;
-    new Allotter(control, slice).allot(160n << 8n, 1, () => {});
+    new Allotter(control, slice).allot(160n << 8n, 1);
   };
   expect(draw(1)).toEqual([first + (60n << 8n) + 1n]);
 });
@@ -152,7 +152,7 @@ test('a thread with a full ring sleeps until the next beat, or until a quarter h
   const { control, slice, time, draw } = open('throw');
   time.nowMs = 119;
   expect(new Producer(control, slice).round(true)).toBe(12.5);
-  expect([16, 1].map((count) => draw(count) && slice.wakes())).toEqual([0, 1]);
+  expect([16, 1].map((count) => draw(count) && slice.bell.load())).toEqual([0, 1]);
 });
 
 test.each([
@@ -160,14 +160,14 @@ test.each([
   ['throw', 1],
 ])('under %s, a blocking caller wakes a napping thread %i times', (onExhausted, wakes) => {
   const { slice, draw } = open(onExhausted);
-  expect([draw(), slice.wakes()]).toEqual([[], wakes]);
+  expect([draw(), slice.bell.load()]).toEqual([[], wakes]);
 });
 
 test("a thread that stops for good keeps 'throw' from throwing in the tick that it holds, but not for ever", () => {
   const { control, slice, time, draw } = open('throw');
   time.nowMs = 103;
   slice.setUnpublished(first + (3n << 8n));
-  new Allotter(control, slice).allot(103n << 8n, 16, () => {});
+  new Allotter(control, slice).allot(103n << 8n, 16);
   // The thread stops for good when it has published three ticks of the four.
   for (const tick of [0n, 1n, 2n]) slice.ring.push(first + (tick << 8n), 16);
   expect([...draw(), ...draw(), ...draw()]).toHaveLength(48);

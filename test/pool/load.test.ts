@@ -100,7 +100,7 @@ test.each([
   ['a burst every half second', 500, 8000, 1, 1000],
   ['a reader at the ceiling, between naps of its thread', 12, 12 * 4096, 38, 23_000],
 ])('a cache for %s is refilled with a fitting number', (_, gapMs, count, freshForMs, largest) => {
-  const cache = new IdCache({ count() {}, countHandedOut() {} });
+  const cache = new IdCache({ written: { add() {} }, discarded: { add() {} } });
   let most = 0;
   for (let nowMs = 1000; nowMs < 3000; nowMs += gapMs) {
     if (gapMs >= freshForMs) cache.discard(cache.size);

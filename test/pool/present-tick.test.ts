@@ -38,7 +38,7 @@ function open(count = 4, ringSize = 65_536) {
   const counts = () => {
     supply.cache.settle();
     const dropped = control.slices[0].ring.dropped() + control.slices[1].ring.dropped();
-    return { issued: control.handedOut(), prefetched: control.counted('prefetched'), dropped };
+    return { issued: control.handedOut(), prefetched: control.prefetched.load(), dropped };
   };
   return { time, control, grant, tick, counts, supply, ...blockingCalls(supply) };
 }
@@ -72,7 +72,7 @@ test('a thread writes by demand and not by the ceiling, and the others stand by'
   }
   const { issued, dropped } = counts();
   expect(dropped).toBeLessThan(3 * issued);
-  expect(control.slices.map((slice) => slice.rounds())).toEqual([500, 10]);
+  expect(control.slices.map((slice) => slice.rounds.load())).toEqual([500, 10]);
 });
 
 test('a reader whose thread is late goes on with the last tick, then mints the present one, and never waits', () => {
@@ -84,7 +84,7 @@ test('a reader whose thread is late goes on with the last tick, then mints the p
     fill(ids);
     return time.nowMs - tickOf(ids[0]);
   });
-  expect([ages, control.counted('waits')]).toEqual([[1, 0, 0, 0], 0]);
+  expect([ages, control.waits.load()]).toEqual([[1, 0, 0, 0], 0]);
 });
 
 test('the threads leave missed ticks to calls that one tick cannot hold', () => {
@@ -154,12 +154,12 @@ test('a thread that goes on standby takes back its promise of a beat, since the 
   const { time, control, next } = open();
   const producer = new Producer(control, control.slices[1]);
   producer.round(true);
-  control.countHandedOut('written', 1_000_000, false);
+  control.written.add(1_000_000);
   do {
     for (let count = 0; count < 1000; count++) next();
     time.nowMs += 12;
     producer.round(true);
-  } while (control.slices[1].topsUp());
+  } while (control.slices[1].topsUp.load());
   time.nowMs += 1000;
   producer.round(true);
   expect(tickOf(next())).toBe(time.nowMs);
@@ -168,10 +168,10 @@ test('a thread that goes on standby takes back its promise of a beat, since the 
 test.each([2 ** 31 - 3, -3])('a cache that is not trusted stays so while the beat wraps from %i', (beat) => {
   for (let beats = 1; beats < 10; beats++) {
     const { time, control, next } = open();
-    control.beatWord[0] = beat;
+    control.beats.view[0] = beat;
     for (let count = 0; count < 1000; count++) next();
     time.nowMs += 1000;
-    control.beatWord[0] += beats;
+    control.beats.view[0] += beats;
     expect(tickOf(next())).toBe(time.nowMs);
   }
 });
@@ -217,7 +217,7 @@ test('a pool that starts over forgets the future, even what a paused thread publ
     control.startOver();
     return slice.position();
   };
-  new Allotter(control, slice).allot(future, 1, () => expect.fail('It allotted IDs.'));
+  expect(new Allotter(control, slice).allot(future, 1)).toEqual([]);
   expect(control.highestTick()).toBeLessThanOrEqual(0);
 
   time.nowMs = 2000;
@@ -236,9 +236,10 @@ test('a reader that was paused while its pool started over falls only once', () 
   grant(0, 1e9 + 15_000);
   const { ring } = control.slices[1];
   const [future, present] = [(1_000_000_000n << 22n) + (2n << 12n), (2000n << 22n) + (6n << 12n)];
-  const publish = (id) =>
-    new Allotter(control, control.slices[1]).allot(id, 4096, (first, count) => ring.push(first, count));
-  control.slices[1].countRound();
+  const publish = (id) => {
+    for (const { first, count } of new Allotter(control, control.slices[1]).allot(id, 4096)) ring.push(first, count);
+  };
+  control.slices[1].rounds.move();
   control.slices[0].swapPosition(0n, future);
   publish(future);
   ring.consume = (...args) => {

@@ -68,14 +68,14 @@ test("a ring's run ends at a gap, a limit and the wrap, and is lost to a reader 
   const ring = new Ring(allocateRing(8, { firstCursor: 2n }));
   ring.push(10n, 3);
   ring.push(20n, 5);
-  const consume = (limit) => [ring.consumeRun(8, limit), ring.lastConsumed];
+  const consume = (limit) => ring.consumeRun(8, limit);
   expect([consume(99n), consume(21n), consume(99n)]).toEqual([
-    [3, 12n],
-    [1, 20n],
-    [2, 22n],
+    [{ first: 10n, count: 3 }],
+    [{ first: 20n, count: 1 }],
+    [{ first: 21n, count: 2 }],
   ]);
   // The limit is compared after the cursor has been read.
-  const rivalConsumes = { valueOf: () => (ring.consumeRun(1, 99n) ? 99n : 0n) };
-  expect(ring.consumeRun(8, rivalConsumes)).toBe(0);
-  expect(consume(99n)).toEqual([1, 24n]);
+  const rivalConsumes = { valueOf: () => (ring.consumeRun(1, 99n).length ? 99n : 0n) };
+  expect(ring.consumeRun(8, rivalConsumes)).toEqual([]);
+  expect(consume(99n)).toEqual([{ first: 24n, count: 1 }]);
 });

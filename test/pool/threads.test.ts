@@ -150,7 +150,7 @@ describe('producer threads', () => {
     const crashing = `import { Control } from '../memory/control.js';
       export default ({ memory, sliceIndex }) => {
         const slice = new Control(memory).slices[sliceIndex];
-        slice.countRound();
+        slice.rounds.move();
         slice.setState('running');
         slice.setUnpublished(slice.position() + 2n ** 50n);
         throw new Error('crash');

@@ -64,7 +64,7 @@ describe.each([
     );
     controller.abort('enough');
     await expect(waiting).rejects.toBe('enough');
-    await eventually(() => control.firstInLine() === 0);
+    await eventually(() => control.firstInLine.load() === 0);
     clock.step(1);
     expect(takeAll()).toBe(4096);
   });

@@ -17,13 +17,11 @@ test('agrees with a plain list of its IDs', () => {
     );
     for (let floor = 0; floor < 2 * tickSize; floor++) {
       const most = random.between(1, random.pick([3, 2 * tickSize]));
-      const above = ids.filter((id) => id >= floor);
+      const limit = BigInt(random.between(floor, 4 * tickSize));
+      const above = ids.filter((id) => id >= floor && id < limit);
       const expected = above.filter((id) => id / BigInt(tickSize) === above[0] / BigInt(tickSize)).slice(0, most);
-      const first = set.firstFrom(BigInt(floor));
-      const given = [];
-      set.forEachRun(first, set.lastOf(first, most), (start, count) => {
-        for (let index = 0; index < count; index++) given.push(start + BigInt(index));
-      });
+      const runs = set.runsFrom(set.firstFrom(BigInt(floor)), most, limit);
+      const given = runs.flatMap(({ first, count }) => Array.from({ length: count }, (_, at) => first + BigInt(at)));
       if (String(given) !== String(expected)) expect(given, `seed ${seed}`).toEqual(expected);
     }
   }
@@ -36,10 +34,8 @@ test('adjoining identities make one run', () => {
     4n,
     8n,
   ]);
-  const runs = [];
-  set.forEachRun(1n, 8n, (start, count) => runs.push([start, count]));
-  expect(runs).toEqual([
-    [1n, 5],
-    [8n, 1],
+  expect(set.runsFrom(1n, 6, 99n)).toEqual([
+    { first: 1n, count: 5 },
+    { first: 8n, count: 1 },
   ]);
 });

@@ -117,7 +117,7 @@ class Actor {
     const { maxAgeMs, onExhausted, geometry } = control.settings;
     const [atomics, isBelowHalf] = [Atomics, geometry.bits.sequence === 12 && onExhausted === 'wait'];
     globalThis.Atomics = real;
-    const isPromised = control.beatAtMs() !== 0 || board[ROUNDS_UNDER_WAY] > 0;
+    const isPromised = control.beatAtMs.load() !== 0 || board[ROUNDS_UNDER_WAY] > 0;
     globalThis.Atomics = atomics;
     const fromMs = isPromised ? board[BEAT_MOVED_MS] : this.nowMs;
     return control.timeline.tickAt(fromMs - (isBelowHalf ? Number(isPromised) : maxAgeMs));
@@ -135,7 +135,7 @@ class Actor {
   }
 
   #atomics() {
-    const { beatWord } = this.control;
+    const beatWord = this.control.beats.view;
     const stepped = (name) => (array, index, first, second) =>
       this.#step(() => {
         const isBeat = name === 'add' && array.buffer === beatWord.buffer && array.byteOffset + index === 0;

@@ -46,7 +46,7 @@ export class Minters {
       const control = new code.Control(this.#memory, this.#time);
       const slice = control.slices[index];
       const producer = new code.Producer(control, slice);
-      slice.clearUnpublished();
+      slice.setUnpublished(undefined);
       this.#repeat(thread, () => {
         // A thread that readers take for resting races them for the position, as it does at its start.
         slice.setState(random.pick(['running', 'resting']));

@@ -10,7 +10,7 @@ import { simulate } from './simulate.js';
 const mostSeeds = 10_000;
 const unused = /\.d\.ts$|\/dist\/(cli|files|server|sql|testing)$/;
 const allotter = 'pool/memory/allotter.js';
-const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+return undefined;/;
+const sealCheck = /if \(grant\.generation\(\) !== this\.#generation\)\s+break;/;
 
 /**
  * Each has its edits, as [file, what to replace, with what], and must show as a duplicate unless `shows` says otherwise.
@@ -64,8 +64,8 @@ const poolMutants = {
     edits: [
       [
         'pool/memory/slice.js',
-        'Atomics.compareExchange(this.#cells, POSITION, from, to) === from',
-        '(Atomics.store(this.#cells, POSITION, to), true)',
+        'Atomics.compareExchange(this.#position, 0, from, to) === from',
+        '(Atomics.store(this.#position, 0, to), true)',
       ],
     ],
   },
@@ -74,12 +74,17 @@ const poolMutants = {
   'the seal is checked before the swap': {
     edits: [
       [allotter, sealCheck, ''],
-      [allotter, 'const last = ', 'if (grant.generation() !== this.#generation) return undefined; $&'],
+      [allotter, 'if (position > front)', 'if (grant.generation() !== this.#generation) break; $&'],
     ],
     variant: 'closes',
     shows: 'uncovered',
   },
-  'the first tick is ignored': { edits: [[allotter, 'grant.firstTick()', '0']] },
+  'the first tick is ignored': {
+    edits: [
+      [allotter, 'bitsOf(grant.firstTick())', 'bitsOf(0)'],
+      [allotter, ' || tick < grant.firstTick()', ''],
+    ],
+  },
   'a clock that has jumped is not checked': {
     edits: [['lease/clients/holder/clock-watch.js', 'this.#offsetMs + smallestJumpMs', 'Infinity']],
     shows: 'future',

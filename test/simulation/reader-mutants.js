@@ -6,7 +6,7 @@ const loadBeat = 'this.#beat = Atomics.load(this.beatWord, 0);';
 export const readerMutants = {
   "the loser of a ring's swap keeps its copy": { edits: [['ring/ring.js', 'if (lost === 0)', 'if (true)']] },
   "the loser of a ring's swap keeps its run": {
-    edits: [['ring/ring.js', '=== start ? count : 0', '=== start ? count : count']],
+    edits: [['ring/ring.js', 'won && count > 0', 'count > 0']],
   },
   'the cache is never checked for age': {
     edits: [[supply, 'this.#frontTick() < this.lookout.oldestToMint(backlog)', 'false']],
@@ -30,7 +30,7 @@ export const readerMutants = {
     shows: 'stale',
   },
   'the floor does not follow a draw': {
-    edits: [['pool/reader/merger.js', 'this.floor = drawn.last + 1n;', '']],
+    edits: [['pool/reader/merger.js', 'this.floor = drawn.end;', '']],
     shows: 'order',
   },
   'runs pass a cache that still has IDs': {

@@ -15,6 +15,7 @@ import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
 import { longestWaitMs } from '../reader/merger.js';
 import { createHolder } from './lease-holder.js';
+import { findThreadFiles } from './thread-files.js';
 import { Threads } from './threads.js';
 
 const yearMs = 365 * 86_400_000;
@@ -93,13 +94,30 @@ export class Dispatcher implements DispatcherLink {
   async ready(options?: CallOptions): Promise<void> {
     const control = this.control;
     const signal = signalIn('ready', options);
+    const wait = (work: Promise<void>) => keepAlive(signal ? orAbort(work, signal) : work);
     signal?.throwIfAborted();
     this.#startOrThrow();
     if (control.grant.generation() === 0 && control.settings.workerCount <= largestBlockingTake) this.tendLease(true);
-    const isReady = control.grant.covers(control.currentTick()) && !leaseIsOverdue(control, control.nowMs());
-    if (isReady && this.threads.bringUp()) return;
-    const waiting = this.#waitUntilReady(signal);
-    await keepAlive(signal ? orAbort(waiting, signal) : waiting);
+    const limitMs = Math.max(control.settings.timeoutMs, shortestReadyLimitMs);
+    const limit = new TimeLimit(limitMs);
+    const renewal = this.overdueRenewal();
+    if (renewal) await wait(renewal);
+    for (;;) {
+      const news = control.news.load();
+      if (control.isClosed()) throw poolClosed();
+      useLongLease(control);
+      const nowTick = control.currentTick();
+      const leased = control.grant.covers(nowTick);
+      if (this.threads.bringUp() && leased) return;
+
+      const trouble = leased ? undefined : control.leaseError.read();
+      if (trouble?.outlook === 'lasting') throw trouble.error;
+      if (trouble?.outlook === 'waiting') limit.restart();
+      if (limit.leftMs() <= 0) throw leased ? threadsSlow(limitMs) : gaveUp(control, nowTick, limitMs);
+      this.tendLease(false);
+      if (!control.grant.covers(nowTick)) control.grant.noteLapseFelt();
+      await wait(control.news.sleep(news, longestWaitMs));
+    }
   }
 
   close(): Promise<void> {
@@ -144,14 +162,18 @@ export class Dispatcher implements DispatcherLink {
     const { lease, settings } = this.#plan;
     const nowTick = control.currentTick();
     const store = openStore(lease, settings.geometry, settings.maxBorrowMs);
-    this.threads.open();
+    if (settings.threadsStart === 'with the pool') {
+      // A pool that must have threads does not start if they cannot be loaded.
+      findThreadFiles();
+      this.threads.start();
+    }
     this.storeAddress = store.address;
     this.#hold(store);
     if (running.size === 0) process.on('exit', releaseAll).on('beforeExit', restAll);
     running.add(this);
     localDispatchers().set(this.id, this);
     this.#warnOfSetup(nowTick);
-    void this.#watchClock();
+    void this.#answerBell();
   }
 
   #hold(store: RecordStore): void {
@@ -160,33 +182,8 @@ export class Dispatcher implements DispatcherLink {
     this.#driver = new HolderDriver(createHolder(this.control, lease, store, this.#warn), store, lease.ttlMs);
   }
 
-  async #waitUntilReady(signal: AbortSignal | undefined): Promise<void> {
-    const control = this.control;
-    const limitMs = Math.max(control.settings.timeoutMs, shortestReadyLimitMs);
-    const limit = new TimeLimit(limitMs);
-    const renewal = this.overdueRenewal();
-    if (renewal) await renewal;
-    while (!signal?.aborted) {
-      const news = control.news();
-      if (control.isClosed()) throw poolClosed();
-      useLongLease(control);
-      const nowTick = control.currentTick();
-      const leased = control.grant.covers(nowTick);
-      if (this.threads.bringUp() && leased) return;
-
-      const trouble = leased ? undefined : control.leaseError.read();
-      if (trouble?.outlook === 'lasting') throw trouble.error;
-      if (trouble?.outlook === 'waiting') limit.restart();
-      if (limit.leftMs() <= 0) throw leased ? threadsSlow(limitMs) : gaveUp(control, nowTick, limitMs);
-      this.tendLease(false);
-      if (!control.grant.covers(nowTick)) control.grant.noteLapseFelt();
-      await control.waitForNews(news, longestWaitMs);
-    }
-  }
-
   async #stop(): Promise<void> {
     this.control.close();
-    this.control.clock.stopWatching();
     if (!this.#driver) return;
     running.delete(this);
     localDispatchers().delete(this.id);
@@ -195,15 +192,21 @@ export class Dispatcher implements DispatcherLink {
     await this.#store?.close?.();
   }
 
-  async #watchClock(): Promise<void> {
-    const { clock, settings } = this.control;
-    for (let seen = 0; !this.control.isClosed(); ) {
-      const { count, lastMs } = clock.steps();
-      if (count > seen) this.#warn(withReason('clock-stepped-back', clockBackwards(lastMs, settings.clockToleranceMs)));
-      seen = count;
-      // The step may have set a jump right.
-      this.#driver?.nudge();
-      await clock.watchSteps(seen);
+  /** Acts on what any thread reports: that the clock has stepped back, or that the load calls for threads. */
+  async #answerBell(): Promise<void> {
+    const { bell, clock, settings, threadRequests } = this.control;
+    for (let [steps, requests] = [0, 0]; ; ) {
+      const rung = bell.load();
+      if (this.control.isClosed()) return;
+      const [{ count, lastMs }, requested] = [clock.steps(), threadRequests.load()];
+      if (requested !== requests) this.threads.start();
+      if (count !== steps) {
+        this.#warn(withReason('clock-stepped-back', clockBackwards(lastMs, settings.clockToleranceMs)));
+        // The step may have set a jump right.
+        this.#driver?.nudge();
+      }
+      [steps, requests] = [count, requested];
+      await bell.sleep(rung);
     }
   }
 

@@ -22,7 +22,7 @@ function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) 
   let episode: { sinceMs: number; warned: Set<string> } | undefined;
   return (trouble) => {
     control.leaseError.post(trouble);
-    control.announce();
+    control.news.signal();
     if (!trouble) {
       episode = undefined;
       return;

@@ -2,11 +2,9 @@
 import { messageOf } from '../../errors.js';
 import { launching } from '../address-space.js';
 import type { ProducerTask } from '../producer/producer-thread.js';
-import type { findThreadFiles } from './thread-files.js';
+import { findThreadFiles } from './thread-files.js';
 
-export type ThreadFiles = ReturnType<typeof findThreadFiles>;
-
-export interface Exit {
+interface Exit {
   readonly reason: string;
   /** It met an error, as against being ended from outside. */
   readonly crashed: boolean;
@@ -20,8 +18,22 @@ export interface Thread {
   stop(): void;
 }
 
+/** A thread that cannot be made, as under the permission model, counts as one that has crashed. */
+export function launchThread(task: ProducerTask): Thread {
+  try {
+    return launch(task);
+  } catch (error) {
+    return {
+      prefetch: async () => false,
+      exited: Promise.resolve({ reason: messageOf(error), crashed: true }),
+      stop() {},
+    };
+  }
+}
+
 // Tasks are not pinned to threads, so each slice has a piscina of one thread to itself.
-export function launchThread({ Piscina, filename }: ThreadFiles, task: ProducerTask): Thread {
+function launch(task: ProducerTask): Thread {
+  const { Piscina, filename } = findThreadFiles();
   // Node 20 aborts if a thread is stopped while require() loads an ES module, as the unbundled file is. With this flag
   // piscina falls back on import().
   const execArgv = filename.endsWith('.cjs') ? [] : ['--no-experimental-require-module'];

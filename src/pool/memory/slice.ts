@@ -1,20 +1,7 @@
 // One slice's part of the shared memory. Anyone may swap its position and wake its thread. The rest is written by
 // that thread, and by the dispatcher while there is none.
-import type { Ring } from '../../ring/ring.js';
-
-/** Word. The thread sleeps on it. */
-const WAKE = 0;
-/** Word. The sleeping thread wants waking when its ring holds fewer IDs than this. */
-const WAKE_BELOW = 1;
-const THREAD_STATE = 2;
-/** Word. Moves each time that the thread goes round its loop. */
-const ROUNDS = 3;
-/** Word. 1 while the thread keeps its ring full, so that a reader who finds it empty can expect more at once. */
-const TOPS_UP = 4;
-/** Cell. Above every ID that has been allotted. It only rises, but for `startOver`. */
-const POSITION = 3;
-/** Cell. One more than the lowest ID, of one tick, that the thread may have allotted and not yet published, or 0. */
-const UNPUBLISHED = 4;
+import { Ring, type RingMemory } from '../../ring/ring.js';
+import { SharedFields } from './shared-fields.js';
 
 export const aboveAllIds = 2n ** 64n;
 
@@ -22,93 +9,67 @@ export const aboveAllIds = 2n ** 64n;
 const threadStates = ['resting', 'starting', 'running', 'unavailable'] as const;
 type ThreadState = (typeof threadStates)[number];
 
-export class Slice {
+export class Slice extends SharedFields {
+  /** The thread sleeps on this word. */
+  readonly bell = this.word();
+  /**
+   * The thread wants waking when its ring holds fewer IDs than this. Only the thread writes it, so a reader that is
+   * killed on its way to the bell leaves the request standing for others.
+   */
+  readonly wakeBelow = this.word();
+  /** Moves each time that the thread goes round its loop. */
+  readonly rounds = this.word();
+  /** 1 while the thread keeps its ring full, so that a reader who finds it empty can expect more at once. */
+  readonly topsUp = this.word();
+  readonly #state = this.word();
+  /** Above every ID that has been allotted. It only rises, but for `startOver`. */
+  readonly #position = new BigUint64Array(this.buffer, this.room(8), 1);
+  /** One more than the lowest ID, of one tick, that the thread may have allotted and not yet published, or 0. */
+  readonly #unpublished = new BigUint64Array(this.buffer, this.room(8), 1);
   readonly index: number;
   readonly ring: Ring;
-  readonly #words: Int32Array;
-  readonly #cells: BigUint64Array;
 
-  constructor(buffer: SharedArrayBuffer, byteOffset: number, index: number, ring: Ring) {
+  constructor(buffer: SharedArrayBuffer, offset: number, index: number, ring: RingMemory) {
+    super(buffer, offset);
     this.index = index;
-    this.ring = ring;
-    this.#words = new Int32Array(buffer, byteOffset, 5);
-    this.#cells = new BigUint64Array(buffer, byteOffset, 5);
+    this.ring = new Ring(ring);
   }
 
   position(): bigint {
-    return Atomics.load(this.#cells, POSITION);
+    return Atomics.load(this.#position, 0);
   }
 
   swapPosition(from: bigint, to: bigint): boolean {
-    return Atomics.compareExchange(this.#cells, POSITION, from, to) === from;
+    return Atomics.compareExchange(this.#position, 0, from, to) === from;
   }
 
   /** The position becomes one that it has never been, so a swap that was prepared earlier fails. */
   startOver(era: number): void {
-    Atomics.store(this.#cells, POSITION, BigInt(era));
+    Atomics.store(this.#position, 0, BigInt(era));
     this.ring.seek(aboveAllIds);
   }
 
   /** Set before the swap and cleared after the push, so a reader reads the position, then this, then the ring. */
-  setUnpublished(first: bigint): void {
-    Atomics.store(this.#cells, UNPUBLISHED, first + 1n);
-  }
-
-  clearUnpublished(): void {
-    Atomics.store(this.#cells, UNPUBLISHED, 0n);
+  setUnpublished(first: bigint | undefined): void {
+    Atomics.store(this.#unpublished, 0, first === undefined ? 0n : first + 1n);
   }
 
   firstUnpublished(): bigint | undefined {
-    const stored = Atomics.load(this.#cells, UNPUBLISHED);
+    const stored = Atomics.load(this.#unpublished, 0);
     return stored === 0n ? undefined : stored - 1n;
   }
 
   setState(state: ThreadState): void {
-    Atomics.store(this.#words, THREAD_STATE, threadStates.indexOf(state));
+    this.#state.store(threadStates.indexOf(state));
   }
 
   state(): ThreadState {
-    return threadStates[Atomics.load(this.#words, THREAD_STATE)];
-  }
-
-  setTopsUp(topsUp: boolean): void {
-    Atomics.store(this.#words, TOPS_UP, Number(topsUp));
-  }
-
-  topsUp(): boolean {
-    return Atomics.load(this.#words, TOPS_UP) === 1 && this.state() === 'running';
-  }
-
-  countRound(): void {
-    Atomics.add(this.#words, ROUNDS, 1);
-  }
-
-  rounds(): number {
-    return Atomics.load(this.#words, ROUNDS);
-  }
-
-  /** Read before looking for work, and passed to `sleep`, which ends at once if there has been a wake since. */
-  wakes(): number {
-    return Atomics.load(this.#words, WAKE);
-  }
-
-  /** Only the thread writes this, so a reader killed on its way to `wake` leaves the request standing for others. */
-  askToWakeBelow(size: number): void {
-    Atomics.store(this.#words, WAKE_BELOW, size);
-  }
-
-  sleep(seenWakes: number, ms: number): void {
-    Atomics.wait(this.#words, WAKE, seenWakes, ms);
-  }
-
-  wake(): void {
-    Atomics.add(this.#words, WAKE, 1);
-    Atomics.notify(this.#words, WAKE);
+    return threadStates[this.#state.load()];
   }
 
   wakeIfLow(): void {
-    const below = Atomics.load(this.#words, WAKE_BELOW);
-    if (below > 0 && this.ring.size() < below) this.wake();
+    const below = this.wakeBelow.load();
+    if (below > 0 && this.ring.size() < below) this.bell.signal();
   }
 }
 

@@ -2,12 +2,12 @@
 //
 // Below half the ceiling, with the default policy, the first thread writes a lot as each tick begins, and drops the
 // last one. Otherwise readers want every tick, and each thread keeps its ring full.
+import { furthestEntryOf, runLengthOf } from '../../sequence/sequencer.js';
 import { monotonicMs } from '../../time.js';
 import { LoadMeter } from '../load-meter.js';
 import { Allotter } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
 import type { Slice } from '../memory/slice.js';
-import { Demand } from './demand.js';
 
 // Waking a reader costs a system call, so IDs are announced in parts: this many take about 40 µs to write.
 const idsPerRound = 131_072;
@@ -19,7 +19,6 @@ export class Producer {
   readonly #slice: Slice;
   readonly #allotters: readonly Allotter[];
   readonly #load: LoadMeter;
-  readonly #demand: Demand;
   #napMs = 0;
   #promisedBeat = false;
   /** The tick of the last lot, and how many of its IDs have been written. */
@@ -33,9 +32,8 @@ export class Producer {
     // The thread's own slice, and for the first thread's lots the others too.
     this.#allotters = (slice.index === 0 ? control.slices : [slice]).map((each) => new Allotter(control, each));
     // A thread that comes with its pool has no load to serve yet.
-    const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds() !== 0;
+    const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds.load() !== 0;
     this.#load = new LoadMeter(control, isHeavy);
-    this.#demand = new Demand(control);
   }
 
   run(): void {
@@ -46,28 +44,28 @@ export class Producer {
       // Readers go on allotting for themselves until the first round, which is slow, is over.
       this.round(this.#load.isHeavy);
       slice.setState('running');
-      control.announce();
+      control.news.signal();
       // The pool's clock shows whole milliseconds. This offset makes the monotonic clock show the same fractions.
       const offsetMs = performance.timeOrigin + performance.now() - monotonicMs();
       while (!control.isClosed() && !this.#load.hasEnded()) {
-        const wakes = slice.wakes();
+        const wakes = slice.bell.load();
         const startMs = Math.floor(monotonicMs() + offsetMs) - offsetMs;
         const sleepMs = this.round(this.#load.isHeavy);
-        if (sleepMs > 0) slice.sleep(wakes, Math.max(startMs + sleepMs - monotonicMs(), 0));
+        if (sleepMs > 0) slice.bell.sleepSync(wakes, Math.max(startMs + sleepMs - monotonicMs(), 0));
       }
       rested = true;
     } finally {
       control.lastBeat();
-      slice.askToWakeBelow(0);
+      slice.wakeBelow.store(0);
       slice.setState(rested ? 'resting' : 'unavailable');
-      control.announce();
+      control.news.signal();
     }
   }
 
   /** Mints, moves the beat, and says how long to sleep, counted from the start of the millisecond. */
   round(underHeavyLoad: boolean): number {
     const control = this.#control;
-    this.#slice.countRound();
+    this.#slice.rounds.move();
     const nowMs = control.nowMs();
     const sleepMs = this.#stock(nowMs, underHeavyLoad);
     // Without a promise, readers go by the clock, and take only what is on time.
@@ -82,20 +80,23 @@ export class Producer {
   #stock(nowMs: number, underHeavyLoad: boolean): number | undefined {
     const control = this.#control;
     const { clock, timeline, settings } = control;
-    const { beatMs, readableAgeMs } = control.ages;
+    const { beatMs, readableAgeMs, mintableAgeMs } = control.ages;
     const nowTick = timeline.tickAt(nowMs);
     // Readers find these faults in their own reading of the clock.
     if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return beatMs;
     // The stock for bursts is replaced before a reader could find all of it stale.
-    const busyMs = settings.onExhausted === 'wait' ? this.#load.busyMsAt(nowMs) : readableAgeMs - 1.25 * beatMs;
-    if (busyMs > 0) return this.#write(Number.POSITIVE_INFINITY, busyMs, nowMs);
+    if (settings.onExhausted !== 'wait')
+      return this.#write(Number.POSITIVE_INFINITY, readableAgeMs - 1.25 * beatMs, nowMs);
+    if (this.#load.isNearCeiling(nowMs)) return this.#write(Number.POSITIVE_INFINITY, mintableAgeMs, nowMs);
+    // A lot has room for the IDs that a reader skips to spread single ones.
+    const lot = Math.ceil(this.#load.wantedPerMs() * timeline.tickMs + furthestEntryOf(runLengthOf(settings.geometry)));
     // Waking is most of what a lot costs, so the first thread writes for all the slices.
-    const lot = this.#slice.index === 0 ? this.#demand.lotAt(nowMs) : 0;
     // While there are calls that one tick cannot hold, the lot is of the oldest tick that they need.
-    if (lot > 0 && underHeavyLoad) return this.#write(lot, control.reachTicks() * timeline.tickMs, nowMs);
-    this.#slice.setTopsUp(false);
+    if (this.#slice.index === 0 && underHeavyLoad)
+      return this.#write(lot, control.reachTicks() * timeline.tickMs, nowMs);
+    this.#slice.topsUp.store(0);
     // A reader that mints from this slice may be nearing the ceiling, so it wakes the thread.
-    this.#slice.askToWakeBelow(Number(underHeavyLoad));
+    this.#slice.wakeBelow.store(Number(underHeavyLoad));
     return undefined;
   }
 
@@ -105,8 +106,8 @@ export class Producer {
     const slice = this.#slice;
     const { ring } = slice;
     const nowTick = timeline.tickAt(nowMs);
-    slice.setTopsUp(lot > ring.capacity);
-    slice.askToWakeBelow(0);
+    slice.topsUp.store(Number(lot > ring.capacity));
+    slice.wakeBelow.store(0);
     if (this.#lotTick !== nowTick) {
       this.#napMs = Number.isFinite(lot) ? 0 : this.#nextNapMs();
       this.#lotTick = nowTick;
@@ -130,7 +131,7 @@ export class Producer {
     }
     // The ring is full. Waking takes as long as a fast reader takes to draw half of it.
     const lowMark = Math.ceil(0.75 * ring.capacity);
-    slice.askToWakeBelow(lowMark);
+    slice.wakeBelow.store(lowMark);
     if (ring.size() < lowMark) return 0;
     return Number.isFinite(lot) ? untilNextTickMs : Number.POSITIVE_INFINITY;
   }
@@ -138,7 +139,7 @@ export class Producer {
   /** At the ceiling, waking is most of the cost, so naps grow for as long as readers want all that they bring. */
   #nextNapMs(): number {
     const { timeline, ages } = this.#control;
-    const isDrained = this.#slice.ring.size() === 0 || this.#control.lastExhaustedTick() >= this.#lotTick;
+    const isDrained = this.#slice.ring.size() === 0 || this.#control.exhaustedBefore.load() > this.#lotTick;
     const ringMs = (this.#slice.ring.capacity / this.#allotters[0].idsPerTick()) * timeline.tickMs;
     const grownMs = this.#napMs + Math.max(this.#napMs, 1) / 16;
     return isDrained ? Math.min(grownMs, 0.75 * ringMs, 0.6 * ages.patienceMs) : this.#napMs / 2;
@@ -156,10 +157,6 @@ export class Producer {
     const ticks = control.tickWindowAt(nowMs);
     const generation = control.grant.generation();
     let minted = 0;
-    const publish = (first: bigint, count: number) => {
-      slice.ring.push(first, count);
-      minted += count;
-    };
     for (let index = 0; index < allotters.length && minted < most; ) {
       const first = allotters[index].peek(floor, ticks);
       // Another lease may start earlier, and so have IDs in a slice that has been passed.
@@ -170,13 +167,16 @@ export class Producer {
       } else {
         if (!control.grant.covers(tick)) break;
         slice.setUnpublished(first);
-        allotters[index].allot(first, most - minted, publish);
+        for (const run of allotters[index].allot(first, most - minted)) {
+          slice.ring.push(run.first, run.count);
+          minted += run.count;
+        }
       }
     }
     if (slice.firstUnpublished() === undefined) return 0;
-    slice.clearUnpublished();
+    slice.setUnpublished(undefined);
     // Readers may have waited for these IDs, even if they came to nothing.
-    control.announce();
+    control.news.signal();
     return minted;
   }
 }

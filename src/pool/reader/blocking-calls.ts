@@ -57,8 +57,8 @@ export function blockingCalls(supply: Supply) {
   function sleep(wait: Wait, limit = new TimeLimit(timeoutMs)): TimeLimit {
     const leftMs = limit.leftMs();
     if (leftMs <= 0) throw gaveUp(control, wait.tick, timeoutMs);
-    control.count('waits', 1);
-    control.waitForNewsSync(wait.news, Math.min(wait.ms, leftMs));
+    control.waits.add(1);
+    control.news.sleepSync(wait.news, Math.min(wait.ms, leftMs));
     return limit;
   }
 

@@ -66,14 +66,15 @@ export class IdCache {
 
   discard(most: number): void {
     const count = Math.min(this.settle(), most);
-    this.#control.count('discarded', count);
+    this.#control.discarded.add(count);
     this.position = this.#countedTo = this.position + count;
   }
 
   /** Adds the IDs that have left to the pool's count, and says how many are still here. */
   settle(): number {
     const count = this.position - this.#countedTo;
-    if (count > 0) this.#control.countHandedOut('written', count, this.#prefetched);
+    if (count > 0) this.#control.written.add(count);
+    if (count > 0 && this.#prefetched) this.#control.prefetched.add(count);
     this.#drawn += count;
     this.#countedTo = this.position;
     return this.size;

@@ -6,7 +6,7 @@ import { Alarm, keepAlive, shortestFreezeMs, TimeLimit } from '../../waiting.js'
 import { gaveUp } from '../errors.js';
 import { turnOver } from './event-loop-share.js';
 import { longestWaitMs, type Need, type Wait } from './merger.js';
-import type { Target } from './runs.js';
+import type { Target } from './slice-source.js';
 import { largestDraw, type Supply } from './supply.js';
 
 interface Call {
@@ -146,8 +146,8 @@ export class CallQueue {
       if (leftMs > 0 && call !== served) break;
     }
     if (!this.#calls.has(served)) return;
-    control.count('waits', 1);
-    await control.waitForNews(wait.news, sleepMs);
+    control.waits.add(1);
+    await control.news.sleep(wait.news, sleepMs);
   }
 
   /** In short sleeps, since a long one would pass for a freeze. */

@@ -42,7 +42,7 @@ export class Lookout {
   constructor(control: Control, dispatcher: DispatcherLink) {
     this.control = control;
     this.dispatcher = dispatcher;
-    this.beatWord = control.beatWord;
+    this.beatWord = control.beats.view;
     this.#load = new LoadMeter(control);
     this.#choresEveryMs = Math.min(50, control.settings.ttlMs / 20);
   }
@@ -65,7 +65,7 @@ export class Lookout {
     const { ages, clock, timeline, settings } = control;
     // The beat comes before the clock, so that a beat in between is not missed.
     const lastBeat = this.#beat;
-    this.#beat = Atomics.load(this.beatWord, 0);
+    this.#beat = control.beats.load();
     this.#revoke();
     if (control.isClosed()) throw poolClosed();
     let nowMs = control.nowMs();
@@ -80,9 +80,10 @@ export class Lookout {
     }
     this.nowTick = timeline.mintableTickAt(nowMs);
     this.nowMs = nowMs;
-    const mintAgeMs = settings.onExhausted === 'wait' ? this.#load.busyMsAt(nowMs) : ages.readableAgeMs;
+    const busyAgeMs = this.#load.isNearCeiling(nowMs) ? ages.mintableAgeMs : 0;
+    const mintAgeMs = settings.onExhausted === 'wait' ? busyAgeMs : ages.readableAgeMs;
     this.oldestTick = timeline.tickAt(nowMs - mintAgeMs);
-    this.#beatIsKept = nowMs - control.beatAtMs() <= 2 * ages.beatMs;
+    this.#beatIsKept = nowMs - control.beatAtMs.load() <= 2 * ages.beatMs;
     // A thread needs a moment to replace the last tick's IDs. Near the ceiling, it decides how far back to go.
     const threadsAgeMs = mintAgeMs === 0 ? 1 : ages.readableAgeMs;
     this.#stockAgeMs = this.#beatIsKept ? threadsAgeMs : mintAgeMs;
@@ -136,7 +137,9 @@ export class Lookout {
     this.renewalOverdue = leaseIsOverdue(control, nowMs);
     if (this.renewalOverdue) dispatcher.tendLease(blocking);
     if (this.#load.wantsThreads() && control.slices.some((slice) => slice.state() === 'resting')) {
-      dispatcher.startThreads();
+      // Starting them takes a while, so only a caller that gives the event loop no turn does it here.
+      if (blocking) dispatcher.startThreads();
+      else control.askForThreads();
     }
     this.#choresAtMs = nowMs;
   }

@@ -1,14 +1,14 @@
 // One reader's view of all the slices: it draws their IDs lowest first, and works out why when there are none.
 // It never waits. Its callers do, each in its own way.
-import { higherId } from '../../sequence/identity-set.js';
+
 import { sequenceExhausted } from '../../sequence/options.js';
+import { higherId } from '../../sequence/runs.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
 import { leaseNeedsEventLoop } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { leaseIsOverdue } from './dispatcher-link.js';
 import type { Lookout } from './lookout.js';
-import type { Target } from './runs.js';
-import { type DrawnIds, type Offer, type Search, SliceSource } from './slice-source.js';
+import { type DrawnIds, type Offer, type Search, SliceSource, type Target } from './slice-source.js';
 import { Turn } from './turn.js';
 
 /** What a call wants, as far as that decides which IDs it may have, and the answer when there are none. */
@@ -70,23 +70,26 @@ export class Merger {
   #tryDraw(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry) {
     const { timeline, grant, settings } = this.#control;
     const { nowTick } = this.#lookout;
-    const news = this.#control.news();
+    const news = this.#control.news.load();
     const search = this.#searchFor(target, need);
     const { newest } = search.ticks;
     const offer = this.#lowestOffer(search);
     if (!offer) return this.#awaitLease(news, nowTick, need);
     const { source, supplier, id } = offer;
     const tick = timeline.tickOf(id);
-    const top = this.#topOf(tick, newest);
-    if (id > top) this.turn.noteYield();
-    if (id > top || (tick > newest && supplier !== 'ring')) {
+    const limit = this.#limitIn(tick, newest);
+    if (id >= limit) this.turn.noteYield();
+    if (id >= limit || (tick > newest && supplier !== 'ring')) {
       if (!grant.covers(nowTick)) return this.#awaitLease(news, nowTick, need);
       return this.#exhaust(news, offer, Math.max(tick, newest + 1), need);
     }
     if (supplier !== 'ring' && !grant.covers(tick)) return this.#awaitLease(news, tick, need);
-    // A blocking caller at the ceiling gets its IDs no sooner for waking a thread at every tick.
-    const sitsOutNap = need.blocking && settings.onExhausted === 'wait';
-    if (supplier === 'thread') return waitFor(news, source.awaitThread(sitsOutNap), nowTick);
+    if (supplier === 'thread') {
+      // A blocking caller at the ceiling gets its IDs no sooner for waking a thread at every tick.
+      if (need.blocking && settings.onExhausted === 'wait') source.slice.wakeIfLow();
+      else source.slice.bell.signal();
+      return waitFor(news, source.patienceLeftMs(), nowTick);
+    }
 
     const entry = chooseEntry?.(id) ?? id;
     if (entry > id) this.floor = entry;
@@ -94,10 +97,12 @@ export class Merger {
     if (entry > id && entry % this.#runLength === 0n) return undefined;
     if (entry > id && supplier === 'ring') source.slice.ring.seek(entry);
     const drawn =
-      supplier === 'ring' ? source.consume(target, offset, most, top) : source.mint(target, offset, most, entry, top);
+      supplier === 'ring'
+        ? source.consume(target, offset, most, limit)
+        : source.mint(target, offset, most, entry, limit);
     source.slice.wakeIfLow();
-    if (!drawn) return undefined;
-    this.floor = drawn.last + 1n;
+    if (drawn.count === 0) return undefined;
+    this.floor = drawn.end;
     if (offer.leavesLateIds) this.#leftLateIdsAtTick = nowTick;
     return drawn;
   }
@@ -131,9 +136,9 @@ export class Merger {
     return lowest && leavesLateIds ? { ...lowest, leavesLateIds } : lowest;
   }
 
-  /** The highest ID that one draw in `tick` may reach. */
-  #topOf(tick: number, newest: number): bigint {
-    const endOfTick = this.#control.timeline.bitsOf(tick + 1) - 1n;
+  /** One draw in `tick` stays below this ID. */
+  #limitIn(tick: number, newest: number): bigint {
+    const endOfTick = this.#control.timeline.bitsOf(tick + 1);
     if (tick < newest || !this.turn.mustYield(tick)) return endOfTick;
     const lastSource = this.#sources.findLast(({ allotter }) => allotter.idsPerTick() > 0);
     return lastSource?.allotter.threeQuartersThrough(tick) ?? endOfTick;
@@ -168,13 +173,13 @@ export class Merger {
     if (timeline.tickAt(control.nowMs()) !== nowTick) return undefined;
     // IDs that a thread has allotted are not spent by any call. They come, or the next tick does.
     if (!leavesLateIds && this.#leftLateIdsAtTick !== nowTick) {
-      control.noteExhausted(nowTick);
+      if (control.exhaustedBefore.raise(nowTick + 1)) control.exhaustedTicks.add(1);
       if (onExhausted === 'throw') throw sequenceExhausted(idsPerTick, timeline.tickMs, 'lease more worker IDs');
     }
     // Only as many ticks as the calls need, and no more than a ring holds: they may yet be aborted.
     const lastTick = nextTick + Math.ceil(Math.min(backlog, ringSize) / idsPerTick) - 1;
-    if (onExhausted === 'borrow' && control.askToBorrowThrough(lastTick)) {
-      for (const slice of control.slices) slice.wake();
+    if (onExhausted === 'borrow' && control.borrowThroughTick.raise(lastTick)) {
+      for (const slice of control.slices) slice.bell.signal();
       return undefined;
     }
     const untilDueMs = timeline.startOf(nextTick) - (onExhausted === 'borrow' ? maxBorrowMs : 0) - nowMs;

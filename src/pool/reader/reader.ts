@@ -7,9 +7,9 @@ import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { DecimalWriter } from '../../layout/decimal-strings.js';
 import { formatId, type IdFormat, idFormats } from '../../layout/text.js';
 import { type IdArray, unsignedView } from '../../sequence/options.js';
+import type { IdRun } from '../../sequence/runs.js';
 import { blockingCalls } from './blocking-calls.js';
 import { CallQueue } from './call-queue.js';
-import type { IdRun } from './runs.js';
 import { openStream } from './stream.js';
 import type { Supply } from './supply.js';
 

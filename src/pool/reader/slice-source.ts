@@ -1,10 +1,12 @@
 // One reader's way to one slice's IDs: out of its ring, or by allotting them where its thread is absent or late.
 import { writeRun } from '../../ring/write-run.js';
-import { lowerId } from '../../sequence/identity-set.js';
+import { appendRun, endOf, type IdRun, lowerId } from '../../sequence/runs.js';
 import { Allotter, type TickWindow } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
 import { aboveAllIds, type Slice } from '../memory/slice.js';
-import { appendRun, type Target } from './runs.js';
+
+/** Where a call's IDs go: written out from an offset, or appended as runs. */
+export type Target = BigUint64Array | IdRun[];
 
 /** What a reader looks for in each slice. */
 export interface Search {
@@ -28,7 +30,8 @@ export interface Offer {
 
 export interface DrawnIds {
   readonly count: number;
-  readonly last: bigint;
+  /** Just above the last of them. */
+  readonly end: bigint;
   /** The IDs came through a ring. */
   readonly prefetched: boolean;
 }
@@ -51,11 +54,11 @@ export class SliceSource {
   /** `undefined` if the slice has no worker IDs. */
   offer({ stockFloor, mintFloor, ticks, awaits }: Search): Offer | undefined {
     const { slice } = this;
-    const inStock = slice.rounds() !== 0 ? this.#stockFrom(stockFloor) : undefined;
+    const inStock = slice.rounds.load() !== 0 ? this.#stockFrom(stockFloor) : undefined;
     if (inStock !== undefined) return this.#offerOf(inStock, 'ring');
     // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
     const unallotted = this.allotter.peek(mintFloor, ticks);
-    if (slice.rounds() === 0) return unallotted === undefined ? undefined : this.#offerOf(unallotted, 'reader');
+    if (slice.rounds.load() === 0) return unallotted === undefined ? undefined : this.#offerOf(unallotted, 'reader');
     const unpublished = slice.firstUnpublished();
     const stocked = this.#stockFrom(stockFloor);
     if (stocked !== undefined) return this.#offerOf(stocked, 'ring');
@@ -64,41 +67,29 @@ export class SliceSource {
     const { timeline } = this.#control;
     const isAllotting = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(stockFloor);
     const waits = isAllotting ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unallotted, ticks);
-    if (!waits || this.#patienceLeftMs() <= 0) return this.#offerOf(unallotted, 'reader', isAllotting);
+    if (!waits || this.patienceLeftMs() <= 0) return this.#offerOf(unallotted, 'reader', isAllotting);
     return this.#offerOf(isAllotting ? lowerId(unpublished, unallotted) : unallotted, 'thread');
   }
 
-  /** Says how long to wait for the thread, and wakes it unless its nap may run on. */
-  awaitThread(sitsOutNap: boolean): number {
-    const rounds = this.slice.rounds();
-    if (this.#awaited?.rounds !== rounds) {
-      this.#awaited = { rounds, untilMs: this.#control.clock.monotonicMs() + this.#control.ages.patienceMs };
-    }
-    if (sitsOutNap) this.slice.wakeIfLow();
-    else this.slice.wake();
-    return this.#patienceLeftMs();
+  /** How much longer the thread is worth waiting for. A thread that is late stays so until it next goes round its loop. */
+  patienceLeftMs(): number {
+    const rounds = this.slice.rounds.load();
+    const nowMs = this.#control.clock.monotonicMs();
+    if (this.#awaited?.rounds !== rounds) this.#awaited = { rounds, untilMs: nowMs + this.#control.ages.patienceMs };
+    return this.#awaited.untilMs - nowMs;
   }
 
-  /** Moves up to `most` of the ring's IDs, through `top`, into `target`. None if others got there first. */
-  consume(target: Target, offset: number, most: number, top: bigint): DrawnIds | undefined {
+  /** Moves up to `most` of the ring's IDs below `limit` into `target`. None if others got there first. */
+  consume(target: Target, offset: number, most: number, limit: bigint): DrawnIds {
     const { ring } = this.slice;
-    const asRuns = Array.isArray(target);
-    const count = asRuns ? ring.consumeRun(most, top + 1n) : ring.consume(target, offset, most, top + 1n);
-    if (count === 0) return undefined;
-    if (asRuns) appendRun(target, ring.lastConsumed + 1n - BigInt(count), count);
-    return { count, last: ring.lastConsumed, prefetched: true };
+    if (Array.isArray(target)) return deliver(ring.consumeRun(most, limit), target, offset, true);
+    const count = ring.consume(target, offset, most, limit);
+    return { count, end: ring.lastConsumed + 1n, prefetched: true };
   }
 
-  /** Mints up to `most` IDs of one tick, from `front` through `top`, into `target`. None if others got there first. */
-  mint(target: Target, offset: number, most: number, front: bigint, top: bigint): DrawnIds | undefined {
-    let count = 0;
-    const sink = (first: bigint, length: number) => {
-      if (Array.isArray(target)) appendRun(target, first, length);
-      else writeRun(target, offset + count, length, first);
-      count += length;
-    };
-    const last = this.allotter.allot(front, most, sink, top);
-    return last === undefined ? undefined : { count, last, prefetched: false };
+  /** Mints up to `most` IDs of one tick, from `front` on and below `limit`. None if others got there first. */
+  mint(target: Target, offset: number, most: number, front: bigint, limit: bigint): DrawnIds {
+    return deliver(this.allotter.allot(front, most, limit), target, offset, false);
   }
 
   /** The ring's first ID from `floor` on. IDs of a tick past the position were published late, after a `startOver`. */
@@ -117,12 +108,19 @@ export class SliceSource {
    * have to put IDs through its ring that the reader means to skip.
    */
   #threadIsAt(id: bigint, ticks: TickWindow): boolean {
-    return this.slice.topsUp() && id <= (this.allotter.peek(0n, ticks) ?? 0n);
+    return (
+      this.slice.topsUp.load() === 1 && this.slice.state() === 'running' && id <= (this.allotter.peek(0n, ticks) ?? 0n)
+    );
   }
+}
 
-  /** A thread that is late stays so until it next goes round its loop. */
-  #patienceLeftMs(): number {
-    if (this.#awaited?.rounds !== this.slice.rounds()) return this.#control.ages.patienceMs;
-    return this.#awaited.untilMs - this.#control.clock.monotonicMs();
+function deliver(runs: readonly IdRun[], target: Target, offset: number, prefetched: boolean): DrawnIds {
+  const drawn = { count: 0, end: 0n, prefetched };
+  for (const run of runs) {
+    if (Array.isArray(target)) appendRun(target, run);
+    else writeRun(target, offset + drawn.count, run.count, run.first);
+    drawn.count += run.count;
+    drawn.end = endOf(run);
   }
+  return drawn;
 }

@@ -1,6 +1,6 @@
 // Keeps single IDs from crowding one `id % n`. Left alone, they would resume at sequence 0 after every lull, and at
 // the same value after every batch of the same size. Skipping a few IDs at those moments spreads them.
-import { higherId } from '../../sequence/identity-set.js';
+import { higherId } from '../../sequence/runs.js';
 import { randomEntry, runLengthOf } from '../../sequence/sequencer.js';
 import type { Timeline } from '../../sequence/timeline.js';
 import type { Lookout } from './lookout.js';

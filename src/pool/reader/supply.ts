@@ -1,13 +1,13 @@
 // Where one reader's IDs come out, in increasing order: from its cache, or for large batches and runs past it.
 // It never waits. A method that finds no IDs gives a `Wait`, and its caller sleeps and asks again.
-import { higherId } from '../../sequence/identity-set.js';
+import { higherId } from '../../sequence/runs.js';
 import { poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { cacheSize, IdCache } from './cache.js';
 import type { DispatcherLink } from './dispatcher-link.js';
 import { Lookout } from './lookout.js';
 import { type ChooseEntry, Merger, type Need, type Wait } from './merger.js';
-import type { Target } from './runs.js';
+import type { Target } from './slice-source.js';
 import { Spreader } from './spreader.js';
 
 /** Up to this many IDs at a time start at a random point after a lull, as single ones do. */
@@ -99,7 +99,8 @@ export class Supply {
     this.cache.afterBatch = true;
     const drawn = this.#merger.draw(target, offset, asRuns ? wanted : Math.min(wanted, largestDraw), need);
     if ('news' in drawn) return drawn;
-    this.control.countHandedOut(asRuns ? 'inRuns' : 'written', drawn.count, drawn.prefetched);
+    (asRuns ? this.control.inRuns : this.control.written).add(drawn.count);
+    if (drawn.prefetched) this.control.prefetched.add(drawn.count);
     return drawn.count;
   }
 
@@ -107,7 +108,7 @@ export class Supply {
   #look({ blocking, backlog }: Need): void {
     this.cache.settle();
     this.lookout.look(blocking);
-    const era = this.control.era();
+    const era = this.control.era.load();
     if (era !== this.#era) {
       this.#discard(cacheSize);
       // A reader that was paused in mid-draw may have had IDs of the new era already.

@@ -26,7 +26,7 @@ export class Turn {
   }
 
   mustYield(tick: number): boolean {
-    const firstMs = this.#control.firstInLine();
+    const firstMs = this.#control.firstInLine.load();
     if (firstMs === 0) return false;
     const nowMs = this.#control.clock.monotonicMs();
     if (this.#yielded?.toMs === firstMs && this.#yielded.untilMs <= nowMs) this.#forfeitedTick = tick;
@@ -35,7 +35,7 @@ export class Turn {
 
   /** The only IDs on offer are left for the first in line. */
   noteYield(): void {
-    const toMs = this.#control.firstInLine();
+    const toMs = this.#control.firstInLine.load();
     if (this.#yielded?.toMs === toMs) return;
     this.#yielded = { toMs, untilMs: this.#control.clock.monotonicMs() + shortestFreezeMs };
   }
@@ -52,13 +52,13 @@ export class Turn {
     this.isPassedOver = handedOut > place.handedOut;
     // Under 'throw' nobody waits for the next tick, so IDs that were left for one reader would fail another's call.
     if (onExhausted === 'throw') return;
-    const firstMs = control.firstInLine();
-    if (firstMs <= nowMs || firstMs > place.untilMs) control.swapFirstInLine(firstMs, place.untilMs);
+    const firstMs = control.firstInLine.load();
+    if (firstMs <= nowMs || firstMs > place.untilMs) control.firstInLine.swap(firstMs, place.untilMs);
   }
 
   /** The reader has been served, or wants no IDs any more. */
   leave(): void {
-    if (this.#place) this.#control.swapFirstInLine(this.#place.untilMs, 0);
+    if (this.#place) this.#control.firstInLine.swap(this.#place.untilMs, 0);
     this.#place = this.#yielded = undefined;
     this.isPassedOver = false;
   }
