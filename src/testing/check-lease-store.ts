@@ -4,7 +4,12 @@ import { show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { greatestSkewMs } from '../lease/protocol/records.js';
 import { reasonOf } from '../lease/protocol/store-errors.js';
-import { CheckedStore, checkStoreShape, type LeaseStore } from '../lease/stores/compare-and-set/checked-store.js';
+import {
+  type CheckedStore,
+  checked,
+  type LeaseStore,
+  usersStore,
+} from '../lease/stores/compare-and-set/checked-store.js';
 import { wallMs } from '../time.js';
 import { Alarm, keepAlive, Stopwatch } from '../waiting.js';
 
@@ -23,11 +28,10 @@ const manyEntries = 1100;
  * durable. It leaves entries behind, in new namespaces that begin with `flakepool-check-`.
  */
 export async function checkLeaseStore(store: LeaseStore): Promise<void> {
-  checkStoreShape('checkLeaseStore', store);
-  const checked = new CheckedStore(store);
+  const calls = checked(usersStore('checkLeaseStore', store));
   for (const [rule, check] of Object.entries(rules)) {
-    await keepAlive(check(checked, `flakepool-check-${randomBytes(8).toString('hex')}-`)).catch((error) => {
-      const message = `${checked.name} fails the check that ${rule}: ${reasonOf(error)}.`;
+    await keepAlive(check(calls, `flakepool-check-${randomBytes(8).toString('hex')}-`)).catch((error) => {
+      const message = `${store.name} fails the check that ${rule}: ${reasonOf(error)}.`;
       throw new FlakepoolError('ERR_LEASE_STORE', message);
     });
   }

@@ -1,7 +1,7 @@
 // Each store says in every reply whether it may forget a write, and stops saying so once its remedy is followed.
 import { afterEach, expect, test, vi } from 'vitest';
 import { mysqlLease, postgresLease, redisLease } from '../../dist/index.js';
-import { DurabilityWatch } from '../../dist/lease/stores/durability.js';
+import { notDurable, watchDurability } from '../../dist/lease/stores/durability.js';
 import { blockWith } from '../docs/pages.js';
 import { hasMariadb, startMariadb } from '../support/database-servers.js';
 import { hasPostgres, hasRedis, startPostgres, startRedis } from '../support/servers.js';
@@ -57,13 +57,14 @@ test.skipIf(!hasMariadb)('MariaDB', async () => {
 
 test('settings that got no answer are not taken on trust, and are read again each minute', async () => {
   const mayForget = { cause: 'is careless', remedy: 'Take care.' };
-  const read = vi.fn().mockRejectedValueOnce(new Error('down')).mockResolvedValueOnce(undefined);
-  const watch = new DurabilityWatch('The store', read.mockResolvedValue(mayForget));
-  await expect(watch.report()).rejects.toThrow('down');
-  expect([await watch.report(), await watch.report()]).toEqual([{}, {}]);
+  const read = vi.fn().mockRejectedValueOnce(new Error('down')).mockResolvedValueOnce({});
+  const report = watchDurability(read.mockResolvedValue(notDurable('The store', mayForget.cause, mayForget.remedy)));
+  await expect(report()).rejects.toThrow('down');
+  expect([await report(), await report()]).toEqual([{}, {}]);
   const uptime = vi.spyOn(process, 'uptime').mockReturnValue(process.uptime() + 61);
   own({ close: () => uptime.mockRestore() });
-  await watch.report();
-  expect(await watch.report()).toMatchObject({ mayForget, cautions: [{ reason: 'store-not-durable' }] });
-  expect(await watch.report()).toEqual({ mayForget });
+  await report();
+  expect(await report()).toMatchObject({ mayForget, cautions: [{ reason: 'store-not-durable' }] });
+  expect(await report()).toMatchObject({ mayForget });
+  expect(read).toHaveBeenCalledTimes(3);
 });

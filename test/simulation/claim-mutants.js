@@ -35,7 +35,7 @@ const table = {
     ],
     'a refused write is not followed by a list': [
       'stall',
-      [adapter, 'this.#known.set(identity, this.#format.read(identity, text))', ';'],
+      [adapter, 'this.#known.set(identity, readEntry(text, this.#scope, whereaboutsOf(identity, this.#scope, this.#storeName)))', ';'],
     ],
   },
   backfills: {

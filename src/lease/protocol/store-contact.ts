@@ -144,7 +144,7 @@ export class StoreContact {
   }
 
   #heed(reply: LeaseReply): LeaseReply {
-    for (const caution of reply.cautions ?? []) this.#setup.warn(caution);
+    for (const caution of reply.cautions ?? []) this.warnOnce(caution);
     return reply;
   }
 }

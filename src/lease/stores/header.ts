@@ -1,28 +1,48 @@
 // What every store checks of a namespace: the format of its records, their values, and the layout that it belongs to.
-import { invalidOption } from '../../checks.js';
+import { invalidOption, show } from '../../checks.js';
 import { wallMs } from '../../time.js';
-import { type LeaseScope, recordFormat } from '../protocol/records.js';
+import { type LeaseRecord, type LeaseScope, recordFormat } from '../protocol/records.js';
 import { damagedRecord, otherLayout, unknownFormat } from '../protocol/store-errors.js';
 
-export const isOwner = (value: unknown): value is string | null =>
-  value === null || (typeof value === 'string' && /^[a-z0-9_-]+$/.test(value));
+/** As they were read from the store. */
+export type StoredFields = Readonly<Record<string, unknown>>;
+
+/** For messages: where something is stored, and how to remove it. */
+export type Whereabouts = readonly [where: string, removal: string];
 
 export const isBound = (value: unknown): value is number => Number.isSafeInteger(value) && Number(value) >= 0;
 
-/** As it was read from the store. */
-export interface Header {
-  readonly format?: unknown;
-  readonly layout?: unknown;
+export function checkRecord({ owner, boundMs }: StoredFields, [where, removal]: Whereabouts): LeaseRecord {
+  const isOwner = owner === null || (typeof owner === 'string' && /^[a-z0-9_-]+$/.test(owner));
+  if (isOwner && isBound(boundMs)) return { owner, boundMs };
+  throw damagedRecord(where, `its owner is ${show(owner)} and its bound ${show(boundMs)}`, removal);
 }
 
-/** Why a pool of `scope` must keep out of the namespace, if it must. `where` and `removal` are `damagedRecord`'s. */
-export function headerFault(header: Header, scope: LeaseScope, where: string, removal: string): Error | undefined {
-  const { format = null, layout } = header;
-  if (format !== null && format !== recordFormat) return unknownFormat(where, format);
+/** Throws if a pool of `scope` must keep out of the namespace. */
+export function checkHeader({ format = null, layout }: StoredFields, scope: LeaseScope, [where, removal]: Whereabouts) {
+  if (format !== null && format !== recordFormat) throw unknownFormat(where, format);
   if (format === null || typeof layout !== 'string' || layout === '') {
-    return damagedRecord(where, 'it lacks format or layout', removal);
+    throw damagedRecord(where, 'it lacks format or layout', removal);
   }
-  return layout === scope.family ? undefined : otherLayout(scope, layout);
+  if (layout !== scope.family) throw otherLayout(scope, layout);
+}
+
+export function parseJson(text: string): StoredFields | undefined {
+  try {
+    return Object(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+export const headerJson = ({ family }: LeaseScope) => JSON.stringify({ format: recordFormat, layout: family });
+
+/** The fields of a line of JSON that names its format and layout. */
+export function readWithHeader(text: string, scope: LeaseScope, whereabouts: Whereabouts): StoredFields {
+  const fields = parseJson(text);
+  if (!fields) throw damagedRecord(whereabouts[0], `it reads ${show(text)}`, whereabouts[1]);
+  checkHeader(fields, scope, whereabouts);
+  return fields;
 }
 
 /** A default namespace is named after its layout, so a changed layout meets no header that could refuse it. */

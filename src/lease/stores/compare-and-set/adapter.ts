@@ -11,7 +11,8 @@ import {
   type LeaseScope,
   recordAfter,
 } from '../../protocol/records.js';
-import { type Entry, EntryFormat, headerKey, isIdentity } from './entry.js';
+import { headerJson, readWithHeader } from '../header.js';
+import { type Entry, entryAfter, headerKey, isIdentity, readEntry, whereaboutsOf } from './entry.js';
 
 export interface Write {
   readonly key: string;
@@ -36,6 +37,7 @@ type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
 interface Item {
   readonly identity: string;
   readonly index: number;
+  readonly mayCreate: boolean;
   /** Values that the store has refused to replace during this request. `undefined` stands for no entry. */
   readonly refuted: Set<string | undefined>;
   answer?: { before?: LeaseRecord; after?: LeaseRecord };
@@ -45,40 +47,40 @@ interface Item {
 const waitsMs = [0, 0, 20, 80, 300, 600];
 
 export class Adapter {
-  readonly #format: EntryFormat;
+  /** The namespace's header has been seen or written. */
+  hasHeader = false;
+  readonly #storeName: string;
+  readonly #scope: LeaseScope;
   /** The latest guess for each identity. It spares a renewal, and a take that follows a read, their list. */
   readonly #known = new Map<string, Entry>();
   /** By owner and identity, the last take or renewal that the store acknowledged. */
   readonly #held = new Map<string, Map<string, Entry>>();
-  #hasHeader = false;
 
   constructor(storeName: string, scope: LeaseScope) {
-    this.#format = new EntryFormat(storeName, scope);
-  }
-
-  get hasHeader(): boolean {
-    return this.#hasHeader;
+    this.#storeName = storeName;
+    this.#scope = scope;
   }
 
   *identities(): AdapterSteps<string[]> {
     return [...(yield* this.#list('all')).keys()].filter(isIdentity);
   }
 
-  *apply(request: LeaseRequest): AdapterSteps<LeaseReply> {
+  /** Unless it `mayCreate`, an identity that has no entry is left without one. */
+  *apply(request: LeaseRequest, mayCreate = true): AdapterSteps<LeaseReply> {
     const { identities } = request;
     if (request.op === 'read') {
       if (identities.length > 0) yield* this.#list(identities);
       return { records: identities.map((identity) => this.#known.get(identity)?.record) };
     }
-    const items = identities.map((identity, index): Item => ({ identity, index, refuted: new Set() }));
-    if (!this.#hasHeader) yield* this.#writeHeader();
-    let open = this.#hasHeader ? yield* this.#settle(request, items, false) : items;
+    const items = identities.map((identity, index): Item => ({ identity, index, mayCreate, refuted: new Set() }));
+    if (!this.hasHeader) yield* this.#writeHeader();
+    let open = this.hasHeader ? yield* this.#settle(request, items, false) : items;
     for (let lists = 0; open.length > 0; lists++) {
-      if (lists === waitsMs.length) throw disagreement(this.#hasHeader ? open[0].identity : headerKey);
+      if (lists === waitsMs.length) throw disagreement(this.hasHeader ? open[0].identity : headerKey);
       if (waitsMs[lists] > 0) yield { waitMs: waitsMs[lists] };
       const entries = yield* this.#list(open.map(({ identity }) => identity));
       if (!entries.has(headerKey)) yield* this.#writeHeader();
-      if (this.#hasHeader) open = yield* this.#settle(request, open, true);
+      if (this.hasHeader) open = yield* this.#settle(request, open, true);
     }
     if (request.op === 'release') this.#held.delete(request.owner);
     const records = items.map(({ answer }) => answer?.after);
@@ -90,10 +92,10 @@ export class Adapter {
     const attempts = items.flatMap((item) => {
       const found = this.#known.get(item.identity);
       const before = found?.record;
-      const after = recordAfter(before, request, item.index);
+      const after = before || item.mayCreate ? recordAfter(before, request, item.index) : undefined;
       if (item.refuted.has(found?.text) || (after === before && !justListed)) return [];
       const record = after === before ? this.#proofOf(found, item.identity, request) : after;
-      if (record) return { item, found, next: this.#format.write(record, found), answer: { before, after } };
+      if (record) return { item, found, next: entryAfter(found, record, this.#scope), answer: { before, after } };
       item.answer = { before, after };
       return [];
     });
@@ -107,7 +109,8 @@ export class Adapter {
       this.#known.set(item.identity, next);
       if (next.record.owner === request.owner) this.#noteHeld(request.owner, item.identity, next);
     }
-    throwFirstError(outcomes);
+    const error = outcomes.find((outcome) => typeof outcome !== 'boolean');
+    if (error) throw error;
     return items.filter(({ answer }) => !answer);
   }
 
@@ -135,32 +138,29 @@ export class Adapter {
     const entries = (yield { list: identities === 'all' ? identities : [headerKey, ...identities] }) as Entries;
     const header = entries.get(headerKey);
     if (header !== undefined) {
-      this.#format.checkHeader(header);
-      this.#hasHeader = true;
+      readWithHeader(header, this.#scope, whereaboutsOf(headerKey, this.#scope, this.#storeName));
+      this.hasHeader = true;
     }
     for (const identity of identities === 'all' ? [] : identities) {
       const text = entries.get(identity);
+      if (text === this.#known.get(identity)?.text) continue;
       if (text === undefined) this.#known.delete(identity);
-      else if (text !== this.#known.get(identity)?.text) this.#known.set(identity, this.#format.read(identity, text));
+      else
+        this.#known.set(identity, readEntry(text, this.#scope, whereaboutsOf(identity, this.#scope, this.#storeName)));
     }
     return entries;
   }
 
   /** If a rival was first, the next list shows with which layout. */
   *#writeHeader(): AdapterSteps<void> {
-    const outcomes = yield* this.#write([{ key: headerKey, expected: undefined, value: this.#format.header }]);
-    throwFirstError(outcomes);
-    if (outcomes[0]) this.#hasHeader = true;
+    const [outcome] = yield* this.#write([{ key: headerKey, expected: undefined, value: headerJson(this.#scope) }]);
+    if (typeof outcome !== 'boolean') throw outcome;
+    if (outcome) this.hasHeader = true;
   }
 
   *#write(writes: readonly Write[]): AdapterSteps<readonly WriteOutcome[]> {
     return writes.length > 0 ? ((yield { writes }) as readonly WriteOutcome[]) : [];
   }
-}
-
-function throwFirstError(outcomes: readonly WriteOutcome[]): void {
-  const error = outcomes.find((outcome) => typeof outcome !== 'boolean');
-  if (error) throw error;
 }
 
 function disagreement(key: string): Error {

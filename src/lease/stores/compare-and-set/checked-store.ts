@@ -3,8 +3,10 @@ import { outsideRequest } from '../../../async-context.js';
 import { invalidOption, show, typeTag } from '../../../checks.js';
 import { FlakepoolError } from '../../../errors.js';
 import { nextTurn, within } from '../../../waiting.js';
+import type { RecordStore } from '../../protocol/records.js';
 import { reasonOf } from '../../protocol/store-errors.js';
-import type { ReadDurability } from '../durability.js';
+import { type Advice, withAdvice } from '../advice.js';
+import type { Durability } from '../durability.js';
 import { isBound } from '../header.js';
 
 /** What `customLease` needs of a store. All its text is ASCII, and is compared exactly. */
@@ -20,30 +22,27 @@ export interface LeaseStore {
 }
 
 /** What the stores of this package offer beyond that. */
-export interface SelectiveStore extends LeaseStore {
+export interface SelectiveStore
+  extends LeaseStore,
+    Pick<RecordStore, 'namespaces' | 'roomForRecords' | 'explainSilence'> {
   /** Listing a few keys alone keeps a fleet that starts at once cheap. */
   list(namespace: string, keys?: readonly string[]): ReturnType<LeaseStore['list']>;
-  /** Those that have a header. */
-  namespaces?(): Promise<readonly string[]>;
-  readDurability?: ReadDurability;
-  /** These two are as a `RecordStore`'s. */
-  roomForRecords?(): Promise<number>;
-  explainSilence?(): Error | undefined;
+  readDurability?(): Promise<Durability>;
+  /** For its client's errors. */
+  readonly advice?: readonly Advice[];
   /** How many connections its client has. Further writes would queue there, and each wait out a hung server in turn. */
   readonly connectionLimit?: number;
-  /** True of a failure that means there is no room for another entry. */
-  isFull?(failure: Error): boolean;
+  /** Matches the failure that means there is no room for another entry. */
+  readonly fullMessage?: RegExp;
 }
-
-/** Turns what a store threw into what the holder is told. */
-export type Explain = (error: unknown) => Error;
 
 export const callLimitMs = 5000;
 const mostEntries = 200_000;
 const entriesPerTurn = 2000;
 const longestName = 200;
 
-export function checkStoreShape(where: string, store: unknown): asserts store is LeaseStore {
+/** A user's store is asked for nothing beyond its contract, whatever other members or parameters it has. */
+export function usersStore(where: string, store: LeaseStore): SelectiveStore {
   const { name, list, compareAndSet, now } = Object(store);
   const problem = [
     typeof store === 'string' && 'this is a string',
@@ -55,101 +54,86 @@ export function checkStoreShape(where: string, store: unknown): asserts store is
     !(typeof name === 'string' && name !== '' && name.length <= longestName) &&
       `its name is not text of 1 to ${longestName} characters`,
   ].find(Boolean);
-  if (!problem) return;
-  throw invalidOption(`${where} takes a store, { name, list, compareAndSet } and perhaps now, but ${problem}.`);
+  if (problem)
+    throw invalidOption(`${where} takes a store, { name, list, compareAndSet } and perhaps now, but ${problem}.`);
+  return {
+    name,
+    list: (namespace) => store.list(namespace),
+    compareAndSet: (...write) => store.compareAndSet(...write),
+    now: now?.bind(store),
+  };
 }
 
-export class CheckedStore {
-  readonly name: string;
-  readonly #store: SelectiveStore;
-  readonly #explain: Explain;
+export type CheckedStore = ReturnType<typeof checked>;
 
-  constructor(store: SelectiveStore, explain: Explain = (error) => new Error(reasonOf(error))) {
-    this.name = store.name;
-    this.#store = store;
-    this.#explain = explain;
-  }
-
-  async list(namespace: string, keys?: readonly string[]): Promise<Map<string, string>> {
-    const listed: unknown = await this.#call('list', () => this.#store.list(namespace, keys));
-    const entries = new Map<string, string>();
-    let problem: string | undefined;
+export function checked(store: SelectiveStore) {
+  async function list(namespace: string, keys?: readonly string[]): Promise<Map<string, string>> {
     // An iterable is the store's code too: it may throw, or never end.
-    await this.#call('list', async () => {
-      if (typeof listed !== 'object' || listed === null || !(Symbol.iterator in listed)) {
-        problem = kindOf(listed);
-        return;
-      }
-      for (const entry of listed as Iterable<unknown>) {
-        problem = addEntry(entries, entry);
-        if (problem) return;
-        if (entries.size % entriesPerTurn === 0) await nextTurn();
-      }
-    });
-    if (problem) throw this.#wrongAnswer('list', problem, 'an iterable of [key, value], both strings, each key once');
-    return entries;
+    const entries = await call('list', async () => entriesIn(await store.list(namespace, keys)));
+    if (typeof entries !== 'string') return entries;
+    throw wrongAnswer('list', entries, 'an iterable of [key, value], both strings, each key once');
   }
 
-  async compareAndSet(namespace: string, key: string, expected: string | undefined, value: string): Promise<boolean> {
-    const written = await this.#call('compareAndSet', () => this.#store.compareAndSet(namespace, key, expected, value));
-    if (typeof written !== 'boolean') throw this.#wrongAnswer('compareAndSet', kindOf(written), 'true or false');
+  async function compareAndSet(...write: Parameters<LeaseStore['compareAndSet']>): Promise<boolean> {
+    const written = await call('compareAndSet', () => store.compareAndSet(...write));
+    if (typeof written !== 'boolean') throw wrongAnswer('compareAndSet', kindOf(written), 'true or false');
     return written;
   }
 
-  async now(): Promise<number | undefined> {
-    if (!this.#store.now) return undefined;
-    const nowMs = await this.#call('now', () => this.#store.now?.());
+  async function now(): Promise<number | undefined> {
+    if (!store.now) return undefined;
+    const nowMs = await call('now', () => store.now?.());
     if (typeof nowMs === 'number' && isBound(Math.floor(nowMs))) return Math.floor(nowMs);
-    throw this.#wrongAnswer('now', kindOf(nowMs), 'a number of Unix milliseconds');
+    throw wrongAnswer('now', kindOf(nowMs), 'a number of Unix milliseconds');
   }
 
-  async namespaces(): Promise<readonly string[]> {
-    return (await this.#call('list', () => this.#store.namespaces?.())) ?? [];
-  }
-
-  readDurability(): ReturnType<ReadDurability> {
-    return this.#call('settings', () => this.#store.readDurability?.());
-  }
-
-  async #call<Answer>(method: string, call: () => Answer): Promise<Awaited<Answer>> {
+  /** Limits the wait, and turns what the store throws into what the holder is told. */
+  async function call<Answer>(method: string, ask: () => Answer): Promise<Awaited<Answer>> {
     try {
       // An ORM that finds the caller's transaction by its async context would write a lease that can be rolled back.
-      const answered = outsideRequest(async () => ({ answer: await call() }));
+      const answered = outsideRequest(async () => ({ answer: await ask() }));
       const result = await within(callLimitMs, answered);
       if (result) return result.answer;
     } catch (error) {
-      throw this.#explained(method, error);
+      throw explained(method, error);
     }
-    throw this.#store.explainSilence?.() ?? new Error(`its ${method} gave no answer within ${callLimitMs} ms`);
+    throw store.explainSilence?.() ?? new Error(`its ${method} gave no answer within ${callLimitMs} ms`);
   }
 
-  #explained(method: string, error: unknown): Error {
+  function explained(method: string, error: unknown): Error {
     try {
-      return this.#explain(error);
+      return store.advice ? withAdvice(store.name, store.advice, error) : new Error(reasonOf(error));
     } catch {
       return new Error(`its ${method} threw something that cannot be read`);
     }
   }
 
-  #wrongAnswer(method: string, answer: string, wanted: string): FlakepoolError {
+  function wrongAnswer(method: string, answer: string, wanted: string): FlakepoolError {
     return new FlakepoolError(
       'ERR_LEASE_STORE',
-      `The ${method} of ${this.name} gave ${answer}, and must resolve to ${wanted}. Correct it, and try it with ` +
+      `The ${method} of ${store.name} gave ${answer}, and must resolve to ${wanted}. Correct it, and try it with ` +
         'checkLeaseStore from flakepool/testing.',
     );
   }
+
+  return { list, compareAndSet, now, call };
 }
 
-/** Gives what is wrong with the entry, if anything. */
-function addEntry(entries: Map<string, string>, entry: unknown): string | undefined {
-  if (!Array.isArray(entry) || entry.length !== 2) return `an entry that is ${kindOf(entry)}`;
-  const [key, value] = entry;
-  if (typeof key !== 'string') return `a key that is ${kindOf(key)}`;
-  if (typeof value !== 'string') return `a value that is ${kindOf(value)}`;
-  if (entries.has(key)) return `the key ${show(key)} twice`;
-  if (entries.size === mostEntries) return `more than ${mostEntries} entries, which is the limit`;
-  entries.set(key, value);
-  return undefined;
+/** Gives text for an answer that is wrong, which says what it was. */
+async function entriesIn(listed: unknown): Promise<Map<string, string> | string> {
+  if (typeof listed !== 'object' || listed === null || !(Symbol.iterator in listed)) return kindOf(listed);
+  const entries = new Map<string, string>();
+  for (const entry of listed as Iterable<unknown>) {
+    if (!Array.isArray(entry) || entry.length !== 2) return `an entry that is ${kindOf(entry)}`;
+    const [key, value] = entry;
+    if (typeof key !== 'string') return `a key that is ${kindOf(key)}`;
+    if (typeof value !== 'string') return `a value that is ${kindOf(value)}`;
+    if (entries.has(key)) return `the key ${show(key)} twice`;
+    if (entries.size === mostEntries) return `more than ${mostEntries} entries, which is the limit`;
+    entries.set(key, value);
+    if (entries.size % entriesPerTurn === 0) await nextTurn();
+  }
+  return entries;
 }
 
 /** Never shows text: a store that answers wrongly could answer with anything. */

@@ -3,6 +3,7 @@ import { checkOptions, invalidOption, show } from '../../../checks.js';
 import { FlakepoolError } from '../../../errors.js';
 import { monotonicMs } from '../../../time.js';
 import { reasonOf } from '../../protocol/store-errors.js';
+import { parseJson } from '../header.js';
 import { callLimitMs } from './checked-store.js';
 
 /** With `url`, nothing comes from the pod. Without it, whatever is left out does. */
@@ -24,6 +25,7 @@ export interface ApiResponse {
 }
 
 const accountDir = '/var/run/secrets/kubernetes.io/serviceaccount';
+const clockReuseMs = 1000;
 const longestResponseBytes = 256 * 2 ** 20;
 
 export class ApiClient {
@@ -44,10 +46,11 @@ export class ApiClient {
     this.#ca = () => (ca === undefined ? fromPod('ca.crt') : Buffer.from(ca));
   }
 
-  /** The server's clock, to a second, if a response has shown it within `withinMs`. */
-  timeMs(withinMs = Number.POSITIVE_INFINITY): number | undefined {
-    const ageMs = monotonicMs() - (this.#clock?.readAtMs ?? 0);
-    return this.#clock && ageMs < withinMs ? this.#clock.serverMs + ageMs : undefined;
+  /** The server's clock, to a second. It asks for `path` unless a response has just shown the time. */
+  async timeMs(path: string): Promise<number> {
+    if (!this.#clock || monotonicMs() - this.#clock.readAtMs >= clockReuseMs) await this.request('GET', path);
+    if (!this.#clock) throw new Error('its response has no Date header');
+    return this.#clock.serverMs + monotonicMs() - this.#clock.readAtMs;
   }
 
   /** Follows no redirect, so the token goes nowhere else. */
@@ -67,7 +70,9 @@ export class ApiClient {
     const response = await new Promise<import('node:http').IncomingMessage>((resolve, reject) => {
       request(this.url + path, options, resolve)
         .on('socket', (socket) => socket.unref())
-        .on('error', reject)
+        .on('error', (error) =>
+          reject(options.signal.aborted ? new Error(`no answer within ${callLimitMs} ms`) : error),
+        )
         .end(body && JSON.stringify(body));
     });
     const serverMs = Date.parse(response.headers.date ?? '');
@@ -91,14 +96,6 @@ async function textOf(response: AsyncIterable<Buffer>): Promise<string> {
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function podUrl(): string {

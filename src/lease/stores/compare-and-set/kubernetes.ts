@@ -1,8 +1,7 @@
-import { FlakepoolError } from '../../../errors.js';
-import type { Lease, LeaseOptions } from '../../lease.js';
-import { type Advice, withAdvice } from '../advice.js';
-import { callLimitMs, type SelectiveStore } from './checked-store.js';
-import { adaptedLease } from './custom.js';
+import { defineLease, type Lease, type LeaseOptions } from '../../lease.js';
+import type { Advice } from '../advice.js';
+import type { SelectiveStore } from './checked-store.js';
+import { adaptedKind } from './custom.js';
 import { headerKey } from './entry.js';
 import { ApiClient, type ApiResponse, type KubernetesApi } from './kubernetes-api.js';
 
@@ -11,11 +10,9 @@ export interface KubernetesLeaseOptions extends LeaseOptions {
   api?: KubernetesApi;
 }
 
-const name = 'Kubernetes';
 const namespaceLabel = 'flakepool/namespace';
 const keyLabel = 'flakepool/key';
 const valueAnnotation = 'flakepool/value';
-const clockReuseMs = 1000;
 const leaseCount = 'count/leases.coordination.k8s.io';
 const quotaExceeded = /exceeded quota/;
 
@@ -36,23 +33,8 @@ const advice: readonly Advice[] = [
 /** Keeps apart the pools that share a Kubernetes namespace, in Lease objects that outlive their pods. */
 export function kubernetesLease(options: KubernetesLeaseOptions = {}): Lease {
   const client = new ApiClient(options?.api === undefined ? {} : options.api);
-  return adaptedLease(
-    {
-      name: 'kubernetesLease',
-      extraOptions: ['api'],
-      store: kubernetesStore(client),
-      place: `${client.url} ${client.namespace}`,
-      explain,
-    },
-    options,
-  );
-}
-
-function explain(error: unknown): Error {
-  if (Object(error).name === 'AbortError') return new Error(`no answer within ${callLimitMs} ms`);
-  return error instanceof FlakepoolError
-    ? new FlakepoolError('ERR_LEASE_STORE', error.message)
-    : withAdvice(name, advice, error);
+  const kind = adaptedKind('kubernetesLease', kubernetesStore(client), `${client.url} ${client.namespace}`);
+  return defineLease({ ...kind, extraOptions: ['api'] }, options);
 }
 
 /** One object for each entry. None has an owner reference, so the garbage collector leaves them alone. */
@@ -68,7 +50,8 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
   }
 
   return {
-    name,
+    name: 'Kubernetes',
+    advice,
     async list(namespace, keys) {
       const selector = `${namespaceLabel}=${digestOf(namespace)}${keys ? `,${keyLabel} in (${keys})` : ''}`;
       const prefix = prefixOf(namespace);
@@ -97,12 +80,7 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
       if (isMismatch(response, expected)) return false;
       return Object(bodyOf(response, 'Lease')).metadata?.annotations?.[valueAnnotation] === value;
     },
-    async now() {
-      if (client.timeMs(clockReuseMs) === undefined) await client.request('GET', `${leases}?limit=1`);
-      const nowMs = client.timeMs();
-      if (nowMs === undefined) throw new Error('its response has no Date header');
-      return nowMs;
-    },
+    now: () => client.timeMs(`${leases}?limit=1`),
     async namespaces() {
       return (await select(`${keyLabel}=${headerKey}`)).flatMap(
         ({ metadata }) => metadata.annotations?.[namespaceLabel] ?? [],
@@ -117,7 +95,7 @@ export function kubernetesStore(client: ApiClient): SelectiveStore {
         return 0;
       }
     },
-    isFull: ({ message }) => quotaExceeded.test(message),
+    fullMessage: quotaExceeded,
   };
 }
 

@@ -1,8 +1,9 @@
-import { type Lease, type LeaseOptions, storePlace } from '../../lease.js';
+import type { Collection, FindOptions } from 'mongodb';
+import { defineLease, type Lease, type LeaseOptions, storePlace } from '../../lease.js';
 import { wrongClient } from '../../protocol/store-errors.js';
-import { type Advice, withAdvice } from '../advice.js';
+import type { Advice } from '../advice.js';
 import { callLimitMs, type SelectiveStore } from './checked-store.js';
-import { adaptedLease } from './custom.js';
+import { adaptedKind } from './custom.js';
 import { headerKey } from './entry.js';
 
 /** A `Db` of the `mongodb` driver. Only what is used is named, so the package need not be installed. */
@@ -12,13 +13,6 @@ export interface MongoDb {
   command(command: object, options?: object): Promise<unknown>;
 }
 
-interface Collection {
-  find(filter: object, options: object): { toArray(): Promise<{ _id: string; value: string }[]> };
-  insertOne(document: object, options: object): Promise<unknown>;
-  updateOne(filter: object, update: object, options: object): Promise<{ matchedCount: number }>;
-}
-
-const name = 'MongoDB';
 const duplicateKey = 11000;
 
 const advice: readonly Advice[] = [
@@ -34,8 +28,8 @@ const advice: readonly Advice[] = [
 
 // Whatever the client's defaults: a write counts once a failover cannot undo it.
 const plain = { raw: false, promoteValues: true, maxTimeMS: callLimitMs };
-const reading = { ...plain, readPreference: 'primary' };
-const writing = { ...plain, writeConcern: { w: 'majority', journal: true, wtimeoutMS: callLimitMs / 2 } };
+const reading: FindOptions = { ...plain, readPreference: 'primary' };
+const writing = { ...plain, writeConcern: { w: 'majority', journal: true, wtimeoutMS: callLimitMs / 2 } } as const;
 
 /** Keeps apart the pools that share a MongoDB database. The client stays the caller's to close. */
 export function mongoLease(db: MongoDb, options: LeaseOptions = {}): Lease {
@@ -49,23 +43,17 @@ export function mongoLease(db: MongoDb, options: LeaseOptions = {}): Lease {
   }
   const { srvHost, hosts } = Object(Object(db).client?.options);
   const address = srvHost ?? hosts?.join();
-  return adaptedLease(
-    {
-      name: 'mongoLease',
-      store: mongoStore(db),
-      place: address ? storePlace(db, [address, db.databaseName]) : db,
-      explain: (error) => withAdvice(name, advice, error),
-    },
-    options,
-  );
+  const place = address ? storePlace(db, [address, db.databaseName]) : db;
+  return defineLease(adaptedKind('mongoLease', mongoStore(db), place), options);
 }
 
 /** An entry's `_id` is `NAMESPACE/KEY`, so the index that every collection has is the only one needed. */
 export function mongoStore(db: MongoDb): SelectiveStore {
-  const entries = db.collection('flakepool_entries') as Collection;
+  const entries = db.collection('flakepool_entries') as Collection<{ _id: string; value: string }>;
   const find = (_id: object) => entries.find({ _id }, { ...reading, readConcern: { level: 'local' } }).toArray();
   return {
-    name,
+    name: 'MongoDB',
+    advice,
     async list(namespace, keys) {
       // An escaped namespace holds no slash, and nothing that is special in a pattern.
       const prefix = `${namespace}/`;

@@ -36,85 +36,77 @@ const querySettings = {
 const inTransactionFlag = 1;
 const lockLimitSeconds = 2;
 
-export class MysqlStatements {
-  readonly #pool: MysqlPromisePool;
+export function mysqlStatements(pool: MysqlPromisePool) {
   /** The server's threads whose statements timed out here. Dropping a connection does not end its wait. */
-  readonly #abandoned = new Set<number>();
-  #awaitingConnection = 0;
-  #running = 0;
+  const abandoned = new Set<number>();
+  let awaitingConnection = 0;
+  let running = 0;
 
-  constructor(pool: MysqlPromisePool) {
-    this.#pool = pool;
-  }
-
-  /** The lease is waiting for a connection, and has none in use. */
-  get isStarved(): boolean {
-    return this.#awaitingConnection > 0 && this.#running === 0;
-  }
-
-  read(sql: string, expectedCodes?: readonly string[]): Promise<unknown> {
-    return this.#onConnection((query) => runAndCommit(query, sql, expectedCodes));
+  /** Gives no rows where the statement meets an expected error. */
+  async function read(sql: string, expectedCodes?: readonly string[]): Promise<[string, string][]> {
+    const result = await onConnection((query) => runAndCommit(query, withLockLimit(sql), expectedCodes));
+    return Array.isArray(result) ? result : [];
   }
 
   /**
    * `read_only` exempts users with SUPER. The first check keeps a write off a server that has been demoted, and the
    * second keeps one from counting that its successor may never have had.
    */
-  write(sql: string, expectedCodes?: readonly string[]): Promise<unknown> {
-    return this.#onConnection(async (query) => {
+  function write(sql: string, expectedCodes?: readonly string[]): Promise<unknown> {
+    return onConnection(async (query) => {
       await checkPrimary(query);
-      const result = await runAndCommit(query, sql, expectedCodes);
+      const result = await runAndCommit(query, withLockLimit(sql), expectedCodes);
       await checkPrimary(query);
       return result;
     });
   }
 
-  async #onConnection(use: (query: Query) => Promise<unknown>): Promise<unknown> {
-    this.#awaitingConnection++;
-    const connection = await this.#pool.getConnection().finally(() => this.#awaitingConnection--);
+  async function onConnection(use: (query: Query) => Promise<unknown>): Promise<unknown> {
+    awaitingConnection++;
+    const connection = await pool.getConnection().finally(() => awaitingConnection--);
     const query: Query = (sql, expectedCodes = []) =>
       connection.query({ sql, ...querySettings }).then(
         ([result]) => result,
         (error) => (expectedCodes.includes(error?.code) ? error.code : Promise.reject(error)),
       );
-    this.#running++;
+    running++;
     try {
-      if (this.#abandoned.size > 0) await this.#checkNoneWaits(query);
+      if (abandoned.size > 0) await checkNoneWaits(query);
       const result = await use(query);
       connection.release();
       return result;
     } catch (error) {
       const { code } = Object(error);
-      if (code === 'PROTOCOL_SEQUENCE_TIMEOUT') this.#abandoned.add(Number(connection.threadId));
+      if (code === 'PROTOCOL_SEQUENCE_TIMEOUT') abandoned.add(Number(connection.threadId));
       // After any other failure it may have hung, or lead to a server that has been demoted.
       if (code === 'STILL_WAITING') connection.release();
       else connection.destroy();
       throw error;
     } finally {
-      this.#running--;
+      running--;
     }
   }
 
   /** Sending more would use up the server's connections, a few at each timeout. */
-  async #checkNoneWaits(query: Query): Promise<void> {
-    const threads = [...this.#abandoned];
-    const waiting = await runAndCommit(
-      query,
-      `SELECT ID FROM information_schema.PROCESSLIST
-      WHERE ID IN (${threads}) AND ID <> CONNECTION_ID() AND INFO LIKE '%flakepool_entries%'`,
-      notShown,
-    );
+  async function checkNoneWaits(query: Query): Promise<void> {
+    const threads = [...abandoned];
+    const select = `SELECT ID FROM information_schema.PROCESSLIST
+      WHERE ID IN (${threads}) AND ID <> CONNECTION_ID() AND INFO LIKE '%flakepool_entries%'`;
+    const waiting = await runAndCommit(query, select, notShown);
     if (Array.isArray(waiting) && waiting.length > 0) {
       throw Object.assign(new Error('an earlier statement is still waiting on the server'), { code: 'STILL_WAITING' });
     }
-    for (const thread of threads) this.#abandoned.delete(thread);
+    for (const thread of threads) abandoned.delete(thread);
   }
+
+  return { read, write, isStarved: () => awaitingConnection > 0 && running === 0 };
 }
 
 /** Has the server give up waiting for a lock. Each comment is for one kind of server, and the others ignore it. */
-export function withLockLimit(verb: 'SELECT' | 'INSERT' | 'UPDATE', rest: string): string {
+function withLockLimit(sql: string): string {
   const limit = `lock_wait_timeout = ${lockLimitSeconds}`;
-  return `/*M! SET STATEMENT ${limit}, innodb_${limit} FOR */ ${verb} /*+ SET_VAR(${limit}) */ ${rest}`;
+  const limited = `/*M! SET STATEMENT ${limit}, innodb_${limit} FOR */ $& /*+ SET_VAR(${limit}) */`;
+  return sql.replace(/^(SELECT|INSERT|UPDATE)/, limited);
 }
 
 /** With autocommit off, a write would not be durable, and a read would keep its snapshot. */

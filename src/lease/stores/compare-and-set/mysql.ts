@@ -1,12 +1,12 @@
 import { invalidOption } from '../../../checks.js';
-import { type Lease, type LeaseOptions, storePlace } from '../../lease.js';
-import type { Forgetfulness } from '../../protocol/records.js';
+import { defineLease, type Lease, type LeaseOptions, storePlace } from '../../lease.js';
 import { wrongClient } from '../../protocol/store-errors.js';
-import { type Advice, clientPoolExhausted, withAdvice } from '../advice.js';
+import { type Advice, clientPoolExhausted } from '../advice.js';
+import { type Durability, notDurable } from '../durability.js';
 import type { SelectiveStore } from './checked-store.js';
-import { adaptedLease } from './custom.js';
+import { adaptedKind } from './custom.js';
 import { headerKey } from './entry.js';
-import { type MysqlPromisePool, MysqlStatements, notShown, withLockLimit } from './mysql-statements.js';
+import { type MysqlPromisePool, mysqlStatements, notShown } from './mysql-statements.js';
 
 /** A pool of `mysql2` or `mysql2/promise`. Only what is used is named, so the package need not be installed. */
 export type MysqlPool = MysqlPromisePool | { promise(): MysqlPromisePool };
@@ -45,15 +45,8 @@ export function mysqlLease(pool: MysqlPool, options: LeaseOptions = {}): Lease {
   }
   const { host, port, socketPath, stream, database } = config;
   if (!database) throw invalidOption('mysqlLease needs a pool that names its database. Add one to its URL or options.');
-  return adaptedLease(
-    {
-      name: 'mysqlLease',
-      store: mysqlStore(promised, database),
-      place: storePlace(pool, [host, port, socketPath, stream, database]),
-      explain: (error) => withAdvice(name, advice, error),
-    },
-    options,
-  );
+  const place = storePlace(pool, [host, port, socketPath, stream, database]);
+  return defineLease(adaptedKind('mysqlLease', mysqlStore(promised, database), place), options);
 }
 
 export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveStore {
@@ -63,34 +56,29 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
   const createTable = `CREATE TABLE IF NOT EXISTS ${table} (
     namespace VARBINARY(192) NOT NULL, name VARBINARY(32) NOT NULL, value VARBINARY(512) NOT NULL,
     writes BIGINT NOT NULL DEFAULT 1, PRIMARY KEY (namespace, name)) ENGINE = InnoDB`;
-  const statements = new MysqlStatements(pool);
+  const statements = mysqlStatements(pool);
 
   return {
     name,
+    advice,
     connectionLimit: Object(pool).pool?.config?.connectionLimit,
-    async list(namespace, keys) {
+    list(namespace, keys) {
       const selected = keys ? ` AND name IN (${keys.map(hex)})` : '';
-      const select = withLockLimit(
-        'SELECT',
-        `name, value FROM ${table} WHERE namespace = ${hex(namespace)}${selected}`,
-      );
-      return rowsIn(await statements.read(select, [noTable]));
+      return statements.read(`SELECT name, value FROM ${table} WHERE namespace = ${hex(namespace)}${selected}`, [
+        noTable,
+      ]);
     },
     async compareAndSet(namespace, key, expected, value) {
       if (expected === undefined) {
-        const row = [namespace, key, value].map(hex);
-        const insert = withLockLimit('INSERT', `INTO ${table} (namespace, name, value) VALUES (${row})`);
+        const insert = `INSERT INTO ${table} (namespace, name, value) VALUES (${[namespace, key, value].map(hex)})`;
         const result = await statements.write(insert, [duplicate, noTable]);
         if (result !== noTable) return result !== duplicate;
         await statements.write(createTable);
         return (await statements.write(insert, [duplicate])) !== duplicate;
       }
       // A client counts either the rows matched or those changed. With `writes`, each row that matches changes.
-      const update = withLockLimit(
-        'UPDATE',
-        `${table} SET value = ${hex(value)}, writes = writes + 1
-        WHERE namespace = ${hex(namespace)} AND name = ${hex(key)} AND value = ${hex(expected)}`,
-      );
+      const update = `UPDATE ${table} SET value = ${hex(value)}, writes = writes + 1
+        WHERE namespace = ${hex(namespace)} AND name = ${hex(key)} AND value = ${hex(expected)}`;
       return Object(await statements.write(update, [noTable])).affectedRows === 1;
     },
     async now() {
@@ -99,39 +87,36 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
       );
     },
     async namespaces() {
-      const select = withLockLimit('SELECT', `namespace FROM ${table} WHERE name = ${hex(headerKey)}`);
-      return rowsIn(await statements.read(select, [noTable])).map(([namespace]) => namespace);
+      return (await statements.read(`SELECT namespace FROM ${table} WHERE name = ${hex(headerKey)}`, [noTable])).flat();
     },
     async readDurability() {
       const variables = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('${flushSetting}', 'log_bin', 'sync_binlog')`;
       const engine = `SELECT 'engine', ENGINE FROM information_schema.TABLES
         WHERE TABLE_SCHEMA = ${hex(database)} AND TABLE_NAME = 'flakepool_entries'`;
-      const rowsOf = async (select: string) => rowsIn(await statements.read(select, notShown));
-      return forgetfulnessOf(new Map([...(await rowsOf(variables)), ...(await rowsOf(engine))]));
+      const rows = [...(await statements.read(variables, notShown)), ...(await statements.read(engine, notShown))];
+      return durabilityOf(new Map(rows));
     },
     explainSilence() {
       // A lease also waits for a connection that is being made, and then the server is the cause.
       const isQueued = Object(pool).pool?._connectionQueue?.length > 0;
-      return isQueued && statements.isStarved ? clientPoolExhausted('mysql2 pool') : undefined;
+      return isQueued && statements.isStarved() ? clientPoolExhausted('mysql2 pool') : undefined;
     },
   };
 }
 
-function forgetfulnessOf(settings: ReadonlyMap<string, string>): Forgetfulness | undefined {
+function durabilityOf(settings: ReadonlyMap<string, string>): Durability {
   const engine = settings.get('engine') ?? '';
   if (/^(MEMORY|MyISAM)$/i.test(engine)) {
-    return {
-      cause: `keeps flakepool_entries in the ${engine} engine`,
-      remedy: 'Run: ALTER TABLE flakepool_entries ENGINE = InnoDB',
-    };
+    const remedy = 'Run: ALTER TABLE flakepool_entries ENGINE = InnoDB';
+    return notDurable(name, `keeps flakepool_entries in the ${engine} engine`, remedy);
   }
   const unsafe = [
     // MariaDB's 3 flushes too.
     ['0', '2'].includes(settings.get(flushSetting) ?? '1') && flushSetting,
     settings.get('log_bin') === 'ON' && (settings.get('sync_binlog') ?? '1') !== '1' && 'sync_binlog',
   ].flatMap((setting) => (setting ? `${setting} = ${settings.get(setting)}` : []));
-  if (unsafe.length === 0) return undefined;
-  return { cause: `runs with ${unsafe.join(' and ')}`, remedy: `Set ${unsafe.length > 1 ? 'both' : 'it'} to 1.` };
+  if (unsafe.length === 0) return {};
+  return notDurable(name, `runs with ${unsafe.join(' and ')}`, `Set ${unsafe.length > 1 ? 'both' : 'it'} to 1.`);
 }
 
 const flushSetting = 'innodb_flush_log_at_trx_commit';
@@ -140,6 +125,3 @@ const duplicate = 'ER_DUP_ENTRY';
 
 /** Means the same bytes under every SQL mode and character set. */
 const hex = (text: string) => `X'${Buffer.from(text).toString('hex')}'`;
-
-/** None where the statement met an expected error. */
-const rowsIn = (result: unknown): [string, string][] => (Array.isArray(result) ? result : []);

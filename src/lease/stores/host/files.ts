@@ -36,9 +36,10 @@ export function succeeds(operation: () => void, ...codes: string[]): boolean {
   }
 }
 
-/** For a name that is then created exclusively, so this need only make a clash rare. */
-export function temporarySuffix(): string {
-  return `${process.pid}-${process.hrtime.bigint().toString(36)}-${Math.random().toString(36).slice(2)}`;
+export function unlessMissing<Result>(read: () => Result): Result | undefined {
+  let result: Result | undefined;
+  succeeds(() => (result = read()), 'ENOENT');
+  return result;
 }
 
 /**

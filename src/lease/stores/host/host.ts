@@ -24,16 +24,15 @@ const moveAdvice =
 export function hostLease(options: HostLeaseOptions = {}): Lease {
   const dir: unknown = options?.dir;
   if (dir !== undefined) return defineLease(directoryKind(checkDir('dir', dir)), options);
-  return defineLease(
-    hostUrlKind(process.env.FLAKEPOOL_STORE?.trim() ?? '') ??
-      defaultDirectoryKind('by name', options?.among !== undefined),
-    options,
-  );
+  const url = process.env.FLAKEPOOL_STORE?.trim();
+  const kind = url?.startsWith('host:')
+    ? hostUrlKind(url)
+    : defaultDirectoryKind('by name', options?.among !== undefined);
+  return defineLease(kind, options);
 }
 
 /** For `host:` and `host:DIR`, which say on purpose that all writers share the directory. */
-export function hostUrlKind(url: string): StoreKind | undefined {
-  if (!url.startsWith('host:')) return undefined;
+export function hostUrlKind(url: string): StoreKind {
   const dir = url.slice('host:'.length);
   // No shell has expanded the ~, and host://name would be taken for a server.
   if (/^(~|\/\/[^/])/.test(dir)) throw invalidOption(`Write ${show(url)} with a whole path, as in host:/var/lib/ids.`);

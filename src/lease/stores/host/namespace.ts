@@ -1,19 +1,11 @@
 // A namespace's directory in the host store, and the header that says whose it is.
 import { join, sep } from 'node:path';
 import { escapeNamespace } from '../../lease.js';
-import { recordFormat, type StoreAddress } from '../../protocol/records.js';
+import { randomDigits } from '../../protocol/owner.js';
+import type { StoreAddress } from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
-import { checkNewNamespace, type Header, headerFault } from '../header.js';
-import {
-  codeOf,
-  createFlushed,
-  flushDirectorySync,
-  fs,
-  makeDirectory,
-  succeeds,
-  temporarySuffix,
-  touch,
-} from './files.js';
+import { checkNewNamespace, headerJson, isDefaultNamespace, readWithHeader } from '../header.js';
+import { createFlushed, flushDirectorySync, fs, makeDirectory, succeeds, touch, unlessMissing } from './files.js';
 
 const headerFile = 'namespace.json';
 const directoryStart = 'ns-';
@@ -42,7 +34,7 @@ export class HostNamespace {
     this.path = join(address.dir, directoryStart + escapeNamespace(address.scope.namespace));
     this.#headerPath = this.pathOf(headerFile);
     this.#removal = `delete the directory ${this.path}`;
-    this.#isLayoutKnown = address.scope.namespace === address.scope.family;
+    this.#isLayoutKnown = isDefaultNamespace(address.scope);
   }
 
   pathOf(file: string): string {
@@ -51,12 +43,7 @@ export class HostNamespace {
 
   /** Empty where the namespace has not been made. */
   files(): string[] {
-    try {
-      return fs.readdirSync(this.path);
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') return [];
-      throw error;
-    }
+    return unlessMissing(() => fs.readdirSync(this.path)) ?? [];
   }
 
   identities(): string[] {
@@ -69,18 +56,18 @@ export class HostNamespace {
     if (this.#isLayoutKnown || this.identities().length === 0) return false;
     // Those records may be a rival's that has only just made the namespace.
     if (this.#checkHeader()) return true;
-    throw this.#damaged('it is missing');
+    throw damagedRecord(this.#headerPath, 'it is missing', this.#removal);
   }
 
   /** Built aside and moved into place, so that no one sees a new namespace without its header, or half a header. */
   create(): void {
     const { dir, scope } = this.#address;
     checkNewNamespace(scope, namespacesIn(dir));
-    const draft = join(dir, `draft-${temporarySuffix()}`);
+    const draft = join(dir, `draft-${randomDigits()}`);
     const header = join(draft, headerFile);
     makeDirectory(draft);
     try {
-      createFlushed(header, `${JSON.stringify({ format: recordFormat, layout: scope.family })}\n`);
+      createFlushed(header, `${headerJson(scope)}\n`);
       try {
         fs.renameSync(draft, this.path);
       } catch (error) {
@@ -101,20 +88,10 @@ export class HostNamespace {
   }
 
   #checkHeader(): boolean {
-    let header: Header;
-    try {
-      header = Object(JSON.parse(fs.readFileSync(this.#headerPath, 'utf8')));
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') return false;
-      throw codeOf(error) ? error : this.#damaged('it is empty or not JSON');
-    }
-    const fault = headerFault(header, this.#address.scope, this.#headerPath, this.#removal);
-    if (fault) throw fault;
+    const text = unlessMissing(() => fs.readFileSync(this.#headerPath, 'utf8'));
+    if (text === undefined) return false;
+    readWithHeader(text, this.#address.scope, [this.#headerPath, this.#removal]);
     this.#isLayoutKnown = true;
     return true;
-  }
-
-  #damaged(problem: string): Error {
-    return damagedRecord(this.#headerPath, problem, this.#removal);
   }
 }

@@ -6,6 +6,7 @@
 // free record. So `N.used` with no record always means damage, never a free identity.
 import { monotonicMs, sleepSync, wallMs } from '../../../time.js';
 import { nextTurn } from '../../../waiting.js';
+import { randomDigits } from '../../protocol/owner.js';
 import {
   type LeaseRecord,
   type LeaseReply,
@@ -17,16 +18,7 @@ import {
   type StoreAddress,
 } from '../../protocol/records.js';
 import { damagedRecord, unknownFormat } from '../../protocol/store-errors.js';
-import {
-  flushDirectory,
-  flushDirectorySync,
-  fs,
-  renameIfFirst,
-  storeErrorOf,
-  succeeds,
-  temporarySuffix,
-  touch,
-} from './files.js';
+import { flushDirectory, flushDirectorySync, fs, renameIfFirst, storeErrorOf, succeeds, touch } from './files.js';
 import { HostNamespace, namespacesIn, stemOf } from './namespace.js';
 
 /** An identity's state: `file` is what the next write renames, if there is anything. */
@@ -205,7 +197,7 @@ export class HostStore implements RecordStore {
   /** False if another process changed the identity first. */
   #write(identity: string, entry: Entry, record: LeaseRecord, touchMs: number): boolean {
     const namespace = this.#namespace;
-    const from = namespace.pathOf(entry.file ?? `${identity}.seed.${temporarySuffix()}`);
+    const from = namespace.pathOf(entry.file ?? `${identity}.seed.${randomDigits()}`);
     const usedMark = namespace.pathOf(`${identity}.used`);
     if (entry.file === undefined) {
       if (!succeeds(() => plantSeed(from, usedMark), 'ENOENT', 'EEXIST')) return false;

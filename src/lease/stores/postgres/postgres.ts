@@ -1,22 +1,20 @@
 import { invalidOption, show } from '../../../checks.js';
 import type { FlakepoolError } from '../../../errors.js';
 import { defineLease, escapeNamespace, isShortText, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
-import type {
-  Forgetfulness,
-  LeaseRecord,
-  LeaseReply,
-  LeaseRequest,
-  LeaseScope,
-  RecordStore,
+import {
+  type LeaseReply,
+  type LeaseRequest,
+  type LeaseScope,
+  type RecordStore,
+  recordAfter,
 } from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
-import { DurabilityWatch } from '../durability.js';
-import { checkNewNamespace, headerFault, isBound, isDefaultNamespace, isOwner } from '../header.js';
+import { type Durability, notDurable } from '../durability.js';
+import { checkHeader, checkNewNamespace, checkRecord, isDefaultNamespace } from '../header.js';
 import { type PostgresClient, type PostgresPool, type PostgresSql, postgresClientOf } from './client.js';
 import {
   createTablesSql,
-  durabilitySql,
   findTablesSql,
   namespacesSql,
   type StoredState,
@@ -31,7 +29,8 @@ export interface PostgresLeaseOptions extends LeaseOptions {
 }
 
 const name = 'PostgreSQL';
-
+/** For one request. A write that loses a race leaves more to do only if the winner was a late request of the same owner. */
+const mostWrites = 4;
 const seeManual = 'as under "PostgreSQL" in the manual of stores';
 
 /** A pooler's refusals and the client's own have no telling SQLSTATE. */
@@ -60,8 +59,7 @@ export function postgresLease(pool: PostgresPool | PostgresSql, options: Postgre
   const client = postgresClientOf(pool);
   const schema = checkSchema(options?.schema);
   const place = schema && typeof client.place === 'string' ? `${client.place} ${schema}` : client.place;
-  const open = (scope: LeaseScope) =>
-    new PostgresStore(client, scope, { name: schema, mayBeSecond: schema !== undefined });
+  const open = (scope: LeaseScope) => postgresStore(client, scope, schema, schema !== undefined);
   return defineLease(
     { name: 'postgresLease', defaultTtlMs: networkTtlMs, extraOptions: ['schema'], place, open },
     options,
@@ -74,130 +72,98 @@ export function checkSchema(schema: unknown): string | undefined {
   throw invalidOption(`schema must name a schema of yours in up to 63 bytes, not ${show(schema)}.`);
 }
 
-interface GivenSchema {
-  readonly name: string | undefined;
-  /** Never for a name from a URL: Prisma's URLs name the application's schema, wherever its leases are. */
-  readonly mayBeSecond: boolean;
-}
-
-export class PostgresStore implements RecordStore {
-  readonly name = name;
-  readonly #client: PostgresClient;
-  readonly #scope: LeaseScope;
-  readonly #durability = new DurabilityWatch(name, () => this.#readDurability());
-  readonly #givenSchema: GivenSchema;
+/** `mayBeSecond` allows a second set of tables, in the schema that is `given`. */
+export function postgresStore(
+  client: PostgresClient,
+  scope: LeaseScope,
+  given: string | undefined,
+  mayBeSecond: boolean,
+): RecordStore {
   /** As SQL, once its tables have been found. */
-  #schema: string | undefined;
-  #hasHeader = false;
+  let knownSchema: string | undefined;
 
-  constructor(client: PostgresClient, scope: LeaseScope, schema: GivenSchema) {
-    this.#givenSchema = schema;
-    this.#client = client;
-    this.#scope = scope;
-  }
-
-  async send(request: LeaseRequest): Promise<LeaseReply> {
-    const schema = (await this.#findSchema()) ?? (await this.#createTables());
-    if (request.op !== 'read' && !this.#hasHeader && isDefaultNamespace(this.#scope)) {
-      checkNewNamespace(this.#scope, await this.namespaces());
+  /** A request is a read and then, where `recordAfter` changes a record, a compare-and-set. */
+  async function send(request: LeaseRequest): Promise<LeaseReply> {
+    const { identities } = request;
+    const schema = (await findSchema()) ?? (await createTables());
+    let state = await readState(schema, identities);
+    const before = identities.map((identity) => state.records.get(identity));
+    for (let writes = 0; writes < mostWrites; writes++) {
+      const changes = identities.flatMap((identity, index) => {
+        const found = state.records.get(identity);
+        const record = recordAfter(found, request, index);
+        // An earlier try may be visible though no standby has it. A new commit waits for the standby.
+        const needsProof = writes === 0 && request.op !== 'read' && found?.owner === request.owner;
+        return record && (record !== found || needsProof) ? { identity, found, record } : [];
+      });
+      if (changes.length === 0) break;
+      if (!state.header && isDefaultNamespace(scope)) checkNewNamespace(scope, await namespaces());
+      state = await readState(schema, identities, writeSql(schema, scope, changes));
     }
-    const read = stateSql(schema, this.#scope, request.identities);
-    const transactions = request.op === 'read' ? [read] : [writeSql(schema, this.#scope, request), read];
-    if (request.op === 'renew' || request.op === 'release') transactions.unshift(read);
-    const [after, before] = (await this.#run(transactions)).map((json): StoredState => JSON.parse(json)).reverse();
-    const recordsIn = (state: StoredState) => {
-      const records = this.#checkedRecords(schema, state);
-      return request.identities.map((identity) => records.get(identity));
-    };
-    const reply = { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
-    return { ...reply, ...(await this.#durability.report()) };
+    const records = identities.map((identity) => state.records.get(identity));
+    return { records, before, storeTimeMs: state.timeMs, ...durabilityOf(schema, state) };
   }
 
-  async identities(): Promise<string[]> {
-    const schema = await this.#findSchema();
-    if (schema === undefined) return [];
-    const [json] = await this.#run([stateSql(schema, this.#scope)]);
+  async function identities(): Promise<string[]> {
+    const schema = await findSchema();
+    return schema === undefined ? [] : [...(await readState(schema)).records.keys()];
+  }
+
+  async function namespaces(): Promise<string[]> {
+    const schema = await findSchema();
+    return schema === undefined ? [] : run(namespacesSql(schema));
+  }
+
+  /** Reads and checks the namespace, after committing `writes`. */
+  async function readState(schema: string, identities?: readonly string[], ...writes: string[]) {
+    const [json] = await run(...writes, stateSql(schema, scope, identities));
     const state: StoredState = JSON.parse(json);
-    this.#checkHeader(schema, state);
-    return state.rows?.map(([identity]) => identity) ?? [];
+    const rowsOf = (table: string) => `in ${schema}.${table} where namespace = '${escapeNamespace(scope.namespace)}'`;
+    const [where, removal] = [rowsOf('flakepool_namespaces'), "delete the namespace's rows from both tables"];
+    if (state.header) checkHeader(state.header, scope, [where, removal]);
+    else if (state.used) throw damagedRecord(where, 'it is missing', removal);
+    const leases = rowsOf('flakepool_leases');
+    const records = Object.entries(state.rows ?? {}).map(
+      ([identity, row]) =>
+        [identity, checkRecord(row, [`${leases} and identity = ${identity}`, 'delete the row'])] as const,
+    );
+    return { ...state, records: new Map(records) };
   }
 
-  async namespaces(): Promise<string[]> {
-    const schema = await this.#findSchema();
-    return schema === undefined ? [] : this.#run([namespacesSql(schema)]);
+  /** Which of the database's sets of tables to use, or `undefined` if one is to be made. */
+  async function findSchema(): Promise<string | undefined> {
+    if (knownSchema) return knownSchema;
+    const sets = (await run(findTablesSql)).map((json): TableSet => JSON.parse(json));
+    const own = sets.find(({ schema, isOnPath }) => (given === undefined ? isOnPath : schema === given));
+    if (own?.openTo) throw openToStrangers(own.quotedSchema, own.openTo.join(', '));
+    if (!own && !mayBeSecond && sets.length > 0) throw tablesElsewhere(sets);
+    knownSchema = own?.quotedSchema;
+    return knownSchema;
   }
 
-  explainSilence(): Error | undefined {
-    return this.#client.explainSilence();
-  }
-
-  async #readDurability(): Promise<Forgetfulness | undefined> {
-    const schema = this.#schema ?? (await this.#createTables());
-    const found = await this.#run([durabilitySql(schema)]);
-    if (found.includes('fsync')) return { cause: 'runs with fsync off', remedy: 'Set fsync to on.' };
-    if (found.length === 0) return undefined;
-    const statements = found.map((table) => `ALTER TABLE ${schema}.${table} SET LOGGED`);
-    return { cause: `has ${found.join(' and ')} unlogged`, remedy: `Run: ${statements.join('; ')}` };
-  }
-
-  async #findSchema(): Promise<string | undefined> {
-    this.#schema ??= schemaAmong(await this.#run([findTablesSql]), this.#givenSchema);
-    return this.#schema;
-  }
-
-  async #createTables(): Promise<string> {
-    await this.#run([createTablesSql(this.#givenSchema.name, this.#givenSchema.mayBeSecond)]);
-    const schema = await this.#findSchema();
+  async function createTables(): Promise<string> {
+    await run(createTablesSql(given, mayBeSecond));
+    const schema = await findSchema();
     if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
     return schema;
   }
 
-  #checkedRecords(schema: string, state: StoredState): Map<string, LeaseRecord> {
-    this.#checkHeader(schema, state);
-    const records = new Map<string, LeaseRecord>();
-    for (const [identity, owner, boundMs] of state.rows ?? []) {
-      if (!isOwner(owner) || !isBound(boundMs)) {
-        const where = `${this.#rowsOf(`${schema}.flakepool_leases`)} and identity = ${identity}`;
-        throw damagedRecord(where, `its owner is ${show(owner)} and its bound ${show(boundMs)}`, 'delete the row');
-      }
-      records.set(identity, { owner, boundMs });
-    }
-    return records;
-  }
-
-  #checkHeader(schema: string, { header, used }: StoredState): void {
-    this.#hasHeader = header !== null;
-    if (!header && !used) return;
-    const where = this.#rowsOf(`${schema}.flakepool_namespaces`);
-    const removal = "delete the namespace's rows from both tables";
-    const fault = header
-      ? headerFault(header, this.#scope, where, removal)
-      : damagedRecord(where, 'it is missing', removal);
-    if (fault) throw fault;
-  }
-
-  #rowsOf(table: string): string {
-    return `in ${table} where namespace = '${escapeNamespace(this.#scope.namespace)}'`;
-  }
-
-  async #run(transactions: readonly string[]): Promise<string[]> {
-    try {
-      return await this.#client.run(transactions);
-    } catch (error) {
+  function run(...transactions: string[]): Promise<string[]> {
+    return client.run(transactions).catch((error) => {
       const undefinedTable = '42P01';
-      if (Object(error).code === undefinedTable) this.#schema = undefined;
+      if (Object(error).code === undefinedTable) knownSchema = undefined;
       throw withAdvice(name, advice, error);
-    }
+    });
   }
+
+  return { name, send, identities, namespaces, explainSilence: client.explainSilence };
 }
 
-/** Which of the database's sets of tables to use, or `undefined` if one is to be made. */
-function schemaAmong(replies: readonly string[], { name: given, mayBeSecond }: GivenSchema): string | undefined {
-  const sets = replies.map((json): TableSet => JSON.parse(json));
-  const own = sets.find(({ schema, isOnPath }) => (given === undefined ? isOnPath : schema === given));
-  if (own?.openTo) throw openToStrangers(own.quotedSchema, own.openTo.join(', '));
-  if (!own && !mayBeSecond && sets.length > 0) throw tablesElsewhere(sets);
-  return own?.quotedSchema;
+function durabilityOf(schema: string, { fsync, unlogged }: StoredState): Durability {
+  if (fsync === 'off') return notDurable(name, 'runs with fsync off', 'Set fsync to on.');
+  if (!unlogged) return {};
+  const statements = unlogged.map((table) => `ALTER TABLE ${schema}.${table} SET LOGGED`);
+  return notDurable(name, `has ${unlogged.join(' and ')} unlogged`, `Run: ${statements.join('; ')}`);
 }
 
 function tablesElsewhere(sets: readonly TableSet[]): FlakepoolError {

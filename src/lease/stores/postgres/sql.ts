@@ -1,11 +1,11 @@
-// `recordAfter` in SQL.
+// The statements of the PostgreSQL store.
 //
 // A message of several statements takes no parameters: every value goes through `literal`, which lets nothing by that
 // could need quoting.
 
 import { escapeNamespace } from '../../lease.js';
-import { type LeaseRequest, type LeaseScope, recordFormat } from '../../protocol/records.js';
-import type { Header } from '../header.js';
+import { type LeaseRecord, type LeaseScope, recordFormat } from '../../protocol/records.js';
+import type { StoredFields } from '../header.js';
 
 // A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
 const defaultPath = 'SET LOCAL search_path TO DEFAULT;';
@@ -71,103 +71,65 @@ BEGIN
   END LOOP;
 END $$`;
 
-/** Gives `fsync` if that is off, and the name of each lease table that a crash would empty. */
-export const durabilitySql = (schema: string) => `SELECT 'fsync' AS reply WHERE current_setting('fsync') = 'off'
-UNION ALL SELECT relname::text FROM pg_catalog.pg_class WHERE relpersistence <> 'p'
-  AND relnamespace = ${quoted(schema)}::regnamespace AND relname IN ('flakepool_namespaces', 'flakepool_leases')`;
-
 export const namespacesSql = (schema: string) => `SELECT namespace AS reply FROM ${schema}.flakepool_namespaces`;
 
 /** What `stateSql` gives, as JSON. */
 export interface StoredState {
   readonly timeMs: number;
-  readonly header: Header | null;
+  readonly fsync: string;
+  /** The lease tables that a crash would empty. */
+  readonly unlogged: readonly string[] | null;
+  readonly header: StoredFields | null;
   /** Whether the namespace has any lease. */
   readonly used: boolean;
-  readonly rows: readonly (readonly [identity: string, owner: unknown, boundMs: unknown])[] | null;
-}
-
-function namesIn(schema: string, scope: LeaseScope) {
-  return {
-    namespaces: `${schema}.flakepool_namespaces`,
-    leases: `${schema}.flakepool_leases`,
-    namespace: literal(escapeNamespace(scope.namespace)),
-  };
+  readonly rows: Readonly<Record<string, StoredFields>> | null;
 }
 
 /** Reads the rows of `identities`, or else all of them. */
 export function stateSql(schema: string, scope: LeaseScope, identities?: readonly string[]): string {
-  const { namespaces, leases, namespace } = namesIn(schema, scope);
+  const inNamespace = `WHERE namespace = ${literal(escapeNamespace(scope.namespace))}`;
   return `SELECT json_build_object(
   'timeMs', floor(extract(epoch FROM clock_timestamp()) * 1000),
-  'header', (SELECT json_build_object('format', format, 'layout', layout) FROM ${namespaces} WHERE namespace = ${namespace}),
-  'used', EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace}),
-  'rows', (SELECT json_agg(json_build_array(identity::text, owner, bound_ms)) FROM ${leases}
-    WHERE namespace = ${namespace}${identities ? ` AND identity = ANY (${list(identities)}::bigint[])` : ''})
+  'fsync', current_setting('fsync'),
+  'unlogged', (SELECT json_agg(relname) FROM pg_catalog.pg_class WHERE relpersistence <> 'p'
+    AND relnamespace = ${quoted(schema)}::regnamespace AND relname IN ('flakepool_namespaces', 'flakepool_leases')),
+  'header', (SELECT json_build_object('format', format, 'layout', layout) FROM ${schema}.flakepool_namespaces ${inNamespace}),
+  'used', EXISTS (SELECT FROM ${schema}.flakepool_leases ${inNamespace}),
+  'rows', (SELECT json_object_agg(identity, json_build_object('owner', owner, 'boundMs', bound_ms))
+    FROM ${schema}.flakepool_leases ${inNamespace}${identities ? ` AND identity = ANY (${list(identities)}::bigint[])` : ''})
 )::text AS reply`;
 }
 
-/** It selects nothing: a client that had stopped reading would keep the transaction open. */
-export function writeSql(schema: string, scope: LeaseScope, request: WriteRequest): string {
-  const { namespaces, leases, namespace } = namesIn(schema, scope);
-  const { owner, boundsMs, creates, replaces } = writeOf(request);
-  const layout = literal(scope.family);
+export interface RowChange {
+  readonly identity: string;
+  readonly found: LeaseRecord | undefined;
+  readonly record: LeaseRecord;
+}
+
+/**
+ * Writes each row that is missing or still as it was found. It selects nothing: a client that had stopped reading would
+ * keep the transaction open.
+ */
+export function writeSql(schema: string, scope: LeaseScope, changes: readonly RowChange[]): string {
+  const [namespaces, leases] = [`${schema}.flakepool_namespaces`, `${schema}.flakepool_leases`];
+  const [namespace, layout] = [escapeNamespace(scope.namespace), scope.family].map(literal);
+  const rowText = (identity: string, { boundMs, owner }: LeaseRecord) => `${identity}:${boundMs}:${owner ?? ''}`;
+  const wanted = changes.map(({ identity, record }) => rowText(identity, record));
+  const expected = changes.flatMap(({ identity, found }) => (found ? rowText(identity, found) : []));
   // One statement locks the leases' rows, new and old alike, in rising order: rivals cannot deadlock.
   return `INSERT INTO ${namespaces} (namespace, format, layout)
 SELECT ${namespace}, ${recordFormat}, ${layout} WHERE NOT EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace})
 ON CONFLICT DO NOTHING;
-INSERT INTO ${leases} AS lease (namespace, identity, owner, bound_ms)
-SELECT ${namespace}, asked.identity, ${owner}, asked.bound_ms
-FROM unnest(${list(request.identities)}::bigint[], ${list(boundsMs)}::bigint[], ${list(creates)}::boolean[])
-  AS asked (identity, bound_ms, creates)
+INSERT INTO ${leases} AS lease (namespace, identity, bound_ms, owner)
+SELECT ${namespace}, part[1]::bigint AS identity, part[2]::bigint, NULLIF(part[3], '')
+FROM unnest(${list(wanted)}::text[]) AS wanted, string_to_array(wanted, ':') AS part
 WHERE EXISTS (SELECT FROM ${namespaces} WHERE namespace = ${namespace} AND format = ${recordFormat} AND layout = ${layout})
-  AND (asked.creates OR EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace} AND identity = asked.identity))
-ORDER BY asked.identity
+ORDER BY identity
 ON CONFLICT (namespace, identity) DO UPDATE SET owner = excluded.owner, bound_ms = excluded.bound_ms
-WHERE lease.bound_ms BETWEEN 0 AND ${Number.MAX_SAFE_INTEGER} AND ${replaces}`;
+WHERE concat(lease.identity, ':', lease.bound_ms, ':', lease.owner) = ANY (${list(expected)}::text[])`;
 }
 
-type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
-
-interface Write {
-  /** In SQL. */
-  readonly owner: string;
-  readonly boundsMs: readonly number[];
-  /** For each identity, whether it is written where it has no row. */
-  readonly creates: readonly boolean[];
-  /** In SQL, whether the row `lease` is overwritten. */
-  readonly replaces: string;
-}
-
-function writeOf(request: WriteRequest): Write {
-  const forEach = <Value>(value: Value) => request.identities.map(() => value);
-  const owner = literal(request.owner);
-  switch (request.op) {
-    case 'take': {
-      const found = request.identities.flatMap((identity, index) => {
-        const record = request.found[index];
-        return record ? `${identity}:${record.boundMs}${record.owner === null ? '' : `:${record.owner}`}` : [];
-      });
-      return {
-        owner,
-        boundsMs: forEach(request.boundMs),
-        creates: request.identities.map((_, index) => !request.found[index]),
-        replaces: `concat_ws(':', lease.identity, lease.bound_ms, lease.owner) = ANY (${list(found)}::text[])`,
-      };
-    }
-    case 'renew':
-      return {
-        owner,
-        boundsMs: forEach(request.boundMs),
-        creates: forEach(Boolean(request.runsUntilMs)),
-        replaces: `lease.owner = ${owner} AND lease.bound_ms < excluded.bound_ms`,
-      };
-    case 'release':
-      return { owner: 'NULL', boundsMs: request.boundsMs, creates: forEach(false), replaces: `lease.owner = ${owner}` };
-  }
-}
-
-function list(values: readonly (string | number | boolean)[]): string {
+function list(values: readonly string[]): string {
   return literal(`{${values.join(',')}}`);
 }
 

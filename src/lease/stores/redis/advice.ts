@@ -1,19 +1,23 @@
 // What to tell the user when Redis refuses a request, or is not set up as the lease's options say.
 import { show } from '../../../checks.js';
 import { type FlakepoolError, warningOf } from '../../../errors.js';
-import type { Forgetfulness, LeaseScope } from '../../protocol/records.js';
+import { parseOwner } from '../../protocol/owner.js';
+import type { LeaseRecord, LeaseScope } from '../../protocol/records.js';
 import { damagedRecord, reasonOf, refused } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
-import { headerFault } from '../header.js';
+import { type Durability, notDurable } from '../durability.js';
+import { checkHeader } from '../header.js';
 import type { RedisConnection } from './client.js';
 
 export const storeName = 'Redis';
 
-const allowSelect =
-  'Allow the user SELECT, but first stop any pools of earlier releases: without it they can lease in database 0.';
-
 const advice: readonly Advice[] = [
-  [/NOPERM.*'select'/, allowSelect],
+  [/DB index is out of range|SELECT is not allowed/, 'Choose another database number.'],
+  [
+    /NOPERM.*'select'|cannot be selected/,
+    'Allow the user SELECT, but first stop any pools of earlier releases: without it they can lease in database 0.',
+  ],
+  [/was made for database/, "Name the database in the client's URL instead of calling SELECT."],
   [
     /^(WRONGPASS|NOAUTH|DENIED)|unauthenticated|invalid password|called without any password/,
     "Check the client's user and password.",
@@ -24,7 +28,6 @@ const advice: readonly Advice[] = [
   ],
   [/The client is closed/, "Call the client's connect() first, and close the ID pool before the client."],
   [/^MOVED /, 'This server is part of a cluster: use a cluster client.'],
-  [/DB index is out of range|SELECT is not allowed/, 'Choose another database number.'],
   [
     /\bREADONLY\b/,
     'This server is a replica. Unless a failover is under way, point the client at the primary.',
@@ -43,43 +46,23 @@ export function explainFailure(error: unknown): Error {
 }
 
 /** For a reply of the script that is not 'ok'. */
-export function explainRefusal([status, detail, value]: string[], key: string, scope: LeaseScope): Error {
-  const where = `in the Redis key ${key}`;
-  const removal = 'delete the key';
-  switch (status) {
-    case 'kind':
-      return damagedRecord(where, `it is a ${detail}, not a hash`, removal);
-    case 'header': {
-      const format = /^(0|[1-9]\d*)$/.test(detail) ? Number(detail) : detail || null;
-      return headerFault({ format, layout: value }, scope, where, removal) as Error;
-    }
-    case 'record':
-      return damagedRecord(`${detail} ${where}`, `it reads ${show(value)}`, `delete the field ${detail} with HDEL`);
-    case 'database':
-      return refused(
-        storeName,
-        `database ${detail} cannot be selected (${reasonOf(value)})`,
-        /out of range|cluster mode/.test(value) ? 'Choose another database number.' : allowSelect,
-      );
-    case 'elsewhere':
-      return refused(
-        storeName,
-        `the client was made for database ${detail}, and is on another that holds ${key}`,
-        "Name the database in the client's URL instead of calling SELECT.",
-      );
-    default:
-      return refused(
-        storeName,
-        'the client gave no reply',
-        'Pass the client itself, not a pipeline or a legacy wrapper.',
-      );
+export function throwRefusal([status, detail, value]: string[], key: string, scope: LeaseScope): never {
+  const [where, removal] = [`in the Redis key ${key}`, 'delete the key'];
+  if (status === 'kind') throw damagedRecord(where, `it is a ${detail}, not a hash`, removal);
+  if (status === 'record') {
+    throw damagedRecord(`${detail} ${where}`, `it reads ${show(value)}`, `delete the field ${detail} with HDEL`);
   }
+  if (status === 'header') {
+    const format = /^(0|[1-9]\d*)$/.test(detail) ? Number(detail) : detail || null;
+    checkHeader({ format, layout: value }, scope, [where, removal]);
+  }
+  throw refused(storeName, 'the client gave no reply', 'Pass the client itself, not a pipeline or a legacy wrapper.');
 }
 
 const durableSettings =
   'Use the settings under "Making it sure" in the manual of stores, on a server that no replica ever replaces';
 
-export const notMarkedDurable: Forgetfulness = {
+export const notMarkedDurable = {
   cause: 'is not marked durable',
   remedy: `${durableSettings}, and then add ?durable=true to its URL, or durable: true to redisLease.`,
 };
@@ -91,7 +74,7 @@ export function ifNotShown<Answer>(error: unknown, trusted: Answer): Answer {
 }
 
 /** For a lease that is marked durable. */
-export async function readDurability(connection: RedisConnection): Promise<Forgetfulness | undefined> {
+export async function readDurability(connection: RedisConnection): Promise<Durability> {
   const ask = (...command: string[]) => connection.send(...command).catch((error) => ifNotShown(error, ''));
   // The reply is a list or a map, by the protocol in use, and ends with the value.
   const setting = async (name: string) => {
@@ -111,17 +94,18 @@ export async function readDurability(connection: RedisConnection): Promise<Forge
     skipsSync === 'yes' && 'no-appendfsync-on-rewrite yes',
     eviction && `maxmemory-policy ${eviction}`,
   ].filter(Boolean);
-  if (unsafe.length === 0) return undefined;
-  return {
-    cause: `is marked durable, but runs with ${unsafe.join(', ')}`,
-    remedy: `${durableSettings}. Until then, leave durable out.`,
-  };
+  if (unsafe.length === 0) return {};
+  const cause = `is marked durable, but runs with ${unsafe.join(', ')}`;
+  return notDurable(storeName, cause, `${durableSettings}. Until then, leave durable out.`);
 }
 
-export function differentTtls(ownTtlMs: number, otherTtlMs: number, otherOwner: string): FlakepoolError {
-  return warningOf(
-    'ttl-differs',
-    `This pool's ttlMs is ${ownTtlMs}, and that of ${otherOwner} in the same namespace is ${otherTtlMs}. If Redis ` +
-      'loses writes, the pool with the shorter one may not wait long enough. Give every pool the same ttlMs.',
-  );
+/** `neighbour` is the record that was last taken or renewed before that of `owner`. */
+export function compareTtls(owner: string, neighbour: LeaseRecord | undefined, nowMs: number): FlakepoolError[] {
+  if (!neighbour || !(neighbour.boundMs >= nowMs)) return [];
+  const [ownMs, otherMs] = [owner, neighbour.owner].map((token) => parseOwner(token)?.terms?.ttlMs);
+  if (!ownMs || !otherMs || ownMs === otherMs) return [];
+  const message =
+    `This pool's ttlMs is ${ownMs}, and that of ${neighbour.owner} in the same namespace is ${otherMs}. If Redis ` +
+    'loses writes, the pool with the shorter one may not wait long enough. Give every pool the same ttlMs.';
+  return [warningOf('ttl-differs', message)];
 }

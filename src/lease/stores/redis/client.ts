@@ -1,4 +1,6 @@
-// One way to use a client of either Redis package. The types name only what is used, so neither need be installed.
+// One way to use a client of either Redis package. The public types name only what is used, so neither need be installed.
+import type { Cluster, Redis } from 'ioredis';
+import type { RedisClientType, RedisClusterType } from 'redis';
 import { messageOf, withoutPasswords } from '../../../errors.js';
 import { perThread } from '../../../per-thread.js';
 import { monotonicMs } from '../../../time.js';
@@ -24,35 +26,8 @@ interface NodeRedisClient extends Emitter {
 /** A client or cluster client of the `ioredis` or `redis` package. */
 export type RedisClient = IoredisClient | NodeRedisClient;
 
-interface Address {
-  readonly host?: string;
-  readonly port?: number;
-  readonly path?: string;
-}
-
-/** The rest of an `ioredis` client, kept out of the public type because it differs between versions. */
-interface Ioredis extends IoredisClient {
-  readonly isCluster?: boolean;
-  readonly options?: Address & { db?: number; keyPrefix?: string; name?: string; retryStrategy?: unknown };
-  readonly startupNodes?: readonly unknown[];
-  readonly condition?: { select?: number } | null;
-  call(...command: string[]): Promise<unknown>;
-  disconnect(reconnect: boolean): void;
-  nodes?(role: 'master'): Ioredis[];
-}
-
-/** The same for `redis`. */
-interface NodeRedis extends NodeRedisClient {
-  readonly isOpen?: boolean;
-  readonly options?: { database?: number; keyPrefix?: string; socket?: Address & { reconnectStrategy?: unknown } };
-  readonly _options?: { rootNodes?: readonly unknown[] };
-  readonly masters?: readonly unknown[];
-  sendCommand(...routeAndCommand: unknown[]): Promise<unknown>;
-  nodeClient(node: unknown): Promise<NodeRedis>;
-}
-
 /** Runs a script that names no key on one server. */
-export type NodeEvaluator = (script: string, args: string[]) => Promise<unknown>;
+type NodeEvaluator = (script: string, args: string[]) => Promise<unknown>;
 
 interface Database {
   /** `undefined` for a cluster, or a client that does not show it. */
@@ -61,22 +36,16 @@ interface Database {
   readonly isGuess: boolean;
 }
 
-/** What the two packages do differently. */
+/** What the two packages, and their cluster clients, do differently. */
 interface Dialect {
-  /** All its commands go to one server. */
-  readonly isSingle: boolean;
+  /** `undefined` where the client does not show it. */
   readonly address: readonly unknown[] | undefined;
-  isDown(): boolean;
-  /** The key travels as a key, so that the client adds its prefix and picks the cluster's node. */
-  evaluate(script: string, key: string, args: string[]): Promise<unknown>;
+  /** In a cluster, any node may answer. */
   send(command: string[]): Promise<unknown>;
-  /** Those of a cluster. */
-  primaries(): NodeEvaluator[] | undefined;
-  /** The database that it is on now, if it shows that without asking the server. */
-  database(): Database | undefined;
-  readonly configuredDatabase?: number;
-  canAsk(): boolean;
-  reconnect(): void;
+  /** Only for a cluster. */
+  primaries?(): NodeEvaluator[];
+  /** Only for a client whose commands all go to one server. */
+  readonly single?: Database & { reconnect(): unknown };
 }
 
 const reconnectEveryMs = 1000;
@@ -87,10 +56,12 @@ export function checkRedisClient(client: unknown): void {
   throw wrongClient('redisLease', 'a client of the ioredis or redis package', client);
 }
 
+export type RedisConnection = ReturnType<typeof connect>;
+
 /** One for each client, however many leases use it. */
 export function connectionOf(client: RedisClient): RedisConnection {
   const connections = perThread('redisLease.connections', () => new WeakMap<RedisClient, RedisConnection>());
-  const connection = connections.get(client) ?? new RedisConnection(client);
+  const connection = connections.get(client) ?? connect(client);
   connections.set(client, connection);
   return connection;
 }
@@ -99,87 +70,83 @@ export function connectionOf(client: RedisClient): RedisConnection {
  * A client that cannot connect queues its commands and gives the reason only in an `error` event, which ends the
  * process if nobody listens. So requests fail with that reason, and none is queued until the client is back.
  */
-export class RedisConnection {
-  readonly place: unknown;
-  readonly isSingle: boolean;
-  readonly #dialect: Dialect;
-  readonly #waiting = new Set<(error: unknown) => void>();
-  #outage: unknown;
-  #database: Database | Promise<Database> | undefined;
-  #nextReconnectMs = 0;
+function connect(client: RedisClient) {
+  const isIoredis = 'defineCommand' in client;
+  const dialect = isIoredis ? ioredisDialect(client as Redis) : redisDialect(client as unknown as RedisClientType);
+  const { address, single } = dialect;
+  const isDown = () => (isIoredis ? client.status !== 'ready' : client.isReady === false);
+  const waiting = new Set<(error: unknown) => void>();
+  let outage: unknown;
+  let asked: Promise<Database> | undefined;
+  let nextReconnectMs = 0;
 
-  constructor(client: RedisClient) {
-    const dialect = 'defineCommand' in client ? ioredisDialect(client as Ioredis) : redisDialect(client as NodeRedis);
-    this.#dialect = dialect;
-    this.isSingle = dialect.isSingle;
-    this.place = dialect.address ? storePlace(client, dialect.address) : client;
-    client.on('ready', () => {
-      this.#outage = undefined;
-    });
-    client.on('error', (error) => {
-      if (!dialect.isDown()) return;
-      this.#outage = error;
-      for (const reject of this.#waiting) reject(error);
-      this.#waiting.clear();
-    });
-    // Now, so that it goes before any SELECT that the caller sends next.
-    this.#database = dialect.database();
-    if (dialect.canAsk()) this.database().catch(() => {});
-  }
+  client.on('ready', () => {
+    outage = undefined;
+  });
+  client.on('error', (error) => {
+    if (!isDown()) return;
+    outage = error;
+    for (const reject of waiting) reject(error);
+    waiting.clear();
+  });
+  // Now, so that it goes before any SELECT that the caller sends next.
+  if (Object(client).isOpen) database().catch(() => {});
 
   /** The database that the client was on when it was first passed in. */
-  async database(): Promise<Database> {
-    const { configuredDatabase } = this.#dialect;
+  async function database(): Promise<Database> {
+    if (!single?.isGuess) return { index: single?.index, isGuess: false };
     // A command that is queued while the client connects runs on database 0 if the server refuses its SELECT.
-    const doubtsZero = this.#dialect.isDown() && Boolean(configuredDatabase);
-    this.#database ??= this.send('CLIENT', 'INFO')
-      .catch((error) => {
-        if (!this.#dialect.isDown()) return '';
-        this.#database = undefined;
-        throw error;
-      })
-      .then((reply) => {
+    const doubtsZero = isDown() && Boolean(single.index);
+    asked ??= send('CLIENT', 'INFO').then(
+      (reply) => {
         const index = /\bdb=(\d+)/.exec(String(reply))?.[1];
-        const isGuess = !index || (index === '0' && doubtsZero);
-        return { index: isGuess ? configuredDatabase : Number(index), isGuess };
-      });
-    return this.#database;
+        return !index || (index === '0' && doubtsZero) ? single : { index: Number(index), isGuess: false };
+      },
+      (error) => {
+        if (!isDown()) return single;
+        asked = undefined;
+        throw error;
+      },
+    );
+    return asked;
   }
 
-  /** A primary that has been demoted keeps its connections, and only a new one can lead to its successor. */
-  async evaluate(script: string, key: string, args: string[]): Promise<unknown> {
-    try {
-      return await this.#unlessDown(() => this.#dialect.evaluate(script, key, args));
-    } catch (error) {
-      const isDemoted = this.isSingle && /\bREADONLY\b/.test(messageOf(error)) && !this.#dialect.isDown();
-      if (isDemoted && monotonicMs() >= this.#nextReconnectMs) {
-        this.#nextReconnectMs = monotonicMs() + reconnectEveryMs;
-        this.#dialect.reconnect();
+  /** The key travels as a key, so that the client adds its prefix and picks the cluster's node. */
+  function evaluate(script: string, key: string, args: string[]): Promise<unknown> {
+    return unlessDown(() =>
+      isIoredis ? client.eval(script, 1, key, ...args) : client.eval(script, { keys: [key], arguments: args }),
+    ).catch((error) => {
+      // A primary that has been demoted keeps its connections, and only a new one can lead to its successor.
+      if (/\bREADONLY\b/.test(messageOf(error)) && !isDown() && monotonicMs() >= nextReconnectMs) {
+        nextReconnectMs = monotonicMs() + reconnectEveryMs;
+        single?.reconnect();
       }
       throw error;
-    }
+    });
   }
 
   /** Where the client shows no nodes, only the server of `key`. */
-  primaries(key: string): NodeEvaluator[] {
-    return this.#dialect.primaries() ?? [(script, args) => this.evaluate(script, key, args)];
+  function primaries(key: string): NodeEvaluator[] {
+    return dialect.primaries?.() ?? [(script, args) => evaluate(script, key, args)];
   }
 
-  /** In a cluster, any node may answer. */
-  send(...command: string[]): Promise<unknown> {
-    return this.#unlessDown(() => this.#dialect.send(command));
+  function send(...command: string[]): Promise<unknown> {
+    return unlessDown(() => dialect.send(command));
   }
 
-  #unlessDown(send: () => Promise<unknown>): Promise<unknown> {
+  function unlessDown(ask: () => Promise<unknown>): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      if (this.#outage && this.#dialect.isDown()) return reject(this.#outage);
-      const reply = send();
-      this.#waiting.add(reject);
+      if (outage && isDown()) return reject(outage);
+      const reply = ask();
+      waiting.add(reject);
       Promise.resolve(reply)
         .then(resolve, reject)
-        .finally(() => this.#waiting.delete(reject));
+        .finally(() => waiting.delete(reject));
     });
   }
+
+  const place = address ? storePlace(client, address) : client;
+  return { place, isSingle: Boolean(single), database, evaluate, primaries, send };
 }
 
 /** The nodes that a cluster client was given: each a URL, a port, or an object with those. */
@@ -192,47 +159,39 @@ function clusterAddress(nodes: readonly unknown[] | undefined, keyPrefix?: strin
   return nodes && [nodes.map(addressOf), keyPrefix];
 }
 
-function ioredisDialect(client: Ioredis): Dialect {
-  const { host, port, path, name, db, keyPrefix, retryStrategy } = client.options ?? {};
+function ioredisDialect(client: Redis | Cluster): Dialect {
+  const { host, port, path, name, db, keyPrefix, retryStrategy } = Object(client.options);
+  const send = ([command, ...args]: string[]) => client.call(command, ...args);
+  if ('nodes' in client) {
+    return {
+      address: clusterAddress(Object(client).startupNodes, keyPrefix),
+      send,
+      primaries: () => client.nodes('master').map((node) => (script, args) => node.eval(script, 0, ...args)),
+    };
+  }
   // It notes every SELECT, and keeps the number of one that the server refused as it connected.
-  const index = client.isCluster ? undefined : (client.condition?.select ?? db);
-  return {
-    isSingle: !client.isCluster,
-    address: client.isCluster
-      ? clusterAddress(client.startupNodes, keyPrefix)
-      : [path ?? host, port, name, index, keyPrefix],
-    isDown: () => client.status !== 'ready',
-    evaluate: (script, key, args) => client.eval(script, 1, key, ...args),
-    send: (command) => client.call(...command),
-    primaries: () => client.nodes?.('master').map((node) => (script, args) => node.eval(script, 0, ...args)),
-    database: () => ({ index, isGuess: false }),
-    canAsk: () => false,
-    reconnect: () => void (retryStrategy && client.disconnect(true)),
-  };
+  const index = client.condition?.select ?? db;
+  const reconnect = () => retryStrategy && client.disconnect(true);
+  return { address: [path ?? host, port, name, index, keyPrefix], send, single: { index, isGuess: false, reconnect } };
 }
 
-function redisDialect(client: NodeRedis): Dialect {
-  const isCluster = 'masters' in client;
-  const isSingle = !isCluster && 'options' in client;
-  const { socket = {}, database = 0, keyPrefix } = client.options ?? {};
-  const send = (command: string[]) =>
-    isCluster ? client.sendCommand(undefined, false, command) : client.sendCommand(command);
-  return {
-    isSingle,
-    address: isSingle
-      ? [socket.path ?? socket.host ?? 'localhost', socket.port ?? 6379, undefined, database, keyPrefix]
-      : clusterAddress(client._options?.rootNodes),
-    isDown: () => client.isReady === false,
-    evaluate: (script, key, args) => client.eval(script, { keys: [key], arguments: args }),
-    send,
-    primaries: () =>
-      client.masters?.map(
-        (node) => async (script, args) => (await client.nodeClient(node)).eval(script, { keys: [], arguments: args }),
-      ),
-    database: () => (isSingle ? undefined : { index: undefined, isGuess: false }),
-    configuredDatabase: database,
-    canAsk: () => client.isOpen === true,
-    // It has no method for this, but reconnects when the server hangs up.
-    reconnect: () => void (socket.reconnectStrategy !== false && send(['QUIT']).catch(() => {})),
-  };
+function redisDialect(client: RedisClientType | RedisClusterType): Dialect {
+  if ('masters' in client) {
+    return {
+      address: clusterAddress(Object(client)._options?.rootNodes),
+      send: (command) => client.sendCommand(undefined, false, command),
+      primaries: () =>
+        client.masters.map(
+          (node) => async (script, args) => (await client.nodeClient(node)).eval(script, { arguments: args }),
+        ),
+    };
+  }
+  const send = (command: string[]) => client.sendCommand(command);
+  // A pool or a sentinel client shows no options.
+  if (!Reflect.has(client, 'options')) return { address: undefined, send };
+  const { socket = {}, database = 0, keyPrefix } = Object(client.options);
+  // It has no method for this, but reconnects when the server hangs up.
+  const reconnect = () => socket.reconnectStrategy !== false && send(['QUIT']).catch(() => {});
+  const address = [socket.path ?? socket.host ?? 'localhost', socket.port ?? 6379, undefined, database, keyPrefix];
+  return { address, send, single: { index: database, isGuess: true, reconnect } };
 }

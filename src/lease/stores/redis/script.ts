@@ -42,8 +42,10 @@ const enterDatabase = `
 if database ~= '' then
   local kindWhereClientIs = databaseIsGuess ~= '' and redis.call('TYPE', key).ok
   local refusal = redis.pcall('SELECT', database).err
-  if refusal and database ~= '0' then return { 'database', database, refusal } end
-  if kindWhereClientIs == 'hash' and redis.call('TYPE', key).ok == 'none' then return { 'elsewhere', database } end
+  if refusal and database ~= '0' then return { err = 'database ' .. database .. ' cannot be selected: ' .. refusal } end
+  if kindWhereClientIs == 'hash' and redis.call('TYPE', key).ok == 'none' then
+    return { err = 'the client was made for database ' .. database .. ', and is on another that holds ' .. key }
+  end
 end`;
 
 const readHeader = `
@@ -135,7 +137,8 @@ end
 if not newSign and lostAtMs and lostAtMs > nowMs then newSign = sign end
 
 if newSign then lostAtMs, sign = nowMs, newSign end
-if op == 'look' then return { 'ok', string.format('%.0f', waitMs()), startWaitMs > 0 and 'started' or sign or '' } end
+local wait, shownSign = string.format('%.0f', waitMs()), startWaitMs > 0 and 'started' or sign or ''
+if op == 'look' then return { 'ok', wait, shownSign } end
 
 if kind == 'none' then redis.call('HSET', key, 'format', '${recordFormat}', 'layout', layout) end
 if newSign then redis.call('HSET', key, 'loss', string.format('%.0f:%s', nowMs, sign)) end
@@ -164,8 +167,7 @@ for i, record in ipairs(records) do
 end
 if leased and leased ~= latest then redis.call('HSET', key, 'latest', leased) end
 
-sign = startWaitMs > 0 and 'started' or sign or ''
-return { 'ok', after, before, string.format('%.0f', nowMs), string.format('%.0f', waitMs()), sign, neighbour }`;
+return { 'ok', after, before, string.format('%.0f', nowMs), wait, shownSign, neighbour }`;
 
 /**
  * After `scriptArguments` comes a pair for each identity: itself, and the record found (take) or its new bound

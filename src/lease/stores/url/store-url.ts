@@ -1,6 +1,7 @@
 // Reads the URL of a store on a network. No error here shows it, since it may hold a password.
 import { invalidOption } from '../../../checks.js';
-import type { FlakepoolError } from '../../../errors.js';
+import { FlakepoolError, messageOf } from '../../../errors.js';
+import { reasonOf } from '../../protocol/store-errors.js';
 
 export type NetworkStore = 'Redis' | 'PostgreSQL' | 'MySQL' | 'MongoDB' | 'Kubernetes';
 
@@ -61,7 +62,14 @@ export function parseStoreUrl(text: string): StoreUrl {
   };
 }
 
-export function badUrl(): FlakepoolError {
+/** For what a client throws when it reads the URL. Some of their messages quote it. */
+export function unusableUrl(error: unknown): FlakepoolError {
+  if (error instanceof FlakepoolError) return error;
+  if (/:\/\/|Invalid URL|URI malformed/.test(messageOf(error))) return badUrl();
+  return invalidOption(`The store URL cannot be used: ${reasonOf(error)}. Correct it.`);
+}
+
+function badUrl(): FlakepoolError {
   return invalidOption(
     'The store URL (not shown, as it may hold a password) must read like redis://user:password@host:6379/0, or ' +
       'postgres://user:password@host:5432/database and likewise mysql:// and mongodb://, or be kubernetes: in a pod, ' +
