@@ -1,6 +1,7 @@
 // The flags of every command that reads a file.
 import { checkChoice, invalidOption, show } from '../checks.js';
-import { IdSource, isPacked } from '../files/ids/read.js';
+import type { IdSource } from '../files/ids/batch.js';
+import { plainSpelling, prefixedSpelling } from '../files/ids/spelling.js';
 import { type Input, openInput } from '../files/io/input.js';
 import { defaultColumn } from '../files/reading/cells.js';
 import { quoteStyles } from '../files/reading/scanner.js';
@@ -25,14 +26,22 @@ ${layoutHelp}` as const;
 export function idSourceOf(values: FlagValues<typeof idHelp>): IdSource {
   const { column, prefix } = values;
   const format = checkChoice('--format', values.format ?? 'decimal', streamFormats);
-  const needless = isPacked(format) && ['column', ...Object.keys(flagsIn(tableHelp))].find((flag) => flag in values);
+  const isPacked = format === 'uint64le' || format === 'uint64be';
+  const needless = isPacked && ['column', ...Object.keys(flagsIn(tableHelp))].find((flag) => flag in values);
   if (needless) throw invalidOption(`--format ${format} has no columns or lines, so leave out --${needless}.`);
   if (prefix && values.format) throw invalidOption('IDs with a --prefix have one form, so leave out --format.');
-  const keyList = process.env.FLAKEPOOL_ID_KEYS;
-  return new IdSource({ layout: layoutOf(values), format, column, prefix, keyList, ...shapeOptionsOf(values) });
+  const spelling = prefix
+    ? prefixedSpelling(prefix, process.env.FLAKEPOOL_ID_KEYS)
+    : plainSpelling(isPacked ? 'decimal' : format);
+  return {
+    layout: layoutOf(values),
+    spelling,
+    packed: isPacked ? format : undefined,
+    column,
+    ...shapeOptionsOf(values),
+  };
 }
 
-/** With no path, or -, this is standard input. */
 export function inputAt(path?: string): Input {
   const input = openInput(path);
   if (input.isTerminal) process.stderr.write('flakepool: reading from the keyboard, until Ctrl-D\n');

@@ -1,6 +1,5 @@
-import type { WriteStream } from 'node:tty';
 import type { Output } from '../files/io/output.js';
-import { counted, grouped } from '../files/messages.js';
+import { counted, grouped, type Progress } from '../files/messages.js';
 
 const redrawMs = 200;
 const clearLine = '\r\x1b[K';
@@ -18,56 +17,24 @@ function durationOf(seconds: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** One line on a terminal, redrawn in place: count, rate and time left. */
-class Progress {
-  #done = 0;
-  /** How much of the work is done, from 0 to 1, where that is known. */
-  #share: number | undefined;
-  readonly #terminal: WriteStream;
-  readonly #startMs = performance.now();
-  readonly #timer = setInterval(() => this.#draw(), redrawMs).unref();
-
-  constructor(terminal: WriteStream) {
-    this.#terminal = terminal;
-  }
-
-  update(done: number, share: number | undefined): void {
-    this.#done = done;
-    this.#share = share;
-  }
-
-  /** Takes the line away. */
-  stop(): void {
-    clearInterval(this.#timer);
-    this.#terminal.write(clearLine);
-  }
-
-  summary(): string {
-    const seconds = this.#seconds();
-    return `${counted(this.#done, 'ID')} in ${durationOf(seconds)} (${rateOf(this.#done, seconds)})`;
-  }
-
-  #seconds(): number {
-    return (performance.now() - this.#startMs) / 1000;
-  }
-
-  #draw(): void {
-    const done = this.#done;
-    const share = this.#share;
-    const seconds = this.#seconds();
+/** Runs `work` with a line of count, rate and time left, where one can be seen. It leaves a summary if it succeeds. */
+export async function withProgress<Result>(output: Output, work: (report: Progress) => Promise<Result>) {
+  const { stderr } = process;
+  // Data on the terminal is its own progress, and a pipe's reader may be writing there too.
+  if (!stderr.isTTY || output.hasReader) return work(() => {});
+  const startMs = performance.now();
+  let [done, seconds, drawnAt] = [0, 0, 0];
+  const result = await work((ids, share) => {
+    [done, seconds] = [ids, (performance.now() - startMs) / 1000];
+    if (1000 * (seconds - drawnAt) < redrawMs) return;
+    drawnAt = seconds;
     const left = share ? `, ${durationOf(((1 - share) / share) * seconds)} left` : '';
     const percent = share === undefined ? '' : ` (${Math.floor(100 * share)}%)`;
     const line = `${grouped(done)} IDs${percent}, ${rateOf(done, seconds)}${left}`;
     // A line that wraps cannot be redrawn.
-    this.#terminal.write(clearLine + line.slice(0, (this.#terminal.columns || 80) - 1));
-  }
-}
-
-/** Runs `work` with a progress line where one can be seen, and leaves a summary if it succeeds. */
-export async function withProgress(output: Output, work: (progress?: Progress) => Promise<void>): Promise<void> {
-  // Data on the terminal is its own progress, and a pipe's reader may be writing there too.
-  if (!process.stderr.isTTY || output.hasReader) return work();
-  const progress = new Progress(process.stderr);
-  await work(progress).finally(() => progress.stop());
-  process.stderr.write(`flakepool: ${progress.summary()}\n`);
+    stderr.write(clearLine + line.slice(0, (stderr.columns || 80) - 1));
+  }).finally(() => stderr.write(clearLine));
+  seconds = (performance.now() - startMs) / 1000;
+  stderr.write(`flakepool: ${counted(done, 'ID')} in ${durationOf(seconds)} (${rateOf(done, seconds)})\n`);
+  return result;
 }

@@ -17,6 +17,9 @@ export function inFile(name: string, error: unknown): unknown {
   return error;
 }
 
+/** Is told how many IDs are done, and which share of the work that is, where that is known. */
+export type Progress = (ids: number, share?: number) => void;
+
 export const grouped = (count: number) => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
 export const counted = (count: number, noun: string) => `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
 
@@ -29,9 +32,9 @@ export class Tally {
     if (this.count++ === 0) this.firstLine = line;
   }
 
-  /** A warning, unless there was no such row. */
-  report(what: string): string[] {
+  /** Nothing if there was no such row. */
+  report(what: string, noun = 'row', kind = 'warning: '): string[] {
     const { count, firstLine } = this;
-    return count > 0 ? [`warning: ${counted(count, 'row')}, the first on line ${firstLine}, ${what}`] : [];
+    return count > 0 ? [`${kind}${counted(count, noun)}, the first on line ${firstLine}, ${what}`] : [];
   }
 }

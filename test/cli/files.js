@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { onTestFinished } from 'vitest';
 import { idSourceOf } from '../../dist/cli/file-flags.js';
-import { Reader } from '../../dist/files/reading/reader.js';
-import { findSlots } from '../../dist/files/stamping/job.js';
+import { readIds as batchesOfIds } from '../../dist/files/ids/read.js';
+import { batchesOf } from '../../dist/files/stamping/job.js';
 
 /** A directory that holds these files until the test ends. */
 export function folderWith(files = {}) {
@@ -24,11 +24,12 @@ export function chunksOf(content, size = 65_536) {
 
 /** Stamps in this process, with the IDs 1, 2 and so on. `name` is the file's. With no `size`, it is a pipe. */
 export async function stampRows(content, { name = '', size, ...options } = {}, chunkSize = undefined) {
-  const reader = new Reader({ name, size, read: () => chunksOf(content, chunkSize) });
-  const { opening, batches, messages } = await findSlots(reader, { column: 'id', ...options });
-  const pieces = [opening];
+  const input = { name, size, read: () => chunksOf(content, chunkSize) };
+  const pieces = [];
+  let messages;
   let count = 0;
-  for await (const slots of batches) {
+  for await (const slots of batchesOf({ input, column: 'id', ...options })) {
+    ({ messages } = slots);
     const ids = BigUint64Array.from({ length: slots.idCount }, () => BigInt(++count));
     pieces.push(Buffer.from(slots.write(ids)));
   }
@@ -42,7 +43,10 @@ export const stamped = (pattern) => pattern.replace(/‹.*?›|[«»]|@(?=\d)/g,
 /** Reads IDs in this process, as decode and verify do. */
 export async function readIds(content, flags = {}, chunkSize = undefined) {
   const found = { ids: [], lines: [], problems: [] };
-  for await (const batch of idSourceOf(flags).read({ name: 'rows', read: () => chunksOf(content, chunkSize) })) {
+  for await (const batch of batchesOfIds(
+    { name: 'rows', read: () => chunksOf(content, chunkSize) },
+    idSourceOf(flags),
+  )) {
     found.ids.push(...batch.ids.subarray(0, batch.count));
     found.lines.push(...batch.lines.subarray(0, batch.count));
     found.problems.push(...batch.problems.map(({ line, message }) => `${line}: ${message}`));

@@ -1,7 +1,8 @@
 // How decode and verify find IDs, in this process, so that the input can be cut into chunks anywhere.
 import { describe, expect, test } from 'vitest';
 import { idSourceOf } from '../../dist/cli/file-flags.js';
-import { jsonRows, tableRows } from '../../dist/files/io/rows.js';
+import { IdBatch } from '../../dist/files/ids/batch.js';
+import { rowFormatOf } from '../../dist/files/io/rows.js';
 import { streamFormats } from '../../dist/layout/bytes.js';
 import { formatId } from '../../dist/layout/index.js';
 import { encodeOneByOne, randomId } from '../layout/samples.js';
@@ -44,15 +45,17 @@ test.each([
   { bits: 'timestamp=47,sequence=17', 'tick-ms': '60' },
 ])('rows show what the layout decodes, for %o', (flags) => {
   const source = idSourceOf(flags);
-  const batch = source.ofArguments(many.map(String));
+  const batch = new IdBatch(source, many.length);
+  for (const id of many) batch.add(String(id), 0);
   const rows = many.map((id) => {
     const { timestamp, ...fields } = source.layout.decode(id);
     return { id: String(id), time: new Date(timestamp).toISOString(), timestamp, ...fields };
   });
-  const linesOf = (format) => Buffer.from(format(source.layout).rows(batch)).toString().trimEnd().split('\n');
-  expect(linesOf(jsonRows)).toEqual(rows.map((row) => JSON.stringify(row)));
+  const linesOf = (asJson) =>
+    Buffer.from(rowFormatOf(source.layout, asJson).rows(batch)).toString().trimEnd().split('\n');
+  expect(linesOf(true)).toEqual(rows.map((row) => JSON.stringify(row)));
   const cells = rows.map(({ timestamp, ...row }) => Object.values(row).join(' '));
-  expect(linesOf(tableRows).map((line) => line.replace(/ +/g, ' '))).toEqual(cells);
+  expect(linesOf(false).map((line) => line.replace(/ +/g, ' '))).toEqual(cells);
 });
 
 describe.each(Object.keys(encodings))('%s gives the same IDs and lines wherever its chunks end', (encoding) => {
@@ -101,6 +104,12 @@ test.each([
   ['latin1', 'name;Løpenr', 'Løpenr'],
   ['latin1', 'x;año', 'año'],
   ['latin1', 'x;Nº', 'Nº'],
+  ['latin1', 'x;é', 'é'],
+  ['latin1', 'x;Preis (\x80)', 'Preis (€)'],
+  ['latin1', 'x;DESCRIÇÃO', 'descrição'],
+  ['latin1', 'BMI;Größe', 'Größe'],
+  ['utf8', 'BMI;Größe', 'Größe'],
+  ['utf8', 'x;é', 'é'],
   ['utf8', 'the name of the shop and the time of the order;the café', 'the café'],
   ['utf8', '名前;番号', '番号'],
 ])('a name in %s is found in %j', async (encoding, header, column) => {
@@ -164,6 +173,7 @@ test.each([
   [{}, Buffer.from(BigUint64Array.of(a + 7n, a + 8n).buffer), /binary.*--format uint64le/],
   [{}, Buffer.from(`\r\n${a}\r\n`, 'utf16le'), /UTF-16 with no byte-order mark. Save text as UTF-8/],
   [{}, Buffer.from('\xff\xfe\0\x001\0\0\0', 'latin1'), /UTF-32/],
+  [{}, Buffer.from('\xff\xd8\xffJFIF\n', 'latin1'), /image\/jpeg, which is no text/],
   [{ column: 'id' }, 'PK\x03\x04\x14\x00', /spreadsheet/],
   [{}, `n,key\nx,${a}\n`, /several columns.*--column/],
   [{}, `{"key":"${a}"}\n`, /JSON Lines.*--column/],

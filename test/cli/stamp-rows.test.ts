@@ -42,6 +42,12 @@ test('bytes that are no text are kept', async () => {
   expect(await stamp(latin('a,b\n\xff\xc3,\x00\x85\n'))).toEqual(latin('id,a,b\n1,\xff\xc3,\x00\x85\n'));
 });
 
+test.each(['utf8', 'latin1'])('a late space that does not break, in %s, is padding', async (encoding) => {
+  const rows = `n,id\n${'x,1050118621198921729\n'.repeat(20_000)}é,\u00a0`;
+  const bytes = await stamp(Buffer.from(`${rows}\n`, encoding), { fill: true });
+  expect(bytes.equals(Buffer.from(`${rows.slice(0, -1)}1\n`, encoding))).toBe(true);
+});
+
 test('bytes that look like an encoding which cannot be decoded are kept too', async () => {
   const row = 'x\x1b$)C\x0e\xe9\x0f,1\n';
   expect(await stamp(Buffer.from(`a,b\n${row}`, 'latin1'))).toEqual(Buffer.from(`id,a,b\n1,${row}`, 'latin1'));
@@ -105,14 +111,21 @@ test.each([
   await expect(stamp(content)).rejects.toThrow(message);
 });
 
-test('a blank line in a table of one column is asked about, and each step that is named works', async () => {
-  await expect(stamp('note\nfirst\n\nthird\n')).rejects.toThrow(/^line 3: This blank line may be a null.*"" or \\N/);
+test('a blank line in a table of one column is no row, and each step that is named gives it an ID', async () => {
+  for (const blank of ['', '   ']) {
+    const { bytes, messages } = await stampRows(`note\nfirst\n${blank}\nthird\n`);
+    expect(String(bytes)).toBe(`id,note\n1,first\n${blank}\n2,third\n`);
+    expect(messages).toEqual([expect.stringMatching(/^1 blank line, the first on line 3, .*no ID.*"" or \\N/)]);
+  }
   for (const empty of ['""', '\\N']) {
     expect(String(await stamp(`note\nfirst\n${empty}\nthird\n`))).toBe(`id,note\n1,first\n2,${empty}\n3,third\n`);
   }
-  const { messages } = await stampRows('note\nfirst\n\n');
-  expect(messages).toEqual([expect.stringMatching(/^warning: 1 row, the first on line 3, .*no ID.*""/)]);
 });
+
+test.each(['name,phone\nAl,\nBo,555\nCy,556\n', 'name,n\nAl,NULL\nBo,1\nCy,2\n', 'word\nsome\nsum\n'])(
+  '%j has no row of units and no total',
+  async (text) => expect((await stampRows(text, { headerLine: 1 })).messages).toEqual([]),
+);
 
 test('a first row that only lacks its ID is not taken for units', async () => {
   const rows = 'id,name\n,Al\n1050118621198921729,Bo\n1050118621198921731,Cy\n';

@@ -34,13 +34,20 @@ test('JSON Lines from a pipe get a string as their first key', async () => {
   expect(stdout).toMatch(/^\{"id":"(\d{19})","n":12345678901234567890\}\n\{"id":"(?!\1)\d{19}"\}\n$/);
 });
 
+test('an empty input is stamped with a warning', async () => {
+  const stderr = 'flakepool: warning: The input has no rows.\n';
+  expect(await stamp('-', { input: '' })).toMatchObject({ code: 0, stderr });
+});
+
 test.each([
-  ['who,weight,note\n,kg,\nA,1,x\nB,2,y\n', 'Line 2 got an ID'],
-  ['who,weight\nA,1\nB,2\nTotal,3\n\n', 'Line 4 got an ID, but it looks like a total'],
-  ['', 'no rows'],
-])('%j is stamped with a warning', async (input, warning) => {
-  const { code, stderr } = await stamp('-', { input });
-  expect([code, stderr]).toEqual([0, expect.stringMatching(`^flakepool: warning: .*${warning}.*\n$`)]);
+  ['who,weight,note\n,kg,\nA,1,x\nB,2,y\n', /line 2: .*may hold units.*--all-rows/],
+  ['who,weight\nA,1\nB,2\nTotal,3\n\n', /line 4: .*looks like a total.*--all-rows/],
+])('%j is refused, and --all-rows gives each row an ID', async (input, message) => {
+  const cwd = folderWith();
+  expect(await stamp('-o out.csv', { cwd, input })).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+  expect(readdirSync(cwd)).toEqual([]);
+  const { code, stdout, stderr } = await stamp('--all-rows', { input });
+  expect([code, stderr, stdout.match(/^\d{19},/gm).length]).toEqual([0, '', 3]);
 });
 
 test('the lines above the header are left as they were, and stamp says so', async () => {

@@ -114,7 +114,9 @@ test.each([1, 2, 3])('the log agrees with a Map on random IDs, lines and files, 
   expect(log.duplicates()).toEqual({
     repeats: count - places.size,
     different: repeated.length,
-    listed: repeated.slice(0, 1000).map(([id, all]) => ({ id, times: all.length, places: all.slice(0, 10) })),
+    duplicates: repeated
+      .slice(0, 1000)
+      .map(([id, all]) => ({ id: String(id), times: all.length, places: all.slice(0, 10) })),
   });
 });
 

@@ -115,12 +115,20 @@ describe('loading', () => {
     expect(loaded.filter((url) => /^node:(crypto|fs|https?|stream|worker_threads)\b/.test(url))).toEqual([]);
   });
 
-  test('only a command that reads a file loads the library that names its encoding', async () => {
+  test('only a file with text beyond ASCII and no mark loads the library that detects encodings', async () => {
     const cli = 'node_modules/flakepool/dist/bundle/cli.js';
-    writeFileSync(join(installed.app, 'rows.csv'), 'name\nAda\n');
-    expect(`${await loadedBy(cli, 'stamp', 'rows.csv')}`).toContain('chardet');
-    expect(`${await loadedBy(cli, 'generate', '-n', '1')}`).not.toContain('chardet');
-    expect(`${await loadedBy(cli, 'decode', '2000000000000000000')}`).not.toContain('chardet');
+    const report = `process.on('exit', () => console.error(Object.keys(require.cache).join()))`;
+    writeFileSync(join(installed.app, 'report.cjs'), report);
+    for (const [text, loads] of [
+      ['name\nAda\n', false],
+      ['\ufeffname\nZoë\n', false],
+      ['name\nZoë\n', true],
+    ]) {
+      writeFileSync(join(installed.app, 'rows.csv'), text);
+      const { stdout, stderr } = await node('-r', './report.cjs', cli, 'stamp', 'rows.csv');
+      expect([stdout.replace(/\w+,/g, ''), stderr.includes('jschardet')]).toEqual([text, loads]);
+    }
+    expect(`${await loadedBy(cli, 'generate', '-n', '1')}`).not.toContain('@exodus');
   });
 
   // Node 20 can abort if a thread is stopped in the middle of that, which a close() at the wrong moment would do.

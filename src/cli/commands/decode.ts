@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { invalidOption, show } from '../../checks.js';
-import type { IdBatch } from '../../files/ids/batch.js';
+import { IdBatch } from '../../files/ids/batch.js';
+import { readIds } from '../../files/ids/read.js';
 import { IdSurvey } from '../../files/ids/survey.js';
 import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
-import { jsonRows, tableRows } from '../../files/io/rows.js';
+import { rowFormatOf } from '../../files/io/rows.js';
+import { cellOf } from '../../files/reading/cells.js';
 import { idHelp, idSourceOf, inputAt } from '../file-flags.js';
 import { parseFlags } from '../flags.js';
 
@@ -25,37 +27,32 @@ Examples:
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags('decode', args, help, Number.POSITIVE_INFINITY);
   const source = idSourceOf(values);
-  if (positionals.length > 0)
-    checkArguments(positionals, source.unit === 'position' || (values.input ?? values.column) !== undefined);
-  const batches = positionals.length > 0 ? [source.ofArguments(positionals)] : source.read(inputAt(values.input));
-  const format = (values.json ? jsonRows : tableRows)(source.layout);
+  const [first] = positionals;
+  const expectsFile = source.packed ?? values.input ?? values.column;
+  if (first !== undefined && (expectsFile || (/[./]/.test(first) && existsSync(first)))) {
+    throw invalidOption(
+      `decode takes IDs as text in its arguments, or else reads a file. If ${show(first)} is a file, put --input before it.`,
+    );
+  }
+  const given = new IdBatch(source, positionals.length);
+  for (const text of positionals) given.add(cellOf(text), 0);
+  const format = rowFormatOf(source.layout, values.json === true);
+  const unit = source.packed ? 'position' : 'line';
   const survey = new IdSurvey(source.layout);
   const output = standardOutput();
   let failed = false;
 
-  async function report(batch: IdBatch): Promise<void> {
-    failed ||= batch.problems.length > 0;
-    await complain(batch.problems.map(({ line, message }) => (line ? `${source.unit} ${line}: ${message}` : message)));
-    if (batch.count === 0) return;
-    const header = survey.count === 0 ? format.header : '';
-    survey.add(batch);
-    if (header) await output.write(Buffer.from(header));
-    await output.write(format.rows(batch));
-  }
-
   try {
-    for await (const batch of batches) await report(batch);
+    for await (const batch of first === undefined ? readIds(inputAt(values.input), source) : [given]) {
+      failed ||= batch.problems.length > 0;
+      await complain(batch.problems.map(({ line, message }) => (line ? `${unit} ${line}: ${message}` : message)));
+      if (survey.count === 0 && batch.count > 0) await output.write(Buffer.from(format.header));
+      survey.add(batch);
+      await output.write(format.rows(batch));
+    }
   } catch (error) {
     if (!(error instanceof ReaderGone)) throw error;
   }
   await complain(survey.warnings());
   return failed ? 1 : 0;
-}
-
-function checkArguments([first]: string[], expectsFile: boolean): void {
-  if (expectsFile || (/[./]/.test(first) && existsSync(first))) {
-    throw invalidOption(
-      `decode takes IDs as text in its arguments, or else reads a file. If ${show(first)} is a file, put --input before it.`,
-    );
-  }
 }

@@ -1,5 +1,4 @@
 import { setImmediate } from 'node:timers/promises';
-import { orAbort } from '../../abort.js';
 import { checkChoice, invalidOption } from '../../checks.js';
 import type { Output } from '../../files/io/output.js';
 import { withOutput } from '../../files/io/output-file.js';
@@ -51,22 +50,14 @@ export async function run(args: string[]): Promise<number> {
 
 function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
   const batch = new BigUint64Array(Math.min(count, batchSize));
-  // One buffer is filled while the other is written.
-  const buffers = [0, 1].map(() => Buffer.alloc(encodingRoom(batch.length, format)));
-  let writing = Promise.resolve();
-  return withProgress(output, async (progress) => {
-    for (let done = 0; done < count; buffers.reverse()) {
+  const bytes = Buffer.alloc(encodingRoom(batch.length, format));
+  return withProgress(output, async (report) => {
+    for (let done = 0; done < count; report(done, done / count)) {
       const ids = await draw(pool, batch.subarray(0, Math.min(count - done, batch.length)), signal);
-      const bytes = encodeIncreasingIds(ids, format, buffers[0]);
-      await orAbort(writing, signal);
-      writing = output.write(bytes);
-      // A failure is met at the next wait, and must not count as unhandled before then.
-      writing.catch(() => {});
+      await output.write(encodeIncreasingIds(ids, format, bytes));
       done += ids.length;
-      progress?.update(done, done / count);
     }
-    await orAbort(writing, signal);
-    await orAbort(output.finish(), signal);
+    await output.finish();
   });
 }
 

@@ -1,9 +1,10 @@
 import { mkdirSync } from 'node:fs';
 import { checkChoice, invalidOption } from '../../checks.js';
-import { writeFailure } from '../../files/io/output.js';
+import { type Output, writeFailure } from '../../files/io/output.js';
+import { withOutput } from '../../files/io/output-file.js';
 import { inFile } from '../../files/messages.js';
 import { defaultColumn } from '../../files/reading/cells.js';
-import { Job, type Minter } from '../../files/stamping/job.js';
+import { checkTimes, type Job, type Minter, stamp } from '../../files/stamping/job.js';
 import type { Period } from '../../files/stamping/kept-ids.js';
 import { type StampTarget, targetsOf } from '../../files/stamping/targets.js';
 import type { TimeRules } from '../../files/stamping/times.js';
@@ -36,6 +37,7 @@ Options:
   --output-dir DIR     write each FILE to DIR, under its own name
   --column NAME        the new column's name (default ${defaultColumn})
   --fill               keep the IDs that the column has, and fill its blanks
+  --all-rows           give an ID also to a row that looks like units or a total
 ${tableHelp}
 
 Backfill options:
@@ -57,19 +59,23 @@ export async function run(args: string[]): Promise<number> {
   const rules = rulesOf(values, targets);
   // Only times need the library of their formats, which is slow to load.
   const library = rules && (await import('../../files/stamping/times.js'));
-  const times = targets.map(() => rules && library && new library.TimeReader(rules));
   const use = rules && { layout: rules.layout, fields: fieldsOf(values.field ?? [], rules.layout), periods: new Map() };
-  const options = { column, fill, timeColumn, use, withProgress, ...shapeOptionsOf(values) };
+  const options = { column, fill, timeColumn, use, allRows: values['all-rows'], ...shapeOptionsOf(values) };
   if (dir !== undefined) makeDirectory(dir);
 
   await interruptible(async (signal) => {
     let opening: Promise<Minter> | undefined;
     const minter = (): Promise<Minter> =>
       (opening ??= use && span ? backfillMinter(values, use, span) : poolMinter(values, signal));
-    const jobs = targets.map((target, index) => new Job(target, { ...options, signal, minter }, times[index]));
+    const jobs = targets.map((target) => ({
+      ...target,
+      ...options,
+      signal,
+      times: library && new library.TimeReader(rules),
+    }));
     const span = rules && (await spanOf(jobs, rules));
     try {
-      await stampAll(jobs);
+      await stampAll(jobs, minter);
     } finally {
       await (await opening?.catch(() => undefined))?.close();
     }
@@ -119,10 +125,10 @@ function makeDirectory(dir: string): void {
 /** One span for all the files, so that they share one backfill. */
 async function spanOf(jobs: Job[], { from, to }: TimeRules): Promise<Period> {
   const period = { from: Number.POSITIVE_INFINITY, to: Number.NEGATIVE_INFINITY };
-  for (const job of jobs.filter(({ target }) => target.input.size !== undefined)) {
-    const { name } = job.target.input;
+  for (const job of jobs.filter(({ input }) => input.size !== undefined)) {
+    const { name } = job.input;
     if (process.stderr.isTTY) tell(`checking the times in ${name}`);
-    await job.checkTimes(period).catch((error) => {
+    await checkTimes(job, period).catch((error) => {
       throw jobs.length > 1 ? inFile(name, error) : error;
     });
   }
@@ -130,12 +136,14 @@ async function spanOf(jobs: Job[], { from, to }: TimeRules): Promise<Period> {
   return { from: from ?? period.from, to: to ?? Math.min(period.to + maxShiftMs, Date.now()) };
 }
 
-async function stampAll(jobs: Job[]): Promise<void> {
-  const names = jobs.map(({ target }) => target.input.name);
+async function stampAll(jobs: Job[], minter: () => Promise<Minter>): Promise<void> {
+  const names = jobs.map(({ input }) => input.name);
   for (const [index, job] of jobs.entries()) {
     const where = jobs.length > 1 ? `${names[index]}: ` : '';
     try {
-      for (const message of await job.stamp()) tell(message.replace(/^(warning: )?/, (kind) => kind + where));
+      const work = (output: Output) => withProgress(output, (report) => stamp(job, output, minter, report));
+      const messages = await withOutput(job.path, job.signal, work, job.input.access);
+      for (const message of messages) tell(message.replace(/^(warning: )?/, (kind) => kind + where));
     } catch (error) {
       if (jobs.length === 1) throw error;
       // Apart from the error, which Ctrl-C leaves unsaid.

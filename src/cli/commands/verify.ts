@@ -1,5 +1,5 @@
 import { invalidOption } from '../../checks.js';
-import { Verdict } from '../../files/ids/verdict.js';
+import { verdictOn } from '../../files/ids/verdict.js';
 import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
 import { idHelp, idSourceOf, inputAt } from '../file-flags.js';
 import { parseFlags } from '../flags.js';
@@ -25,15 +25,13 @@ export async function run(args: string[]): Promise<number> {
     throw invalidOption('Standard input can be read only once, so give - only once.');
   }
   const inputs = positionals.length > 0 ? positionals.map(inputAt) : [inputAt()];
-  const verdict = new Verdict(idSourceOf(values), inputs.length > 1);
-  for (const input of inputs) await verdict.read(input);
-  const { passed, text, warnings } = verdict.report(values.json === true);
+  const { facts, table, warnings } = await verdictOn(inputs, idSourceOf(values));
   try {
-    await standardOutput().write(Buffer.from(text));
+    await standardOutput().write(Buffer.from(`${values.json ? JSON.stringify(facts) : table}\n`));
   } catch (error) {
     // The exit code is the verdict, whoever reads the rest.
     if (!(error instanceof ReaderGone)) throw error;
   }
   await complain(warnings);
-  return passed ? 0 : 1;
+  return facts.ok ? 0 : 1;
 }

@@ -4,12 +4,17 @@ import { DigitReader } from '../../layout/digit-reader.js';
 import { widthOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { highWord, lowWord } from '../../layout/words.js';
+import type { ShapeOptions } from '../reading/shape.js';
 import type { IdSpelling } from './spelling.js';
 
-export interface Problem {
-  /** 0 for an argument. */
-  line: number;
-  message: string;
+/** What the IDs of the inputs are, and where in them. */
+export interface IdSource extends ShapeOptions {
+  layout: Layout;
+  spelling: IdSpelling;
+  /** For IDs of 8 bytes each, which have a position in place of a line. */
+  packed?: 'uint64le' | 'uint64be';
+  /** A name, a number from 1, or a key's path. */
+  column?: string;
 }
 
 export class IdBatch {
@@ -18,20 +23,20 @@ export class IdBatch {
   readonly words: Uint32Array;
   /** Each ID's line, or its position among packed IDs. */
   readonly lines: Float64Array;
-  problems: Problem[] = [];
-  readonly #layout: Layout;
-  readonly spelling: IdSpelling;
+  /** An argument has the line 0. */
+  problems: { line: number; message: string }[] = [];
+  readonly #source: IdSource;
   /** Missing where IDs have a prefix. */
   readonly #digits: DigitReader | undefined;
   /** An ID whose high word is below this is sure to decode. */
   readonly #highLimit: number;
 
-  constructor(layout: Layout, spelling: IdSpelling, capacity: number) {
+  constructor(source: IdSource, capacity: number) {
+    const { layout, spelling } = source;
     this.ids = new BigUint64Array(capacity);
     this.words = new Uint32Array(this.ids.buffer);
     this.lines = new Float64Array(capacity);
-    this.#layout = layout;
-    this.spelling = spelling;
+    this.#source = source;
     this.#digits = spelling.format && new DigitReader(spelling.format);
     const bits = widthOf(layout.bits);
     this.#highLimit = layout.isId((1n << BigInt(bits)) - 1n) ? Math.floor(2 ** (bits - 32)) : 0;
@@ -59,13 +64,14 @@ export class IdBatch {
 
   /** Adds an ID, or the reason why the value is none. */
   add(value: string | bigint, line: number): void {
+    const { layout, spelling } = this.#source;
     try {
-      const id = typeof value === 'string' ? this.spelling.parse(value) : value;
-      this.#layout.decode(id);
+      const id = typeof value === 'string' ? spelling.parse(value) : value;
+      layout.decode(id);
       this.ids[this.count] = id;
       this.lines[this.count++] = line;
     } catch (error) {
-      this.refuse(line, (typeof value === 'string' && this.spelling.mistakeIn(value)) || error);
+      this.refuse(line, (typeof value === 'string' && spelling.mistakeIn(value)) || error);
     }
   }
 

@@ -1,6 +1,5 @@
 // Keeps IDs in the order in which they came, and finds those that repeat. An ID costs 8 bytes, and one more while they
 // are sorted, since that is done an eighth at a time. Its line costs 4 more, but only among lines with gaps.
-import { highWord, lowWord } from '../../layout/words.js';
 import { InputError } from '../messages.js';
 import type { IdBatch } from './batch.js';
 
@@ -15,7 +14,7 @@ export interface FileLine {
 }
 
 export interface Duplicate {
-  id: bigint;
+  id: string;
   times: number;
   /** The first few. */
   places: FileLine[];
@@ -39,8 +38,7 @@ export class IdLog {
   readonly #blocks: Block[] = [];
   #count = 0;
   #increasing = true;
-  #high = -1;
-  #low = 0;
+  #last = -1n;
 
   constructor(limit = mostIds) {
     this.#limit = limit;
@@ -53,48 +51,36 @@ export class IdLog {
         `There are more than ${this.#limit} IDs, which is all that verify holds. Verify fewer at once.`,
       );
     }
-    if (!this.firstDescent) this.#checkOrder(batch, file);
-    if (batch.count > 0) this.#blocks.push(blockOf(batch, file));
+    if (batch.count === 0) return;
+    this.#checkOrder(batch, file);
+    this.#blocks.push(blockOf(batch, file));
   }
 
   /** How many IDs repeat an earlier one, how many different IDs those are, and the lowest of them. */
-  duplicates(): { repeats: number; different: number; listed: Duplicate[] } {
+  duplicates(): { repeats: number; different: number; duplicates: Duplicate[] } {
     let repeats = 0;
     let different = 0;
     const lowest: bigint[] = [];
     for (const part of this.#increasing ? [] : this.#sortedParts()) {
-      const words = new Uint32Array(part.buffer, 0, 2 * part.length);
-      const repeatsAt = (index: number) =>
-        words[2 * index] === words[2 * index - 2] && words[2 * index + 1] === words[2 * index - 1];
       const differentBefore = different;
       for (let index = 1; index < part.length; index++) {
-        if (!repeatsAt(index)) continue;
+        if (part[index] !== part[index - 1]) continue;
         repeats++;
-        if (index > 1 && repeatsAt(index - 1)) continue;
+        if (index > 1 && part[index] === part[index - 2]) continue;
         if (different++ - differentBefore < mostListed) lowest.push(part[index]);
       }
     }
     const listed = [...BigUint64Array.from(lowest).sort().subarray(0, mostListed)];
-    return { repeats, different, listed: listed.length > 0 ? this.#locate(listed) : [] };
+    return { repeats, different, duplicates: listed.length > 0 ? this.#locate(listed) : [] };
   }
 
-  #checkOrder({ count, words, lines }: IdBatch, file: string): void {
-    let lastHigh = this.#high;
-    let lastLow = this.#low;
-    for (let index = 0; index < count; index++) {
-      const high = words[2 * index + highWord];
-      const low = words[2 * index + lowWord];
-      const step = high === lastHigh ? low - lastLow : high - lastHigh;
-      if (step <= 0) this.#increasing = false;
-      if (step < 0) {
-        this.firstDescent = { file, line: lines[index] };
-        return;
-      }
-      lastHigh = high;
-      lastLow = low;
+  #checkOrder({ count, ids, lines }: IdBatch, file: string): void {
+    for (let index = 0; index < count && !this.firstDescent; index++) {
+      if (index > 0 ? ids[index] > ids[index - 1] : ids[0] > this.#last) continue;
+      this.#increasing = false;
+      if (ids[index] < (ids[index - 1] ?? this.#last)) this.firstDescent = { file, line: lines[index] };
     }
-    this.#high = lastHigh;
-    this.#low = lastLow;
+    this.#last = ids[count - 1];
   }
 
   /** Equal IDs are in the same part. Each part is overwritten by the next. */
@@ -114,7 +100,7 @@ export class IdLog {
   }
 
   #locate(ids: bigint[]): Duplicate[] {
-    const found = new Map(ids.map((id): [bigint, Duplicate] => [id, { id, times: 0, places: [] }]));
+    const found = new Map(ids.map((id): [bigint, Duplicate] => [id, { id: String(id), times: 0, places: [] }]));
     // Spares most IDs the making of a bigint.
     const mayBeListed = new Uint8Array(1 << 20);
     const listedWords = new Uint32Array(BigUint64Array.from(ids).buffer);

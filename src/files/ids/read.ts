@@ -1,72 +1,114 @@
-// Reads IDs from an input in any form that `decode` and `verify` take.
-import type { StreamFormat } from '../../layout/bytes.js';
-import type { Layout } from '../../layout/index.js';
+// Reads IDs in any form that `decode` and `verify` take: a list, a column, a key of JSON Lines, or 8 bytes each.
+import { show } from '../../checks.js';
 import { type Input, refuseContainer } from '../io/input.js';
-import { cellOf } from '../reading/cells.js';
-import { isJsonLines } from '../reading/json-lines.js';
+import { InputError } from '../messages.js';
+import { cellOf, defaultColumn, holdsNoData, indexesOfName } from '../reading/cells.js';
+import { findHeader, indexOfColumn } from '../reading/header.js';
+import { isJsonLines, noSuchKey, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
 import { mostRows, Reader } from '../reading/reader.js';
+import { describedRows, type SampleRow, sampleOf } from '../reading/sample.js';
 import { wholeLines } from '../reading/scanner.js';
-import { IdBatch } from './batch.js';
-import { type ColumnOptions, readColumn, readKey, readText } from './column.js';
-import { type IdSpelling, plainSpelling, prefixedSpelling } from './spelling.js';
-
-export interface IdSourceOptions extends ColumnOptions {
-  layout: Layout;
-  format: StreamFormat;
-  prefix?: string;
-  /** For opaque IDs with that prefix, with commas between the keys. */
-  keyList?: string;
-}
+import { findShape } from '../reading/shape.js';
+import { type Shape, Table } from '../reading/table.js';
+import { IdBatch, type IdSource } from './batch.js';
+import { hasSeveralColumns } from './spelling.js';
 
 const idBytes = 8;
 
-export const isPacked = (format: StreamFormat) => format === 'uint64le' || format === 'uint64be';
-
-export class IdSource {
-  readonly layout: Layout;
-  /** What a batch's `lines` count. */
-  readonly unit: 'line' | 'position';
-  readonly #options: IdSourceOptions;
-  readonly #spelling: IdSpelling;
-
-  constructor(options: IdSourceOptions) {
-    const { layout, format, prefix, keyList } = options;
-    this.layout = layout;
-    this.unit = isPacked(format) ? 'position' : 'line';
-    this.#options = options;
-    this.#spelling = prefix ? prefixedSpelling(prefix, keyList) : plainSpelling(isPacked(format) ? 'decimal' : format);
-  }
-
-  ofArguments(texts: string[]): IdBatch {
-    const batch = new IdBatch(this.layout, this.#spelling, texts.length);
-    for (const text of texts) batch.add(cellOf(text), 0);
-    return batch;
-  }
-
-  /** A batch for each chunk of the input. Each is overwritten by the next. */
-  async *read(input: Input): AsyncGenerator<IdBatch> {
-    const batch = new IdBatch(this.layout, this.#spelling, mostRows);
-    const reader = new Reader(input, isPacked(this.#options.format));
-    try {
-      for await (const _ of await this.#filler(reader, input.isTerminal, batch)) {
-        yield batch;
-        batch.clear();
-      }
-    } finally {
-      reader.close();
+/** A batch for each chunk of the input. Each is overwritten by the next. */
+export async function* readIds(input: Input, source: IdSource): AsyncGenerator<IdBatch> {
+  const batch = new IdBatch(source, mostRows);
+  const reader = new Reader(input);
+  try {
+    await reader.open(source.packed !== undefined);
+    for await (const _ of fill(reader, source, batch)) {
+      yield batch;
+      batch.clear();
     }
+  } finally {
+    reader.close();
   }
+}
 
-  async #filler(reader: Reader, isTyped: boolean, batch: IdBatch): Promise<AsyncGenerator<unknown>> {
-    const { format, column, separator } = this.#options;
-    if (isPacked(format)) return readPacked(reader, format === 'uint64le', batch);
-    await reader.open();
-    // Whoever types wants each answer at once, and types no header.
-    if (isTyped && !column && !separator) return readColumn(reader, { dialect: wholeLines, sample: [] }, 0, batch);
-    return (await isJsonLines(reader, separator))
-      ? readKey(reader, column, batch)
-      : readText(reader, this.#options, batch);
+/** Like each of the readers below, this fills the batch and then yields. */
+async function* fill(reader: Reader, source: IdSource, batch: IdBatch) {
+  const { packed, column: given, separator, headerLine } = source;
+  const { isId } = source.spelling;
+  if (packed) return yield* readPacked(reader, packed === 'uint64le', batch);
+  const mayBeList = !given && !separator;
+  // Whoever types wants each answer at once, and types no header.
+  if (mayBeList && reader.input.isTerminal)
+    return yield* readColumn(reader, { dialect: wholeLines, sample: [] }, 0, batch);
+  if (await isJsonLines(reader, separator)) return yield* readKey(reader, given, batch);
+  const list = mayBeList && (await findList(reader, headerLine, isId));
+  if (list) return yield* readColumn(reader, list, 0, batch);
+  const column = { flag: '--column', name: given ?? defaultColumn };
+  const shape = await findShape(reader, source, { column, isId });
+  if (shape.sample.length === 0) return;
+  if (!given && indexesOfName(shape.header?.cells ?? [], defaultColumn).length === 0) {
+    throw new InputError(
+      `The input has several columns, and none is named "${defaultColumn}". Choose one with --column NAME or --column N.`,
+    );
   }
+  yield* readColumn(reader, shape, indexOfColumn(shape.sample, shape.header, column), batch);
+}
+
+/** Reads ahead only to the first ID, so that a slow pipe is answered at once. Undefined for a table. */
+async function findList(reader: Reader, headerLine: number | undefined, isId: (cell: string) => boolean) {
+  const holdsId = ({ cells }: SampleRow) => isId(cells[0]);
+  const { rows } = await sampleOf(reader, wholeLines, { headerLine, lines: describedRows, isLast: holdsId });
+  const sample = rows.filter(({ cells }) => !holdsNoData(cells[0]));
+  const wide = sample.filter(({ cells }) => hasSeveralColumns(cells[0]));
+  const first = sample.find(holdsId);
+  // A number may be a line of a quoted field, or be in a row whose other cells are empty.
+  const isInTable = ({ start, nextStart }: SampleRow) =>
+    reader.textOf(0, start).split('"').length % 2 === 0 || hasSeveralColumns(reader.textOf(start, nextStart));
+  if (wide.length > 0 && (!first || isInTable(first))) return undefined;
+  return { dialect: wholeLines, sample, ...findHeader(headerLine ? rows : sample, { headerLine, isId }) };
+}
+
+async function* readColumn(reader: Reader, shape: Shape, index: number, batch: IdBatch) {
+  const table = new Table(reader, shape);
+  for await (const rows of table.rows()) {
+    for (let row = 0; row < rows.count; row++) {
+      const line = rows.line(row);
+      const width = rows.width(row);
+      // A separator too many moves every later field, so that another number could pass for the ID.
+      const misplaced = index >= width || (index > 0 && rows.hasFieldsBeyond(row, table.width));
+      if (!misplaced && batch.addPlain(reader.view, rows.fieldStart(row, index), rows.fieldEnd(row, index), line))
+        continue;
+      if (rows.isBlank(row) || (width === 1 && holdsNoData(rows.cell(row, 0)))) continue;
+      if (misplaced) batch.refuse(line, table.misfit(rows, row));
+      else batch.add(rows.cell(row, index), line);
+    }
+    yield;
+  }
+}
+
+function readKey(reader: Reader, given: string | undefined, batch: IdBatch): AsyncGenerator<unknown> {
+  const column = given ?? defaultColumn;
+  const noDefault = new InputError(`The input is JSON Lines with no key "${column}". Name the ID's key with --column.`);
+  let isKnown = given !== undefined;
+  return readJsonLines(reader, {
+    visit(object, line) {
+      const place = placeOf(object, column);
+      const { parent, member } = place;
+      if (member < 0) throw isKnown ? noSuchKey(place, column) : noDefault;
+      isKnown = true;
+      const start = parent.valueStart(member);
+      // A bare word is no ID, though its letters may be digits of the format.
+      const quote = Number(reader.bytes[start] === 0x22);
+      const isWord = reader.bytes[start] > 0x39;
+      if (!isWord && batch.addPlain(reader.view, start + quote, parent.valueEnd(member) - quote, line)) return;
+      const text = textAt(place);
+      if (text === null) throw new InputError(`${show(parent.key(member))} is null, not a string or a number.`);
+      batch.add(cellOf(text), line);
+    },
+    refuse(line, problem) {
+      if (problem === noDefault) throw problem;
+      batch.refuse(line, problem);
+    },
+  });
 }
 
 /** The reader's `line` counts IDs. */

@@ -26,29 +26,17 @@ export class IdSurvey {
 
   add({ count, ids, words }: IdBatch): void {
     this.count += count;
-    let earliest = this.#earliest.tick;
-    let latest = this.#latest.tick;
-    let [earliestAt, latestAt] = [-1, -1];
     for (let index = 0; index < count; index++) {
       const tick = this.#tickField.read(words[2 * index + highWord], words[2 * index + lowWord]);
-      if (tick < earliest) {
-        earliest = tick;
-        earliestAt = index;
-      }
-      if (tick > latest) {
-        latest = tick;
-        latestAt = index;
-      }
+      if (tick < this.#earliest.tick) this.#earliest = { tick, id: ids[index] };
+      if (tick > this.#latest.tick) this.#latest = { tick, id: ids[index] };
     }
-    if (earliestAt >= 0) this.#earliest = { tick: earliest, id: ids[earliestAt] };
-    if (latestAt >= 0) this.#latest = { tick: latest, id: ids[latestAt] };
     for (let index = 0; index < count && this.#rounding.isPossible; index++) this.#rounding.add(ids[index]);
   }
 
   /** The times of the earliest and the latest ID. */
-  span(): { from: string; to: string } | undefined {
-    if (this.count === 0) return undefined;
-    return { from: isoOf(this.#msOf(this.#earliest.id)), to: isoOf(this.#msOf(this.#latest.id)) };
+  span(): (string | null)[] {
+    return [this.#earliest, this.#latest].map(({ id }) => (this.count > 0 ? isoOf(this.#msOf(id)) : null));
   }
 
   /** Ends an input, and says whether its IDs have lost digits. */

@@ -1,110 +1,92 @@
 // Checks the IDs of any number of inputs, and reports on them all.
+import { fieldOf } from '../../layout/decoder.js';
+import { highWord, lowWord, type WordField } from '../../layout/words.js';
+import { WorkerIdSet } from '../../lease/worker-ids.js';
 import type { Input } from '../io/input.js';
 import { complain } from '../io/output.js';
-import { plainFields } from '../io/rows.js';
 import { grouped, inFile } from '../messages.js';
-import { DistinctValues } from './distinct-values.js';
-import { type Duplicate, type FileLine, IdLog, mostListed } from './duplicates.js';
-import type { IdSource } from './read.js';
+import type { IdBatch, IdSource } from './batch.js';
+import { type FileLine, IdLog, mostListed } from './duplicates.js';
+import { readIds } from './read.js';
 import { IdSurvey } from './survey.js';
 
 // How many unreadable IDs, and how many duplicates, are worth a person's reading.
 const mostShown = 20;
+// Of one field.
+const mostValues = 65_536;
 
-export class Verdict {
-  readonly #survey: IdSurvey;
-  readonly #source: IdSource;
-  readonly #namesFiles: boolean;
-  readonly #log = new IdLog();
-  readonly #fields: DistinctValues[];
-  #unreadable = 0;
-  #isDamaged = false;
+/** Complains at once of the first unreadable IDs, and of IDs that lost digits. `warnings` are for standard error. */
+export async function verdictOn(inputs: Input[], source: IdSource) {
+  const { layout, packed } = source;
+  const namesFiles = inputs.length > 1;
+  const where = ({ file, line }: FileLine) => `${namesFiles ? `${file} ` : ''}${packed ? 'position' : 'line'} ${line}`;
+  const survey = new IdSurvey(layout);
+  const log = new IdLog();
+  const names = Object.keys(layout.bits).filter((name) => name !== 'timestamp' && name !== 'sequence');
+  const seen = names.map((name) => ({ name, field: fieldOf(layout, name), values: new Set<number>() }));
+  let unreadable = 0;
+  let isDamaged = false;
 
-  constructor(source: IdSource, namesFiles: boolean) {
-    const { layout } = source;
-    this.#source = source;
-    this.#namesFiles = namesFiles;
-    this.#survey = new IdSurvey(layout);
-    const names = plainFields(layout).filter((name) => name !== 'sequence');
-    this.#fields = names.map((name) => new DistinctValues(layout, name));
-  }
-
-  /** Complains at once of the first unreadable IDs, and of IDs that lost digits. */
-  async read(input: Input): Promise<void> {
+  for (const input of inputs) {
     const file = input.name;
     try {
-      for await (const batch of this.#source.read(input)) {
-        const shown = batch.problems.slice(0, Math.max(0, mostShown - this.#unreadable));
-        this.#unreadable += batch.problems.length;
-        await complain(shown.map(({ line, message }) => `${this.#where({ file, line })}: ${message}`));
-        this.#log.add(batch, file);
-        this.#survey.add(batch);
-        for (const field of this.#fields) field.add(batch);
+      for await (const batch of readIds(input, source)) {
+        const shown = batch.problems.slice(0, Math.max(0, mostShown - unreadable));
+        unreadable += batch.problems.length;
+        await complain(shown.map(({ line, message }) => `${where({ file, line })}: ${message}`));
+        log.add(batch, file);
+        survey.add(batch);
+        for (const { field, values } of seen) collect(batch, field, values);
       }
     } catch (error) {
-      throw this.#namesFiles ? inFile(file, error) : error;
+      throw namesFiles ? inFile(file, error) : error;
     }
-    const damage = this.#survey.endInput();
-    if (!damage) return;
-    this.#isDamaged ||= damage.isSure;
-    await complain([`${damage.isSure ? '' : 'warning: '}${this.#namesFiles ? `${file}: ` : ''}${damage.message}`]);
+    const damage = survey.endInput();
+    isDamaged ||= damage?.isSure === true;
+    if (damage)
+      await complain([`${damage.isSure ? '' : 'warning: '}${namesFiles ? `${file}: ` : ''}${damage.message}`]);
   }
 
-  /** `warnings` are for standard error. */
-  report(asJson: boolean): { passed: boolean; text: string; warnings: string[] } {
-    const duplicates = this.#log.duplicates();
-    const passed = duplicates.repeats === 0 && this.#unreadable === 0 && !this.#isDamaged;
-    const warnings = this.#survey.warnings();
-    if (passed && this.#survey.count === 0) warnings.push('warning: The input holds no IDs.');
-    return { passed, text: asJson ? this.#json(passed, duplicates) : this.#table(duplicates), warnings };
-  }
+  const { count } = survey;
+  const { firstDescent = null } = log;
+  const { repeats, different, duplicates } = log.duplicates();
+  const [from, to] = survey.span();
+  const ok = repeats === 0 && unreadable === 0 && !isDamaged;
+  const sorted = (values: Set<number>) => (values.size > mostValues ? null : [...values].sort((a, b) => a - b));
+  const { worker: workerIds = [], ...fields } = Object.fromEntries(
+    seen.map(({ name, values }) => [name, sorted(values)]),
+  );
+  const order = { inOrder: !firstDescent, firstOutOfOrder: firstDescent };
+  const facts = { ok, count, from, to, workerIds, fields, ...order, unreadable, repeats, duplicates };
 
-  #json(ok: boolean, { repeats, listed }: ReturnType<IdLog['duplicates']>): string {
-    const { from = null, to = null } = this.#survey.span() ?? {};
-    const { firstDescent = null } = this.#log;
-    const valuesOf = (field: DistinctValues) => (field.overflowed ? null : field.sorted());
-    const worker = this.#fields.find(({ name }) => name === 'worker');
-    const others = this.#fields.filter((field) => field !== worker);
-    return `${JSON.stringify({
-      ok,
-      count: this.#survey.count,
-      from,
-      to,
-      workerIds: worker ? valuesOf(worker) : [],
-      fields: Object.fromEntries(others.map((field) => [field.name, valuesOf(field)])),
-      inOrder: !firstDescent,
-      firstOutOfOrder: firstDescent,
-      unreadable: this.#unreadable,
-      repeats,
-      duplicates: listed.map((duplicate) => ({ ...duplicate, id: String(duplicate.id) })),
-    })}\n`;
-  }
-
-  #table({ repeats, different, listed }: ReturnType<IdLog['duplicates']>): string {
-    const span = this.#survey.span();
-    const { firstDescent } = this.#log;
-    const rows = [['IDs', grouped(this.#survey.count)]];
-    if (span) {
-      rows.push(['from', span.from], ['to', span.to]);
-      for (const field of this.#fields) rows.push([field.name === 'worker' ? 'worker IDs' : field.name, String(field)]);
-      rows.push(['in order', firstDescent ? `no, first at ${this.#where(firstDescent)}` : 'yes']);
+  const rows = [['IDs', grouped(count)]];
+  if (from && to) {
+    rows.push(['from', from], ['to', to]);
+    for (const { name, values } of seen) {
+      const list = values.size > mostValues ? `more than ${mostValues} different values` : WorkerIdSet.of([...values]);
+      rows.push([name === 'worker' ? 'worker IDs' : name, String(list)]);
     }
-    rows.push(['unreadable', grouped(this.#unreadable)], ['duplicates', grouped(repeats)]);
-    const width = Math.max(...rows.map(([name]) => name.length));
-    const lines = rows.map(([name, value]) => `${name.padEnd(width)}  ${value}`);
-    lines.push(...listed.slice(0, mostShown).map((duplicate) => this.#describe(duplicate)));
-    if (different > mostShown) {
-      lines.push(`  and ${grouped(different - mostShown)} more; --json lists up to ${grouped(mostListed)}`);
-    }
-    return `${lines.join('\n')}\n`;
+    rows.push(['in order', firstDescent ? `no, first at ${where(firstDescent)}` : 'yes']);
   }
-
-  #describe({ id, times, places }: Duplicate): string {
+  rows.push(['unreadable', grouped(unreadable)], ['duplicates', grouped(repeats)]);
+  const width = Math.max(...rows.map(([name]) => name.length));
+  const lines = rows.map(([name, value]) => `${name.padEnd(width)}  ${value}`);
+  for (const { id, times, places } of duplicates.slice(0, mostShown)) {
     const more = times > places.length ? ` and ${grouped(times - places.length)} more` : '';
-    return `  ${id}: ${places.map((place) => this.#where(place)).join(', ')}${more}`;
+    lines.push(`  ${id}: ${places.map(where).join(', ')}${more}`);
   }
+  if (different > mostShown) {
+    lines.push(`  and ${grouped(different - mostShown)} more; --json lists up to ${grouped(mostListed)}`);
+  }
+  const warnings = ok && count === 0 ? ['warning: The input holds no IDs.'] : survey.warnings();
+  return { facts, table: lines.join('\n'), warnings };
+}
 
-  #where({ file, line }: FileLine): string {
-    return `${this.#namesFiles ? `${file} ` : ''}${this.#source.unit} ${line}`;
+/** Adds the values that a batch's IDs have in a field, until there are too many. */
+function collect({ count, words }: IdBatch, field: WordField, values: Set<number>): void {
+  for (let index = 0, last = -1; index < count; index++) {
+    const value = field.read(words[2 * index + highWord], words[2 * index + lowWord]);
+    if (value !== last && values.size <= mostValues) values.add(value);
+    last = value;
   }
 }

@@ -1,4 +1,4 @@
-import { pipeline } from 'node:stream/promises';
+import { finished, pipeline } from 'node:stream/promises';
 import { constants, createGunzip, createGzip, gunzipSync } from 'node:zlib';
 import { messageOf } from '../../errors.js';
 import { InputError } from '../messages.js';
@@ -48,31 +48,20 @@ const badGzip = (problem: string) => new InputError(`The gzip data is ${problem}
 /** Compresses on another thread, while the caller prepares its next write. */
 export function gzipping(output: Output): Output {
   const gzip = createGzip({ chunkSize });
-  const writing = (async () => {
-    for await (const chunk of gzip) await output.write(chunk);
-  })();
-  // A failure is met at the next write.
-  writing.catch(() => {});
+  const compressed: Buffer[] = [];
+  gzip.on('data', (chunk) => compressed.push(chunk));
+  let compressing = Promise.resolve();
+  const flush = () => compressing.then(() => output.write(Buffer.concat(compressed.splice(0))));
   return {
     ...output,
-    // One listener for each write would pile up in a race with `writing`, which settles only at the end.
-    write: (bytes) =>
-      new Promise((resolve, reject) => {
-        const fail = () => writing.catch(reject);
-        gzip.once('close', fail).write(bytes, (error) => {
-          gzip.off('close', fail);
-          if (error) fail();
-          else resolve();
-        });
-      }),
-    async finish() {
-      gzip.end();
-      await writing;
-      await output.finish();
+    async write(bytes) {
+      await flush();
+      compressing = new Promise((resolve) => gzip.write(Buffer.from(bytes), () => resolve()));
     },
-    discard() {
-      gzip.destroy();
-      output.discard();
+    async finish() {
+      await finished(gzip.end());
+      await flush();
+      await output.finish();
     },
   };
 }

@@ -3,12 +3,11 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
-import { isatty } from 'node:tty';
 import { promisify } from 'node:util';
 import { onAbort, orAbort } from '../../abort.js';
 import { invalidOption } from '../../checks.js';
 import { extensionOf } from './input.js';
-import { type Access, hasReader, type Output, standardOutput, writeFailure, writerOf } from './output.js';
+import { type Access, type Output, outputTo, standardOutput, writeFailure } from './output.js';
 
 const open = promisify(fs.open);
 const fsync = promisify(fs.fsync);
@@ -17,7 +16,6 @@ const fsync = promisify(fs.fsync);
 const descriptorPath = /^\/(dev\/(fd\/|stderr$)|proc\/\w+\/fd\/)/;
 // Leaves room for the rest of a partial file's name within the usual 255 bytes.
 const longestStem = 50;
-const mostLinks = 40;
 
 // Names that promise what no command writes.
 const otherFormats =
@@ -37,24 +35,29 @@ export function checkOutputName(path: string): void {
 }
 
 /**
- * Runs `work` on an output, and takes back what it has not finished, also when the signal aborts. A new file is no more
- * readable than `source`.
+ * Runs `work` on an output, and takes back what it has not finished, also when the signal aborts. That also ends
+ * the wait for a write. A new file is no more readable than `source`.
  */
-export async function withOutput(
+export async function withOutput<Result>(
   path: string | undefined,
   signal: AbortSignal,
-  work: (output: Output) => Promise<void>,
+  work: (output: Output) => Promise<Result>,
   source?: Access,
-): Promise<void> {
+): Promise<Result> {
   checkOutputName(path ?? '');
   const compress = /\.gz$/i.test(path ?? '') ? (await import('./gzip.js')).gzipping : undefined;
   // Nothing would remove a partial file that was opened after the abort.
   signal.throwIfAborted();
   const plain = await orAbort(openOutput(path, source), signal);
   const output = compress?.(plain) ?? plain;
+  const { discard = () => {} } = output;
   // At once, since the process may end before a silent store lets the pool close.
-  const stopListening = onAbort(signal, output.discard);
-  await work(output).finally(output.discard).finally(stopListening);
+  const stopListening = onAbort(signal, discard);
+  const write = (bytes: Uint8Array) => orAbort(output.write(bytes), signal);
+  const finish = () => orAbort(output.finish(), signal);
+  return work({ ...output, write, finish })
+    .finally(discard)
+    .finally(stopListening);
 }
 
 async function openOutput(path: string | undefined, source?: Access): Promise<Output> {
@@ -66,20 +69,11 @@ async function openOutput(path: string | undefined, source?: Access): Promise<Ou
     }
     if (!existing || (existing.isFile() && !descriptorPath.test(path))) return replacement(path, existing, source);
     // Opening a FIFO waits for its reader, so it must not block the event loop.
-    return direct(path, await open(path, 'a'));
+    const fd = await open(path, 'a');
+    return { ...outputTo(fd, path), finish: async () => fs.closeSync(fd) };
   } catch (error) {
     throw (error as NodeJS.ErrnoException).syscall ? writeFailure(path, error) : error;
   }
-}
-
-function direct(path: string, fd: number): Output {
-  return {
-    isTerminal: isatty(fd),
-    hasReader: hasReader(fd),
-    write: writerOf(fd, path),
-    finish: async () => fs.closeSync(fd),
-    discard() {},
-  };
 }
 
 function replacement(path: string, existing?: fs.Stats, source?: Access): Output {
@@ -92,10 +86,7 @@ function replacement(path: string, existing?: fs.Stats, source?: Access): Output
   if (existing) copyAccess(fd, existing);
   else if (source) limitGroup(fd, source);
   return {
-    isTerminal: false,
-    hasReader: false,
-    appearsAtFinish: true,
-    write: writerOf(fd, path),
+    ...outputTo(fd, path),
     async finish() {
       try {
         // Otherwise a power cut could keep the rename and lose the data.
@@ -110,18 +101,14 @@ function replacement(path: string, existing?: fs.Stats, source?: Access): Output
   };
 }
 
-/** Unlike `realpath`, this also follows a link to a file that does not exist yet. */
+/** Unlike `realpath`, this also follows a link to a file that does not exist yet. The stat before it refused a loop. */
 function followLinks(path: string): string {
-  let target = path;
-  for (let links = 0; links <= mostLinks; links++) {
-    const dir = fs.realpathSync.native(dirname(target));
-    target = join(dir, basename(target));
-    if (!fs.lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink()) break;
-    const link = fs.readlinkSync(target);
-    // Not `join`, which would cancel a `..` against a directory that is itself a link.
-    target = isAbsolute(link) ? link : dir + sep + link;
-  }
-  return target;
+  const dir = fs.realpathSync.native(dirname(path));
+  const target = join(dir, basename(path));
+  if (!fs.lstatSync(target, { throwIfNoEntry: false })?.isSymbolicLink()) return target;
+  const link = fs.readlinkSync(target);
+  // Not `join`, which would cancel a `..` against a directory that is itself a link.
+  return followLinks(isAbsolute(link) ? link : dir + sep + link);
 }
 
 function copyAccess(fd: number, { mode, uid, gid }: Access & { uid: number }): void {

@@ -6,15 +6,13 @@ import { messageOf } from '../../errors.js';
 /** Where a command's data goes. One write at a time; its bytes may be reused once it settles. */
 export interface Output {
   readonly isTerminal: boolean;
-  /** A terminal or a pipe, as against a file. */
+  /** A terminal or a pipe, as against a file. A write to one may wait for ever. */
   readonly hasReader: boolean;
-  /** Whether nobody gets the data before `finish`, so that `discard` takes all of it back. */
-  readonly appearsAtFinish?: boolean;
   write(bytes: Uint8Array): Promise<void>;
   /** Says that the data is whole. */
   finish(): Promise<void>;
-  /** Takes back what can be taken back. It does nothing after `finish`. */
-  discard(): void;
+  /** Only where nobody gets the data before `finish`. It takes all of the data back, and does nothing afterwards. */
+  discard?(): void;
 }
 
 /** Who may read a file. */
@@ -44,40 +42,31 @@ export async function complain(messages: string[]): Promise<void> {
   if (text) await new Promise((resolve) => process.stderr.write(text, resolve));
 }
 
-/** Whether a write waits for somebody to read, which may take for ever. */
-export function hasReader(fd: number): boolean {
+/** Its writes block unless the descriptor has a reader: on a busy machine, handing each to a thread costs more. */
+export function outputTo(fd: number, name: string): Output {
   // After a plain stat of a pipe, Node's loader follows no symbolic link, such as pnpm's. A bigint one is kept apart.
   const stats = fstatSync(fd, { bigint: true });
-  return isatty(fd) || !(stats.isFile() || stats.isCharacterDevice());
-}
-
-/** Blocks unless the descriptor has a reader: on a busy machine, handing each write to a thread costs more. */
-export function writerOf(fd: number, name: string): Output['write'] {
-  const mayStall = hasReader(fd);
-  return async (bytes) => {
+  const hasReader = isatty(fd) || !(stats.isFile() || stats.isCharacterDevice());
+  async function write(bytes: Uint8Array): Promise<void> {
     try {
       // A nearly full disk takes part of a write, and reports the trouble only on the next.
       for (let rest = bytes; rest.length > 0; ) {
-        rest = rest.subarray(mayStall ? (await writeSome(fd, rest)).bytesWritten : writeSync(fd, rest));
+        rest = rest.subarray(hasReader ? (await writeSome(fd, rest)).bytesWritten : writeSync(fd, rest));
       }
     } catch (error) {
       throw writeFailure(name, error);
     }
-  };
+  }
+  return { isTerminal: isatty(fd), hasReader, write, finish: async () => {} };
 }
 
 export function standardOutput(): Output {
   const name = 'standard output';
-  const output = { isTerminal: isatty(1), hasReader: hasReader(1), finish: async () => {}, discard() {} };
+  const output = outputTo(1, name);
   // For files, `process.stdout` drops the rest of a partial write without a word.
-  if (!output.hasReader) return { ...output, write: writerOf(1, name) };
+  if (!output.hasReader) return output;
   // The write's callback gets the same error.
   process.stdout.on('error', () => {});
-  return {
-    ...output,
-    write: (bytes) =>
-      new Promise((resolve, reject) => {
-        process.stdout.write(bytes, (error) => (error ? reject(writeFailure(name, error)) : resolve()));
-      }),
-  };
+  const write = promisify<Uint8Array, void>(process.stdout.write).bind(process.stdout);
+  return { ...output, write: (bytes) => write(bytes).catch((error) => Promise.reject(writeFailure(name, error))) };
 }

@@ -9,79 +9,52 @@ import { highWord, lowWord } from '../../layout/words.js';
 import type { IdBatch } from '../ids/batch.js';
 import { type Label, labelOf, writeLabel } from './label.js';
 
-export interface RowFormat {
-  header: string;
-  /** The bytes are overwritten by the next call. */
-  rows(batch: IdBatch): Uint8Array;
-}
-
 const idWidth = 20;
 const timeWidth = 24;
 
-export function tableRows(layout: Layout): RowFormat {
-  const columns = plainFields(layout).map((name) => ({
-    name: headingOf(name, layout),
-    field: fieldOf(layout, name),
-    width: 2 + Math.max(headingOf(name, layout).length, String(2 ** layout.bits[name] - 1).length),
-  }));
-  const names = columns.map(({ name, width }) => name.padStart(width)).join('');
-  return {
-    header: `${'id'.padEnd(idWidth)} ${'time (UTC)'.padEnd(timeWidth)}${names}\n`,
-    rows: rowWriter(layout, (view, start, high, low, ms) => {
-      let at = writeTime(view, padTo(view, writeDecimalId(view, start, high, low), start + idWidth + 1), ms);
-      for (const { field, width } of columns) {
-        const value = field.read(high, low);
-        at = writeNumber(view, padTo(view, at, at + width - digitCountOf(value)), value);
-      }
-      return writeByte(view, at, 0x0a);
-    }),
-  };
-}
-
-export function jsonRows(layout: Layout): RowFormat {
-  const columns = plainFields(layout).map((name) => ({
-    key: labelOf(`,"${headingOf(name, layout)}":`),
-    field: fieldOf(layout, name),
-  }));
-  const [id, time, timestamp, end] = ['{"id":"', '","time":"', '","timestamp":', '}\n'].map(labelOf);
-  return {
-    header: '',
-    rows: rowWriter(layout, (view, start, high, low, ms) => {
-      let at = writeDecimalId(view, writeLabel(view, start, id), high, low);
-      at = writeTime(view, writeLabel(view, at, time), ms);
-      at = writeNumber(view, writeLabel(view, at, timestamp), ms);
-      for (const { key, field } of columns) at = writeNumber(view, writeLabel(view, at, key), field.read(high, low));
-      return writeLabel(view, at, end);
-    }),
-  };
-}
-
-export function plainFields(layout: Layout): string[] {
-  return Object.keys(layout.bits).filter((name) => name !== 'timestamp');
-}
-
-/** Like each of the writers here, `row` gives the offset after what it wrote. */
-function rowWriter(layout: Layout, row: (view: DataView, at: number, high: number, low: number, ms: number) => number) {
-  const { epoch, tickMs } = layout;
+/** The bytes of `rows` are overwritten by its next call. */
+export function rowFormatOf(layout: Layout, asJson: boolean): { header: string; rows(batch: IdBatch): Uint8Array } {
+  const { epoch, tickMs, bits } = layout;
+  const names = Object.keys(bits).filter((name) => name !== 'timestamp');
+  const columns = names.map((name) => {
+    const heading = headingOf(name, layout);
+    const width = 2 + Math.max(heading.length, String(2 ** bits[name] - 1).length);
+    return { heading, width, key: labelOf(`,"${heading}":`), field: fieldOf(layout, name) };
+  });
+  const texts = asJson ? ['{"id":"', '","time":"', '","timestamp":', '}\n'] : ['', ' ', '', '\n'];
+  const [id, time, timestamp, end] = texts.map(labelOf);
   const tickField = fieldOf(layout, 'timestamp');
   // Ample for the ID and the time, and for each field's name and value.
-  const rowBytes = Object.keys(layout.bits).reduce(
-    (sum, name) => sum + Buffer.byteLength(headingOf(name, layout)) + 24,
-    96,
-  );
-  let view = new DataView(new ArrayBuffer(0));
-  return ({ count, words }: IdBatch) => {
-    if (count * rowBytes > view.byteLength) view = new DataView(new ArrayBuffer(count * rowBytes));
+  const rowBytes = columns.reduce((sum, { heading }) => sum + Buffer.byteLength(heading) + 24, 128);
+  let output = new DataView(new ArrayBuffer(0));
+
+  function rows({ count, words }: IdBatch): Uint8Array {
+    if (count * rowBytes > output.byteLength) output = new DataView(new ArrayBuffer(count * rowBytes));
+    const view = output;
     let at = 0;
     for (let index = 0; index < count; index++) {
       const high = words[2 * index + highWord];
       const low = words[2 * index + lowWord];
-      at = row(view, at, high, low, epoch + tickField.read(high, low) * tickMs);
+      const ms = epoch + tickField.read(high, low) * tickMs;
+      const idEnd = writeDecimalId(view, writeLabel(view, at, id), high, low);
+      at = asJson ? idEnd : padTo(view, idEnd, at + idWidth);
+      at = writeTime(view, writeLabel(view, at, time), ms);
+      if (asJson) at = writeNumber(view, writeLabel(view, at, timestamp), ms);
+      for (const { key, field, width } of columns) {
+        const value = field.read(high, low);
+        at = asJson ? writeLabel(view, at, key) : padTo(view, at, at + width - digitCountOf(value));
+        at = writeNumber(view, at, value);
+      }
+      at = writeLabel(view, at, end);
     }
     return new Uint8Array(view.buffer, 0, at);
-  };
+  }
+
+  const headings = columns.map(({ heading, width }) => heading.padStart(width)).join('');
+  return { header: asJson ? '' : `${'id'.padEnd(idWidth)} ${'time (UTC)'.padEnd(timeWidth)}${headings}\n`, rows };
 }
 
+/** Like each of the writers here, this gives the offset after what it wrote. */
 function writeByte(view: DataView, at: number, byte: number): number {
   view.setUint8(at, byte);
   return at + 1;

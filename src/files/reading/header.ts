@@ -147,6 +147,7 @@ function hasRowNames([first, ...rows]: SampleRow[], { headerLine, isLikeR, colum
   );
 }
 
+export const isValue = (cell: string) => value.test(cell);
 export const hasValues = ({ cells }: { cells: string[] }) =>
   cells.some((cell) => value.test(cell) || identifier.test(cell));
 

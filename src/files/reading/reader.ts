@@ -1,9 +1,10 @@
 // Holds text as bytes, so that it can be written back as it was. Separators, quotes and digits are ASCII in UTF-8 and
 // in the 8-bit encodings alike, so only UTF-16 has to be decoded to find them.
 import { isAscii } from 'node:buffer';
-import { TextDecoder } from 'node:util';
-import { extensionOf, type Input, longestSignature, refuseContainer } from '../io/input.js';
+import { orAbort } from '../../abort.js';
+import { type Input, longestSignature, readFailure, refuseContainer } from '../io/input.js';
 import { InputError } from '../messages.js';
+import { Encoding } from './encoding.js';
 
 /** In bytes. An unclosed quote makes a row endless, and this limit stops the reading. */
 export const longestRow = 8 * 1024 * 1024;
@@ -12,8 +13,8 @@ export const mostRows = 16_384;
 const shortText = 65_536;
 // Room for the line feed after the text, and for a scan or a copy that takes whole words.
 const slack = 8;
-const byteOrderMark = Buffer.from('\ufeff');
-const highByte = /[\x80-\xff]/;
+const gzipSignature = '\x1f\x8b\x08';
+const beyondAscii = /[\x80-\xff][ -\xff]*/g;
 
 export const packedAdvice = 'IDs of 8 bytes each need --format uint64le or uint64be.';
 
@@ -26,26 +27,23 @@ export class Reader {
   end = 0;
   /** The number of the line at `start`. */
   line = 1;
-  /** The byte-order mark, which is no part of the window. */
-  mark = '';
+  /** Its byte-order mark is no part of the window. */
+  encoding = new Encoding(this.bytes);
   ended = false;
-  readonly extension: string;
-  /** Whether reading ahead is sure not to wait. */
-  readonly isFile: boolean;
-  readonly #chunks: AsyncIterator<Buffer>;
-  #chardet: typeof import('chardet') | undefined;
-  /** Turns an input in UTF-16 into the window's UTF-8. */
-  #utf16: TextDecoder | undefined;
-  /** Turns the window's bytes into text. */
-  #decoder: TextDecoder | undefined;
+  /** Before unpacking. */
+  bytesRead = 0;
+  readonly input: Input;
+  readonly #signal: AbortSignal;
+  readonly #source: ReturnType<Input['read']>;
+  #chunks = this.#counted();
   /** The window from `offset` on, with one character for each byte. */
   #cached: { offset: number; latin1: string; isAscii: boolean } | undefined;
 
-  /** The caller opens a reader of text, and closes it even if that fails. */
-  constructor(input: Pick<Input, 'name' | 'size' | 'read'>, isPacked = false) {
-    this.extension = extensionOf(input.name);
-    this.isFile = input.size !== undefined;
-    this.#chunks = input.read(isPacked)[Symbol.asyncIterator]();
+  /** The caller opens a reader, and closes it even if that fails. */
+  constructor(input: Input, signal: AbortSignal = new AbortController().signal) {
+    this.input = input;
+    this.#signal = signal;
+    this.#source = input.read();
   }
 
   get length(): number {
@@ -57,21 +55,22 @@ export class Reader {
     return this.bytes.toString('latin1', 0, this.end);
   }
 
-  /** Reads far enough to know that the input is text. */
-  async open(): Promise<void> {
-    this.#chardet = await import('chardet');
-    while (this.length < longestSignature && !/.\n/s.test(this.latin1) && (await this.more()));
-    let opening: Buffer = Buffer.from(this.bytes.subarray(0, this.end));
-    refuseContainer(opening);
-    const encoding = this.#chardet.detect(opening.subarray(0, 4));
-    if (encoding?.startsWith('UTF-16')) this.#utf16 = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
-    opening = this.#asUtf8(opening);
-    if (opening.subarray(0, byteOrderMark.length).equals(byteOrderMark)) {
-      this.mark = '\ufeff';
-      this.#decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+  /** Unpacks gzip. Unless the input holds packed IDs, this also makes sure that it is text. */
+  async open(isPacked = false): Promise<void> {
+    await this.#readOpening();
+    // A failed export may leave too little to go by, and must not pass for one with no rows.
+    const isCutOff = /\.gz$/i.test(this.input.name) && gzipSignature.startsWith(this.latin1);
+    if (isCutOff || this.latin1.startsWith(gzipSignature)) {
+      const { gunzipped, inflates } = await import('../io/gzip.js');
+      // A packed ID can start with any bytes.
+      if (isCutOff || !isPacked || inflates(this.bytes.subarray(0, this.end))) await this.#convert(gunzipped);
     }
-    this.end = 0;
-    this.#append(opening.subarray(Buffer.byteLength(this.mark)));
+    if (isPacked) return;
+    refuseContainer(this.bytes);
+    this.encoding = new Encoding(this.bytes);
+    if (this.encoding.isUtf16) await this.#convert((chunks) => this.encoding.utf8Of(chunks));
+    this.start = Buffer.byteLength(this.encoding.mark);
+    this.#append(Buffer.alloc(0));
     // biome-ignore lint/suspicious/noControlCharactersInRegex: no line of text has them, but Hive separates with 1 to 3
     if (!/^[\r\n]*(?![\r\n])[^\r\n]*[\x00\x04-\x08]/.test(this.latin1)) return;
     throw new InputError(
@@ -86,9 +85,9 @@ export class Reader {
     const { length } = this;
     const wanted = length < shortText ? length + 1 : Math.max(length + 1, Math.min(2 * length, longestRow + 1));
     while (this.length < wanted && !this.ended) {
-      const { done, value } = await this.#chunks.next();
-      this.ended = done === true;
-      this.#append(this.#asUtf8(done ? Buffer.alloc(0) : value));
+      const { done = false, value = Buffer.alloc(0) } = await orAbort(this.#chunks.next(), this.#signal);
+      this.ended = done;
+      this.#append(value);
     }
     return true;
   }
@@ -107,39 +106,41 @@ export class Reader {
     // A slice of one long string costs a fraction of a string of its own.
     const { offset, latin1 } = this.#cached;
     const piece = latin1.slice(start - offset, end - offset);
-    if (this.#cached.isAscii || !highByte.test(piece)) return piece;
-    // The sample is this stretch, repeated, since chardet is sure of UTF-8 only from four letters beyond ASCII.
-    this.#decoder ??= this.#decoderFor(
-      Buffer.alloc(4096, piece.slice(Math.max(0, piece.search(highByte) - 200)), 'latin1'),
-    );
-    return this.#decoder.decode(this.bytes.subarray(start, end));
-  }
-
-  /** Bytes like the window's, in the input's own encoding. */
-  encoded(bytes: Buffer): Buffer {
-    if (!this.#utf16) return bytes;
-    const units = Buffer.from(bytes.toString(), 'utf16le');
-    return this.#utf16.encoding === 'utf-16be' ? units.swap16() : units;
+    if (this.#cached.isAscii) return piece;
+    return piece.replace(beyondAscii, (run) => this.encoding.decode(Buffer.from(run, 'latin1')));
   }
 
   /** Lets go of the input, which would otherwise keep the process waiting for the end of a pipe. */
   close(): void {
-    this.#chunks.return?.().catch(() => {});
+    if ('destroy' in this.#source) this.#source.destroy();
+    else this.#source.return(undefined);
   }
 
-  /** A line is too short to tell 8-bit encodings apart. chardet gives 10 to any other that it cannot rule out. */
-  #decoderFor(sample: Buffer): TextDecoder {
-    const matches = this.#chardet?.analyse(sample);
-    const best = matches?.find(({ name, confidence }) => confidence > 10 && /^(?:UTF-8|Shift|EUC|GB|Big)/.test(name));
-    return new TextDecoder(best?.name ?? 'windows-1252', { ignoreBOM: true });
-  }
-
-  #asUtf8(chunk: Buffer): Buffer {
+  async *#counted(): AsyncGenerator<Buffer> {
     try {
-      return this.#utf16 ? Buffer.from(this.#utf16.decode(chunk, { stream: !this.ended })) : chunk;
-    } catch {
-      throw new InputError('The input is UTF-16 with half a character in it. Copy or export the file again.');
+      for await (const chunk of this.#source) {
+        this.bytesRead += chunk.length;
+        yield chunk;
+      }
+    } catch (error) {
+      throw readFailure(this.input.name, error);
     }
+  }
+
+  async #readOpening(): Promise<void> {
+    while (this.length < longestSignature && !/.\n/s.test(this.latin1) && (await this.more()));
+  }
+
+  /** Starts again, with the whole input going through `convert`. */
+  #convert(convert: (chunks: AsyncGenerator<Buffer>) => AsyncGenerator<Buffer>): Promise<void> {
+    async function* all(opening: Buffer, rest: AsyncGenerator<Buffer>): AsyncGenerator<Buffer> {
+      yield opening;
+      yield* rest;
+    }
+    this.#chunks = convert(all(Buffer.from(this.latin1, 'latin1'), this.#chunks));
+    this.end = 0;
+    this.ended = false;
+    return this.#readOpening();
   }
 
   #append(chunk: Buffer): void {

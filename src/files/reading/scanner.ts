@@ -119,8 +119,8 @@ export class Rows {
 
   /** Whether a row has nothing but white space and separators, or marks the end of the data. */
   isBlank(row: number): boolean {
-    const first = this.#reader.bytes[this.start(row)];
-    if (isAlphanumeric(first) || first === quote) return false;
+    const { bytes } = this.#reader;
+    for (let at = this.start(row), end = this.end(row); at < end; at++) if (isAlphanumeric(bytes[at])) return false;
     const text = this.text(row);
     const { separator } = this.dialect;
     return blankRow.test(text) || (text[0] === separator && blankRow.test(text.replaceAll(separator, '')));

@@ -1,5 +1,6 @@
 // Decides once, from a sample, how a table is written. Where two readings fit, it refuses and names the flag.
 import { show } from '../../checks.js';
+import { extensionOf } from '../io/input.js';
 import { InputError } from '../messages.js';
 import { indexesOfName } from './cells.js';
 import { findHeader, type HeaderClues, hasValues } from './header.js';
@@ -28,6 +29,8 @@ const spacedNames = /^"[^"\r\n]*"(?:(?: "[^"\r\n]*")+[\r\n]|\r?\n"[^"\n]*" +[^\s
 /** Reads ahead, and leaves everything in the reader. */
 export async function findShape(reader: Reader, options: ShapeOptions, clues: HeaderClues): Promise<Shape> {
   const { headerLine } = options;
+  const extension = extensionOf(reader.input.name);
+  const isFile = reader.input.size !== undefined;
   const { rows: lines } = await sampleOf(reader, wholeLines, { headerLine, lines: sampleLines.short });
   const text = `${reader.latin1.slice(lines[0]?.start ?? 0, lines.at(-1)?.nextStart ?? 0)}\n`;
   const [top] = text.split(/[\r\n]/, 1);
@@ -44,13 +47,13 @@ export async function findShape(reader: Reader, options: ShapeOptions, clues: He
   const found = options.separator ?? (spacedNames.test(text) ? ' ' : undefined);
   const present = separators.filter((separator) => text.includes(separator));
   const fitting = found ? [found] : await fittingSeparators(present, sampler, { ...clues, headerLine });
-  const separator = chooseSeparator(fitting, reader.extension, top);
+  const separator = chooseSeparator(fitting, extension, top);
 
   // A lone column shows no separator, so its file's name has to say that it is CSV.
-  const isCsv = expectsQuotes(separator) && (text.includes(separator) || ['csv', ''].includes(reader.extension));
-  while (reader.isFile && reader.end < longSampleBytes && (await reader.more()));
+  const isCsv = expectsQuotes(separator) && (text.includes(separator) || ['csv', ''].includes(extension));
+  while (isFile && reader.end < longSampleBytes && (await reader.more()));
   const ahead = reader.bytes.subarray(0, Math.min(reader.end, longSampleBytes));
-  const mayTellMore = reader.isFile && ahead.includes(isCsv ? '\\"' : '"');
+  const mayTellMore = isFile && ahead.includes(isCsv ? '\\"' : '"');
   const samples = await sampler(separator, mayTellMore ? sampleLines.long : sampleLines.short);
   const { rows, dialect } = options.quotes ? samples[0] : chooseQuotes(samples, isCsv);
   if (rows.length === 0) refuseEmpty(reader, dialect);

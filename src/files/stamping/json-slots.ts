@@ -4,21 +4,13 @@ import { atLine } from '../messages.js';
 import { cellOf } from '../reading/cells.js';
 import { type KeyPlace, noSuchKey, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
 import type { JsonObject } from '../reading/json-object.js';
-import type { Reader } from '../reading/reader.js';
-import { KeptIds } from './kept-ids.js';
-import { aroundId, type Form, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
+import type { KeptIds } from './kept-ids.js';
+import { aroundId, type Form, otherName, type SlotOptions, type Slots } from './slots.js';
 
 const inPlaceOfValue = aroundId('"', '"');
 
-export function jsonSlots(reader: Reader, options: SlotOptions): Stampable {
-  const messages: string[] = [];
-  const opening = reader.encoded(Buffer.from(reader.mark));
-  return { separator: undefined, opening, batches: batchesOf(reader, options, messages), messages };
-}
-
-async function* batchesOf(reader: Reader, { column, fill, use, timeColumn }: SlotOptions, messages: string[]) {
-  const kept = new KeptIds(column, use);
-  const slots = new Slots(reader);
+/** Fills `slots` with a batch, and then yields. */
+export async function* jsonSlots(slots: Slots, kept: KeptIds, { column, fill, timeColumn }: SlotOptions) {
   /** The first line's key, and its forms for an empty object and for any other. */
   let first: { line: number; name: string; forms: Form[] } | undefined;
   /** Set while no line has had the time's key, which is then more likely misspelt than empty. */
@@ -59,10 +51,9 @@ async function* batchesOf(reader: Reader, { column, fill, use, timeColumn }: Slo
     throw atLine(line, problem);
   }
 
-  for await (const start of readJsonLines(reader, { visit, refuse })) {
-    yield slots.cover(start, reader.start);
-    slots.clear();
+  for await (slots.start of readJsonLines(slots.reader, { visit, refuse })) {
+    slots.end = slots.reader.start;
+    yield;
   }
   if (noTimeKey && !hasTimeKey) throw noTimeKey;
-  messages.push(...kept.finish());
 }

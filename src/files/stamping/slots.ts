@@ -11,6 +11,8 @@ export interface SlotOptions extends ShapeOptions {
   timeColumn: string | undefined;
   /** Whether the column's IDs are kept, and only its blanks are filled. */
   fill?: boolean;
+  /** Whether a row that looks like units or a total gets an ID. */
+  allRows?: boolean;
   /** For a backfill. It is told of the IDs that are kept. */
   use?: WorkerUse;
 }
@@ -23,51 +25,38 @@ export interface Form {
 
 export const aroundId = (before: string, after: string): Form => ({ before: labelOf(before), after: labelOf(after) });
 
-/** A file whose header has been read. */
-export interface Stampable {
-  /** The table's, or undefined for JSON Lines. One column has ''. */
-  separator: string | undefined;
-  /** The output before the first batch. */
-  opening: Buffer;
-  /** Each is overwritten by the next. */
-  batches: AsyncGenerator<Slots>;
-  /** For the user. They are complete once all batches have been read. */
-  messages: string[];
-}
-
 const idDigits = 20;
 const spill = 8;
 
-/** The slots of one batch of rows. */
+/** The slots of one reading of a file, a batch of rows at a time. */
 export class Slots {
+  /** The output before the first batch: the lines down to the header. */
+  opening: Buffer[] = [];
+  /** The table's, or undefined for JSON Lines. One column has ''. */
+  separator: string | undefined;
+  /** For the user. They are complete once all batches have been read. */
+  readonly messages: string[] = [];
+  /** Which bytes of the reader's window the batch covers. */
+  start = 0;
+  end = 0;
   idCount = 0;
   /** For each ID, with a time column: its row's line and time. */
   lines: number[] = [];
   times: string[] = [];
-  readonly #reader: Reader;
+  readonly reader: Reader;
   readonly #starts = new Int32Array(mostRows);
   readonly #ends = new Int32Array(mostRows);
   readonly #forms: Form[] = [];
-  /** One is filled while the other is written. */
-  readonly #outputs = [0, 1].map(() => new DataView(new ArrayBuffer(0)));
+  #output = new DataView(new ArrayBuffer(0));
   #count = 0;
-  #start = 0;
-  #end = 0;
   #addedBytes = 0;
 
   constructor(reader: Reader) {
-    this.#reader = reader;
-  }
-
-  /** Says which bytes of the reader's window the batch covers. */
-  cover(start: number, end: number): this {
-    this.#start = start;
-    this.#end = end;
-    return this;
+    this.reader = reader;
   }
 
   clear(): void {
-    this.#count = this.idCount = this.#addedBytes = 0;
+    this.#count = this.idCount = this.#addedBytes = this.start = this.end = 0;
     this.lines = [];
     this.times = [];
   }
@@ -88,19 +77,21 @@ export class Slots {
     this.lines.push(line);
   }
 
-  /** The batch's bytes with the IDs in them, in the input's encoding. The call after the next overwrites them. */
+  /** The batch's bytes with the IDs in them, in the input's encoding. The next call overwrites them. */
   write(ids: BigUint64Array = new BigUint64Array()): Buffer {
-    const outputs = this.#outputs.reverse();
-    const room = this.#end - this.#start + this.#addedBytes + spill;
-    if (room > outputs[0].byteLength) outputs[0] = new DataView(new ArrayBuffer(Math.ceil(1.25 * room)));
-    const length = this.#writeInto(outputs[0], new Uint32Array(ids.buffer, ids.byteOffset, 2 * ids.length));
-    return this.#reader.encoded(Buffer.from(outputs[0].buffer, 0, length));
+    const room = this.end - this.start + this.#addedBytes + spill;
+    if (room > this.#output.byteLength) this.#output = new DataView(new ArrayBuffer(Math.ceil(1.25 * room)));
+    const length = this.#writeInto(this.#output, new Uint32Array(ids.buffer, ids.byteOffset, 2 * ids.length));
+    const rows = Buffer.from(this.#output.buffer, 0, length);
+    return this.reader.encoding.encode(
+      this.opening.length > 0 ? Buffer.concat([...this.opening.splice(0), rows]) : rows,
+    );
   }
 
   #writeInto(out: DataView, words: Uint32Array): number {
-    const { view } = this.#reader;
+    const { view } = this.reader;
     const [starts, ends, forms, count] = [this.#starts, this.#ends, this.#forms, this.#count];
-    let from = this.#start;
+    let from = this.start;
     let at = 0;
     // Most IDs differ from the latest that was written in full only in their last four digits.
     let [modelHigh, modelLow, modelTail, modelStart, modelEnd] = [-1, 0, 0, 0, 0];
@@ -124,7 +115,7 @@ export class Slots {
       at = writeLabel(out, at, after);
       word += 2;
     }
-    return copy(out, at, view, from, this.#end);
+    return copy(out, at, view, from, this.end);
   }
 }
 

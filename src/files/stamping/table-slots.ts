@@ -4,92 +4,63 @@ import { invalidOption, show } from '../../checks.js';
 import { labelOf } from '../io/label.js';
 import { atLine, Tally } from '../messages.js';
 import { indexesOfName, isNull } from '../reading/cells.js';
-import { hasValues, indexOfColumn } from '../reading/header.js';
+import { hasValues, indexOfColumn, isValue } from '../reading/header.js';
 import type { Reader } from '../reading/reader.js';
+import type { SampleRow } from '../reading/sample.js';
 import { type Dialect, Rows } from '../reading/scanner.js';
 import { findShape } from '../reading/shape.js';
 import { commentProblem, type Shape, Table } from '../reading/table.js';
-import { KeptIds } from './kept-ids.js';
-import { aroundId, otherName, type SlotOptions, Slots, type Stampable } from './slots.js';
+import type { KeptIds } from './kept-ids.js';
+import { aroundId, otherName, type SlotOptions, type Slots } from './slots.js';
 
 const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
-const nullOrGap = `This blank line may be a null, as COPY writes one in a table of one column. To give it an ID, write "" or \\N on it, as COPY's NULL option can. Otherwise remove it.`;
+const nullAdvice = 'To give one to a null, which COPY writes as a blank line, write "" or \\N on that line.';
+const ifRow = 'Remove it, or add --all-rows to give it an ID.';
 
-interface Indexes {
-  time?: number;
-  /** The column whose blanks get IDs. Without one, a new column does. */
-  fill?: number;
-}
-
-export async function tableSlots(reader: Reader, options: SlotOptions): Promise<Stampable> {
-  const { column, fill, timeColumn } = options;
-  const time = timeColumn === undefined ? undefined : { flag: '--time-column', name: timeColumn };
-  const shape = await findShape(reader, options, { column: time });
+/** Fills `slots` with a batch, and then yields. */
+export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOptions) {
+  const { reader, messages } = slots;
+  const { column, timeColumn, allRows } = options;
+  const times = timeColumn === undefined ? undefined : { flag: '--time-column', name: timeColumn };
+  const shape = await findShape(reader, options, { column: times });
   const { dialect, sample, header } = shape;
-  const indexes: Indexes = { time: sample[0] && time && indexOfColumn(sample, header, time) };
+  slots.separator = sample.some(({ width }) => width > 1) ? dialect.separator : '';
+  const time = sample[0] && times && indexOfColumn(sample, header, times);
   const [taken] = indexesOfName(header?.cells ?? [], column);
-  if (taken !== undefined && !fill) {
+  if (taken !== undefined && !options.fill) {
     throw invalidOption(`The input already has a column ${show(header?.cells[taken])}. ${otherName}`);
   }
-  if (fill && sample[0] && (taken !== undefined || /^\d+$/.test(column))) {
-    indexes.fill = indexOfColumn(sample, header, { flag: '--column', name: column });
+  const fills = options.fill && sample[0] && (taken !== undefined || /^\d+$/.test(column));
+  /** The column whose blanks get IDs. Without one, a new column does. */
+  const fill = fills ? indexOfColumn(sample, header, { flag: '--column', name: column }) : undefined;
+  const above = sample.filter(({ line }) => header && line < header.line);
+  if (header) {
+    const [first, ...later] = sample.slice(above.length + 1);
+    if (!allRows && holdsUnits(first, later)) {
+      throw atLine(
+        first.line,
+        `This row has words where the next rows have numbers or dates, so it may hold units. ${ifRow}`,
+      );
+    }
+    if (above.length > 0) messages.push(`Line ${header.line} is the header. The lines above it are unchanged.`);
+    const name = fills ? '' : nameOf(column, dialect, reader) + dialect.separator;
+    const pieces = [
+      reader.bytes.subarray(0, header.start),
+      name,
+      reader.bytes.subarray(header.start, header.nextStart),
+    ];
+    slots.opening.push(...pieces.map((piece) => Buffer.from(piece)));
   }
-  const [first, ...later] = sample.filter(({ line }) => header && line > header.line);
-  const messages: string[] = [];
-  if (header && header.line > sample[0].line)
-    messages.push(`Line ${header.line} is the header. The lines above it are unchanged.`);
-  const others = later.map(({ cells }) => ({ cells: cells.filter((_, index) => index !== indexes.fill) }));
-  if (later.length > 1 && !hasValues(first) && others.every(hasValues)) {
-    messages.push(
-      `warning: Line ${first.line} got an ID, but unlike the next rows it has no number or date. It may hold units.`,
-    );
-  }
-  const name = header && indexes.fill === undefined ? nameOf(column, dialect, reader) + dialect.separator : '';
-  const above = reader.bytes.subarray(0, header?.start ?? 0);
-  const names = reader.bytes.subarray(above.length, header?.nextStart ?? 0);
-  return {
-    separator: sample.some(({ width }) => width > 1) ? dialect.separator : '',
-    opening: reader.encoded(Buffer.concat([Buffer.from(reader.mark), above, Buffer.from(name), names])),
-    batches: batchesOf(reader, shape, indexes, options, messages),
-    messages,
-  };
-}
 
-function nameOf(column: string, { separator, quotes }: Dialect, reader: Reader): string {
-  // The last line is left out, as it may end within a character.
-  const lines = reader.bytes.subarray(0, reader.latin1.lastIndexOf('\n') + 1);
-  if (Buffer.byteLength(column) > column.length && !isUtf8(lines)) {
-    throw invalidOption(`--column ${show(column)} would be written in UTF-8, which the input is not. Use only ASCII.`);
-  }
-  const splits = column.includes(separator) || /[\r\n]/.test(column);
-  if (quotes === 'none' && splits) {
-    throw invalidOption(`--column ${show(column)} would need quotes, which the input has not. Choose another name.`);
-  }
-  if (quotes === 'none' || !(splits || /[\s"',;|]/.test(column))) return column;
-  return `"${quotes === 'backslash' ? column.replace(/["\\]/g, '\\$&') : column.replaceAll('"', '""')}"`;
-}
-
-async function* batchesOf(
-  reader: Reader,
-  shape: Shape,
-  { time, fill }: Indexes,
-  { column, use }: SlotOptions,
-  messages: string[],
-) {
-  const { dialect, sample, header } = shape;
   const table = new Table(reader, shape);
-  const kept = new KeptIds(column, use);
-  const slots = new Slots(reader);
   const newField = shape.hasRowNames ? 1 : 0;
   const asNewField = aroundId('', dialect.separator);
   const inPlaceOfField = aroundId('', '');
   const emptyField = { before: labelOf(dialect.separator) };
   const repeatsHeader = headerMatcher(shape, reader);
-  const hasComments = sample.some(({ line, cells }) => header && line < header.line && cells[0].startsWith('#'));
+  const hasComments = above.some(({ cells }) => cells[0].startsWith('#'));
   const [onlySeparators, blank] = [new Tally(), new Tally()];
-  // Python's csv module ends lines so on Windows. The blank lines that this makes are no nulls.
-  const endsLinesTwice = reader.latin1.startsWith('\r\r\n', sample[0]?.nextStart - 1);
-  let totalLine = 0;
+  let last = { line: 0, cells: [''] };
 
   function add(rows: Rows, row: number): void {
     if (!table.fits(rows, row) || (fill ?? 0) >= rows.width(row)) throw new Error(table.misfit(rows, row));
@@ -112,37 +83,55 @@ async function* batchesOf(
   }
 
   function addAll(rows: Rows): void {
-    let row = 0;
-    let last = -1;
-    try {
-      for (; row < rows.count; row++) {
-        if (!rows.isBlank(row)) {
-          if (blank.count > 0) break;
+    let lastRow = -1;
+    for (let row = 0; row < rows.count; row++) {
+      if (!rows.isBlank(row)) {
+        try {
           add(rows, row);
-          last = row;
-        } else if (rows.width(row) > 1) {
-          onlySeparators.add(rows.line(row));
-          if (fill === undefined) slots.add(rows.start(row), rows.start(row), emptyField);
-        } else if (table.width === 1 && !endsLinesTwice && rows.text(row).trim() === '') {
-          blank.add(rows.line(row));
+        } catch (error) {
+          throw atLine(rows.line(row), error);
         }
+        lastRow = row;
+      } else if (rows.width(row) > 1) {
+        onlySeparators.add(rows.line(row));
+        if (fill === undefined) slots.add(rows.start(row), rows.start(row), emptyField);
+      } else if (table.width === 1 && rows.text(row).trim() === '') {
+        blank.add(rows.line(row));
       }
-    } catch (error) {
-      throw atLine(rows.line(row), error);
     }
-    if (row < rows.count) throw atLine(blank.firstLine, nullOrGap);
-    if (last >= 0) totalLine = total.test(rows.cells(last).find(Boolean) ?? '') ? rows.line(last) : 0;
+    if (lastRow >= 0) last = { line: rows.line(lastRow), cells: rows.cells(lastRow) };
   }
 
   for await (const rows of table.rows()) {
-    slots.clear();
     addAll(rows);
-    yield slots.cover(rows.start(0), rows.start(rows.count));
+    [slots.start, slots.end] = [rows.start(0), rows.start(rows.count)];
+    yield;
   }
-  if (totalLine) messages.push(`warning: Line ${totalLine} got an ID, but it looks like a total.`);
+  if (!allRows && total.test(last.cells.find(Boolean) ?? '') && hasValues(last)) {
+    throw atLine(last.line, `This last row looks like a total. ${ifRow}`);
+  }
   messages.push(...onlySeparators.report('had only separators, and got no ID.'));
-  messages.push(...blank.report('came blank after the last value, and got no ID. Write "" on a line that is a null.'));
-  messages.push(...kept.finish());
+  messages.push(...blank.report(`got no ID. ${nullAdvice}`, 'blank line', ''));
+}
+
+/** Whether a row has no number or date, and has a word in a column where the later rows have only those. */
+function holdsUnits(row: SampleRow, later: SampleRow[]): boolean {
+  const holdsValues = (index: number) => later.every(({ cells }) => isValue(cells[index] ?? ''));
+  return later.length > 1 && !hasValues(row) && row.cells.some((cell, index) => !isNull(cell) && holdsValues(index));
+}
+
+function nameOf(column: string, { separator, quotes }: Dialect, reader: Reader): string {
+  // The last line is left out, as it may end within a character.
+  const lines = reader.bytes.subarray(0, reader.latin1.lastIndexOf('\n') + 1);
+  if (Buffer.byteLength(column) > column.length && !isUtf8(lines)) {
+    throw invalidOption(`--column ${show(column)} would be written in UTF-8, which the input is not. Use only ASCII.`);
+  }
+  const splits = column.includes(separator) || /[\r\n]/.test(column);
+  if (quotes === 'none' && splits) {
+    throw invalidOption(`--column ${show(column)} would need quotes, which the input has not. Choose another name.`);
+  }
+  if (quotes === 'none' || !(splits || /[\s"',;|]/.test(column))) return column;
+  return `"${quotes === 'backslash' ? column.replace(/["\\]/g, '\\$&') : column.replaceAll('"', '""')}"`;
 }
 
 /** Tells a row that repeats the header. In a table of one column, a value may well equal its name. */

@@ -13,21 +13,14 @@ const abbreviations = `SST -11, HST -10, HDT -9, AKST -9, AKDT -8, PST -8, PST 8
   .split(/,\s+/)
   .map((entry) => entry.split(' '));
 
-/** A day's offsets: `after` holds from `changeMs` on. */
-interface Day {
-  before: number;
-  after: number;
-  changeMs: number;
-}
-
 export class Zone {
   readonly name: string;
   /** How the latest local time stood to a change of the clocks. */
   oddity: 'twice' | 'never' | undefined;
   readonly #fixedMs: number;
   readonly #format: Intl.DateTimeFormat | undefined;
-  /** Asking `Intl` takes microseconds. */
-  readonly #days = new Map<number, Day>();
+  /** The offset at each day's start, since asking `Intl` takes microseconds. */
+  readonly #days = new Map<number, number>();
 
   constructor(name: string) {
     this.name = name;
@@ -69,22 +62,18 @@ export class Zone {
 
   #offsetAt(ms: number): number {
     if (!this.#format) return this.#fixedMs;
-    const number = Math.floor(ms / dayMs);
-    const day = this.#days.get(number) ?? this.#dayOf(number);
-    return ms < day.changeMs ? day.before : day.after;
+    const day = Math.floor(ms / dayMs);
+    const offsetMs = this.#offsetOn(day);
+    return offsetMs === this.#offsetOn(day + 1) ? offsetMs : this.#ask(ms);
   }
 
-  #dayOf(number: number): Day {
-    const ask = (ms: number) => offsetMsOf(this.#format?.format(ms).split(' ').at(-1) ?? '') ?? 0;
-    let [low, high] = [number * dayMs, (number + 1) * dayMs];
-    const [before, after] = [ask(low), ask(high)];
-    while (before !== after && high - low > 1) {
-      const middle = Math.floor((low + high) / 2);
-      if (ask(middle) === before) low = middle;
-      else high = middle;
-    }
-    const day = { before, after, changeMs: high };
-    if (this.#days.size < keptDays) this.#days.set(number, day);
-    return day;
+  #offsetOn(day: number): number {
+    const offsetMs = this.#days.get(day) ?? this.#ask(day * dayMs);
+    if (this.#days.size < keptDays) this.#days.set(day, offsetMs);
+    return offsetMs;
+  }
+
+  #ask(ms: number): number {
+    return offsetMsOf(this.#format?.format(ms).split(' ').at(-1) ?? '') ?? 0;
   }
 }
