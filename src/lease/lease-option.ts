@@ -40,7 +40,7 @@ export function leaseFrom(workerIds: unknown, geometry: Geometry, fields: FieldV
   if (url === undefined) return hostLease(options);
   const kind = storeKindOf(storeLease(options));
   function open(scope: LeaseScope) {
-    if (kind.name !== 'hostLease') refuseIfUsedOnHost(scope, exact.members().map(slotsOf(geometry, fields)));
+    refuseIfUsedOnHost(kind, scope, exact.members().map(slotsOf(geometry, fields)));
     return kind.open(scope);
   }
   return defineLease({ ...kind, open }, options);

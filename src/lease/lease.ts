@@ -30,7 +30,8 @@ export interface StoreKind {
   readonly name: string;
   /** For messages, where the lease shows its store: a directory, or a URL without its user, password and query. */
   readonly description?: string;
-  readonly defaultTtlMs: number;
+  /** Given by a store that is not on a network. */
+  readonly defaultTtlMs?: number;
   readonly extraOptions?: readonly string[];
   /** Which store it is, as far as that shows without I/O: the same text, or the same client, means the same store. */
   readonly place?: unknown;
@@ -75,7 +76,7 @@ export function defineLease(kind: StoreKind, options: LeaseOptions, caller = kin
   checkOptions(caller, options, ['count', 'among', 'ttlMs', 'namespace', ...(kind.extraOptions ?? [])]);
   const count = options.count === undefined ? undefined : checkInteger('count', options.count, 1, mostWorkerIds);
   const listed = options.among === undefined ? undefined : WorkerIdSet.parse('among', options.among);
-  const { ttlMs = kind.defaultTtlMs, namespace } = options;
+  const { ttlMs = kind.defaultTtlMs ?? networkTtlMs, namespace } = options;
   checkInteger('ttlMs', ttlMs, shortestTtlMs, longestTtlMs);
   if (namespace !== undefined) checkNamespace(namespace);
   if (listed) checkCountFits(count, listed);

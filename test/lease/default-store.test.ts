@@ -1,8 +1,8 @@
 // Where leases live when nobody says, and where a process must say.
-import { existsSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { root, runCli, runScript } from '../support/process.js';
+import { cliPath, root, run, runCli, runScript } from '../support/process.js';
 import { repeatsIn } from '../support/runs.js';
 
 const newDir = () => mkdtempSync(join(process.env.FLAKEPOOL_STATE_DIR, 'own-'));
@@ -114,6 +114,25 @@ describe.concurrent('FLAKEPOOL_STORE', () => {
     expect(repeatsIn(results.flatMap(({ ids }) => ids))).toBe(0);
     expect(existsSync(join(dir, 'ns-epoch1288834974657-tick1-time22-seq12at0/16.used'))).toBe(true);
     expect(await runCli(['generate', '-n', '1'], replica())).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  test('as another directory does not leave exact worker IDs behind in the default one, until they are moved', async () => {
+    const [usual, other] = [newDir(), newDir()];
+    symlinkSync(usual, join(other, 'link'));
+    const settings = (url) => inside({}, { FLAKEPOOL_STATE_DIR: usual, FLAKEPOOL_STORE: url });
+    async function backfill(workerId, url) {
+      const source = `import { createBackfill } from 'flakepool';
+        const backfill = createBackfill({ workerIds: [${workerId}], from: 15e11, to: 15e11 });
+        console.log(await backfill.then(({ at }) => String(at(15e11)), ({ message }) => message));`;
+      return (await runScript(source, settings(url))).stdout;
+    }
+    expect(await backfill(900, 'host:')).toMatch(/^\d+\n$/);
+    expect(await backfill(900, `host:${other}/link`)).toContain('to be unused from');
+    const [, command] = /900 have been used.*run: (.*) \(with/.exec(await backfill(900, `host:${other}`));
+    const move = ['-c', command.replace('flakepool', `${process.execPath} ${cliPath}`)];
+    expect(await run('/bin/sh', move, settings(`host:${other}`))).toMatchObject({ code: 0 });
+    expect(await backfill(900, `host:${other}`)).toContain('to be unused from');
+    expect(await backfill(901, `host:${other}`)).toMatch(/^\d+\n$/);
   });
 
   test('is not needed by a hostLease that names its directory', async () => {

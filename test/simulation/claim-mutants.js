@@ -31,11 +31,11 @@ const table = {
     ],
     "a list's word is taken for a lost write": [
       'hearsay',
-      [adapter, 'showsLostWrite(found?.record, owner, held.record.boundMs, true)', 'false'],
+      [adapter, 'showsLostWrite(found?.record, owner, heldMs, true)', 'false'],
     ],
     'a refused write is not followed by a list': [
       'stall',
-      [adapter, 'this.#known.set(identity, readEntry(text, this.#scope, whereaboutsOf(identity, this.#scope, this.#storeName)))', ';'],
+      [adapter, 'this.#known.set(identity, readEntry(text, this.#scope, this.#whereaboutsOf(identity)))', ';'],
     ],
   },
   backfills: {

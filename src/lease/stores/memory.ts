@@ -17,11 +17,6 @@ export interface MemoryLeaseOptions extends LeaseOptions {
   among: WorkerIdList;
 }
 
-interface Namespace {
-  family: string;
-  records: Map<string, LeaseRecord>;
-}
-
 /** Keeps apart the pools of this thread only, and remembers nothing after the process ends. */
 export function memoryLease(options: MemoryLeaseOptions): Lease {
   if (options?.among === undefined) {
@@ -34,26 +29,19 @@ export function memoryLease(options: MemoryLeaseOptions): Lease {
 }
 
 function openMemoryStore(scope: LeaseScope): RecordStore {
-  const shelfName = `memoryLease.${scope.namespace}`;
-  const sendSync = (request: LeaseRequest): LeaseReply => {
-    const { family, records: stored } = perThread<Namespace>(shelfName, () => ({
-      family: scope.family,
-      records: new Map(),
-    }));
-    if (family !== scope.family) throw otherLayout(scope, family);
-    const before = request.identities.map((identity) => stored.get(identity));
-    const records = request.identities.map((identity, index) => {
-      const record = recordAfter(before[index], request, index);
-      if (record) stored.set(identity, record);
-      return record;
-    });
+  const stored = perThread(`memoryLease.${scope.namespace}`, () => ({
+    family: scope.family,
+    records: new Map<string, LeaseRecord>(),
+  }));
+  function sendSync(request: LeaseRequest): LeaseReply {
+    // A namespace is open to any layout until it has a record.
+    if (stored.records.size === 0) stored.family = scope.family;
+    if (stored.family !== scope.family) throw otherLayout(scope, stored.family);
+    const before = request.identities.map((identity) => stored.records.get(identity));
+    const records = before.map((record, index) => recordAfter(record, request, index));
+    for (const [index, record] of records.entries()) if (record) stored.records.set(request.identities[index], record);
     return { records, before };
-  };
-  return {
-    name: "this thread's memory",
-    send: async (request) => sendSync(request),
-    sendSync,
-    // Creating nothing leaves the namespace open to any layout.
-    identities: async () => [...(perThread<Namespace | undefined>(shelfName, () => undefined)?.records.keys() ?? [])],
-  };
+  }
+  const identities = async () => [...stored.records.keys()];
+  return { name: "this thread's memory", send: async (request) => sendSync(request), sendSync, identities };
 }

@@ -3,6 +3,7 @@
 //
 // A list may be stale, or show a write that is not durable yet, so it is only a guess at what to compare with. That a
 // lease is held, or that a write was lost, is believed only of a `compareAndSet` that gave true.
+import { escapeNamespace } from '../../lease.js';
 import { showsLostWrite } from '../../protocol/lost-writes.js';
 import {
   type LeaseRecord,
@@ -11,8 +12,8 @@ import {
   type LeaseScope,
   recordAfter,
 } from '../../protocol/records.js';
-import { headerJson, readWithHeader } from '../header.js';
-import { type Entry, entryAfter, headerKey, isIdentity, readEntry, whereaboutsOf } from './entry.js';
+import { headerJson, readWithHeader, type Whereabouts } from '../header.js';
+import { type Entry, entryAfter, headerKey, isIdentity, readEntry } from './entry.js';
 
 export interface Write {
   readonly key: string;
@@ -49,15 +50,16 @@ const waitsMs = [0, 0, 20, 80, 300, 600];
 export class Adapter {
   /** The namespace's header has been seen or written. */
   hasHeader = false;
-  readonly #storeName: string;
+  readonly #whereaboutsOf: (key: string) => Whereabouts;
   readonly #scope: LeaseScope;
   /** The latest guess for each identity. It spares a renewal, and a take that follows a read, their list. */
   readonly #known = new Map<string, Entry>();
-  /** By owner and identity, the last take or renewal that the store acknowledged. */
-  readonly #held = new Map<string, Map<string, Entry>>();
+  /** By owner and identity, the highest bound that the store acknowledged. */
+  readonly #held = new Map<string, Map<string, number>>();
 
   constructor(storeName: string, scope: LeaseScope) {
-    this.#storeName = storeName;
+    const inNamespace = `of the namespace "${escapeNamespace(scope.namespace)}" in ${storeName}`;
+    this.#whereaboutsOf = (key) => [`"${key}" ${inNamespace}`, 'delete the entry'];
     this.#scope = scope;
   }
 
@@ -107,7 +109,7 @@ export class Adapter {
       if (outcomes[index] !== true) continue;
       item.answer = answer;
       this.#known.set(item.identity, next);
-      if (next.record.owner === request.owner) this.#noteHeld(request.owner, item.identity, next);
+      if (next.record.owner === request.owner) this.#noteHeld(request.owner, item.identity, next.record.boundMs);
     }
     const error = outcomes.find((outcome) => typeof outcome !== 'boolean');
     if (error) throw error;
@@ -120,33 +122,31 @@ export class Adapter {
    */
   #proofOf(found: Entry | undefined, identity: string, { op, owner }: WriteRequest): LeaseRecord | undefined {
     if (found?.record.owner === owner) return found.record;
-    const held = this.#held.get(owner)?.get(identity);
-    if (op === 'take' || !held) return undefined;
-    if (!showsLostWrite(found?.record, owner, held.record.boundMs, true)) return undefined;
+    const heldMs = this.#held.get(owner)?.get(identity);
+    if (op === 'take' || heldMs === undefined) return undefined;
+    if (!showsLostWrite(found?.record, owner, heldMs, true)) return undefined;
     // Only creating an entry shows that there was none. A released one holds nobody up, and restores the bound.
-    return found?.record ?? { owner: null, boundMs: held.record.boundMs };
+    return found?.record ?? { owner: null, boundMs: heldMs };
   }
 
   /** Acknowledgements may arrive out of order. */
-  #noteHeld(owner: string, identity: string, entry: Entry): void {
-    const held = this.#held.get(owner) ?? new Map<string, Entry>();
-    if ((held.get(identity)?.record.boundMs ?? 0) <= entry.record.boundMs) held.set(identity, entry);
-    this.#held.set(owner, held);
+  #noteHeld(owner: string, identity: string, boundMs: number): void {
+    const held = this.#held.get(owner) ?? new Map<string, number>();
+    this.#held.set(owner, held.set(identity, Math.max(held.get(identity) ?? 0, boundMs)));
   }
 
   *#list(identities: readonly string[] | 'all'): AdapterSteps<Entries> {
     const entries = (yield { list: identities === 'all' ? identities : [headerKey, ...identities] }) as Entries;
     const header = entries.get(headerKey);
     if (header !== undefined) {
-      readWithHeader(header, this.#scope, whereaboutsOf(headerKey, this.#scope, this.#storeName));
+      readWithHeader(header, this.#scope, this.#whereaboutsOf(headerKey));
       this.hasHeader = true;
     }
     for (const identity of identities === 'all' ? [] : identities) {
       const text = entries.get(identity);
       if (text === this.#known.get(identity)?.text) continue;
       if (text === undefined) this.#known.delete(identity);
-      else
-        this.#known.set(identity, readEntry(text, this.#scope, whereaboutsOf(identity, this.#scope, this.#storeName)));
+      else this.#known.set(identity, readEntry(text, this.#scope, this.#whereaboutsOf(identity)));
     }
     return entries;
   }

@@ -2,14 +2,7 @@
 import { FlakepoolError } from '../../../errors.js';
 import { monotonicMs } from '../../../time.js';
 import { Alarm, nextTurn } from '../../../waiting.js';
-import {
-  defineLease,
-  escapeNamespace,
-  type Lease,
-  type LeaseOptions,
-  networkTtlMs,
-  type StoreKind,
-} from '../../lease.js';
+import { defineLease, escapeNamespace, type Lease, type LeaseOptions, type StoreKind } from '../../lease.js';
 import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../../protocol/records.js';
 import { watchDurability } from '../durability.js';
 import { checkNewNamespace, isDefaultNamespace } from '../header.js';
@@ -29,7 +22,7 @@ export function customLease(store: LeaseStore, options: LeaseOptions = {}): Leas
 }
 
 export function adaptedKind(name: string, store: SelectiveStore, place: unknown): StoreKind {
-  return { name, place, defaultTtlMs: networkTtlMs, open: (scope) => adaptedStore(store, scope) };
+  return { name, place, open: (scope) => adaptedStore(store, scope) };
 }
 
 export function adaptedStore(store: SelectiveStore, scope: LeaseScope): RecordStore {

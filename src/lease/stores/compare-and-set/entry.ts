@@ -1,6 +1,5 @@
 // The entries that flakepool keeps in a `LeaseStore`. Each is one line of JSON that names its format and layout.
 import { show } from '../../../checks.js';
-import { escapeNamespace } from '../../lease.js';
 import { type LeaseRecord, type LeaseScope, recordFormat } from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
 import { checkRecord, isBound, readWithHeader, type Whereabouts } from '../header.js';
@@ -29,8 +28,4 @@ export function readEntry(text: string, scope: LeaseScope, whereabouts: Whereabo
   const { revision, ...fields } = readWithHeader(text, scope, whereabouts);
   if (isBound(revision)) return { text, record: checkRecord(fields, whereabouts), revision };
   throw damagedRecord(whereabouts[0], `its revision is ${show(revision)}`, whereabouts[1]);
-}
-
-export function whereaboutsOf(key: string, { namespace }: LeaseScope, storeName: string): Whereabouts {
-  return [`"${key}" of the namespace "${escapeNamespace(namespace)}" in ${storeName}`, 'delete the entry'];
 }

@@ -39,7 +39,6 @@ const lockLimitSeconds = 2;
 export function mysqlStatements(pool: MysqlPromisePool) {
   /** The server's threads whose statements timed out here. Dropping a connection does not end its wait. */
   const abandoned = new Set<number>();
-  let awaitingConnection = 0;
   let running = 0;
 
   /** Gives no rows where the statement meets an expected error. */
@@ -62,8 +61,7 @@ export function mysqlStatements(pool: MysqlPromisePool) {
   }
 
   async function onConnection(use: (query: Query) => Promise<unknown>): Promise<unknown> {
-    awaitingConnection++;
-    const connection = await pool.getConnection().finally(() => awaitingConnection--);
+    const connection = await pool.getConnection();
     const query: Query = (sql, expectedCodes = []) =>
       connection.query({ sql, ...querySettings }).then(
         ([result]) => result,
@@ -99,7 +97,7 @@ export function mysqlStatements(pool: MysqlPromisePool) {
     for (const thread of threads) abandoned.delete(thread);
   }
 
-  return { read, write, isStarved: () => awaitingConnection > 0 && running === 0 };
+  return { read, write, hasNoConnection: () => running === 0 };
 }
 
 /** Has the server give up waiting for a lock. Each comment is for one kind of server, and the others ignore it. */

@@ -99,7 +99,7 @@ export function mysqlStore(pool: MysqlPromisePool, database: string): SelectiveS
     explainSilence() {
       // A lease also waits for a connection that is being made, and then the server is the cause.
       const isQueued = Object(pool).pool?._connectionQueue?.length > 0;
-      return isQueued && statements.isStarved() ? clientPoolExhausted('mysql2 pool') : undefined;
+      return isQueued && statements.hasNoConnection() ? clientPoolExhausted('mysql2 pool') : undefined;
     },
   };
 }

@@ -23,7 +23,7 @@ const passingFaults: readonly Advice[] = [
 /** From Node's permission model, and from file systems that have no such operation for a directory. */
 const cannotFlushCodes = ['ERR_ACCESS_DENIED', 'EINVAL', 'ENOTSUP', 'ENOSYS', 'EBADF', 'EISDIR', 'EPERM', 'EACCES'];
 
-export const codeOf = (error: unknown) => String(Object(error).code ?? '');
+const codeOf = (error: unknown) => String(Object(error).code ?? '');
 
 /** False if `operation` failed with one of `codes`. */
 export function succeeds(operation: () => void, ...codes: string[]): boolean {
@@ -66,14 +66,11 @@ export function touch(path: string, timeMs: number): boolean {
 
 /** Node's own recursive `mkdir` never returns under a parent that refuses with ENOENT, as /proc does. */
 export function makeDirectory(path: string): void {
-  if (succeeds(() => fs.mkdirSync(path), 'ENOENT')) return;
   const parent = dirname(path);
-  try {
-    if (parent !== path) succeeds(() => makeDirectory(parent), 'EEXIST');
-    fs.mkdirSync(path);
-  } catch (error) {
-    throw codeOf(error) === 'ENOENT' ? unusableDirectory(parent, error) : error;
-  }
+  const make = () => succeeds(() => fs.mkdirSync(path), 'EEXIST');
+  if (succeeds(make, 'ENOENT')) return;
+  if (parent !== path) makeDirectory(parent);
+  if (!succeeds(make, 'ENOENT')) throw unusableDirectory(parent, `ENOENT: ${path} cannot be made`);
 }
 
 /** Makes a new file, and has it survive a power cut where that can be done. */

@@ -9,7 +9,7 @@ import { reservedFor } from '../../protocol/reservation-owner.js';
 import { describeSlots, identitiesIn, type Slot } from '../../protocol/slots.js';
 import { fs, unusableDirectory } from './files.js';
 import { HostStore } from './store.js';
-import { isContainer, isProduction, replicatedPlace } from './surroundings.js';
+import { ifReadable, isContainer, isProduction, replicatedPlace } from './surroundings.js';
 
 export interface HostLeaseOptions extends LeaseOptions {
   /** Default: that of `FLAKEPOOL_STORE=host:DIR`, else `FLAKEPOOL_STATE_DIR`, else the user's state directory. */
@@ -64,13 +64,12 @@ export function defaultDirectoryKind(asked: 'by name' | 'by default', hasOwnRang
 }
 
 /** Exact worker IDs are leased in the default directory until `FLAKEPOOL_STORE` is set, so setting that is a move. */
-export function refuseIfUsedOnHost(scope: LeaseScope, slots: readonly Slot[]): void {
-  try {
-    if (!fs.existsSync(defaultDir())) return;
-  } catch {
-    // With no home, or no permission to look, no pool has leased there.
-    return;
-  }
+export function refuseIfUsedOnHost(kind: StoreKind, scope: LeaseScope, slots: readonly Slot[]): void {
+  // With no home, or no permission to look, no pool has leased there.
+  const usual = ifReadable(() => fs.statSync(defaultDir(), { bigint: true }));
+  const named =
+    kind.name === 'hostLease' ? ifReadable(() => fs.statSync(String(kind.place), { bigint: true })) : undefined;
+  if (!usual || (usual.dev === named?.dev && usual.ino === named.ino)) return;
   const store = new HostStore({ dir: defaultDir(), scope });
   const { records } = store.sendSync({ op: 'read', identities: identitiesIn(slots) });
   const used = slots.filter((_, index) => records[index]?.boundMs && !reservedFor(records[index]));

@@ -7,7 +7,6 @@ import { damagedRecord } from '../../protocol/store-errors.js';
 import { checkNewNamespace, headerJson, isDefaultNamespace, readWithHeader } from '../header.js';
 import { createFlushed, flushDirectorySync, fs, makeDirectory, succeeds, touch, unlessMissing } from './files.js';
 
-const headerFile = 'namespace.json';
 const directoryStart = 'ns-';
 
 export function namespacesIn(dir: string): string[] {
@@ -21,77 +20,55 @@ export function stemOf(file: string): string {
   return dot < 0 ? file : file.slice(0, dot);
 }
 
-export class HostNamespace {
-  readonly path: string;
-  readonly #address: StoreAddress;
-  readonly #headerPath: string;
-  readonly #removal: string;
+export function hostNamespace({ dir, scope }: StoreAddress) {
+  const path = join(dir, directoryStart + escapeNamespace(scope.namespace));
+  const pathOf = (file: string) => path + sep + file;
+  const headerPath = pathOf('namespace.json');
+  const removal = `delete the directory ${path}`;
   /** The namespace is named after this layout, or its header has been seen to name it. */
-  #isLayoutKnown: boolean;
-
-  constructor(address: StoreAddress) {
-    this.#address = address;
-    this.path = join(address.dir, directoryStart + escapeNamespace(address.scope.namespace));
-    this.#headerPath = this.pathOf(headerFile);
-    this.#removal = `delete the directory ${this.path}`;
-    this.#isLayoutKnown = isDefaultNamespace(address.scope);
-  }
-
-  pathOf(file: string): string {
-    return this.path + sep + file;
-  }
+  let isLayoutKnown = isDefaultNamespace(scope);
 
   /** Empty where the namespace has not been made. */
-  files(): string[] {
-    return unlessMissing(() => fs.readdirSync(this.path)) ?? [];
-  }
-
-  identities(): string[] {
-    return [...new Set(this.files().map(stemOf))].filter((stem) => /^\d+$/.test(stem));
-  }
+  const files = () => unlessMissing(() => fs.readdirSync(path)) ?? [];
+  const identities = () => [...new Set(files().map(stemOf))].filter((stem) => /^\d+$/.test(stem));
 
   /** Refuses another format or layout. False if there is no header yet, or none since a cleaner came. */
-  check(): boolean {
-    if (this.#checkHeader()) return true;
-    if (this.#isLayoutKnown || this.identities().length === 0) return false;
+  function check(): boolean {
+    if (readHeader()) return true;
+    if (isLayoutKnown || identities().length === 0) return false;
     // Those records may be a rival's that has only just made the namespace.
-    if (this.#checkHeader()) return true;
-    throw damagedRecord(this.#headerPath, 'it is missing', this.#removal);
+    if (readHeader()) return true;
+    throw damagedRecord(headerPath, 'it is missing', removal);
   }
 
-  /** Built aside and moved into place, so that no one sees a new namespace without its header, or half a header. */
-  create(): void {
-    const { dir, scope } = this.#address;
+  /** The header is written aside and linked into place, so that no one sees half of it, and only one layout wins. */
+  function create(): void {
     checkNewNamespace(scope, namespacesIn(dir));
+    makeDirectory(path);
     const draft = join(dir, `draft-${randomDigits()}`);
-    const header = join(draft, headerFile);
-    makeDirectory(draft);
     try {
-      createFlushed(header, `${headerJson(scope)}\n`);
-      try {
-        fs.renameSync(draft, this.path);
-      } catch (error) {
-        if (!fs.existsSync(this.path)) throw error;
-        succeeds(() => fs.linkSync(header, this.#headerPath), 'EEXIST');
-      }
+      createFlushed(draft, `${headerJson(scope)}\n`);
+      succeeds(() => fs.linkSync(draft, headerPath), 'EEXIST');
     } finally {
-      if (fs.existsSync(draft)) fs.rmSync(draft, { recursive: true, force: true });
+      fs.rmSync(draft, { force: true });
     }
     flushDirectorySync(dir);
-    this.#checkHeader();
+    readHeader();
   }
 
   /** Never backwards: the header must last as long as any record. */
-  touch(timeMs: number): void {
-    const touchedMs = fs.statSync(this.#headerPath, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (touchedMs < timeMs) touch(this.#headerPath, timeMs);
+  function touchHeader(timeMs: number): void {
+    const touchedMs = fs.statSync(headerPath, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (touchedMs < timeMs) touch(headerPath, timeMs);
   }
 
-  #checkHeader(): boolean {
-    const text = unlessMissing(() => fs.readFileSync(this.#headerPath, 'utf8'));
+  function readHeader(): boolean {
+    const text = unlessMissing(() => fs.readFileSync(headerPath, 'utf8'));
     if (text === undefined) return false;
-    readWithHeader(text, this.#address.scope, [this.#headerPath, this.#removal]);
-    this.#isLayoutKnown = true;
+    readWithHeader(text, scope, [headerPath, removal]);
+    isLayoutKnown = true;
     return true;
   }
+
+  return { path, pathOf, files, identities, check, create, touchHeader };
 }

@@ -19,7 +19,7 @@ import {
 } from '../../protocol/records.js';
 import { damagedRecord, unknownFormat } from '../../protocol/store-errors.js';
 import { flushDirectory, flushDirectorySync, fs, renameIfFirst, storeErrorOf, succeeds, touch } from './files.js';
-import { HostNamespace, namespacesIn, stemOf } from './namespace.js';
+import { hostNamespace, namespacesIn, stemOf } from './namespace.js';
 
 /** An identity's state: `file` is what the next write renames, if there is anything. */
 interface Entry {
@@ -30,7 +30,6 @@ interface Entry {
 /** Work that yields wherever its caller may let the event loop run. */
 type Pausable<Result> = Generator<void, Result>;
 
-const noEntry: Entry = {};
 const recordName = /^\d+\.v(\d+)\.(.*)$/;
 const recordBody = /^(\d{1,16})\.([a-z0-9_-]+)$/;
 // A listing can miss a file that is being renamed, and a write can lose a race, but not this often in a row.
@@ -44,14 +43,14 @@ const leastShareOfLoop = 0.1;
 export class HostStore implements RecordStore {
   readonly name: string;
   readonly address: StoreAddress;
-  readonly #namespace: HostNamespace;
+  readonly #namespace: ReturnType<typeof hostNamespace>;
   /** The last state seen of each identity. A write may start from it without a listing: it fails if that is stale. */
   readonly #lastSeen = new Map<string, Entry>();
 
   constructor(address: StoreAddress) {
     this.address = address;
     this.name = `the lease directory ${address.dir}`;
-    this.#namespace = new HostNamespace(address);
+    this.#namespace = hostNamespace(address);
   }
 
   /** Only the flush is slower than a trip to another thread, so the rest is done here, in short stretches. */
@@ -115,23 +114,18 @@ export class HostStore implements RecordStore {
       return true;
     };
 
-    let done = 0;
-    for (; done < identities.length; done++) {
-      const entry = this.#rememberedFor(request, done);
-      if (!entry || !applyTo(done, entry)) break;
-      yield;
-    }
-    let pending = [...identities.keys()].slice(done);
-    for (let attempt = 1; pending.length > 0; attempt++) {
+    let pending = [...identities.keys()];
+    // The first attempt goes by memory, and each later one by a listing.
+    for (let attempt = 0; pending.length > 0; attempt++) {
       if (attempt > 2) sleepSync(1);
-      const filesOf = yield* this.#filesOf(identities);
+      const filesOf = attempt > 0 ? this.#filesOf(identities) : undefined;
       const unsettled: number[] = [];
       for (const index of pending) {
-        const files = filesOf.get(identities[index]);
-        const entry = this.#entryIn(identities[index], files);
+        const files = filesOf?.get(identities[index]) ?? [];
+        const entry = filesOf ? this.#entryIn(identities[index], files) : this.#rememberedFor(request, index);
         if (!entry || !applyTo(index, entry)) unsettled.push(index);
         if (!entry && attempt === mostAttempts) throw this.#notOneRecord(identities[index], files);
-        if (files || op !== 'read') yield;
+        if (files.length > 0 || op !== 'read') yield;
       }
       pending = unsettled;
       if (attempt < mostAttempts || pending.length === 0) continue;
@@ -139,21 +133,13 @@ export class HostStore implements RecordStore {
       if (op === 'take') break;
       throw Object.assign(new Error('other processes kept its records busy'), { code: 'EBUSY' });
     }
-    if (records.some((record, index) => record !== before[index])) this.#namespace.touch(touchMs);
+    if (records.some((record, index) => record !== before[index])) this.#namespace.touchHeader(touchMs);
     return { records, before };
   }
 
-  *#filesOf(identities: readonly string[]): Pausable<Map<string, string[]>> {
-    const filesOf = new Map<string, string[]>();
-    const wanted = new Set(identities);
-    const files = this.#namespace.files();
-    // Indexed, since a pool's start runs this before V8 has compiled it.
-    for (let index = 0; index < files.length; index++) {
-      if (index % 512 === 0) yield;
-      const file = files[index];
-      const identity = stemOf(file);
-      if (wanted.has(identity)) filesOf.set(identity, [...(filesOf.get(identity) ?? []), file]);
-    }
+  #filesOf(identities: readonly string[]): Map<string, string[]> {
+    const filesOf = new Map(identities.map((identity): [string, string[]] => [identity, []]));
+    for (const file of this.#namespace.files()) filesOf.get(stemOf(file))?.push(file);
     return filesOf;
   }
 
@@ -165,9 +151,8 @@ export class HostStore implements RecordStore {
   }
 
   /** `undefined` where the listing shows no single state, as in the middle of a rename. */
-  #entryIn(identity: string, files: readonly string[] | undefined): Entry | undefined {
+  #entryIn(identity: string, files: readonly string[]): Entry | undefined {
     this.#lastSeen.delete(identity);
-    if (!files) return noEntry;
     const records = files.filter(isRecord);
     if (records.length > 1) return undefined;
     if (records.length === 1) {
@@ -175,7 +160,7 @@ export class HostStore implements RecordStore {
       this.#lastSeen.set(identity, entry);
       return entry;
     }
-    if (!files.some(isUsedMark)) return noEntry;
+    if (!files.some(isUsedMark)) return {};
     const seed = files.find((file) => isSeed(file) && this.#linkCount(file) === 2);
     return seed === undefined ? undefined : { file: seed };
   }
@@ -217,7 +202,7 @@ export class HostStore implements RecordStore {
     return true;
   }
 
-  #notOneRecord(identity: string, files: readonly string[] = []): Error {
+  #notOneRecord(identity: string, files: readonly string[]): Error {
     return this.#damaged(identity, `it should have one record file, and has ${files.filter(isRecord).length}`);
   }
 

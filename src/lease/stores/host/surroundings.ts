@@ -38,7 +38,7 @@ function firstProcessIsNode(): boolean {
 }
 
 /** Other systems have no such files, and Node's permission model may hide them. */
-function ifReadable<Result>(read: () => Result): Result | undefined {
+export function ifReadable<Result>(read: () => Result): Result | undefined {
   try {
     return read();
   } catch {

@@ -1,6 +1,6 @@
 import { invalidOption, show } from '../../../checks.js';
 import type { FlakepoolError } from '../../../errors.js';
-import { defineLease, escapeNamespace, isShortText, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
+import { defineLease, escapeNamespace, isShortText, type Lease, type LeaseOptions } from '../../lease.js';
 import {
   type LeaseReply,
   type LeaseRequest,
@@ -60,10 +60,7 @@ export function postgresLease(pool: PostgresPool | PostgresSql, options: Postgre
   const schema = checkSchema(options?.schema);
   const place = schema && typeof client.place === 'string' ? `${client.place} ${schema}` : client.place;
   const open = (scope: LeaseScope) => postgresStore(client, scope, schema, schema !== undefined);
-  return defineLease(
-    { name: 'postgresLease', defaultTtlMs: networkTtlMs, extraOptions: ['schema'], place, open },
-    options,
-  );
+  return defineLease({ name: 'postgresLease', extraOptions: ['schema'], place, open }, options);
 }
 
 export function checkSchema(schema: unknown): string | undefined {
@@ -85,7 +82,8 @@ export function postgresStore(
   /** A request is a read and then, where `recordAfter` changes a record, a compare-and-set. */
   async function send(request: LeaseRequest): Promise<LeaseReply> {
     const { identities } = request;
-    const schema = (await findSchema()) ?? (await createTables());
+    const schema = (await findSchema()) ?? (await findSchema(createTablesSql(given, mayBeSecond)));
+    if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
     let state = await readState(schema, identities);
     const before = identities.map((identity) => state.records.get(identity));
     for (let writes = 0; writes < mostWrites; writes++) {
@@ -130,22 +128,15 @@ export function postgresStore(
     return { ...state, records: new Map(records) };
   }
 
-  /** Which of the database's sets of tables to use, or `undefined` if one is to be made. */
-  async function findSchema(): Promise<string | undefined> {
+  /** Which of the database's sets of tables to use after committing `writes`, or `undefined` if one is to be made. */
+  async function findSchema(...writes: string[]): Promise<string | undefined> {
     if (knownSchema) return knownSchema;
-    const sets = (await run(findTablesSql)).map((json): TableSet => JSON.parse(json));
+    const sets = (await run(...writes, findTablesSql)).map((json): TableSet => JSON.parse(json));
     const own = sets.find(({ schema, isOnPath }) => (given === undefined ? isOnPath : schema === given));
     if (own?.openTo) throw openToStrangers(own.quotedSchema, own.openTo.join(', '));
     if (!own && !mayBeSecond && sets.length > 0) throw tablesElsewhere(sets);
     knownSchema = own?.quotedSchema;
     return knownSchema;
-  }
-
-  async function createTables(): Promise<string> {
-    await run(createTablesSql(given, mayBeSecond));
-    const schema = await findSchema();
-    if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
-    return schema;
   }
 
   function run(...transactions: string[]): Promise<string[]> {

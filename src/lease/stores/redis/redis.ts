@@ -1,5 +1,5 @@
 import { invalidOption, show } from '../../../checks.js';
-import { defineLease, escapeNamespace, type Lease, type LeaseOptions, networkTtlMs } from '../../lease.js';
+import { defineLease, escapeNamespace, type Lease, type LeaseOptions } from '../../lease.js';
 import {
   type LeaseRecord,
   type LeaseReply,
@@ -40,10 +40,7 @@ export function redisLease(client: RedisClient, options: RedisLeaseOptions = {})
   const durable = checkDurable(options?.durable);
   const connection = connectionOf(client);
   const open = (scope: LeaseScope) => redisStore(() => connection, scope, durable);
-  return defineLease(
-    { name: 'redisLease', defaultTtlMs: networkTtlMs, extraOptions: ['durable'], place: connection.place, open },
-    options,
-  );
+  return defineLease({ name: 'redisLease', extraOptions: ['durable'], place: connection.place, open }, options);
 }
 
 export function checkDurable(durable: unknown = false): boolean {

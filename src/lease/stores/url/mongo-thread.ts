@@ -15,7 +15,7 @@ const threadSource = `
 const { parentPort, workerData: { path, url } } = process.getBuiltinModule('node:worker_threads');
 const limits = { connectTimeoutMS: ${connectLimitMs}, socketTimeoutMS: ${connectLimitMs}, maxPoolSize: 3 };
 let client;
-parentPort.on('message', async ({ id, collection, method, args }) => {
+parentPort.on('message', async ({ port, collection, method, args }) => {
   let stage = 'load';
   try {
     const { MongoClient } = process.getBuiltinModule('node:module').createRequire(path)(path);
@@ -26,39 +26,34 @@ parentPort.on('message', async ({ id, collection, method, args }) => {
     // The driver connects by itself only once, so a server that is down at first would never be reached.
     const db = (await client.connect()).db();
     const result = await (collection ? db.collection(collection) : db)[method](...args);
-    parentPort.postMessage({ id, result: method === 'find' ? await result.toArray() : result });
+    port.postMessage({ result: method === 'find' ? await result.toArray() : result });
   } catch ({ message, code }) {
-    parentPort.postMessage({ id, error: { message, code, stage } });
+    port.postMessage({ error: { message, code, stage } });
   }
 });`;
 
 export function mongoOnThread({ text: url, path: database }: StoreUrl): MongoDb & { close(): unknown } {
   const options = { eval: true, execArgv: [], workerData: { path: findClient('mongodb').path, url } };
-  const waiting = new Map<number, (answer: Answer) => void>();
+  const { MessageChannel, Worker } = process.getBuiltinModule('node:worker_threads');
   let thread: Worker | undefined;
-  let lastId = 0;
+  let lastWords = "the driver's thread has ended";
   let isClosed = false;
-
-  function startThread(): Worker {
-    const started = new (process.getBuiltinModule('node:worker_threads').Worker)(threadSource, options);
-    let message = "the driver's thread has ended";
-    started.on('message', ({ id, ...answer }) => waiting.get(id)?.(answer));
-    started.on('error', (error) => (message = error.message));
-    started.on('exit', () => {
-      thread = undefined;
-      for (const settle of waiting.values()) settle({ error: { message } });
-    });
-    started.unref();
-    return started;
-  }
 
   async function call(collection: string | undefined, method: string, args: unknown[]): Promise<unknown> {
     if (isClosed) throw new Error('the client was closed');
-    const id = ++lastId;
-    thread ??= startThread();
-    thread.postMessage({ id, collection, method, args });
-    const { result, error } = await new Promise<Answer>((resolve) => waiting.set(id, resolve));
-    waiting.delete(id);
+    thread ??= new Worker(threadSource, options)
+      .on('error', ({ message }) => (lastWords = message))
+      .on('exit', () => (thread = undefined));
+    thread.unref();
+    const { port1: replies, port2: port } = new MessageChannel();
+    thread.postMessage({ port, collection, method, args }, [port]);
+    const { result, error } = await new Promise<Answer>((resolve) => {
+      replies
+        .on('message', resolve)
+        .on('close', () => resolve({ error: { message: lastWords } }))
+        .unref();
+    });
+    replies.close();
     if (!error) return result;
     if (error.stage === 'load') throw unloadable('mongodb', error);
     throw error.stage === 'url' ? unusableUrl(error) : error;

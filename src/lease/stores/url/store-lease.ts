@@ -1,6 +1,6 @@
 // The lease that a URL names, which is every pool's default and the command line's.
 import { invalidOption, show } from '../../../checks.js';
-import { defineLease, type Lease, networkTtlMs, type StoreKind } from '../../lease.js';
+import { defineLease, type Lease, type StoreKind } from '../../lease.js';
 import { defaultDirectoryKind, hostUrlKind } from '../host/host.js';
 import { checkSchema, type PostgresLeaseOptions } from '../postgres/postgres.js';
 import { checkDurable, type RedisLeaseOptions } from '../redis/redis.js';
@@ -36,7 +36,7 @@ function kindInEnvironment(options: StoreLeaseOptions): StoreKind {
     const open = () => {
       throw error;
     };
-    return { name: 'storeLease', defaultTtlMs: networkTtlMs, open };
+    return { name: 'storeLease', open };
   }
 }
 
@@ -52,7 +52,6 @@ function kindAt(given: string | undefined, options: StoreLeaseOptions): StoreKin
   return {
     name: 'storeLease',
     description,
-    defaultTtlMs: networkTtlMs,
     place: [description, ...address].join(' '),
     open: sharing(() => connectors[url.store](url, { durable, schema })),
   };

@@ -3,7 +3,7 @@ import { invalidOption } from '../../../checks.js';
 import { FlakepoolError, messageOf } from '../../../errors.js';
 import { reasonOf } from '../../protocol/store-errors.js';
 
-export type NetworkStore = 'Redis' | 'PostgreSQL' | 'MySQL' | 'MongoDB' | 'Kubernetes';
+export type NetworkStore = keyof typeof schemes | 'Kubernetes';
 
 export interface StoreUrl {
   readonly store: NetworkStore;
@@ -16,16 +16,12 @@ export interface StoreUrl {
   readonly description: string;
 }
 
-const storesByScheme = new Map<string, NetworkStore>([
-  ['redis', 'Redis'],
-  ['rediss', 'Redis'],
-  ['postgres', 'PostgreSQL'],
-  ['postgresql', 'PostgreSQL'],
-  ['mysql', 'MySQL'],
-  ['mariadb', 'MySQL'],
-  ['mongodb', 'MongoDB'],
-  ['mongodb+srv', 'MongoDB'],
-]);
+const schemes = {
+  Redis: ['redis', 'rediss'],
+  PostgreSQL: ['postgres', 'postgresql'],
+  MySQL: ['mysql', 'mariadb'],
+  MongoDB: ['mongodb', 'mongodb+srv'],
+};
 
 // An @ after the host means that a password holds a / or ? and that a part of it would be shown as the host.
 const urlForm = /^(([a-z+]+):\/\/(?:[^/?#]*@)?([^/?#@]*)(\/[^?#@]*)?)(?:\?([^#@]*))?$/;
@@ -35,7 +31,7 @@ export function parseStoreUrl(text: string): StoreUrl {
   const [inCluster, namespace] = kubernetesForm.exec(text) ?? [];
   if (inCluster) return { store: 'Kubernetes', text, path: namespace, query: new URLSearchParams(), description: text };
   const [, address, scheme, host, path = '', search = ''] = urlForm.exec(text) ?? [];
-  const store = storesByScheme.get(scheme);
+  const store = (Object.keys(schemes) as (keyof typeof schemes)[]).find((name) => schemes[name].includes(scheme));
   // Only MongoDB takes a list of hosts, and only PostgreSQL takes none, for a socket.
   const hosts = store === 'MongoDB' ? host.split(',') : [host];
   if (!store || (!host && store !== 'PostgreSQL') || !hosts.every((one) => URL.canParse(`any://${one}`)))
