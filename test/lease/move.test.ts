@@ -167,6 +167,15 @@ describe.concurrent('leases move', () => {
     }
   });
 
+  test('refuses an old store that has used every worker ID, but has never been through a move', async (context) => {
+    const [shared, host, stale] = directories(context, 3);
+    await (await stale.pool({ count: 64 })).close();
+    await shared.moveTo(host, '0-3', '--force');
+    const { stderr } = await stale.leases('move', '0-3', '--to', shared.url);
+    expect(stderr).toContain('0-3 seem to belong to a third store, but the old');
+    expect(await openIn(shared, host)).toEqual(['4-63', '0-3']);
+  });
+
   test("finishes bringing in a host's range after a run that ended between the two stores", async (context) => {
     const [host, shared] = directories(context, 2);
     await (await host.pool({ among: '0-3' })).close();

@@ -27,8 +27,6 @@ describe.each(Object.keys(variants))('schedules of %s', (variant) => {
   test(`repeat no ID, lower no bound and end with every pool minting, in ${count} seeds`, () => {
     const totals = explore(code, variant, 0, count);
     for (const figure in least) expect(totals[figure], figure).toBeGreaterThan(least[figure]);
-    // Only about one schedule in ten thousand leaves a move in doubt.
-    expect(totals.movesForced ?? 0).toBeLessThan(2);
   }, 180_000);
 
   test('are decided by their seeds', () => {

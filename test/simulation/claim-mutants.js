@@ -104,7 +104,7 @@ const table = {
     'a silent long lease is cleared': ['cleared', [clear, 'long.length > 0', 'false']],
   },
   moves: {
-    'a move closes nothing first': ['shared', [move, 'yield* this.#closeOneSide(pairs)', 'false']],
+    'a move closes nothing first': ['shared', [move, 'yield* this.#closeOneSide(pairs, link)', 'false']],
     'a move opens what it failed to close': ['shared', [move, 'inOldStore.won', 'inNewStore.won']],
     "a move forgets the old store's bound": [
       'lowered',
@@ -115,17 +115,13 @@ const table = {
       'shared',
       [move, 'newMoveOwner(terms, this.#setup.newDigits())', "newMoveOwner(terms, '0'.repeat(24))"],
     ],
-    'a move closes one store without making sure of the other': [
+    'each run closes under a link of its own': [
       'stranded',
-      [move, 'yield* this.#secure(keeper, closing[side], link, floorMsOf)', 'closing[side]'],
+      [move, '#closeOneSide(pairs, link))', '#closeOneSide(pairs, this.#setup.newDigits().slice(-12)))'],
     ],
     'the store that keeps a worker ID keeps its lower bound': [
       'uncovered',
-      [
-        move,
-        'closing[side], link, floorMsOf)',
-        'closing[side], link, ({ records }) => usedUntilMs(records[keeper]) + 1)',
-      ],
+      [move, 'closing[side], floorMsOf)', 'closing[side], ({ records }) => usedUntilMs(records[keeper]) + 1)'],
     ],
     "a reservation's copy can be cleared": ['shared', [tokens, 'link && name !== undefined', 'false']],
     'a closed worker ID can be cleared': ['cleared', [clear, 'closed.length > 0', 'false']],

@@ -14,6 +14,9 @@ const clockSteps = [
   { stepMs: -2 * ttlMs, leaps: true },
 ];
 
+/** As a first move leaves them. */
+const badges = ['a', 'b'].map((digit) => ({ owner: `store_${digit.repeat(12)}_sorted_`, boundMs: 0 }));
+
 class Violation extends Error {
   /** How it came about. */
   events = [];
@@ -128,7 +131,9 @@ class Search {
 
   #serve(state, who, step) {
     const next = this.#apply(state, step);
-    const recordsIn = ({ records }) => step.request.identities.map((identity) => records[step.store.index][identity]);
+    const { index } = step.store;
+    const recordsIn = ({ records }) =>
+      step.request.identities.map((identity) => (identity === '65536' ? badges[index] : records[index][identity]));
     const reply = { records: recordsIn(next), before: recordsIn(state), storeTimeMs: startMs + state.elapsedMs };
     return { ...next, replies: Object.assign([...state.replies], { [who]: reply }) };
   }

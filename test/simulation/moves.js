@@ -162,31 +162,13 @@ class Operator {
     const others = stores.filter((store) => store !== home && this.#routes.flat().includes(store));
     for (const [from, to] of [...(between ? [between] : []), ...others.map((store) => [store, home])]) {
       // A refusal may advise finishing a move in the other direction first.
-      if (this.#finish(from, to)) continue;
-      if (this.#finish(to, from) || this.#forceIfAdvised(to, from)) this.#finish(from, to);
+      if (!this.#finish(from, to) && this.#finish(to, from)) this.#finish(from, to);
     }
     for (const workerId of allWorkerIds(this.#world)) {
       const records = ledger.recordsInForce(workerId);
       if (countUsers(records) === 1 && !reservationIn(home.records.get(String(workerId)))?.isClosed) continue;
       ledger.violate('stranded', `worker ID ${workerId} is not in ${home.name} alone: ${JSON.stringify(records)}`);
     }
-  }
-
-  /**
-   * An interrupted run leaves a link in the store that keeps a worker ID, and any take of that record erases the link.
-   * The move can then only ask the operator whether a third store has the worker ID.
-   */
-  #forceIfAdvised(from, to) {
-    const { code, stores, ledger } = this.#world;
-    const [, listed] =
-      /^Worker IDs (\S+) .* has used them too.* add --force/.exec(this.#jobs.at(-1).refusal.message) ?? [];
-    if (!listed) return false;
-    const workerIds = code.WorkerIdSet.parse('IDS', listed).members();
-    const third = stores.find((store) => store !== from && store !== to);
-    const recordsThere = workerIds.flatMap((workerId) => third?.records.get(String(workerId)) ?? []);
-    if (countUsers(recordsThere) > 0) return false;
-    ledger.count('movesForced');
-    return this.#finish(from, to, workerIds, true);
   }
 
   /** Whatever comes of it, it may be run again or rolled back. */

@@ -41,7 +41,11 @@ const poolMutants = {
   },
   'release reads the last tick before it seals': {
     edits: [
-      ['lease/clients/holder/holder.js', /(mint\.seal\(\);)(\s+const lastTick = mint\.highestTick\(\);)/, '$2 $1'],
+      [
+        'lease/clients/holder/holder.js',
+        /(mint\.grant\.seal\(\);)(\s+const lastTick = mint\.highestTick\(\);)/,
+        '$2 $1',
+      ],
     ],
     variant: 'closes',
     shows: 'uncovered',

@@ -20,6 +20,7 @@ import { StoreContact } from '../protocol/store-contact.js';
 import { wrongClient } from '../protocol/store-errors.js';
 import { widestSurvey } from '../protocol/survey.js';
 import { openStore, openStoreToLook } from '../stores/open.js';
+import { badgeOf, mostSlots } from './move/badge.js';
 
 /** One record of a lease store, as plain JSON. */
 export interface LeaseEntry {
@@ -52,8 +53,6 @@ export async function listLeases(lease: Lease, options: ListLeasesOptions = {}):
 
 type Found = Candidate & { readonly record: LeaseRecord };
 
-/** The most records that a move covers. */
-export const mostSlots = 65_536;
 /** A holder may borrow ahead, and its clock may lead the store's. */
 const leewayMs = 10_000;
 
@@ -97,7 +96,7 @@ export class NamespaceRecords {
       const { records, storeTimeMs = wallMs() } = await persist(store, () => store.send({ op: 'read', identities }));
       nowMs = storeTimeMs;
       for (const [index, record] of records.entries()) {
-        if (record) found.push({ ...this.#slotAt(identities[index]), record });
+        if (record && !badgeOf(record).id) found.push({ ...this.#slotAt(identities[index]), record });
       }
     }
     return { nowMs, found };

@@ -52,8 +52,6 @@ export interface MoveTerms {
   readonly floorMs: number;
 }
 
-export const newLink = (digits: string) => digits.slice(-12);
-
 /**
  * A token with both is the copy of a reservation that is on its way from another store. Only a move may end a copy, or
  * clearing both would open both. Its digits end in the link, and a zero comes before its time.

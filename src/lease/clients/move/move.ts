@@ -13,7 +13,6 @@ import type { Forgetfulness } from '../../protocol/records.js';
 import {
   linkOf,
   type MoveTerms,
-  newLink,
   newMoveOwner,
   reservedBoundMs,
   reservedFor,
@@ -26,9 +25,10 @@ import { mostLostRaces, type StoreContact } from '../../protocol/store-contact.j
 import { keepsRefusing } from '../../protocol/store-errors.js';
 import { survey, widestSurvey } from '../../protocol/survey.js';
 import { renewsWithinMs, shortWatchMs, watch } from '../watch.js';
+import { badgeOf, badgeOwner, badgeSlot, linkBetween } from './badge.js';
 import {
+  type Badges,
   candidatesIn,
-  hasOneOwner,
   isElsewhere,
   type Pair,
   planClosing,
@@ -67,7 +67,7 @@ export interface MoveResult {
   readonly keepsHalf: boolean;
 }
 
-/** One to check, two to close, one to hand over, and one to see that nothing is left. */
+/** One for the badges, two to close, one to hand over, and one to see that nothing is left. */
 const usualRounds = 5;
 
 const isWanted = (pair: Pair) => pair.isWanted;
@@ -89,28 +89,38 @@ export class Move {
     let areTwoStores = false;
     for (let round = 0; round < usualRounds + mostLostRaces; round++) {
       if (round >= usualRounds) yield* from.yieldToRivals(round, random());
-      const pairs = yield* this.#survey();
+      const { pairs, badges } = yield* this.#survey();
+      const link = linkBetween(badges.from, badges.to);
       refuseClashes(pairs);
-      if (!areTwoStores) {
-        refuseDoubts(pairs, workerIds !== undefined);
-        yield* this.#refuseWhatCouldBeForgotten(pairs);
-        areTwoStores = yield* this.#tellStoresApart(pairs);
+      refuseDoubts(pairs, badges, workerIds !== undefined);
+      if (round === 0) yield* this.#refuseWhatCouldBeForgotten(pairs);
+      const areSorted = badges.from.isSorted && badges.to.isSorted;
+      if (!link || !(areTwoStores || areSorted)) {
+        areTwoStores = yield* this.#writeBadges(badges);
         continue;
       }
-      if (yield* this.#closeOneSide(pairs)) continue;
+      if (yield* this.#closeOneSide(pairs, link)) continue;
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
+      const sorted = { from: { ...badges.from, isSorted: true }, to: { ...badges.to, isSorted: true } };
+      if (!areSorted && !(yield* this.#writeBadges(sorted))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
-      yield* this.#handOver(moving);
+      yield* this.#handOver(moving, link);
     }
     throw keepsRefusing(from.store.name);
   }
 
-  *#survey(): Steps<Pair[]> {
+  *#survey(): Steps<{ pairs: Pair[]; badges: Badges }> {
     const { slots, workerIds, force = false, timeline } = this.#setup;
     const [from, to] = [yield* this.#read('from'), yield* this.#read('to')];
-    return slots.map((slot, index) => {
+    const [oldBadge, newBadge] = [badgeOf(from.pop()?.record), badgeOf(to.pop()?.record)];
+    // A copy of a store has the badge of its original, and needs one of its own.
+    const badges = {
+      from: oldBadge,
+      to: oldBadge.id === newBadge.id ? { ...newBadge, id: undefined, isSorted: false } : newBadge,
+    };
+    const pairs = slots.map((slot, index): Pair => {
       const records = { from: from[index].record, to: to[index].record };
       const [old, fresh] = (['from', 'to'] as const).map((side) => stateOf(records[side], timeline, this.#nowMs[side]));
       return {
@@ -123,13 +133,15 @@ export class Move {
         to: fresh,
       };
     });
+    return { pairs, badges };
   }
 
+  /** The badge comes last. */
   *#read(side: Side): Steps<Candidate[]> {
-    const { slots, [side]: contact } = this.#setup;
+    const slots = [...this.#setup.slots, badgeSlot];
     const candidates: Candidate[] = [];
     for (let start = 0; start < slots.length; start += widestSurvey) {
-      const found = yield* survey(contact, slots.slice(start, start + widestSurvey));
+      const found = yield* survey(this.#setup[side], slots.slice(start, start + widestSurvey));
       candidates.push(...found.candidates);
       this.#nowMs[side] = found.storeTimeMs ?? found.localMs;
       this.#mayForget[side] = found.mayForget;
@@ -137,19 +149,14 @@ export class Move {
     return candidates;
   }
 
-  /** Two URLs can name one store, so it writes to the old store and looks in the new. False if that must be repeated. */
-  *#tellStoresApart(pairs: readonly Pair[]): Steps<boolean> {
-    const { from, to } = this.#setup;
-    const wanted = pairs.filter(isWanted);
-    const probe = wanted.find((pair) => hasOneOwner(pair) && (pair.from === 'unused' || pair.from === 'free'));
-    if (!probe && wanted.every(hasOneOwner)) throw oneStore();
-    if (!probe) return true;
-    const claim = new Claim(from, this.#standInOwner(usedUntilMs(probe.records.from)));
-    if ((yield* claim.take(candidatesIn('from', [probe]), 0)).length > 0) return false;
-    const { candidates } = yield* survey(to, [probe]);
-    yield* claim.release();
-    if (candidates[0].record?.owner === claim.owner) throw oneStore();
-    return true;
+  /** False if a badge has changed since it was read. In one store, the first write would change the second badge. */
+  *#writeBadges(badges: Badges): Steps<boolean> {
+    const { from, to, newDigits } = this.#setup;
+    const oldOwner = badgeOwner(badges.from, newDigits());
+    if ((yield* new Claim(from, oldOwner).take([badges.from], 0)).length > 0) return false;
+    const [lost] = yield* new Claim(to, badgeOwner(badges.to, newDigits())).take([badges.to], 0);
+    if (lost?.record?.owner === oldOwner) throw oneStore();
+    return !lost;
   }
 
   /** A store that may forget must never be what keeps a worker ID closed, or keeps a pool's successor waiting. */
@@ -196,60 +203,47 @@ export class Move {
   }
 
   /** Closes in the new store first. False if each worker ID is open in one store at most. */
-  *#closeOneSide(pairs: readonly Pair[]): Steps<boolean> {
+  *#closeOneSide(pairs: readonly Pair[], link: string): Steps<boolean> {
     const closing = planClosing(pairs);
     const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
     const floorMsOf = (pair: Pair) => (pair.records[side] ? aboveBothMs(pair) : 0);
-    const link = newLink(this.#setup.newDigits());
-    for (const group of groupBy(yield* this.#secure(keeper, closing[side], link, floorMsOf), floorMsOf)) {
+    for (const group of groupBy(yield* this.#prepareToKeep(keeper, closing[side], floorMsOf), floorMsOf)) {
       yield* this.#reserve(side, group, { link, floorMs: floorMsOf(group[0]) });
     }
     return closing[side].length > 0;
   }
 
+  /** Gives the pairs for which `side` now has a record, with a bound that covers what the other store has used. */
+  *#prepareToKeep(side: Side, pairs: readonly Pair[], floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
+    const needsWrite = (pair: Pair) =>
+      !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
+    const prepared = pairs.filter((pair) => !needsWrite(pair));
+    for (const group of groupBy(pairs.filter(needsWrite), floorMsOf)) {
+      const floorMs = floorMsOf(group[0]);
+      const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs));
+      yield* claim.take(candidatesIn(side, group), floorMs);
+      prepared.push(...wonBy(claim, group));
+    }
+    return prepared;
+  }
+
   /**
-   * Gives the pairs that `side` still has, so that closing the other store cannot strand them. Where a run in the other
-   * direction could choose to close `side` instead, it writes to the record, and so makes that run lose its race.
-   * The token stays, with the `link`, to show a later run for which store the other was closed.
+   * A read may show a write that never becomes durable, and a handover and the operator both rely on what is closed.
+   * A renewal that adds nothing proves that a record still has its owner.
    */
-  *#secure(side: Side, pairs: readonly Pair[], link: string, floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
-    const linkBearer = pairs.findLast((pair) => pair[side] === 'free');
-    const keptMsOf = (pair: Pair) => Math.max(floorMsOf(pair), usedUntilMs(pair.records[side]));
-    const isContested = (pair: Pair) =>
-      pair === linkBearer || !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
-    const uncontested = pairs.filter((pair) => !isContested(pair));
-    const secured = yield* this.#confirm(side, uncontested);
-    for (const group of groupBy(pairs.filter(isContested), keptMsOf)) {
-      const floorMs = keptMsOf(group[0]);
-      const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs, link), () => floorMs);
-      yield* claim.take(candidatesIn(side, group), 0);
-      secured.push(...wonBy(claim, group));
-    }
-    return secured;
-  }
-
-  /** Gives the pairs whose record in `side` is released or still has its owner. A renewal that adds nothing proves that. */
-  *#confirm(side: Side, pairs: readonly Pair[]): Steps<Pair[]> {
-    const confirmed: Pair[] = [];
-    for (const group of groupBy(pairs, ({ records }) => records[side]?.owner)) {
-      const owner = group[0].records[side]?.owner;
-      confirmed.push(...(owner ? yield* new Claim(this.#setup[side], owner).renew(group, 0) : group));
-    }
-    return confirmed;
-  }
-
-  /** A read may show a write that never becomes durable. A handover and the operator both rely on what is closed. */
   *#areSeparated(pairs: readonly Pair[]): Steps<boolean> {
     for (const side of ['to', 'from'] as const) {
-      const shut = pairs.filter(({ records }) => reservedFor(records[side]));
-      if ((yield* this.#confirm(side, shut)).length < shut.length) return false;
+      const shut = candidatesIn(side, pairs).filter(({ record }) => reservedFor(record));
+      for (const group of groupBy(shut, ({ record }) => record?.owner)) {
+        const claim = new Claim(this.#setup[side], group[0].record?.owner ?? '');
+        if ((yield* claim.renew(group, 0)).length < group.length) return false;
+      }
     }
     return true;
   }
 
-  *#handOver(pairs: readonly Pair[]): Steps<void> {
-    const { quarantineMs, newDigits } = this.#setup;
-    const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
+  *#handOver(pairs: readonly Pair[], pairLink: string): Steps<void> {
+    const forgottenMs = this.#mayForget.from ? this.#nowMs.from + this.#setup.quarantineMs : 0;
     // A bound of 0 stays, because it shows that nobody has used the worker ID.
     const floorMsOf = (pair: Pair) => Math.max(aboveBothMs(pair) > 1 ? aboveBothMs(pair) : 0, forgottenMs);
     const keyOf = (pair: Pair) =>
@@ -261,7 +255,7 @@ export class Move {
       // A token of this run, so that a late request of a run that died opens nothing. It keeps the name that it replaces,
       // since the old store may have been closed after it was read.
       const inNewStore = yield* this.#reserve('to', group, { link, name: name ?? writer, floorMs });
-      const closing = { link: link ?? newLink(newDigits()), floorMs };
+      const closing = { link: link ?? pairLink, floorMs };
       const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closing);
       if (link) yield* this.#open(inNewStore, inOldStore.won, { name, floorMs });
     }
@@ -287,8 +281,8 @@ export class Move {
   }
 
   /** Its time is after the bound, so that a frozen pool that finds this token does not take it for a lost write. */
-  #standInOwner(floorMs: number, link = ''): string {
-    return ownerOf(standIn, link + this.#setup.newDigits().slice(link.length), {
+  #standInOwner(floorMs: number): string {
+    return ownerOf(standIn, this.#setup.newDigits(), {
       takenAtMs: floorMs + 1,
       ttlMs: networkTtlMs,
       mayBeLong: true,

@@ -1,15 +1,18 @@
 // Decides, from the records of two stores, what a move does with each worker ID.
 //
-// A worker ID is closed in a store by a reservation whose token carries the bound that it replaced, and a link. A
-// move passes the link from the new store's token to the old store's, and then opens the new. So one link in both
-// stores means that a move was interrupted, and two links mean that a third store has the worker ID.
+// A worker ID is closed in a store by a reservation whose token carries the bound that it replaced, and a link. At
+// first that is the link between the two stores' badges. A handover passes the link from the new store's token to the
+// old store's, and then opens the new. So one link in both stores means that the worker ID is on its way between them,
+// and two links mean that a third store has it.
 import { FlakepoolError } from '../../../errors.js';
 import type { Timeline } from '../../../sequence/timeline.js';
 import { isFree, type LeaseRecord } from '../../protocol/records.js';
 import { describeReserved, linkOf, reservedFor, reservedNameOf } from '../../protocol/reservation-owner.js';
 import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
+import { type Badge, linkBetween } from './badge.js';
 
 export type Side = 'from' | 'to';
+export type Badges = Readonly<Record<Side, Badge>>;
 type State = 'unused' | 'free' | 'held' | 'reserved' | 'closed';
 
 /** One worker ID in both stores. */
@@ -32,7 +35,7 @@ export function stateOf(record: LeaseRecord | undefined, timeline: Timeline, now
 }
 
 /** No two claims have one token, so the stores are one, or one is a copy of the other. */
-export const hasOneOwner = ({ records }: Pair) => records.from?.owner === records.to?.owner;
+const hasOneOwner = ({ records }: Pair) => records.from?.owner === records.to?.owner;
 
 const isClosedInBoth = ({ from, to }: Pair) => from === 'closed' && to === 'closed';
 
@@ -102,7 +105,7 @@ export function refuseClashes(pairs: readonly Pair[]): void {
 }
 
 /** Refuses what would need a guess at which store has a worker ID. `areListed` says that the wanted ones were listed. */
-export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
+export function refuseDoubts(pairs: readonly Pair[], badges: Badges, areListed: boolean): void {
   const refuse = (doubtful: readonly Pair[], problem: string) => {
     if (doubtful.length === 0) return;
     throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', `Worker IDs ${describeSlots(doubtful)} ${problem}`);
@@ -117,30 +120,24 @@ export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  // A store that has been through a move has a record of every worker ID.
-  const lacksRecords = (side: Side) =>
-    pairs.some((pair) => !pair.records[side] && ![pair.from, pair.to].includes('reserved'));
+  // A store that no move has sorted may have used a worker ID that the other has since given to a third.
+  const link = linkBetween(badges.from, badges.to);
+  const isSuspect = (open: Side, closed: Side) => (pair: Pair) =>
+    !pair.isForced &&
+    (pair[open] === 'free' || pair[open] === 'held') &&
+    pair[closed] === 'closed' &&
+    linkOf(pair.records[closed]) !== link;
   const usedToo = (store: string) =>
     `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
     `If that is right, reserve them there, and run the move again. ${force}`;
-  if (lacksRecords('to') || planClosing(pairs).to.some(({ from }) => isTakeable(from))) {
-    refuse(openByChance(pairs, 'to', 'from'), usedToo('new'));
+  // Stores that were sorted against each other have no worker ID open in both.
+  if (!badges.to.isSorted || planClosing(pairs).to.some(({ from }) => isTakeable(from))) {
+    refuse(pairs.filter(isSuspect('to', 'from')), usedToo('new'));
   }
   // An old store that has lost its records is repaired by force, and keeps the worker IDs that are not listed.
-  if (lacksRecords('from') && !pairs.some(({ isForced }) => isForced)) {
-    refuse(openByChance(pairs, 'from', 'to'), usedToo('old'));
+  if (!badges.from.isSorted && !pairs.some(({ isForced }) => isForced)) {
+    refuse(pairs.filter(isSuspect('from', 'to')), usedToo('old'));
   }
-}
-
-/**
- * For a store that no move has sorted out yet: the worker IDs that it has used, and that the other store has given
- * away. The other store may have given them to a third. It gave them to this one only if a token here has the link.
- */
-function openByChance(pairs: readonly Pair[], open: Side, closed: Side): Pair[] {
-  const tokens = [...new Set(pairs.map(({ records }) => records[open]?.owner))].join();
-  const isInUse = (pair: Pair) => pair[open] === 'free' || pair[open] === 'held';
-  const isLinked = (pair: Pair) => tokens.includes(linkOf(pair.records[closed]) ?? '');
-  return pairs.filter((pair) => !pair.isForced && pair[closed] === 'closed' && isInUse(pair) && !isLinked(pair));
 }
 
 export interface Handover {
