@@ -3,6 +3,7 @@ import { checkChoice, invalidOption, show } from '../checks.js';
 import type { IdSource } from '../files/ids/batch.js';
 import { plainSpelling, prefixedSpelling } from '../files/ids/spelling.js';
 import { type Input, openInput } from '../files/io/input.js';
+import { tell } from '../files/io/output.js';
 import { defaultColumn } from '../files/reading/cells.js';
 import { quoteStyles } from '../files/reading/scanner.js';
 import type { ShapeOptions } from '../files/reading/shape.js';
@@ -44,7 +45,7 @@ export function idSourceOf(values: FlagValues<typeof idHelp>): IdSource {
 
 export function inputAt(path?: string): Input {
   const input = openInput(path);
-  if (input.isTerminal) process.stderr.write('flakepool: reading from the keyboard, until Ctrl-D\n');
+  if (input.isTerminal) tell('reading from the keyboard, until Ctrl-D');
   return input;
 }
 

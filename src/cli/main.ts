@@ -1,14 +1,14 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { invalidOption, show, withoutLogin } from '../checks.js';
-import { FlakepoolError, messageOf, withoutPasswords } from '../errors.js';
-import { ReaderGone, standardOutput } from '../files/io/output.js';
+import { FlakepoolError, messageOf } from '../errors.js';
+import { print, ReaderGone, tell } from '../files/io/output.js';
 import { InputError } from '../files/messages.js';
 
-/** What a command's module exports. `run` resolves with the exit code; ERR_INVALID_OPTION means wrong usage. */
+/** What a command's module exports. `run` may set the exit code. ERR_INVALID_OPTION means wrong usage. */
 interface Command {
   help: string;
-  run(args: string[]): Promise<number>;
+  run(args: string[]): Promise<void>;
 }
 
 // Loaded on demand, so that reading IDs does not pay for threads or a server.
@@ -44,19 +44,15 @@ function load(name: string): Promise<Command> {
   throw invalidOption(`${show(name)} is not a command. Start with one of ${Object.keys(commands).join(', ')}.`);
 }
 
-async function print(text: string): Promise<number> {
-  await standardOutput().write(Buffer.from(text));
-  return 0;
-}
-
 function version(): string {
   return JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')).version;
 }
 
-async function main(args: string[]): Promise<number> {
+async function main(args: string[]): Promise<void> {
   if (args.length === 0) {
     process.stderr.write(help);
-    return 2;
+    process.exitCode = 2;
+    return;
   }
   const [name, ...rest] = args;
   const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
@@ -72,18 +68,18 @@ function hidePasswords(args: string[]): void {
   if (shown !== args.join(' ')) process.title = `flakepool ${shown}`;
 }
 
-function report(error: unknown): number {
-  // As after `| head`: the reader has all that it wants.
-  if (error instanceof ReaderGone) return 0;
+function report(error: unknown): void {
+  // As after `| head`: the reader has all that it wants. An exit code that is set already stands.
+  if (error instanceof ReaderGone) return;
   const code = error instanceof FlakepoolError || error instanceof InputError ? error.code : undefined;
   const wrongUsage = code === 'ERR_INVALID_OPTION';
-  const message = withoutPasswords(messageOf(error)).replace(/\s*\n\s*/g, ' ');
-  process.stderr.write(`flakepool: ${message}${code && !wrongUsage ? ` (${code})` : ''}\n`);
-  return wrongUsage ? 2 : 1;
+  const message = messageOf(error).replace(/\s*\n\s*/g, ' ');
+  tell(code && !wrongUsage ? `${message} (${code})` : message);
+  process.exitCode = wrongUsage ? 2 : 1;
 }
 
 // With standard error closed there is nobody left to tell, and the exit code still counts.
 process.stderr.on('error', () => {});
 const args = process.argv.slice(2);
 hidePasswords(args);
-process.exitCode = await main(args).catch(report);
+await main(args).catch(report);

@@ -2,9 +2,10 @@
 
 import { orAbort } from '../abort.js';
 import { checkChoice, invalidOption, show } from '../checks.js';
-import { type FlakepoolError, withoutPasswords } from '../errors.js';
+import type { FlakepoolError } from '../errors.js';
+import { tell } from '../files/io/output.js';
 import { getPool, type IdPool, type Layout, type Lease, type LeaseOptions, storeLease } from '../index.js';
-import { localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs, storeKindOf } from '../lease/lease.js';
+import { checkWorkerIds, localTtlMs, longestTtlMs, networkTtlMs, shortestTtlMs, storeKindOf } from '../lease/lease.js';
 import { WorkerIdSet } from '../lease/worker-ids.js';
 import { type FlagValues, integerFlag } from './flags.js';
 import { layoutHelp, layoutOf } from './layout-flags.js';
@@ -68,11 +69,6 @@ export async function poolFromFlags(
   return pool;
 }
 
-export function tell(message: string): void {
-  // On a terminal, the cursor may be at the end of a progress line.
-  process.stderr.write(`${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: ${withoutPasswords(message)}\n`);
-}
-
 export function tellWarning({ message, code, reason }: FlakepoolError): void {
   tell(`warning: ${message} (${reason ? `${code}, ${reason}` : code})`);
 }
@@ -81,22 +77,12 @@ type WorkerIdChoice = Pick<LeaseOptions, 'count' | 'among'>;
 
 type StoreFlagValues = FlagValues<typeof storeHelp>;
 
-const namesStore = ({ store = process.env.FLAKEPOOL_STORE }: StoreFlagValues) => store !== undefined;
+export const namesStore = ({ store = process.env.FLAKEPOOL_STORE }: StoreFlagValues) => store !== undefined;
 
 export function leaseFromFlags(values: StoreFlagValues, choice: WorkerIdChoice = {}): Lease {
   const { store: url, namespace, 'ttl-ms': ttl, durable } = values;
   const ttlMs = ttl === undefined ? undefined : integerFlag('--ttl-ms', ttl, shortestTtlMs, longestTtlMs);
   return storeLease({ ...choice, url, namespace, ttlMs, durable });
-}
-
-/** For a backfill, which can repeat IDs that were minted years ago on another machine. */
-export function checkStoreIsNamed(values: StoreFlagValues): void {
-  if (namesStore(values)) return;
-  throw invalidOption(
-    '--time-column mints IDs of the past, which only the store of the live pools can keep apart from theirs. Set ' +
-      "FLAKEPOOL_STORE or --store to that store's URL. If no other machine has ever minted these IDs, give " +
-      '"--store host:".',
-  );
 }
 
 export function workerIdChoiceOf(
@@ -106,23 +92,14 @@ export function workerIdChoiceOf(
 ): WorkerIdChoice & { count: number } {
   const { 'worker-ids': exact, 'lease-count': count, among } = values;
   const inLayout = 2 ** (layout.bits.worker ?? 0);
+  const countOf = (flag: string, list: string) => checkWorkerIds(flag, list, layout, Number.POSITIVE_INFINITY).size;
   if (exact !== undefined) {
-    if (count === undefined && among === undefined) {
-      return { count: countListed('--worker-ids', exact, inLayout), among: exact };
-    }
+    if (count === undefined && among === undefined) return { count: countOf('--worker-ids', exact), among: exact };
     throw invalidOption('--worker-ids names the exact worker IDs, so leave out --lease-count and --among.');
   }
-  const most = among === undefined ? inLayout : countListed('--among', among, inLayout);
+  const most = among === undefined ? inLayout : countOf('--among', among);
   if (count === undefined) return { count: Math.min(defaultCount, most), among };
   return { count: integerFlag('--lease-count', count, 1, most), among };
-}
-
-function countListed(flag: string, list: string, inLayout: number): number {
-  const { size, highest } = WorkerIdSet.parse(flag, list);
-  if (highest < inLayout) return size;
-  throw invalidOption(
-    `${flag} has ${highest}, and the layout's worker IDs are 0 to ${inLayout - 1}. Choose among those.`,
-  );
 }
 
 export function fieldsOf(assignments: string[], layout: Layout): Record<string, number> {

@@ -1,5 +1,6 @@
-import type { Output } from '../files/io/output.js';
+import { type Output, tell } from '../files/io/output.js';
 import { counted, grouped, type Progress } from '../files/messages.js';
+import { describeDuration } from './lease-table.js';
 
 const redrawMs = 200;
 const clearLine = '\r\x1b[K';
@@ -7,14 +8,6 @@ const clearLine = '\r\x1b[K';
 function rateOf(count: number, seconds: number): string {
   const rate = count / seconds;
   return rate >= 1e6 ? `${(rate / 1e6).toFixed(1)} M/s` : `${grouped(Math.round(rate))}/s`;
-}
-
-function durationOf(seconds: number): string {
-  if (seconds < 60) return `${seconds.toFixed(1)} s`;
-  const minutes = Math.floor(seconds / 60);
-  return minutes < 60
-    ? `${minutes} min ${Math.floor(seconds % 60)} s`
-    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 /** Runs `work` with a line of count, rate and time left, where one can be seen. It leaves a summary if it succeeds. */
@@ -28,13 +21,13 @@ export async function withProgress<Result>(output: Output, work: (report: Progre
     [done, seconds] = [ids, (performance.now() - startMs) / 1000];
     if (1000 * (seconds - drawnAt) < redrawMs) return;
     drawnAt = seconds;
-    const left = share ? `, ${durationOf(((1 - share) / share) * seconds)} left` : '';
+    const left = share ? `, ${describeDuration(((1 - share) / share) * seconds * 1000)} left` : '';
     const percent = share === undefined ? '' : ` (${Math.floor(100 * share)}%)`;
     const line = `${grouped(done)} IDs${percent}, ${rateOf(done, seconds)}${left}`;
     // A line that wraps cannot be redrawn.
     stderr.write(clearLine + line.slice(0, (stderr.columns || 80) - 1));
   }).finally(() => stderr.write(clearLine));
   seconds = (performance.now() - startMs) / 1000;
-  stderr.write(`flakepool: ${counted(done, 'ID')} in ${durationOf(seconds)} (${rateOf(done, seconds)})\n`);
+  tell(`${counted(done, 'ID')} in ${seconds.toFixed(1)} s (${rateOf(done, seconds)})`);
   return result;
 }

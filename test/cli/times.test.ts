@@ -1,6 +1,6 @@
 // How the times of rows are read, in this process.
 import { describe, expect, test } from 'vitest';
-import { timeRulesOf } from '../../dist/cli/commands/stamp.js';
+import { timeRulesOf } from '../../dist/cli/backfilling.js';
 import { TimeReader } from '../../dist/files/stamping/times.js';
 import { seeded } from '../support/random.js';
 

@@ -129,11 +129,11 @@ test.each([0n, 32n])('IDs that differ in only one word, at bit %s, are no duplic
 });
 
 test('a repeat among IDs in order is found, at the edge of a batch too, and the limit is stated', () => {
-  const log = new IdLog(4);
+  const log = new IdLog();
   log.add(batchOf([a, b], [1, 2]), 'f');
   log.add(batchOf([b, c], [3, 4]), 'f');
   expect([log.firstDescent, log.duplicates().repeats]).toEqual([undefined, 1]);
-  expect(() => log.add(batchOf([d], [5]), 'f')).toThrow('more than 4 IDs');
+  expect(() => log.add({ count: 1e9 - 3 }, 'f')).toThrow('more than 1000000000 IDs');
 });
 
 test('an ID costs under 10 bytes, even while the IDs are sorted', async () => {

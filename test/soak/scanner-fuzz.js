@@ -3,7 +3,7 @@ import { deepStrictEqual } from 'node:assert';
 import Papa from 'papaparse';
 import { readJsonLines } from '../../dist/files/reading/json-lines.js';
 import { Reader } from '../../dist/files/reading/reader.js';
-import { Table } from '../../dist/files/reading/table.js';
+import { rowsOf } from '../../dist/files/reading/table.js';
 import { seeded } from '../support/random.js';
 
 const pieces = ['a', 'bc', '7', 'é', ' ', ',', ';', '\t', '|', '\x01', '"', '""', '\\', '\n', '\r\n', '\r'];
@@ -60,7 +60,7 @@ async function byScanner(text, dialect, random) {
   const found = { rows: [], isBroken: false };
   let covered = '';
   try {
-    for await (const rows of new Table(reader, { dialect, sample: [] }).rows()) {
+    for await (const rows of rowsOf(reader, { dialect })) {
       for (let row = 0; row < rows.count; row++) {
         const fields = Array.from({ length: rows.width(row) }, (_, index) =>
           unquoted(simplified(rows.written(row, index), dialect.quotes)),
@@ -203,7 +203,7 @@ export async function fuzzJsonScanner(firstSeed, count) {
     // Any other error is the parser's, on a value that the scanner let through.
     const refuse = (line, error) => found.push([line, error.code === 'ERR_INVALID_INPUT' ? 'refused' : error]);
     let covered = '';
-    for await (const start of readJsonLines(reader, { visit, refuse })) covered += reader.textOf(start, reader.start);
+    for await (const start of readJsonLines(reader, visit, refuse)) covered += reader.textOf(start, reader.start);
     try {
       deepStrictEqual([found, covered], [expected, text]);
     } catch (error) {

@@ -3,7 +3,7 @@ import { invalidOption, show } from '../../checks.js';
 import { IdBatch } from '../../files/ids/batch.js';
 import { readIds } from '../../files/ids/read.js';
 import { IdSurvey } from '../../files/ids/survey.js';
-import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
+import { standardOutput, tell } from '../../files/io/output.js';
 import { rowFormatOf } from '../../files/io/rows.js';
 import { cellOf } from '../../files/reading/cells.js';
 import { idHelp, idSourceOf, inputAt } from '../file-flags.js';
@@ -24,7 +24,7 @@ Examples:
   flakepool decode --input orders.csv --column order_id --json
 ` as const;
 
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseFlags('decode', args, help, Number.POSITIVE_INFINITY);
   const source = idSourceOf(values);
   const [first] = positionals;
@@ -40,19 +40,13 @@ export async function run(args: string[]): Promise<number> {
   const unit = source.packed ? 'position' : 'line';
   const survey = new IdSurvey(source.layout);
   const output = standardOutput();
-  let failed = false;
 
-  try {
-    for await (const batch of first === undefined ? readIds(inputAt(values.input), source) : [given]) {
-      failed ||= batch.problems.length > 0;
-      await complain(batch.problems.map(({ line, message }) => (line ? `${unit} ${line}: ${message}` : message)));
-      if (survey.count === 0 && batch.count > 0) await output.write(Buffer.from(format.header));
-      survey.add(batch);
-      await output.write(format.rows(batch));
-    }
-  } catch (error) {
-    if (!(error instanceof ReaderGone)) throw error;
+  for await (const batch of first === undefined ? readIds(inputAt(values.input), source) : [given]) {
+    if (batch.problems.length > 0) process.exitCode = 1;
+    await tell(...batch.problems.map(({ line, message }) => (line ? `${unit} ${line}: ${message}` : message)));
+    if (survey.count === 0 && batch.count > 0) await output.write(Buffer.from(format.header));
+    survey.add(batch);
+    await output.write(format.rows(batch));
   }
-  await complain(survey.warnings());
-  return failed ? 1 : 0;
+  await tell(...survey.warnings());
 }

@@ -3,7 +3,7 @@ import { checkChoice, invalidOption } from '../../checks.js';
 import type { Output } from '../../files/io/output.js';
 import { withOutput } from '../../files/io/output-file.js';
 import { FlakepoolError, type IdPool } from '../../index.js';
-import { encodeIncreasingIds, encodingRoom, type StreamFormat, streamFormats } from '../../layout/bytes.js';
+import { encodeIncreasingIds, encodingRoom, streamFormats } from '../../layout/bytes.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
 import { poolFromFlags, poolHelp } from '../pool-flags.js';
@@ -29,7 +29,7 @@ Examples:
 
 const batchSize = 32_768;
 
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values } = parseFlags('generate', args, help);
   if (values.count === undefined)
     throw invalidOption('generate needs -n, the number of IDs: flakepool generate -n 10.');
@@ -41,24 +41,19 @@ export async function run(args: string[]): Promise<number> {
       throw invalidOption(`--format ${format} is binary, and would garble the terminal. Add -o FILE, or a pipe.`);
     }
     const pool = await poolFromFlags(values, signal);
-    await writeIds(pool, count, format, output, signal).finally(pool.close);
+    const batch = new BigUint64Array(Math.min(count, batchSize));
+    const bytes = Buffer.alloc(encodingRoom(batch.length, format));
+    await withProgress(output, async (report) => {
+      for (let done = 0; done < count; report(done, done / count)) {
+        const ids = await draw(pool, batch.subarray(0, Math.min(count - done, batch.length)), signal);
+        await output.write(encodeIncreasingIds(ids, format, bytes));
+        done += ids.length;
+      }
+      await output.finish();
+    }).finally(pool.close);
   }
 
   await interruptible((signal) => withOutput(values.output, signal, (output) => generate(output, signal)));
-  return 0;
-}
-
-function writeIds(pool: IdPool, count: number, format: StreamFormat, output: Output, signal: AbortSignal) {
-  const batch = new BigUint64Array(Math.min(count, batchSize));
-  const bytes = Buffer.alloc(encodingRoom(batch.length, format));
-  return withProgress(output, async (report) => {
-    for (let done = 0; done < count; report(done, done / count)) {
-      const ids = await draw(pool, batch.subarray(0, Math.min(count - done, batch.length)), signal);
-      await output.write(encodeIncreasingIds(ids, format, bytes));
-      done += ids.length;
-    }
-    await output.finish();
-  });
 }
 
 /** `fill` is twice as fast as `take`, which allocates, but only `take` can wait for a lost lease or a new thread. */

@@ -1,6 +1,6 @@
 import { unescape as unescapeText } from 'node:querystring';
 import { invalidOption, show } from '../../checks.js';
-import { standardOutput } from '../../files/io/output.js';
+import { print, tell } from '../../files/io/output.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import type { Layout } from '../../layout/index.js';
 import { isoOf } from '../../layout/time.js';
@@ -21,7 +21,7 @@ import { type FlagValues, parseFlags } from '../flags.js';
 import { layoutHelp, layoutOf } from '../layout-flags.js';
 import { describeClearing, describeMove, describeReservations } from '../lease-changes.js';
 import { describeDuration, freeCounts, leaseTable } from '../lease-table.js';
-import { fieldsOf, leaseFromFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
+import { fieldsOf, leaseFromFlags, storeHelp, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool leases [options]
        flakepool leases reserve IDS --for NAME [options]
@@ -67,9 +67,7 @@ type Values = FlagValues<typeof help>;
 const ownFlags = { list: ['json'], reserve: ['for', 'field'], move: ['to', 'force'], clear: ['yes', 'force', 'field'] };
 const mostNamespacesShown = 20;
 
-const print = (text: string) => standardOutput().write(Buffer.from(text));
-
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseFlags('leases', args, help, 2);
   const [action, ids] = positionals as (string | undefined)[];
   if (action !== undefined && action !== 'move' && action !== 'clear' && action !== 'reserve') {
@@ -88,15 +86,15 @@ export async function run(args: string[]): Promise<number> {
 async function withRecords(
   values: FlagValues<typeof storeHelp>,
   layout: Layout,
-  work: (records: NamespaceRecords, place: string, lease: Lease) => Promise<number>,
-): Promise<number> {
+  work: (records: NamespaceRecords, place: string, lease: Lease) => Promise<void>,
+): Promise<void> {
   const lease = leaseFromFlags(values);
   const records = new NamespaceRecords(lease, layout, tellWarning);
   const { namespace, kind } = records.plan;
   return work(records, `namespace ${show(namespace)} of ${kind.description}`, lease).finally(() => records.close());
 }
 
-function list(values: Values): Promise<number> {
+function list(values: Values): Promise<void> {
   const layout = layoutOf(values);
   return withRecords(values, layout, async (records, place) => {
     const { nowMs, entries, quarantinedForMs, lossSign } = await records.list();
@@ -114,7 +112,6 @@ function list(values: Values): Promise<number> {
       const others = await records.otherNamespaces();
       await print(describeOthers(others, 'The store', 'whose pools are not kept apart from these. To see'));
     }
-    return 0;
   });
 }
 
@@ -129,7 +126,7 @@ function describeOthers(stored: readonly string[], store: string, remark: string
   );
 }
 
-function reserve(ids: string, values: Values): Promise<number> {
+function reserve(ids: string, values: Values): Promise<void> {
   if (values.for === undefined) throw invalidOption('leases reserve needs --for NAME, to say who will use them.');
   const name = checkReservationName('--for', values.for);
   const layout = layoutOf(values);
@@ -139,11 +136,10 @@ function reserve(ids: string, values: Values): Promise<number> {
     const { neverUsed } = await reserveWorkerIds(lease, ids, options);
     await print(`Worker IDs ${workerIds} are reserved for ${JSON.stringify(name)} in ${place}.\n`);
     if (neverUsed.length > 0) await print(`Never used there before: ${WorkerIdSet.of(neverUsed)}.\n`);
-    return 0;
   });
 }
 
-function move(ids: string | undefined, values: Values): Promise<number> {
+function move(ids: string | undefined, values: Values): Promise<void> {
   const { to: url = process.env.FLAKEPOOL_MOVE_TO } = values;
   if (!url) throw invalidOption('leases move needs --to URL or FLAKEPOOL_MOVE_TO, the store to move to.');
   const layout = layoutOf(values);
@@ -167,12 +163,11 @@ function move(ids: string | undefined, values: Values): Promise<number> {
       }).run();
       await print(describeMove(await runSteps(steps), fromPlace, toPlace));
       await print(describeOthers(await from.otherNamespaces(), 'The old store', 'which were not moved. To move'));
-      return 0;
     }),
   );
 }
 
-function clear(ids: string, values: Values): Promise<number> {
+function clear(ids: string, values: Values): Promise<void> {
   const layout = layoutOf(values);
   const slotOf = slotsOf(layout, fieldsOf(values.field ?? [], layout));
   const identities = new Set(identitiesIn(checkWorkerIds('IDS', ids, layout).members().map(slotOf)));
@@ -184,13 +179,15 @@ function clear(ids: string, values: Values): Promise<number> {
     const watchMs = Math.max(0, ...taken.map((one) => watchMsBeforeClearing(one, nowMs, plan.ttlMs)));
     if (taken.length === 0) {
       await print(`Nothing to clear: worker IDs ${ids} are free in ${place}.\n`);
-      return values.yes ? 0 : 1;
+      if (!values.yes) process.exitCode = 1;
+      return;
     }
     const entries = taken.map((one) => records.entryOf(one, nowMs));
     if (!values.yes) {
       await print(describeClearing(entries, nowMs, watchMs, place));
       tell('Nothing was cleared. Add --yes to go ahead.');
-      return 1;
+      process.exitCode = 1;
+      return;
     }
     if (watchMs > 0) tell(`watching for ${describeDuration(watchMs)} to see that nobody renews`);
     const boundMs = await runSteps(clearRecords(contact, taken, watchMs, newOwner()));
@@ -198,6 +195,5 @@ function clear(ids: string, values: Values): Promise<number> {
     await print(`Cleared worker IDs ${describeSlots(taken)} in ${place}. They are free from ${isoOf(freeFromMs)}.\n`);
     const reservations = describeReservations(entries);
     if (reservations) await print(`That ended ${reservations}.\n`);
-    return 0;
   });
 }

@@ -1,6 +1,6 @@
 import { invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
-import { standardOutput } from '../../files/io/output.js';
+import { print } from '../../files/io/output.js';
 import { isoOf } from '../../layout/time.js';
 import { parseFlags } from '../flags.js';
 import { layoutHelp, layoutOf, timeArgument } from '../layout-flags.js';
@@ -18,7 +18,7 @@ Example:
   flakepool range 2024-03-01 2024-03-31T23:59:59.999Z
 ` as const;
 
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseFlags('range', args, help, 2);
   if (positionals.length < 2) throw invalidOption('range needs two times, FROM and TO. See flakepool range --help.');
   const layout = layoutOf(values);
@@ -31,8 +31,7 @@ export async function run(args: string[]): Promise<number> {
   const text = values.json
     ? JSON.stringify({ min, max, from, to })
     : `min  ${min.padStart(max.length)}  ${from}\nmax  ${max}  ${to}`;
-  await standardOutput().write(Buffer.from(`${text}\n`));
-  return 0;
+  await print(`${text}\n`);
 }
 
 function boundAt(name: string, idAt: (ms: number) => bigint, ms: number): string {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { invalidOption } from '../../checks.js';
 import { messageOf } from '../../errors.js';
+import { tell } from '../../files/io/output.js';
 import type { IdPool } from '../../index.js';
 import { limits, limitsForProcess } from '../../server/limits.js';
 import { Listener } from '../../server/listener.js';
@@ -11,7 +12,7 @@ import { ServedPool } from '../../server/served-pool.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { stopSignals } from '../interrupt.js';
 import { layoutOf } from '../layout-flags.js';
-import { poolFromFlags, poolHelp, tell, tellWarning } from '../pool-flags.js';
+import { poolFromFlags, poolHelp, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool serve [options]
 
@@ -44,7 +45,7 @@ const listenTroubles: Record<string, string> = {
   EADDRNOTAVAIL: 'this host has no such address. Choose another with --host',
 };
 
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values } = parseFlags('serve', args, help);
   const { host = '127.0.0.1' } = values;
   const port = integerFlag('--port', values.port ?? '8080', 0, 65_535);
@@ -82,7 +83,6 @@ export async function run(args: string[]): Promise<number> {
     served.close();
     await pool?.close();
   }
-  return 0;
 }
 
 /** An empty token is a secret that failed to load, and must not open the service to all. */

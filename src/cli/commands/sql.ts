@@ -1,5 +1,5 @@
 import { invalidOption, show } from '../../checks.js';
-import { standardOutput } from '../../files/io/output.js';
+import { print, tell } from '../../files/io/output.js';
 import { lastValueOf } from '../../layout/geometry.js';
 import { reserveWorkerIds } from '../../lease/index.js';
 import { planLease } from '../../lease/lease.js';
@@ -7,7 +7,7 @@ import { checkName, defaultName } from '../../sql/names.js';
 import { checkSqlLayout, scriptOf } from '../../sql/script.js';
 import { integerFlag, parseFlags } from '../flags.js';
 import { layoutHelp, layoutOf } from '../layout-flags.js';
-import { fieldsOf, leaseFromFlags, storeHelp, tell, tellWarning } from '../pool-flags.js';
+import { fieldsOf, leaseFromFlags, storeHelp, tellWarning } from '../pool-flags.js';
 
 export const help = `Usage: flakepool sql --worker-ids N [options]
 
@@ -31,7 +31,7 @@ Example:
   FLAKEPOOL_STORE="$DATABASE_URL" flakepool sql --worker-ids 1000 > flakepool.sql
 ` as const;
 
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values } = parseFlags('sql', args, help);
   const layout = layoutOf(values);
   checkSqlLayout(layout, values.layout);
@@ -50,8 +50,7 @@ export async function run(args: string[]): Promise<number> {
   tell(
     `worker ID ${workerId} is reserved for ${show(holder)} in ${place}. Pools that lease elsewhere do not know that.`,
   );
-  await standardOutput().write(Buffer.from(scriptOf({ name, layout, workerId, fields, spentMs })));
-  return 0;
+  await print(scriptOf({ name, layout, workerId, fields, spentMs }));
 }
 
 function workerIdOf(text: string | undefined, last: number): number {

@@ -1,19 +1,15 @@
-import { mkdirSync } from 'node:fs';
-import { checkChoice, invalidOption } from '../../checks.js';
-import { type Output, writeFailure } from '../../files/io/output.js';
+import { mkdir } from 'node:fs/promises';
+import { invalidOption } from '../../checks.js';
+import { type Output, tell, writeFailure } from '../../files/io/output.js';
 import { withOutput } from '../../files/io/output-file.js';
 import { inFile } from '../../files/messages.js';
 import { defaultColumn } from '../../files/reading/cells.js';
-import { checkTimes, type Job, type Minter, stamp } from '../../files/stamping/job.js';
-import type { Period } from '../../files/stamping/kept-ids.js';
-import { type StampTarget, targetsOf } from '../../files/stamping/targets.js';
-import type { TimeRules } from '../../files/stamping/times.js';
+import { type Job, type Minter, stamp } from '../../files/stamping/job.js';
+import { targetsOf } from '../../files/stamping/targets.js';
 import { inputAt, shapeOptionsOf, tableHelp } from '../file-flags.js';
 import { type FlagValues, flagsIn, parseFlags } from '../flags.js';
 import { interruptible } from '../interrupt.js';
-import { layoutOf, timeArgument } from '../layout-flags.js';
-import { backfillMinter, maxShiftMs, poolMinter } from '../minters.js';
-import { checkStoreIsNamed, fieldsOf, poolHelp, tell } from '../pool-flags.js';
+import { poolFromFlags, poolHelp } from '../pool-flags.js';
 import { withProgress } from '../progress.js';
 
 const timeHelp = `  --time-column NAME   give each ID the time that its row has in this column
@@ -50,90 +46,29 @@ Examples:
   flakepool stamp days/*.csv.gz --output-dir keyed --time-column created_at
 ` as const;
 
-type Values = FlagValues<typeof help>;
-
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseFlags('stamp', args, help, Number.POSITIVE_INFINITY);
-  const { column = defaultColumn, fill = false, 'time-column': timeColumn, 'output-dir': dir } = values;
+  const { column = defaultColumn, fill, 'all-rows': allRows, 'time-column': timeColumn, 'output-dir': dir } = values;
   const targets = targetsOf(positionals.length > 0 ? positionals.map(inputAt) : [inputAt()], values.output, dir);
-  const rules = rulesOf(values, targets);
-  // Only times need the library of their formats, which is slow to load.
-  const library = rules && (await import('../../files/stamping/times.js'));
-  const use = rules && { layout: rules.layout, fields: fieldsOf(values.field ?? [], rules.layout), periods: new Map() };
-  const options = { column, fill, timeColumn, use, allRows: values['all-rows'], ...shapeOptionsOf(values) };
-  if (dir !== undefined) makeDirectory(dir);
+  const needless = timeColumn ? ['threads', 'on-exhausted'] : Object.keys(flagsIn(timeHelp));
+  const given = needless.find((flag) => flag in values);
+  if (given) throw invalidOption(`--${given} has no meaning ${timeColumn ? 'with' : 'without'} --time-column.`);
+  const options = { column, fill, allRows, timeColumn, ...shapeOptionsOf(values) };
+  if (dir) await mkdir(dir, { recursive: true }).catch((error) => Promise.reject(writeFailure(dir, error)));
 
   await interruptible(async (signal) => {
-    let opening: Promise<Minter> | undefined;
-    const minter = (): Promise<Minter> =>
-      (opening ??= use && span ? backfillMinter(values, use, span) : poolMinter(values, signal));
-    const jobs = targets.map((target) => ({
-      ...target,
-      ...options,
-      signal,
-      times: library && new library.TimeReader(rules),
-    }));
-    const span = rules && (await spanOf(jobs, rules));
-    try {
-      await stampAll(jobs, minter);
-    } finally {
-      await (await opening?.catch(() => undefined))?.close();
-    }
+    const jobs = targets.map((target) => ({ ...target, ...options, signal }));
+    // Only times need the library of their formats, which is slow to load.
+    const open = timeColumn ? await (await import('../backfilling.js')).planBackfill(values, jobs) : poolMinter;
+    let minter: Minter | undefined;
+    await stampAll(jobs, async () => (minter ??= await open(values, signal))).finally(() => minter?.close());
   });
-  return 0;
 }
 
-function rulesOf(values: Values, targets: StampTarget[]): TimeRules | undefined {
-  const backfills = values['time-column'] !== undefined;
-  const needless = (backfills ? ['threads', 'on-exhausted'] : Object.keys(flagsIn(timeHelp))) as (keyof Values)[];
-  const given = needless.find((flag) => values[flag] !== undefined);
-  if (given) throw invalidOption(`--${given} has no meaning ${backfills ? 'with' : 'without'} --time-column.`);
-  if (!backfills) return undefined;
-  checkStoreIsNamed(values);
-  const pipe = targets.find(({ input }) => input.size === undefined)?.input;
-  if (pipe && !(values.from && values.to)) {
-    throw invalidOption(
-      `${pipe.name} can be read only once, so its span of time cannot be found first. Add --from and --to, or give a file's name.`,
-    );
-  }
-  return timeRulesOf(values);
-}
-
-export function timeRulesOf(values: Values): TimeRules {
-  const { 'time-format': format, 'time-unit': unit, zone = values.utc ? 'UTC' : undefined, clamp } = values;
-  if (values.utc && values.zone) throw invalidOption('--utc means --zone UTC, so give only one of them.');
-  if (format && unit)
-    throw invalidOption('--time-format is for dates and --time-unit for Unix times, so give only one.');
-  const layout = layoutOf(values);
-  const [from, to, defaultMs] = (['from', 'to', 'default-time'] as const).map((flag) =>
-    values[flag] === undefined ? undefined : timeArgument(`--${flag}`, values[flag]),
-  );
-  // No ID is earlier than the epoch, and rows that are get a message of their own.
-  const [first, last] = [from, to].map((ms) => (ms === undefined ? ms : Math.max(ms, layout.epoch)));
-  const timeUnit = unit ? checkChoice('--time-unit', unit, ['s', 'ms', 'us', 'ns'] as const) : undefined;
-  return { layout, from: first, to: last, format, unit: timeUnit, zone, defaultMs, clamp };
-}
-
-function makeDirectory(dir: string): void {
-  try {
-    mkdirSync(dir, { recursive: true });
-  } catch (error) {
-    throw writeFailure(dir, error);
-  }
-}
-
-/** One span for all the files, so that they share one backfill. */
-async function spanOf(jobs: Job[], { from, to }: TimeRules): Promise<Period> {
-  const period = { from: Number.POSITIVE_INFINITY, to: Number.NEGATIVE_INFINITY };
-  for (const job of jobs.filter(({ input }) => input.size !== undefined)) {
-    const { name } = job.input;
-    if (process.stderr.isTTY) tell(`checking the times in ${name}`);
-    await checkTimes(job, period).catch((error) => {
-      throw jobs.length > 1 ? inFile(name, error) : error;
-    });
-  }
-  // The last rows need room to move to later ticks, as any others do.
-  return { from: from ?? period.from, to: to ?? Math.min(period.to + maxShiftMs, Date.now()) };
+async function poolMinter(values: FlagValues<typeof poolHelp>, signal: AbortSignal): Promise<Minter> {
+  // Rows come too slowly for threads to earn their cost.
+  const pool = await poolFromFlags({ threads: '0', ...values }, signal);
+  return { mint: (slots) => pool.take(slots.idCount, { signal }), close: pool.close };
 }
 
 async function stampAll(jobs: Job[], minter: () => Promise<Minter>): Promise<void> {

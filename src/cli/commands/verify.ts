@@ -1,6 +1,6 @@
 import { invalidOption } from '../../checks.js';
 import { verdictOn } from '../../files/ids/verdict.js';
-import { complain, ReaderGone, standardOutput } from '../../files/io/output.js';
+import { print, tell } from '../../files/io/output.js';
 import { idHelp, idSourceOf, inputAt } from '../file-flags.js';
 import { parseFlags } from '../flags.js';
 
@@ -19,19 +19,14 @@ Examples:
   flakepool verify part-*.csv --column order_id
 ` as const;
 
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseFlags('verify', args, help, Number.POSITIVE_INFINITY);
   if (positionals.indexOf('-') !== positionals.lastIndexOf('-')) {
     throw invalidOption('Standard input can be read only once, so give - only once.');
   }
   const inputs = positionals.length > 0 ? positionals.map(inputAt) : [inputAt()];
   const { facts, table, warnings } = await verdictOn(inputs, idSourceOf(values));
-  try {
-    await standardOutput().write(Buffer.from(`${values.json ? JSON.stringify(facts) : table}\n`));
-  } catch (error) {
-    // The exit code is the verdict, whoever reads the rest.
-    if (!(error instanceof ReaderGone)) throw error;
-  }
-  await complain(warnings);
-  return facts.ok ? 0 : 1;
+  if (!facts.ok) process.exitCode = 1;
+  await print(`${values.json ? JSON.stringify(facts) : table}\n`);
+  await tell(...warnings);
 }

@@ -3,7 +3,7 @@
 import { InputError } from '../messages.js';
 import type { IdBatch } from './batch.js';
 
-export const mostIds = 1_000_000_000;
+const mostIds = 1_000_000_000;
 export const mostListed = 1000;
 const mostPlaces = 10;
 const partBits = 3;
@@ -34,22 +34,15 @@ interface Block {
 export class IdLog {
   /** Where an ID is first lower than the one before it. */
   firstDescent: FileLine | undefined;
-  readonly #limit: number;
   readonly #blocks: Block[] = [];
   #count = 0;
   #increasing = true;
   #last = -1n;
 
-  constructor(limit = mostIds) {
-    this.#limit = limit;
-  }
-
   add(batch: IdBatch, file: string): void {
     this.#count += batch.count;
-    if (this.#count > this.#limit) {
-      throw new InputError(
-        `There are more than ${this.#limit} IDs, which is all that verify holds. Verify fewer at once.`,
-      );
+    if (this.#count > mostIds) {
+      throw new InputError(`There are more than ${mostIds} IDs, which is all that verify holds. Verify fewer at once.`);
     }
     if (batch.count === 0) return;
     this.#checkOrder(batch, file);

@@ -5,11 +5,12 @@ import { InputError } from '../messages.js';
 import { cellOf, defaultColumn, holdsNoData, indexesOfName } from '../reading/cells.js';
 import { findHeader, indexOfColumn } from '../reading/header.js';
 import { isJsonLines, noSuchKey, placeOf, readJsonLines, textAt } from '../reading/json-lines.js';
+import type { JsonObject } from '../reading/json-object.js';
 import { mostRows, Reader } from '../reading/reader.js';
 import { describedRows, type SampleRow, sampleOf } from '../reading/sample.js';
 import { wholeLines } from '../reading/scanner.js';
 import { findShape } from '../reading/shape.js';
-import { type Shape, Table } from '../reading/table.js';
+import { misfit, plainList, rowsOf, type Table } from '../reading/table.js';
 import { IdBatch, type IdSource } from './batch.js';
 import { hasSeveralColumns } from './spelling.js';
 
@@ -37,20 +38,19 @@ async function* fill(reader: Reader, source: IdSource, batch: IdBatch) {
   if (packed) return yield* readPacked(reader, packed === 'uint64le', batch);
   const mayBeList = !given && !separator;
   // Whoever types wants each answer at once, and types no header.
-  if (mayBeList && reader.input.isTerminal)
-    return yield* readColumn(reader, { dialect: wholeLines, sample: [] }, 0, batch);
+  if (mayBeList && reader.input.isTerminal) return yield* readColumn(reader, plainList, 0, batch);
   if (await isJsonLines(reader, separator)) return yield* readKey(reader, given, batch);
   const list = mayBeList && (await findList(reader, headerLine, isId));
   if (list) return yield* readColumn(reader, list, 0, batch);
   const column = { flag: '--column', name: given ?? defaultColumn };
-  const shape = await findShape(reader, source, { column, isId });
-  if (shape.sample.length === 0) return;
-  if (!given && indexesOfName(shape.header?.cells ?? [], defaultColumn).length === 0) {
+  const table = await findShape(reader, source, { column, isId });
+  if (table.sample.length === 0) return;
+  if (!given && indexesOfName(table.header?.cells ?? [], defaultColumn).length === 0) {
     throw new InputError(
       `The input has several columns, and none is named "${defaultColumn}". Choose one with --column NAME or --column N.`,
     );
   }
-  yield* readColumn(reader, shape, indexOfColumn(shape.sample, shape.header, column), batch);
+  yield* readColumn(reader, table, indexOfColumn(table.sample, table.header, column), batch);
 }
 
 /** Reads ahead only to the first ID, so that a slow pipe is answered at once. Undefined for a table. */
@@ -64,12 +64,11 @@ async function findList(reader: Reader, headerLine: number | undefined, isId: (c
   const isInTable = ({ start, nextStart }: SampleRow) =>
     reader.textOf(0, start).split('"').length % 2 === 0 || hasSeveralColumns(reader.textOf(start, nextStart));
   if (wide.length > 0 && (!first || isInTable(first))) return undefined;
-  return { dialect: wholeLines, sample, ...findHeader(headerLine ? rows : sample, { headerLine, isId }) };
+  return { ...plainList, ...findHeader(headerLine ? rows : sample, { headerLine, isId }) };
 }
 
-async function* readColumn(reader: Reader, shape: Shape, index: number, batch: IdBatch) {
-  const table = new Table(reader, shape);
-  for await (const rows of table.rows()) {
+async function* readColumn(reader: Reader, table: Table, index: number, batch: IdBatch) {
+  for await (const rows of rowsOf(reader, table)) {
     for (let row = 0; row < rows.count; row++) {
       const line = rows.line(row);
       const width = rows.width(row);
@@ -78,7 +77,7 @@ async function* readColumn(reader: Reader, shape: Shape, index: number, batch: I
       if (!misplaced && batch.addPlain(reader.view, rows.fieldStart(row, index), rows.fieldEnd(row, index), line))
         continue;
       if (rows.isBlank(row) || (width === 1 && holdsNoData(rows.cell(row, 0)))) continue;
-      if (misplaced) batch.refuse(line, table.misfit(rows, row));
+      if (misplaced) batch.refuse(line, misfit(table, rows, row));
       else batch.add(rows.cell(row, index), line);
     }
     yield;
@@ -89,25 +88,23 @@ function readKey(reader: Reader, given: string | undefined, batch: IdBatch): Asy
   const column = given ?? defaultColumn;
   const noDefault = new InputError(`The input is JSON Lines with no key "${column}". Name the ID's key with --column.`);
   let isKnown = given !== undefined;
-  return readJsonLines(reader, {
-    visit(object, line) {
-      const place = placeOf(object, column);
-      const { parent, member } = place;
-      if (member < 0) throw isKnown ? noSuchKey(place, column) : noDefault;
-      isKnown = true;
-      const start = parent.valueStart(member);
-      // A bare word is no ID, though its letters may be digits of the format.
-      const quote = Number(reader.bytes[start] === 0x22);
-      const isWord = reader.bytes[start] > 0x39;
-      if (!isWord && batch.addPlain(reader.view, start + quote, parent.valueEnd(member) - quote, line)) return;
-      const text = textAt(place);
-      if (text === null) throw new InputError(`${show(parent.key(member))} is null, not a string or a number.`);
-      batch.add(cellOf(text), line);
-    },
-    refuse(line, problem) {
-      if (problem === noDefault) throw problem;
-      batch.refuse(line, problem);
-    },
+  function visit(object: JsonObject, line: number): void {
+    const place = placeOf(object, column);
+    const { parent, member } = place;
+    if (member < 0) throw isKnown ? noSuchKey(place, column) : noDefault;
+    isKnown = true;
+    const start = parent.valueStart(member);
+    // A bare word is no ID, though its letters may be digits of the format.
+    const quote = Number(reader.bytes[start] === 0x22);
+    const isWord = reader.bytes[start] > 0x39;
+    if (!isWord && batch.addPlain(reader.view, start + quote, parent.valueEnd(member) - quote, line)) return;
+    const text = textAt(place);
+    if (text === null) throw new InputError(`${show(parent.key(member))} is null, not a string or a number.`);
+    batch.add(cellOf(text), line);
+  }
+  return readJsonLines(reader, visit, (line, problem) => {
+    if (problem === noDefault) throw problem;
+    batch.refuse(line, problem);
   });
 }
 

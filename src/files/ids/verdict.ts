@@ -1,9 +1,10 @@
 // Checks the IDs of any number of inputs, and reports on them all.
 import { fieldOf } from '../../layout/decoder.js';
+import { isoOf } from '../../layout/time.js';
 import { highWord, lowWord, type WordField } from '../../layout/words.js';
 import { WorkerIdSet } from '../../lease/worker-ids.js';
 import type { Input } from '../io/input.js';
-import { complain } from '../io/output.js';
+import { tell } from '../io/output.js';
 import { grouped, inFile } from '../messages.js';
 import type { IdBatch, IdSource } from './batch.js';
 import { type FileLine, IdLog, mostListed } from './duplicates.js';
@@ -33,7 +34,7 @@ export async function verdictOn(inputs: Input[], source: IdSource) {
       for await (const batch of readIds(input, source)) {
         const shown = batch.problems.slice(0, Math.max(0, mostShown - unreadable));
         unreadable += batch.problems.length;
-        await complain(shown.map(({ line, message }) => `${where({ file, line })}: ${message}`));
+        await tell(...shown.map(({ line, message }) => `${where({ file, line })}: ${message}`));
         log.add(batch, file);
         survey.add(batch);
         for (const { field, values } of seen) collect(batch, field, values);
@@ -43,14 +44,13 @@ export async function verdictOn(inputs: Input[], source: IdSource) {
     }
     const damage = survey.endInput();
     isDamaged ||= damage?.isSure === true;
-    if (damage)
-      await complain([`${damage.isSure ? '' : 'warning: '}${namesFiles ? `${file}: ` : ''}${damage.message}`]);
+    if (damage) await tell(`${damage.isSure ? '' : 'warning: '}${namesFiles ? `${file}: ` : ''}${damage.message}`);
   }
 
   const { count } = survey;
   const { firstDescent = null } = log;
   const { repeats, different, duplicates } = log.duplicates();
-  const [from, to] = survey.span();
+  const [from, to] = [survey.earliest, survey.latest].map(({ ms }) => (count > 0 ? isoOf(ms) : null));
   const ok = repeats === 0 && unreadable === 0 && !isDamaged;
   const sorted = (values: Set<number>) => (values.size > mostValues ? null : [...values].sort((a, b) => a - b));
   const { worker: workerIds = [], ...fields } = Object.fromEntries(

@@ -1,7 +1,7 @@
 import { fstatSync, type Stats, write, writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { getSystemErrorMap, promisify } from 'node:util';
-import { messageOf } from '../../errors.js';
+import { messageOf, withoutPasswords } from '../../errors.js';
 
 /** Where a command's data goes. One write at a time; its bytes may be reused once it settles. */
 export interface Output {
@@ -36,11 +36,15 @@ export function writeFailure(name: string, error: unknown): Error {
   return new Error(`Cannot write to ${name}: ${causeOf(error)}.`, { cause: error });
 }
 
-/** Writes lines to standard error. It waits, so that a file of bad lines cannot pile up behind a slow reader. */
-export async function complain(messages: string[]): Promise<void> {
-  const text = messages.map((message) => `flakepool: ${message}\n`).join('');
+/** Writes lines to standard error. Whoever has many waits for them, so that they cannot pile up behind a slow reader. */
+export async function tell(...messages: string[]): Promise<void> {
+  // On a terminal, the cursor may be at the end of a progress line.
+  const start = `${process.stderr.isTTY ? '\r\x1b[K' : ''}flakepool: `;
+  const text = messages.map((message) => `${start}${withoutPasswords(message)}\n`).join('');
   if (text) await new Promise((resolve) => process.stderr.write(text, resolve));
 }
+
+export const print = (text: string) => standardOutput().write(Buffer.from(text));
 
 /** Its writes block unless the descriptor has a reader: on a busy machine, handing each to a thread costs more. */
 export function outputTo(fd: number, name: string): Output {

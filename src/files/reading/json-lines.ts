@@ -28,19 +28,17 @@ export async function isJsonLines(reader: Reader, separator: string | undefined)
   return /^\{\s*["}]/.test(start);
 }
 
-export interface LineVisitor {
-  /** The object is overwritten by the next line's. */
-  visit(object: JsonObject, line: number): void;
-  /** Is told of a line that is no object, and of what `visit` throws. It may throw to stop the reading. */
-  refuse(line: number, problem: unknown): void;
-}
+/** The object is overwritten by the next line's. */
+type Visit = (object: JsonObject, line: number) => void;
+/** Is told of a line that is no object, and of what a visit throws. Without one, that ends the reading. */
+type Refuse = (line: number, problem: unknown) => void;
 
 /** Visits a batch of lines, and then yields the offset at which the batch starts. It ends at the reader's `start`. */
-export async function* readJsonLines(reader: Reader, visitor: LineVisitor): AsyncGenerator<number> {
+export async function* readJsonLines(reader: Reader, visit: Visit, refuse?: Refuse): AsyncGenerator<number> {
   const object = new JsonObject(reader);
   for (;;) {
     const { start } = reader;
-    visitLines(object, visitor);
+    visitLines(object, visit, refuse);
     if (reader.start > start) yield start;
     else if (reader.length > longestRow) {
       throw atLine(reader.line, `This line is longer than ${longestRow} bytes, so reading stopped. ${oneObjectALine}`);
@@ -49,7 +47,7 @@ export async function* readJsonLines(reader: Reader, visitor: LineVisitor): Asyn
 }
 
 /** Visits the whole lines at the window's start, and drops them. */
-function visitLines(object: JsonObject, visitor: LineVisitor): void {
+function visitLines(object: JsonObject, visit: Visit, refuse?: Refuse): void {
   const { reader } = object;
   const { bytes, end, ended } = reader;
   let { start, line } = reader;
@@ -61,9 +59,10 @@ function visitLines(object: JsonObject, visitor: LineVisitor): void {
     // The line feed at `end` is the reader's own.
     if ((next > end && !ended) || stop - start > longestRow) break;
     try {
-      if (stop === afterObject || scanPadded(object, start, stop)) visitor.visit(object, line);
+      if (stop === afterObject || scanPadded(object, start, stop)) visit(object, line);
     } catch (error) {
-      visitor.refuse(line, error);
+      if (!refuse) throw atLine(line, error);
+      refuse(line, error);
     }
     start = Math.min(next, end);
   }

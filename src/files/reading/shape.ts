@@ -3,11 +3,11 @@ import { show } from '../../checks.js';
 import { extensionOf } from '../io/input.js';
 import { InputError } from '../messages.js';
 import { indexesOfName } from './cells.js';
-import { findHeader, type HeaderClues, hasValues } from './header.js';
+import { filledWidthOf, findHeader, type HeaderClues, hasValues } from './header.js';
 import type { Reader } from './reader.js';
 import { describedRows, type Sample, type SampleRow, sampleOf } from './sample.js';
 import { type Dialect, type Quotes, quoteStyles, Rows, wholeLines } from './scanner.js';
-import { brokenRow, type Shape, twoReadings } from './table.js';
+import { brokenRow, type Table, twoReadings } from './table.js';
 
 export interface ShapeOptions {
   /** 0 for a file with no header. */
@@ -27,7 +27,7 @@ const longSampleBytes = 512 * 1024;
 const spacedNames = /^"[^"\r\n]*"(?:(?: "[^"\r\n]*")+[\r\n]|\r?\n"[^"\n]*" +[^\s,;|])/;
 
 /** Reads ahead, and leaves everything in the reader. */
-export async function findShape(reader: Reader, options: ShapeOptions, clues: HeaderClues): Promise<Shape> {
+export async function findShape(reader: Reader, options: ShapeOptions, clues: HeaderClues): Promise<Table> {
   const { headerLine } = options;
   const extension = extensionOf(reader.input.name);
   const isFile = reader.input.size !== undefined;
@@ -61,7 +61,9 @@ export async function findShape(reader: Reader, options: ShapeOptions, clues: He
   // R quotes the names of columns and rows. A header below a quoted title would have no numbers.
   const quotesNames = sample.length > 1 && sample.every(({ start }) => reader.bytes[start] === 0x22);
   const isLikeR = separator === ' ' || (quotesNames && hasValues(sample[1]));
-  return { dialect, sample, ...findHeader(sample, { ...clues, headerLine, isLikeR }) };
+  const { header, hasRowNames } = findHeader(sample, { ...clues, headerLine, isLikeR });
+  const width = (header ?? sample[0])?.cells.length ?? 1;
+  return { dialect, sample, header, hasRowNames, width, least: header ? filledWidthOf(header) : width };
 }
 
 /** Programs that separate with commas or semicolons quote. With tabs or bars, as many do not. */

@@ -1,73 +1,61 @@
 // Reads the rows of a table whose shape has been decided.
 import { atLine, counted } from '../messages.js';
-import { filledWidthOf } from './header.js';
 import { longestRow, packedAdvice, type Reader } from './reader.js';
 import type { SampleRow } from './sample.js';
-import { type Dialect, type Quotes, Rows } from './scanner.js';
+import { type Dialect, type Quotes, Rows, wholeLines } from './scanner.js';
 
-export interface Shape {
+export interface Table {
   dialect: Dialect;
   /** The first rows that are not blank. */
   sample: SampleRow[];
   header?: SampleRow;
   /** Whether each row starts with a name for which the header has no field. The header's cells then gain an empty one. */
   hasRowNames?: boolean;
+  /** The fewest and the most fields that a row has, but for empty ones at its end. */
+  least: number;
+  width: number;
 }
+
+/** One value on each line, with no header. */
+export const plainList: Table = { dialect: wholeLines, sample: [], least: 1, width: 1 };
 
 const longestListLine = 65_536;
 
-export class Table {
-  readonly #reader: Reader;
-  readonly #shape: Shape;
-  /** The fewest and the most fields that a row has, but for empty ones at its end. */
-  readonly #least: number;
-  readonly width: number;
+/** The rows below the header, a batch at a time. */
+export async function* rowsOf(reader: Reader, table: Table): AsyncGenerator<Rows> {
+  const { header, dialect } = table;
+  const rows = new Rows(reader, dialect, dialect.separator === '' ? longestListLine : longestRow);
+  if (header) reader.drop(header.nextStart, header.nextLine);
+  do {
+    rows.scan();
+    for (let row = 0; dialect.lenient && row < rows.count; row++) {
+      if (mayHideRows(table, rows, row)) throw twoReadings(rows.line(row), dialect.quotes, 'none');
+    }
+    if (rows.count > 0) yield rows;
+    reader.drop(rows.start(rows.count), rows.line(rows.count));
+    if (rows.fault) throw brokenRow(rows, reader);
+  } while (rows.count > 0 || (await reader.more()));
+}
 
-  constructor(reader: Reader, shape: Shape) {
-    const { header, sample } = shape;
-    this.#reader = reader;
-    this.#shape = shape;
-    this.width = (header ?? sample[0])?.cells.length ?? 1;
-    this.#least = header ? filledWidthOf(header) : this.width;
-  }
+export function fits(table: Table, rows: Rows, row: number): boolean {
+  return rows.width(row) >= table.least && !rows.hasFieldsBeyond(row, table.width);
+}
 
-  /** The rows below the header, a batch at a time. */
-  async *rows(): AsyncGenerator<Rows> {
-    const reader = this.#reader;
-    const { header, dialect } = this.#shape;
-    const rows = new Rows(reader, dialect, dialect.separator === '' ? longestListLine : longestRow);
-    if (header) reader.drop(header.nextStart, header.nextLine);
-    do {
-      rows.scan();
-      for (let row = 0; dialect.lenient && row < rows.count; row++) {
-        if (this.#mayHideRows(rows, row)) throw twoReadings(rows.line(row), dialect.quotes, 'none');
-      }
-      if (rows.count > 0) yield rows;
-      reader.drop(rows.start(rows.count), rows.line(rows.count));
-      if (rows.fault) throw brokenRow(rows, reader);
-    } while (rows.count > 0 || (await reader.more()));
-  }
+export function misfit(table: Table, rows: Rows, row: number): string {
+  if (rows.text(row).startsWith('#')) return commentProblem;
+  return `This row has ${counted(rows.width(row), 'field')}, and the table has ${table.width}. Remove a note or a total, fill up a short row, or quote a field that holds a separator or a line break. If the file was misread, give --separator, --quotes or --header-line.`;
+}
 
-  fits(rows: Rows, row: number): boolean {
-    return rows.width(row) >= this.#least && !rows.hasFieldsBeyond(row, this.width);
-  }
-
-  misfit(rows: Rows, row: number): string {
-    if (rows.text(row).startsWith('#')) return commentProblem;
-    return `This row has ${counted(rows.width(row), 'field')}, and the table has ${this.width}. Remove a note or a total, fill up a short row, or quote a field that holds a separator or a line break. If the file was misread, give --separator, --quotes or --header-line.`;
-  }
-
-  /** Whether a row's quotes hold a separator or a line break, and could as well be plain text. */
-  #mayHideRows(rows: Rows, row: number): boolean {
-    const fits = this.fits(rows, row);
-    if (fits && rows.line(row + 1) === rows.line(row) + 1) return false;
-    const widths = rows
-      .text(row)
-      .split(/\r\n?(?!\\n)|\n/)
-      .map((line) => line.split(rows.dialect.separator).length);
-    if (fits) return widths.filter((width) => width >= this.#least).length > 1;
-    return widths.length > 1 || widths[0] > rows.width(row);
-  }
+/** Whether a row's quotes hold a separator or a line break, and could as well be plain text. */
+function mayHideRows(table: Table, rows: Rows, row: number): boolean {
+  const isFitting = fits(table, rows, row);
+  if (isFitting && rows.line(row + 1) === rows.line(row) + 1) return false;
+  const widths = rows
+    .text(row)
+    .split(/\r\n?(?!\\n)|\n/)
+    .map((line) => line.split(rows.dialect.separator).length);
+  if (isFitting) return widths.filter((width) => width >= table.least).length > 1;
+  return widths.length > 1 || widths[0] > rows.width(row);
 }
 
 export const commentProblem =

@@ -5,7 +5,7 @@ import type { Progress } from '../messages.js';
 import { isJsonLines } from '../reading/json-lines.js';
 import { Reader } from '../reading/reader.js';
 import { jsonSlots } from './json-slots.js';
-import { KeptIds, type Period } from './kept-ids.js';
+import { KeptIds } from './kept-ids.js';
 import { type SlotOptions, Slots } from './slots.js';
 import { tableSlots } from './table-slots.js';
 import { checkFormat, type StampTarget } from './targets.js';
@@ -52,10 +52,10 @@ export async function* batchesOf(job: Job): AsyncGenerator<Slots> {
   }
 }
 
-/** Checks every row, so that a bad one spends no worker ID, and widens `period` to the times of those that need IDs. */
-export async function checkTimes(job: Job, period: Period): Promise<void> {
-  for await (const slots of batchesOf(job)) widen(period, job.times?.read(slots.times, slots.lines));
-  if (job.times?.hasLearned) return checkTimes(job, period);
+/** Checks every row, so that a bad one spends no worker ID. */
+export async function checkTimes(job: Job): Promise<void> {
+  for await (const slots of batchesOf(job)) job.times?.read(slots.times, slots.lines);
+  if (job.times?.hasLearned) return checkTimes(job);
   job.times?.check(true);
 }
 
@@ -85,12 +85,4 @@ export async function stamp(job: Job, output: Output, openMinter: () => Promise<
   minter?.keep?.();
   const idle = done > 0 ? [] : [fill ? 'warning: No row needed an ID.' : 'warning: The input has no rows.'];
   return [...(written?.messages ?? []), ...(times?.messages() ?? []), ...idle];
-}
-
-/** NaN is passed over. */
-function widen(period: Period, times: Float64Array = new Float64Array()): void {
-  for (const ms of times) {
-    if (ms < period.from) period.from = ms;
-    if (ms > period.to) period.to = ms;
-  }
 }

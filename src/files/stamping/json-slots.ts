@@ -47,11 +47,7 @@ export async function* jsonSlots(slots: Slots, kept: KeptIds, { column, fill, ti
     slots.addTime(cellOf((time.member >= 0 && textAt(time)) || ''), line);
   }
 
-  function refuse(line: number, problem: unknown): never {
-    throw atLine(line, problem);
-  }
-
-  for await (slots.start of readJsonLines(slots.reader, { visit, refuse })) {
+  for await (slots.start of readJsonLines(slots.reader, visit)) {
     slots.end = slots.reader.start;
     yield;
   }

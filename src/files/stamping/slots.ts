@@ -110,7 +110,7 @@ export class Slots {
         modelEnd = at = writeDecimalId(out, at, high, low);
         modelHigh = high;
         modelLow = low;
-        modelTail = lastDigitsAt(out, at - 4);
+        modelTail = (high * (2 ** 32 % 10_000) + low) % 10_000;
       }
       at = writeLabel(out, at, after);
       word += 2;
@@ -129,12 +129,6 @@ function copy(out: DataView, at: number, source: DataView, start: number, end: n
     else out.setFloat64((from + shift) | 0, eight, true);
   }
   return (end + shift) | 0;
-}
-
-function lastDigitsAt(view: DataView, at: number): number {
-  let value = 0;
-  for (let digit = Math.max(0, at); digit < at + 4; digit++) value = 10 * value + view.getUint8(digit) - 0x30;
-  return value;
 }
 
 export const otherName =

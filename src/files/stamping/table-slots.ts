@@ -1,5 +1,4 @@
 // Where IDs go in a table. A row whose place is in doubt is refused.
-import { isUtf8 } from 'node:buffer';
 import { invalidOption, show } from '../../checks.js';
 import { labelOf } from '../io/label.js';
 import { atLine, Tally } from '../messages.js';
@@ -9,7 +8,7 @@ import type { Reader } from '../reading/reader.js';
 import type { SampleRow } from '../reading/sample.js';
 import { type Dialect, Rows } from '../reading/scanner.js';
 import { findShape } from '../reading/shape.js';
-import { commentProblem, type Shape, Table } from '../reading/table.js';
+import { commentProblem, fits, misfit, rowsOf, type Table } from '../reading/table.js';
 import type { KeptIds } from './kept-ids.js';
 import { aroundId, otherName, type SlotOptions, type Slots } from './slots.js';
 
@@ -22,8 +21,8 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
   const { reader, messages } = slots;
   const { column, timeColumn, allRows } = options;
   const times = timeColumn === undefined ? undefined : { flag: '--time-column', name: timeColumn };
-  const shape = await findShape(reader, options, { column: times });
-  const { dialect, sample, header } = shape;
+  const table = await findShape(reader, options, { column: times });
+  const { dialect, sample, header } = table;
   slots.separator = sample.some(({ width }) => width > 1) ? dialect.separator : '';
   const time = sample[0] && times && indexOfColumn(sample, header, times);
   const [taken] = indexesOfName(header?.cells ?? [], column);
@@ -52,18 +51,17 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
     slots.opening.push(...pieces.map((piece) => Buffer.from(piece)));
   }
 
-  const table = new Table(reader, shape);
-  const newField = shape.hasRowNames ? 1 : 0;
+  const newField = table.hasRowNames ? 1 : 0;
   const asNewField = aroundId('', dialect.separator);
   const inPlaceOfField = aroundId('', '');
   const emptyField = { before: labelOf(dialect.separator) };
-  const repeatsHeader = headerMatcher(shape, reader);
+  const repeatsHeader = headerMatcher(table, reader);
   const hasComments = above.some(({ cells }) => cells[0].startsWith('#'));
   const [onlySeparators, blank] = [new Tally(), new Tally()];
   let last = { line: 0, cells: [''] };
 
   function add(rows: Rows, row: number): void {
-    if (!table.fits(rows, row) || (fill ?? 0) >= rows.width(row)) throw new Error(table.misfit(rows, row));
+    if (!fits(table, rows, row) || (fill ?? 0) >= rows.width(row)) throw new Error(misfit(table, rows, row));
     if (hasComments && rows.text(row).startsWith('# ')) throw new Error(commentProblem);
     if (repeatsHeader(rows, row)) {
       throw new Error('This row repeats the header, as in files that were joined. Remove it, or stamp each file.');
@@ -102,7 +100,7 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
     if (lastRow >= 0) last = { line: rows.line(lastRow), cells: rows.cells(lastRow) };
   }
 
-  for await (const rows of table.rows()) {
+  for await (const rows of rowsOf(reader, table)) {
     addAll(rows);
     [slots.start, slots.end] = [rows.start(0), rows.start(rows.count)];
     yield;
@@ -122,8 +120,8 @@ function holdsUnits(row: SampleRow, later: SampleRow[]): boolean {
 
 function nameOf(column: string, { separator, quotes }: Dialect, reader: Reader): string {
   // The last line is left out, as it may end within a character.
-  const lines = reader.bytes.subarray(0, reader.latin1.lastIndexOf('\n') + 1);
-  if (Buffer.byteLength(column) > column.length && !isUtf8(lines)) {
+  const end = reader.latin1.lastIndexOf('\n') + 1;
+  if (Buffer.byteLength(column) > column.length && reader.textOf(0, end) !== reader.bytes.toString('utf8', 0, end)) {
     throw invalidOption(`--column ${show(column)} would be written in UTF-8, which the input is not. Use only ASCII.`);
   }
   const splits = column.includes(separator) || /[\r\n]/.test(column);
@@ -135,7 +133,7 @@ function nameOf(column: string, { separator, quotes }: Dialect, reader: Reader):
 }
 
 /** Tells a row that repeats the header. In a table of one column, a value may well equal its name. */
-function headerMatcher({ header, dialect }: Shape, reader: Reader): (rows: Rows, row: number) => boolean {
+function headerMatcher({ header, dialect }: Table, reader: Reader): (rows: Rows, row: number) => boolean {
   if (!header?.cells[1] || header.width < 2) return () => false;
   // Nearly every row is told apart by the bytes of its second field, without making a string.
   const names = new Rows(reader, dialect).scan(header.start, header.line, 1);

@@ -4,8 +4,9 @@ import type { Layout } from '../../layout/index.js';
 import { isoOf, readIso } from '../../layout/time.js';
 import { atLine, counted, Tally } from '../messages.js';
 import { isNull } from '../reading/cells.js';
-import { type FormattedTime, guessesFor, TimeFormat } from './time-formats.js';
-import { Zone } from './zone.js';
+import type { Period } from './kept-ids.js';
+import { type FormattedTime, guessesFor, type TimeFormat } from './time-formats.js';
+import type { Zone } from './zone.js';
 
 /** How many of a number's last digits are below a millisecond. */
 const unitDigits = { s: -3, ms: 0, us: 3, ns: 6 };
@@ -15,13 +16,14 @@ export interface TimeRules {
   layout: Layout;
   from?: number;
   to?: number;
-  /** In strftime. */
-  format?: string;
+  format?: TimeFormat;
   unit?: Unit;
-  zone?: string;
+  zone?: Zone;
   defaultMs?: number;
   /** Whether a time before the epoch gets the epoch. */
   clamp?: boolean;
+  /** It is widened to each time that is read, in any file. */
+  found: Period;
 }
 
 const number = /^(-?)(\d+)(?:\.(\d*))?(?:e\+?(\d\d?))?$/i;
@@ -45,8 +47,6 @@ class Findings {
 /** Reads the times of one file. The order of day and month, once learned, stays for the next reading. */
 export class TimeReader {
   readonly #rules: TimeRules;
-  readonly #format: TimeFormat | undefined;
-  readonly #zone: Zone | undefined;
   readonly #nowMs = Date.now();
   /** The orders of year, month and day that fit every row so far, and the row that last narrowed them. */
   #orders = allOrders;
@@ -55,8 +55,6 @@ export class TimeReader {
 
   constructor(rules: TimeRules) {
     this.#rules = rules;
-    this.#format = rules.format ? new TimeFormat(rules.format) : undefined;
-    this.#zone = rules.zone ? new Zone(rules.zone) : undefined;
   }
 
   /** Starts a reading of the file. */
@@ -105,7 +103,8 @@ export class TimeReader {
       const formats = meanings.map(
         ({ format, time }) => `--time-format '${format.text}' for ${isoOf(time.wallMs).slice(0, 10)}`,
       );
-      const zone = this.#zone || meanings[0].time.offsetMs !== undefined ? '' : ` It also has no time zone. ${addZone}`;
+      const zone =
+        this.#rules.zone || meanings[0].time.offsetMs !== undefined ? '' : ` It also has no time zone. ${addZone}`;
       throw atLine(line, `The time ${show(text)} has several meanings. Add ${formats.join(', or ')}.${zone}`);
     }
     if (empty.count > 0 && defaultMs === undefined) {
@@ -129,28 +128,22 @@ export class TimeReader {
       ...[...forms].map(([form, line]) => `Times were read as ${form}, inferred from line ${line}.`),
       ...empty.report('had no time, and got --default-time.'),
       ...early.report(`had a time before the epoch, and got the epoch, ${isoOf(layout.epoch)}.`),
-      ...twice.report(`had a time that occurs twice in ${zone}, and got the earlier one.`),
-      ...never.report(`had a time that ${zone} skips. It was read by the clock before the change.`),
+      ...twice.report(`had a time that occurs twice in ${zone?.name}, and got the earlier one.`),
+      ...never.report(`had a time that ${zone?.name} skips. It was read by the clock before the change.`),
     ];
   }
 
   /** Undefined for a time that still has several meanings. */
   #msOf(text: string, line: number): number | undefined {
-    const { unit, defaultMs } = this.#rules;
-    const format = this.#format;
-    const iso = format ? undefined : readIso(text);
-    if (iso && !Number.isNaN(iso.wallMs)) return this.#instantOf(iso, text, line);
+    const { format, unit, defaultMs } = this.#rules;
+    const written = format ? format.read(text) : readIso(text);
+    if (written && !Number.isNaN(written.wallMs)) return this.#instantOf(written, text, line);
     if (isEmpty(text)) {
       this.#found.empty.add(line);
       return defaultMs ?? Number.NaN;
     }
-    if (iso) refuse(text, notReal);
-    if (format)
-      return this.#instantOf(
-        format.read(text) ?? refuse(text, `does not fit --time-format '${format.text}'.`),
-        text,
-        line,
-      );
+    if (written) refuse(text, notReal);
+    if (format) refuse(text, `does not fit --time-format '${format.text}'.`);
     const digits = number.exec(text);
     if (digits && unit) return unixMsOf(digits, unit);
     if (digits && !compactDate.test(text)) {
@@ -187,14 +180,10 @@ export class TimeReader {
     return "is in no form that stamp knows. Describe it with --time-format, as in '%d.%m.%Y %H:%M'.";
   }
 
-  #instantOf(
-    { wallMs, offsetMs, abbreviation }: FormattedTime,
-    text: string,
-    line: number,
-    guessed?: TimeFormat,
-  ): number {
-    const zone = this.#zone;
-    if (Number.isNaN(wallMs) || Number.isNaN(offsetMs)) refuse(text, notReal);
+  #instantOf(time: FormattedTime, text: string, line: number, guessed?: TimeFormat): number {
+    const { wallMs, offsetMs, abbreviation } = time;
+    const { zone } = this.#rules;
+    if (Number.isNaN(offsetMs)) refuse(text, notReal);
     if (offsetMs !== undefined) return wallMs - offsetMs;
     if (!zone) {
       const form = guessed ? ` It fits --time-format '${guessed.text}'.` : '';
@@ -210,9 +199,11 @@ export class TimeReader {
   }
 
   #inRange(written: number, text: string, line: number): number {
-    const { layout, from = layout.epoch, to = this.#nowMs } = this.#rules;
+    const { layout, found, from = layout.epoch, to = this.#nowMs } = this.#rules;
     if (written < layout.epoch) this.#found.early.add(line);
     const ms = Math.max(written, layout.epoch);
+    if (ms < found.from) found.from = ms;
+    if (ms > found.to) found.to = ms;
     if (!(ms < from || ms > to || ms > this.#nowMs)) return ms;
     let problem =
       ms < from

@@ -28,15 +28,13 @@ export class Zone {
     if (!Number.isNaN(this.#fixedMs)) return;
     try {
       // `Intl` also takes abbreviations, and reads BST as Bangladesh's time.
-      if (name.includes('/'))
-        this.#format = new Intl.DateTimeFormat('en-US', { timeZone: name, timeZoneName: 'longOffset' });
+      const timeZone = name.includes('/') ? name : '';
+      this.#format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
     } catch {
-      // The error below says more.
+      throw invalidOption(
+        `--zone must be a name like America/New_York, an offset like +05:30, or UTC, not ${show(name)}.`,
+      );
     }
-    if (this.#format) return;
-    throw invalidOption(
-      `--zone must be a name like America/New_York, an offset like +05:30, or UTC, not ${show(name)}.`,
-    );
   }
 
   /**
