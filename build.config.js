@@ -42,6 +42,9 @@ async function assemble() {
   });
 }
 
+/** One other character makes V8 decode and keep the whole file at two bytes a character, which slows every start. */
+const toAscii = (code) => code.replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 /** Gives the path and text of each file of a bundle of `modules`, once for each of `outputs`. Packages stay outside. */
 async function bundle(modules, input, ...outputs) {
   const fromMemory = {
@@ -60,7 +63,7 @@ async function bundle(modules, input, ...outputs) {
   const files = [];
   for (const { dir = 'bundle', ...output } of outputs) {
     const generated = await build.generate({ ...readable, ...output });
-    files.push(...generated.output.map(({ fileName, code }) => [`${dir}/${fileName}`, code]));
+    files.push(...generated.output.map(({ fileName, code }) => [`${dir}/${fileName}`, toAscii(code)]));
   }
   return files;
 }

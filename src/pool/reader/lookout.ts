@@ -9,7 +9,7 @@ import type { Control } from '../memory/control.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
 
 /** A refill is an eighth of what was drawn in this time. Async calls that the cache serves do not yield meanwhile. */
-const longestRefillWindowMs = 10;
+const asyncRefillWindowMs = 10;
 
 const timer = new Alarm();
 
@@ -104,8 +104,9 @@ export class Lookout {
   }
 
   /** Where IDs come a tick at a time and the reader mints them itself, a cache holds a small part of a tick's. */
-  refillWindowMs(): number {
-    return this.control.timeline.tickMs + (this.#stockAgeMs > 0 ? longestRefillWindowMs : 0);
+  refillWindowMs(blocking: boolean): number {
+    const windowMs = blocking ? Math.max(this.#stockAgeMs / 2, asyncRefillWindowMs) : asyncRefillWindowMs;
+    return this.control.timeline.tickMs + (this.#stockAgeMs > 0 ? windowMs : 0);
   }
 
   /** After `look`, for a cache of `tick`. One that was good only for the call that asked is not vouched for. */

@@ -55,7 +55,7 @@ export class Merger {
     this.turn = new Turn(control);
   }
 
-  /** After a look, moves up to `most` IDs into `target`, in order and all of one slice and tick. */
+  /** After a look, moves up to `most` IDs into `target`, in order and all of one slice. */
   draw(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): DrawnIds | Wait {
     for (; ; this.#lookout.look(need.blocking)) {
       const answer = this.#tryDraw(target, offset, most, need, chooseEntry);
@@ -77,7 +77,9 @@ export class Merger {
     if (!offer) return this.#awaitLease(news, nowTick, need);
     const { source, supplier, id } = offer;
     const tick = timeline.tickOf(id);
-    const limit = this.#limitIn(tick, newest);
+    // Slices take turns in each tick. A lone one's ring can give several ticks at once.
+    const isOnlyRing = supplier === 'ring' && this.#sources.length === 1;
+    const limit = this.#limitIn(isOnlyRing ? Math.max(tick, newest) : tick, newest);
     if (id >= limit) this.turn.noteYield();
     if (id >= limit || (tick > newest && supplier !== 'ring')) {
       if (!grant.covers(nowTick)) return this.#awaitLease(news, nowTick, need);
@@ -136,7 +138,7 @@ export class Merger {
     return lowest && leavesLateIds ? { ...lowest, leavesLateIds } : lowest;
   }
 
-  /** One draw in `tick` stays below this ID. */
+  /** A draw that ends in `tick` stays below this ID. */
   #limitIn(tick: number, newest: number): bigint {
     const endOfTick = this.#control.timeline.bitsOf(tick + 1);
     if (tick < newest || !this.turn.mustYield(tick)) return endOfTick;

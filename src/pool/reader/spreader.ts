@@ -8,6 +8,8 @@ import type { Lookout } from './lookout.js';
 const longestCheapWaitMs = 4;
 
 export class Spreader {
+  /** The tick that single IDs have reached. */
+  singlesTick = Number.NEGATIVE_INFINITY;
   readonly #lookout: Lookout;
   readonly #timeline: Timeline;
   readonly #runLength: number;
@@ -17,7 +19,6 @@ export class Spreader {
   readonly #exhaustionIsCheap: boolean;
   /** Skipping any more often would eat into the ceiling. A jump past stale IDs is never shorter. */
   readonly #shortestGapMs: number;
-  #singlesTick = Number.NEGATIVE_INFINITY;
   #skippedAtTick = Number.NEGATIVE_INFINITY;
 
   constructor(lookout: Lookout) {
@@ -40,10 +41,10 @@ export class Spreader {
     const { tickMs } = this.#timeline;
     const tick = this.#timeline.tickOf(front);
     // Singles that use up whole runs are spread already.
-    const rollsOver = tick === this.#singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
+    const rollsOver = tick === this.singlesTick + 1 && (floor & this.#sequenceMask) === 0n;
     // Below half the ceiling, each new tick is reached by leaving the rest of the last one.
-    const movedOn = tick > this.#singlesTick && tick <= oldestTick;
-    const afterLull = (movedOn || (tick - this.#singlesTick) * tickMs >= this.#shortestGapMs) && !rollsOver;
+    const movedOn = tick > this.singlesTick && tick <= oldestTick;
+    const afterLull = (movedOn || (tick - this.singlesTick) * tickMs >= this.#shortestGapMs) && !rollsOver;
     const due = afterLull || (afterBatch && (nowTick - this.#skippedAtTick) * tickMs >= this.#shortestGapMs);
     let entry = front;
     if (due) {
@@ -54,7 +55,7 @@ export class Spreader {
       if (entry > (front | this.#sequenceMask)) return (front | this.#sequenceMask) + 1n;
       this.#skippedAtTick = nowTick;
     }
-    this.#singlesTick = tick;
+    this.singlesTick = tick;
     return higherId(entry, front);
   }
 

@@ -122,12 +122,14 @@ export class Supply {
   #stock(wanted: number, need: Need, chooseEntry: ChooseEntry | undefined): Wait | undefined {
     const { cache, lookout } = this;
     if (cache.size === 0) {
-      const usual = cache.refillSize(lookout.nowMs, lookout.refillWindowMs());
+      const usual = cache.refillSize(lookout.nowMs, lookout.refillWindowMs(need.blocking));
       // A reader that was passed over has one chance to serve all its calls.
       const size = Math.min(Math.max(this.#merger.turn.isPassedOver ? need.backlog : wanted, usual), cacheSize);
       const drawn = this.#merger.draw(cache.ids, 0, size, need, chooseEntry);
       if ('news' in drawn) return drawn;
       cache.restock(drawn.count, drawn.prefetched);
+      // A refill from a ring may span several ticks, and that is no lull.
+      if (drawn.prefetched && chooseEntry) this.#spreader.singlesTick = this.control.timeline.tickOf(drawn.end - 1n);
     }
     lookout.vouchFor(this.#frontTick());
     return undefined;
@@ -154,7 +156,8 @@ export class Supply {
   #discard(most: number): void {
     const { cache } = this;
     if (cache.size === 0) return;
-    // The spreader tells from the floor where the reader's IDs left off.
+    // The spreader has to know where the reader's IDs left off.
+    this.#spreader.singlesTick = Math.min(this.#spreader.singlesTick, this.#frontTick());
     if (most >= cache.size) this.#merger.floor = cache.front;
     cache.discard(most);
   }
