@@ -3,10 +3,6 @@ import { FlakepoolError } from '../errors.js';
 import { describeTime } from '../sequence/timeline.js';
 import type { Control } from './memory/control.js';
 
-export function poolClosed(): FlakepoolError {
-  return new FlakepoolError('ERR_CLOSED', 'The pool is closed. Create another, or close this one later.');
-}
-
 /** For a blocking call on the dispatcher's thread, when only the event loop could bring a lease. */
 export function leaseNeedsEventLoop(control: Control): FlakepoolError {
   const advice =

@@ -37,8 +37,11 @@ export class LoadMeter {
     this.#handedOut = control.handedOut();
   }
 
-  /** Takes a reading. IDs count as handed out at the last one, so a meter that is seldom read errs on the low side. */
-  isNearCeiling(nowMs: number): boolean {
+  /**
+   * Takes a reading, and says how far back missed ticks are minted. IDs count as handed out at the last reading, so a
+   * meter that is seldom read errs on the low side.
+   */
+  mintAgeAt(nowMs: number): number {
     const control = this.#control;
     const elapsedMs = Math.abs(nowMs - this.#readAtMs);
     if (elapsedMs > 0) {
@@ -51,7 +54,8 @@ export class LoadMeter {
       this.#readAtMs = nowMs;
       if (this.#averagePerMs > nearCeilingShare * ceilingPerMs) control.nearCeilingAtMs.store(nowMs);
     }
-    return Math.abs(nowMs - control.nearCeilingAtMs.load()) <= nearCeilingLastsMs;
+    const isNearCeiling = Math.abs(nowMs - control.nearCeilingAtMs.load()) <= nearCeilingLastsMs;
+    return isNearCeiling ? control.ages.mintableAgeMs : control.ages.savedAgeMs;
   }
 
   /** By the last reading: how many IDs a thread should have ready for each millisecond. */

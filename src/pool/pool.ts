@@ -5,7 +5,7 @@ import { invalidOption } from '../checks.js';
 import { FlakepoolError, type FlakepoolErrorCode, messageOf } from '../errors.js';
 import type { Layout } from '../layout/layout.js';
 import { Dispatcher } from './dispatcher/dispatcher.js';
-import { poolClosed } from './errors.js';
+import { noLease } from './errors.js';
 import { allocatePool, type PoolMemory, type Settings } from './memory/control.js';
 import type { ClockScript } from './memory/scripted-clock.js';
 import { namedPool } from './named-pools.js';
@@ -78,24 +78,22 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
   }
 
   function share(): PoolHandle {
-    if (control.isClosed()) throw poolClosed();
-    startWithoutEventLoop();
+    control.checkOpen();
+    dispatcher.startNow();
     return handleOf(dispatcher, memory);
   }
 
   function health(): PoolHealth {
     try {
-      dispatcher.checkHealth();
-      return { ok: true };
+      control.checkOpen();
+      dispatcher.startNow();
+      if (control.grant.covers(control.currentTick())) return { ok: true };
+      control.grant.noteLapseFelt();
+      throw noLease(control, 'The pool is waiting for a lease.');
     } catch (error) {
       if (!(error instanceof FlakepoolError)) throw error;
       return { ok: false, code: error.code, message: error.message };
     }
-  }
-
-  function startWithoutEventLoop(): void {
-    dispatcher.start();
-    if (control.grant.generation() === 0) dispatcher.tendLease(true);
   }
 
   const pool: Omit<IdPool, 'workerIds'> = {
@@ -111,7 +109,7 @@ function assemble(plan: PoolPlan, clockScript: ClockScript | undefined, onClose?
   // Defined afterwards: a getter in the literal would make V8 look every method up in a dictionary.
   return Object.defineProperty(pool, 'workerIds', {
     get() {
-      startWithoutEventLoop();
+      dispatcher.startNow();
       return control.grant.read()?.workerIds ?? [];
     },
   }) as IdPool;

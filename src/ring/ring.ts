@@ -25,14 +25,11 @@ const headerBytes = 256;
 /** Below this many IDs, setting up a native copy costs more than it saves. Deno's is not native at all. */
 const shortestNativeCopy = process.versions.deno ? Number.POSITIVE_INFINITY : 512;
 
-/** `vectors` asks for the faster memory. `firstCursor` lets a test start near the wrap. */
-export function allocateRing(capacity: number, { vectors = false, firstCursor = 0n } = {}): RingMemory {
+/** `vectors` asks for the faster memory. */
+export function allocateRing(capacity: number, vectors = false): RingMemory {
   const bytes = headerBytes + 8 * slotsFor(capacity);
   const vectorMemory = vectors ? allocateVectorMemory(bytes) : undefined;
   const buffer = vectorMemory?.buffer ?? new SharedArrayBuffer(bytes);
-  const header = new BigUint64Array(buffer, 0, headerBytes / 8);
-  header[WRITTEN] = firstCursor;
-  header[CONSUMED] = firstCursor;
   return { buffer, capacity, vectorMemory };
 }
 

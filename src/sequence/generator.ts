@@ -4,7 +4,7 @@ import { FlakepoolError } from '../errors.js';
 import { lastValueOf } from '../layout/geometry.js';
 import { canSleep, monotonicMs, sleepSync } from '../time.js';
 import { Clock, systemTime, type TimeSource } from './clock.js';
-import { familyOf, identitiesOf } from './identity.js';
+import { identitiesOf } from './identity.js';
 import {
   checkMintOptions,
   type IdArray,
@@ -13,7 +13,7 @@ import {
   sequenceExhausted,
   unsignedView,
 } from './options.js';
-import { blankEntry, Roster } from './roster.js';
+import { entryIn, rosterOf } from './roster.js';
 import { entryShare, randomEntry, runLengthOf, Sequencer } from './sequencer.js';
 import { describeTime, Timeline } from './timeline.js';
 
@@ -49,7 +49,7 @@ export function createGenerator<Field extends string>(options: GeneratorOptions<
   const time = options.clock === undefined ? systemTime : scriptedTime(options.clock);
 
   const identity = identitiesOf(layout, fields)(workerId);
-  const entry = time === systemTime ? new Roster(familyOf(layout)).entry(identity) : blankEntry();
+  const entry = entryIn(time === systemTime ? rosterOf(layout) : new Map(), identity);
   entry.generator ??= { clock: new Clock(time), sequencer: new Sequencer(layout, identity) };
   entry.usedByGenerator ||= entry.pools === 0;
   const { clock, sequencer } = entry.generator;

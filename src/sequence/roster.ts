@@ -1,6 +1,8 @@
 // Keeps the pools and generators of one thread from minting with the same identity.
+import type { Geometry } from '../layout/geometry.js';
 import { perThread } from '../per-thread.js';
 import type { Clock } from './clock.js';
+import { type FieldValues, familyOf, identitiesOf } from './identity.js';
 import { noTick, type Sequencer } from './sequencer.js';
 
 interface RosterEntry {
@@ -14,35 +16,27 @@ interface RosterEntry {
   generator?: { clock: Clock; sequencer: Sequencer };
 }
 
-export function blankEntry(): RosterEntry {
-  return { pools: 0, poolTick: noTick, usedByGenerator: false };
+type Roster = Map<bigint, RosterEntry>;
+
+/** There is one for each family of layouts. */
+export const rosterOf = (geometry: Geometry): Roster => perThread(`roster.${familyOf(geometry)}`, () => new Map());
+
+export function entryIn(roster: Roster, identity: bigint): RosterEntry {
+  const entry = roster.get(identity) ?? { pools: 0, poolTick: noTick, usedByGenerator: false };
+  roster.set(identity, entry);
+  return entry;
 }
 
-/** The entries of one family of layouts. */
-export class Roster {
-  readonly #entries: Map<bigint, RosterEntry>;
-
-  constructor(family: string) {
-    this.#entries = perThread(`roster.${family}`, () => new Map());
-  }
-
-  entry(identity: bigint): RosterEntry {
-    const entry = this.#entries.get(identity) ?? blankEntry();
-    this.#entries.set(identity, entry);
-    return entry;
-  }
-
-  hasGenerator(identity: bigint): boolean {
-    return this.#entries.get(identity)?.usedByGenerator ?? false;
-  }
-
-  poolEnters(identity: bigint): void {
-    this.entry(identity).pools++;
-  }
-
-  poolLeaves(identity: bigint, lastTick: number): void {
-    const entry = this.entry(identity);
-    entry.pools--;
-    entry.poolTick = Math.max(entry.poolTick, lastTick);
-  }
+/** The roster as a pool or a backfill uses it, by worker ID. */
+export function neighboursOf(geometry: Geometry, fields: FieldValues) {
+  const [roster, identityOf] = [rosterOf(geometry), identitiesOf(geometry, fields)];
+  return {
+    uses: (workerId: number) => roster.get(identityOf(workerId))?.usedByGenerator ?? false,
+    enter: (workerId: number) => void entryIn(roster, identityOf(workerId)).pools++,
+    leave(workerId: number, lastTick: number): void {
+      const entry = entryIn(roster, identityOf(workerId));
+      entry.pools--;
+      entry.poolTick = Math.max(entry.poolTick, lastTick);
+    },
+  };
 }

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { attachPool } from '../../dist/index.js';
-import { allocateRing, Ring } from '../../dist/ring/ring.js';
+import { Ring } from '../../dist/ring/ring.js';
+import { ringAt } from '../ring/ring-at.js';
 import { eventually } from '../support/load.js';
 import { coded, frozenPool, ownLease, startPool, timeOf } from '../support/pools.js';
 
@@ -65,7 +66,7 @@ test('runs follow the policy when the sequence runs out', async () => {
 });
 
 test("a ring's run ends at a gap, a limit and the wrap, and is lost to a reader that consumes first", () => {
-  const ring = new Ring(allocateRing(8, { firstCursor: 2n }));
+  const ring = new Ring(ringAt(2n, 8));
   ring.push(10n, 3);
   ring.push(20n, 5);
   const consume = (limit) => ring.consumeRun(8, limit);

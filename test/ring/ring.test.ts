@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { allocateRing, Ring } from '../../dist/ring/ring.js';
 import { seeded } from '../support/random.js';
 import { repeatedId } from '../support/runs.js';
+import { ringAt } from './ring-at.js';
 
 const noLimit = 2n ** 64n;
 const nearWraps = [0n, 2n ** 31n - 5n, 2n ** 32n - 5n, 2n ** 53n - 5n, 2n ** 63n - 5n, 2n ** 64n - 5n];
@@ -12,7 +13,7 @@ describe('on one thread', () => {
   test.each(nearWraps)('behaves as a plain queue with cursors from %s', (cursor) => {
     const random = seeded(Number(cursor % 1000n));
     for (const capacity of [1, 2, 7, 64, 100]) {
-      const ring = new Ring(allocateRing(capacity, { firstCursor: cursor, vectors: capacity > 7 }));
+      const ring = new Ring(ringAt(cursor, capacity, capacity > 7));
       const model = [];
       let dropped = 0;
       // The IDs cross a carry out of their low half, and its sign bit, on the way.
@@ -75,7 +76,7 @@ test.each([
   async ({ capacity, total, cursor, vectors }) => {
     const first = 2n ** 61n - 1234n;
     const shared = {
-      memory: allocateRing(capacity, { firstCursor: cursor, vectors }),
+      memory: ringAt(cursor, capacity, vectors),
       first,
       total,
       done: new Int32Array(new SharedArrayBuffer(8)),

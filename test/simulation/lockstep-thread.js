@@ -88,7 +88,7 @@ class Actor {
     const { control, random, code, report } = this;
     const supply = new code.Supply(control, new code.RemoteDispatcher(control));
     const { next, fill } = code.blockingCalls(supply);
-    const filled = (ids) => fill(ids) ?? [...ids];
+    const filled = (ids) => [...fill(ids)];
     const inRuns = (count) => {
       const runs = [];
       supply.draw(runs, 0, count, { blocking: true, backlog: count });

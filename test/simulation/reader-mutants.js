@@ -26,7 +26,7 @@ export const readerMutants = {
     shows: 'stale',
   },
   'old IDs are taken from a ring below half the ceiling': {
-    edits: [[lookout, 'mintAgeMs === 0 ? 1 :', 'false ? 1 :']],
+    edits: [[lookout, 'mintAgeMs > 0 ?', 'this.#beatIsKept ?']],
     shows: 'stale',
   },
   'the floor does not follow a draw': {

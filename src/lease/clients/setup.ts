@@ -2,8 +2,8 @@
 import { warningOf } from '../../errors.js';
 import { type Geometry, lastValueOf } from '../../layout/geometry.js';
 import { systemTime } from '../../sequence/clock.js';
-import { type FieldValues, familyOf, identitiesOf } from '../../sequence/identity.js';
-import { Roster } from '../../sequence/roster.js';
+import type { FieldValues } from '../../sequence/identity.js';
+import { neighboursOf } from '../../sequence/roster.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { checkOnWarning, type Warn, warnLater } from '../../warnings.js';
 import type { LeasePlan } from '../lease.js';
@@ -15,19 +15,13 @@ type Minting = Pick<Terms, 'maxBorrowMs' | 'clockToleranceMs'> & { readonly fiel
 
 export function termsOf(plan: LeasePlan, geometry: Geometry, minting: Minting): LeasePlan & Terms {
   const { fields, maxBorrowMs, clockToleranceMs } = minting;
-  const identityOf = identitiesOf(geometry, fields);
-  const roster = new Roster(familyOf(geometry));
   return {
     ...plan,
     maxBorrowMs,
     clockToleranceMs,
     timeline: new Timeline(geometry),
     lastWorkerId: lastValueOf(geometry, 'worker'),
-    neighbours: {
-      uses: (workerId) => roster.hasGenerator(identityOf(workerId)),
-      enter: (workerId) => roster.poolEnters(identityOf(workerId)),
-      leave: (workerId, lastTick) => roster.poolLeaves(identityOf(workerId), lastTick),
-    },
+    neighbours: neighboursOf(geometry, fields),
     slotOf: slotsOf(geometry, fields),
     random: Math.random,
   };

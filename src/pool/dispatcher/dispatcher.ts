@@ -9,7 +9,7 @@ import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
 import { Alarm, keepAlive, nextTurn, TimeLimit } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
-import { gaveUp, noLease, poolClosed } from '../errors.js';
+import { gaveUp } from '../errors.js';
 import { Control, type PoolMemory } from '../memory/control.js';
 import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
@@ -66,8 +66,11 @@ export class Dispatcher implements DispatcherLink {
     if (!this.#driver && !this.#closed) outsideRequest(() => this.#start());
   }
 
-  startThreads(): void {
-    this.threads.start();
+  /** `start`, which also takes or renews a lease that is missing, if that needs no event loop. */
+  startNow(): void {
+    const { grant, timeline } = this.control;
+    this.start();
+    if (!grant.covers(timeline.tickAt(this.control.nowMs()))) this.tendLease(true);
   }
 
   tendLease(blocking: boolean): boolean {
@@ -81,22 +84,13 @@ export class Dispatcher implements DispatcherLink {
     return leaseIsOverdue(this.control, this.control.nowMs()) ? this.#driver?.catchUp() : undefined;
   }
 
-  /** Starts the pool, takes or renews the lease if that needs no event loop, and throws unless it can mint. */
-  checkHealth(): void {
-    const control = this.control;
-    this.#startOrThrow();
-    if (!control.grant.covers(control.currentTick())) this.tendLease(true);
-    if (control.grant.covers(control.currentTick())) return;
-    control.grant.noteLapseFelt();
-    throw noLease(control, 'The pool is waiting for a lease.');
-  }
-
   async ready(options?: CallOptions): Promise<void> {
     const control = this.control;
     const signal = signalIn('ready', options);
     const wait = (work: Promise<void>) => keepAlive(signal ? orAbort(work, signal) : work);
     signal?.throwIfAborted();
-    this.#startOrThrow();
+    control.checkOpen();
+    this.start();
     if (control.grant.generation() === 0 && control.settings.workerCount <= largestBlockingTake) this.tendLease(true);
     const limitMs = Math.max(control.settings.timeoutMs, shortestReadyLimitMs);
     const limit = new TimeLimit(limitMs);
@@ -104,7 +98,7 @@ export class Dispatcher implements DispatcherLink {
     if (renewal) await wait(renewal);
     for (;;) {
       const news = control.news.load();
-      if (control.isClosed()) throw poolClosed();
+      control.checkOpen();
       useLongLease(control);
       const nowTick = control.currentTick();
       const leased = control.grant.covers(nowTick);
@@ -149,12 +143,6 @@ export class Dispatcher implements DispatcherLink {
     while (!control.isClosed() && !control.grant.collectLapseFelt()) await new Alarm().sleep(longestWaitMs);
     this.#nextRestMs = control.clock.monotonicMs() + control.settings.ttlMs / 3;
     if (!control.isClosed()) this.#hold(store);
-  }
-
-  /** `start`, for a call that a closed pool refuses. */
-  #startOrThrow(): void {
-    if (this.control.isClosed()) throw poolClosed();
-    this.start();
   }
 
   #start(): void {

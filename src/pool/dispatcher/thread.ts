@@ -18,21 +18,8 @@ export interface Thread {
   stop(): void;
 }
 
-/** A thread that cannot be made, as under the permission model, counts as one that has crashed. */
-export function launchThread(task: ProducerTask): Thread {
-  try {
-    return launch(task);
-  } catch (error) {
-    return {
-      prefetch: async () => false,
-      exited: Promise.resolve({ reason: messageOf(error), crashed: true }),
-      stop() {},
-    };
-  }
-}
-
 // Tasks are not pinned to threads, so each slice has a piscina of one thread to itself.
-function launch(task: ProducerTask): Thread {
+export function launchThread(task: ProducerTask): Thread {
   const { Piscina, filename } = findThreadFiles();
   // Node 20 aborts if a thread is stopped while require() loads an ES module, as the unbundled file is. With this flag
   // piscina falls back on import().

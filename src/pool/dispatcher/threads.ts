@@ -90,7 +90,12 @@ export class Threads {
   async #prefetch(post: Post): Promise<void> {
     if (this.#control.isClosed()) return;
     post.slice.setState('starting');
-    const thread = post.thread ?? this.#launch(post);
+    try {
+      post.thread ??= this.#launch(post);
+    } catch (error) {
+      return this.#replace(post, messageOf(error), true);
+    }
+    const { thread } = post;
     const task = ++post.tasks;
     if (!(await thread.prefetch())) return;
     post.failure = undefined;
@@ -106,7 +111,6 @@ export class Threads {
     const { slice } = post;
     const [startedMs, rounds] = [monotonicMs(), slice.rounds.load()];
     const thread = launchThread({ memory: this.#memory, sliceIndex: slice.index });
-    post.thread = thread;
     const life = thread.exited.then(({ reason, crashed }) => {
       this.#lives.delete(life);
       const failedStart = slice.rounds.load() === rounds || (crashed && monotonicMs() - startedMs < shortLifeMs);

@@ -6,15 +6,6 @@ import { endOf, higherId, type IdRun } from '../../sequence/runs.js';
 import type { Control } from './control.js';
 import { aboveAllIds, type Slice, workerIdsOfSlice } from './slice.js';
 
-/** Which ticks the clock allows. */
-export interface TickWindow {
-  /** A position in this tick or a later one goes on from where it is, so that ticks missed briefly are not lost. */
-  readonly oldest: number;
-  /** An older position moves up to this tick. */
-  readonly restart: number;
-  readonly newest: number;
-}
-
 export class Allotter {
   readonly #control: Control;
   readonly #slice: Slice;
@@ -28,12 +19,10 @@ export class Allotter {
   }
 
   /** The ID with which an allotment would start, whether or not the clock and the lease allow it yet. */
-  peek(floor: bigint, ticks: TickWindow): bigint | undefined {
+  peek(floor: bigint): bigint | undefined {
     const { timeline, grant } = this.#control;
     const ids = this.#grantedIds();
-    const start = higherId(this.#slice.position(), floor);
-    const restart = timeline.tickOf(start) < ticks.oldest ? timeline.bitsOf(ticks.restart) : start;
-    return ids?.firstFrom(higherId(restart, timeline.bitsOf(grant.firstTick())));
+    return ids?.firstFrom(higherId(higherId(this.#slice.position(), floor), timeline.bitsOf(grant.firstTick())));
   }
 
   /** The ID that is three quarters of the way through the slice's part of `tick`, unless the slice has no part. */

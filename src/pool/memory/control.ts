@@ -1,4 +1,5 @@
 // The memory that a pool's dispatcher, threads and readers share. Each thread opens its own `Control` on it.
+import { FlakepoolError } from '../../errors.js';
 import type { Geometry } from '../../layout/geometry.js';
 import { allocateGrant, SharedGrant } from '../../lease/clients/holder/grant.js';
 import { allocateRing, type RingMemory } from '../../ring/ring.js';
@@ -7,8 +8,7 @@ import type { MintOptions } from '../../sequence/options.js';
 import { higherId } from '../../sequence/runs.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
-import { type AgeLimits, ageLimitsOf } from '../age-limits.js';
-import type { TickWindow } from './allotter.js';
+import { ageLimitsOf } from '../age-limits.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
 import { SharedError } from './shared-error.js';
 import { blockBytes, SharedFields } from './shared-fields.js';
@@ -36,14 +36,13 @@ export interface PoolMemory {
   readonly clockScript: ClockScript | undefined;
 }
 
-const mostReach = 1024;
-const reachPeriodMs = 200;
+const reachLastsMs = 300;
 
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
   const control = new SharedArrayBuffer((8 + settings.slices) * blockBytes + SharedError.bytes);
   const { ringSize, vectors, threadsStart } = settings;
   const rings = Array.from({ length: settings.slices }, () =>
-    threadsStart === 'never' ? allocateRing(1) : allocateRing(ringSize, { vectors }),
+    threadsStart === 'never' ? allocateRing(1) : allocateRing(ringSize, vectors),
   );
   return { settings, control, grant: allocateGrant(settings.workerCount), rings, clockScript };
 }
@@ -56,9 +55,9 @@ export class Control extends SharedFields {
   readonly beatAtMs = this.cell();
   /** How often the pool has started over at an earlier time. */
   readonly era = this.word();
+  readonly threadRequests = this.word();
   /** The dispatcher sleeps on this word, which signals a step of the clock, a request for threads, or the close. */
   readonly bell = this.word();
-  readonly threadRequests = this.word();
   readonly #closed = this.word(blockBytes);
 
   /** Signals that there may be something new for a waiting reader. */
@@ -78,15 +77,16 @@ export class Control extends SharedFields {
   readonly firstInLine = this.cell();
   /** When anyone last found the readers to be near the ceiling. */
   readonly nearCeilingAtMs = this.cell();
-  /** How many missed ticks the largest recent call needed, plus `mostReach` times the period in which it came. */
-  readonly #reach = this.cell(blockBytes);
+  /** How far back the largest recent call needed missed ticks, and when. Threads leave those ticks unspent. */
+  readonly reachMs = this.cell();
+  readonly reachAtMs = this.cell(blockBytes);
 
   readonly #clockCells = new BigInt64Array(this.buffer, this.room(blockBytes), clockCellCount);
   readonly leaseError = new SharedError(this.buffer, this.room(SharedError.bytes));
   /** In the order of their worker IDs. */
   readonly slices: readonly Slice[];
   readonly settings: Settings;
-  readonly ages: AgeLimits;
+  readonly ages: ReturnType<typeof ageLimitsOf>;
   readonly timeline: Timeline;
   readonly time: TimeSource;
   readonly clock: Clock;
@@ -158,6 +158,11 @@ export class Control extends SharedFields {
     return this.#closed.load() === 1;
   }
 
+  checkOpen(): void {
+    if (!this.isClosed()) return;
+    throw new FlakepoolError('ERR_CLOSED', 'The pool is closed. Create another, or close this one later.');
+  }
+
   /** Has every reader check its cache, and promises to do so again soon. */
   beat(nowMs: number): void {
     this.beatAtMs.store(nowMs);
@@ -180,30 +185,15 @@ export class Control extends SharedFields {
     this.news.signal();
   }
 
-  /** Which ticks may be minted at that time. */
-  tickWindowAt(nowMs: number): TickWindow {
+  /** The last tick that may be minted at that time. */
+  newestTickAt(nowMs: number): number {
     const { timeline, settings } = this;
     const borrowTick = Math.min(this.borrowThroughTick.load(), timeline.tickAt(nowMs + settings.maxBorrowMs));
-    return {
-      oldest: timeline.tickAt(nowMs - this.ages.mintableAgeMs),
-      // Only 'throw' and 'borrow' ask for ticks older than `oldest`. They save these ticks for a burst.
-      restart: timeline.tickAt(nowMs - settings.maxAgeMs / 4),
-      newest: Math.min(Math.max(timeline.tickAt(nowMs), borrowTick), timeline.lastTick),
-    };
+    return Math.min(Math.max(timeline.tickAt(nowMs), borrowTick), timeline.lastTick);
   }
 
-  /** Asks the threads to leave this many missed ticks unspent, in this period and the next. */
-  askForReach(ticks: number): void {
-    this.#reach.raise(this.#reachPeriod() * mostReach + Math.min(ticks, mostReach - 1));
-  }
-
-  reachTicks(): number {
-    const asked = this.#reach.load();
-    return asked > 0 && asked >= (this.#reachPeriod() - 1) * mostReach ? asked % mostReach : 0;
-  }
-
-  #reachPeriod(): number {
-    return Math.floor(this.clock.monotonicMs() / reachPeriodMs);
+  recentReachMs(nowMs: number): number {
+    return Math.abs(nowMs - this.reachAtMs.load()) <= reachLastsMs ? this.reachMs.load() : 0;
   }
 
   handedOut(): number {

@@ -80,29 +80,26 @@ export class Producer {
   #stock(nowMs: number, underHeavyLoad: boolean): number | undefined {
     const control = this.#control;
     const { clock, timeline, settings } = control;
-    const { beatMs, readableAgeMs, mintableAgeMs } = control.ages;
+    const { beatMs } = control.ages;
     const nowTick = timeline.tickAt(nowMs);
     // Readers find these faults in their own reading of the clock.
     if (clock.behindMs > settings.clockToleranceMs || nowTick < 0 || nowTick > timeline.lastTick) return beatMs;
-    // The stock for bursts is replaced before a reader could find all of it stale.
-    if (settings.onExhausted !== 'wait')
-      return this.#write(Number.POSITIVE_INFINITY, readableAgeMs - 1.25 * beatMs, nowMs);
-    if (this.#load.isNearCeiling(nowMs)) return this.#write(Number.POSITIVE_INFINITY, mintableAgeMs, nowMs);
+    const mintAgeMs = this.#load.mintAgeAt(nowMs);
+    if (mintAgeMs > 0) return this.#write(Number.POSITIVE_INFINITY, mintAgeMs, nowMs);
     // A lot has room for the IDs that a reader skips to spread single ones.
     const lot = Math.ceil(this.#load.wantedPerMs() * timeline.tickMs + furthestEntryOf(runLengthOf(settings.geometry)));
     // Waking is most of what a lot costs, so the first thread writes for all the slices.
     // While there are calls that one tick cannot hold, the lot is of the oldest tick that they need.
-    if (this.#slice.index === 0 && underHeavyLoad)
-      return this.#write(lot, control.reachTicks() * timeline.tickMs, nowMs);
+    if (this.#slice.index === 0 && underHeavyLoad) return this.#write(lot, control.recentReachMs(nowMs), nowMs);
     this.#slice.topsUp.store(0);
     // A reader that mints from this slice may be nearing the ceiling, so it wakes the thread.
     this.#slice.wakeBelow.store(Number(underHeavyLoad));
     return undefined;
   }
 
-  /** Keeps up to `lot` IDs in the ring, none older than `reachMs`, and says how long to sleep. */
+  /** Keeps up to `lot` IDs in the ring, minting none older than `reachMs`, and says how long to sleep. */
   #write(lot: number, reachMs: number, nowMs: number): number {
-    const { timeline, grant } = this.#control;
+    const { timeline, grant, ages } = this.#control;
     const slice = this.#slice;
     const { ring } = slice;
     const nowTick = timeline.tickAt(nowMs);
@@ -113,8 +110,10 @@ export class Producer {
       this.#lotTick = nowTick;
       this.#lotWritten = 0;
     }
-    // Readers go on with the last tick's IDs while the thread writes, so those are dropped last.
-    if (lot > ring.capacity - ring.size()) ring.seek(this.#firstIdAt(nowMs - reachMs - 1));
+    // Readers go on with the last tick's IDs while the thread writes, so those are dropped last. A full ring's stock is
+    // replaced before a reader could find all of it stale.
+    const keptMs = Number.isFinite(lot) ? reachMs + 1 : ages.readableAgeMs - 1.25 * ages.beatMs;
+    if (lot > ring.capacity - ring.size()) ring.seek(this.#firstIdAt(nowMs - keptMs));
     const stock = ring.size();
     const wanted = Math.min(lot - Math.min(this.#lotWritten, stock), ring.capacity - stock);
     // After a nap, readers gain nothing from being woken sooner. More than this could make a beat late.
@@ -126,7 +125,7 @@ export class Producer {
     // A new lease wakes the thread.
     const untilNextTickMs = grant.covers(nowTick) ? timeline.startOf(nowTick + 1) - nowMs : Number.POSITIVE_INFINITY;
     if (minted < ring.capacity - stock) {
-      ring.seek(floor);
+      if (Number.isFinite(lot)) ring.seek(floor);
       return Math.max(untilNextTickMs, Math.floor(this.#napMs));
     }
     // The ring is full. Waking takes as long as a fast reader takes to draw half of it.
@@ -154,15 +153,15 @@ export class Producer {
   #prefetch(allotters: readonly Allotter[], floor: bigint, nowMs: number, most: number): number {
     const control = this.#control;
     const slice = this.#slice;
-    const ticks = control.tickWindowAt(nowMs);
+    const newest = control.newestTickAt(nowMs);
     const generation = control.grant.generation();
     let minted = 0;
     for (let index = 0; index < allotters.length && minted < most; ) {
-      const first = allotters[index].peek(floor, ticks);
+      const first = allotters[index].peek(floor);
       // Another lease may start earlier, and so have IDs in a slice that has been passed.
       if (first === undefined || control.grant.generation() !== generation) break;
       const tick = control.timeline.tickOf(first);
-      if (tick > ticks.newest) {
+      if (tick > newest) {
         index++;
       } else {
         if (!control.grant.covers(tick)) break;

@@ -1,6 +1,7 @@
 // The calls that wait by blocking their thread.
 import { DecimalWriter } from '../../layout/decimal-strings.js';
 import { wordViewOf } from '../../layout/words.js';
+import { type IdArray, unsignedView } from '../../sequence/options.js';
 import { TimeLimit } from '../../waiting.js';
 import { gaveUp } from '../errors.js';
 import type { Need, Wait } from './merger.js';
@@ -32,9 +33,11 @@ export function blockingCalls(supply: Supply) {
     return decimals.textAt(ids, words, cache.position++, cache.end);
   }
 
-  function fill(target: BigUint64Array): void {
+  function fill<Ids extends IdArray>(array: Ids): Ids {
+    const target = unsignedView(array);
     if (supply.hasBatch(target.length)) cache.copyBatch(target, 0, target.length);
     else drawAll(target);
+    return array;
   }
 
   function stockSingle(): void {
@@ -43,7 +46,7 @@ export function blockingCalls(supply: Supply) {
   }
 
   function drawAll(target: BigUint64Array): void {
-    supply.checkOpen();
+    control.checkOpen();
     let limit: TimeLimit | undefined;
     for (let filled = 0; filled < target.length; ) {
       const backlog = target.length - filled;

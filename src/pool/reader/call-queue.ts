@@ -57,7 +57,8 @@ export class CallQueue {
   fill(target: Target, count: number, signal: AbortSignal | undefined): Promise<void> | undefined {
     signal?.throwIfAborted();
     const atOnce = this.#mayDrawAtOnce();
-    this.#supply.checkOpen();
+    // A call for no IDs would not find out by drawing.
+    this.#supply.control.checkOpen();
     const drawn = atOnce && count > 0 ? this.#supply.draw(target, 0, count, { blocking: false, backlog: count }) : 0;
     const filled = typeof drawn === 'number' ? drawn : 0;
     return atOnce && filled === count ? undefined : this.#enqueue(target, count, filled, signal);

@@ -9,7 +9,8 @@ import type { Control } from '../memory/control.js';
 
 export interface DispatcherLink {
   start(): void;
-  startThreads(): void;
+  /** Only on the dispatcher's own thread. */
+  readonly threads?: { start(): void };
   /** Gets on with taking or renewing the lease. False if a blocking caller would stand in the way of that. */
   tendLease(blocking: boolean): boolean;
   /** A renewal that the caller has been holding up, and should now wait for. */
@@ -43,10 +44,6 @@ export class RemoteDispatcher implements DispatcherLink {
   }
 
   start(): void {}
-
-  startThreads(): void {
-    this.#control.askForThreads();
-  }
 
   tendLease(blocking: boolean): boolean {
     useLongLease(this.#control);

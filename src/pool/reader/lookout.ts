@@ -3,7 +3,6 @@
 // A reading of the clock costs several times as much as the rest of a call. So while threads keep the beat, the cache
 // is good until the beat moves. Otherwise each call makes one bare reading, and the cache is good until a set time.
 import { Alarm } from '../../waiting.js';
-import { poolClosed } from '../errors.js';
 import { LoadMeter } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
@@ -67,7 +66,7 @@ export class Lookout {
     const lastBeat = this.#beat;
     this.#beat = control.beats.load();
     this.#revoke();
-    if (control.isClosed()) throw poolClosed();
+    control.checkOpen();
     let nowMs = control.nowMs();
     const isTooFarBack = clock.behindMs > settings.clockToleranceMs;
     this.#lookedAtMs = clock.wallMs;
@@ -80,13 +79,11 @@ export class Lookout {
     }
     this.nowTick = timeline.mintableTickAt(nowMs);
     this.nowMs = nowMs;
-    const busyAgeMs = this.#load.isNearCeiling(nowMs) ? ages.mintableAgeMs : 0;
-    const mintAgeMs = settings.onExhausted === 'wait' ? busyAgeMs : ages.readableAgeMs;
+    const mintAgeMs = this.#load.mintAgeAt(nowMs);
     this.oldestTick = timeline.tickAt(nowMs - mintAgeMs);
     this.#beatIsKept = nowMs - control.beatAtMs.load() <= 2 * ages.beatMs;
-    // A thread needs a moment to replace the last tick's IDs. Near the ceiling, it decides how far back to go.
-    const threadsAgeMs = mintAgeMs === 0 ? 1 : ages.readableAgeMs;
-    this.#stockAgeMs = this.#beatIsKept ? threadsAgeMs : mintAgeMs;
+    // A thread needs a moment to replace the last tick's IDs. Where missed ticks are minted, any stock will do.
+    this.#stockAgeMs = mintAgeMs > 0 ? ages.readableAgeMs : Number(this.#beatIsKept);
   }
 
   /** Beyond `oldestTick`, as many missed ticks are minted as `backlog` IDs need to fit. */
@@ -138,8 +135,8 @@ export class Lookout {
     this.renewalOverdue = leaseIsOverdue(control, nowMs);
     if (this.renewalOverdue) dispatcher.tendLease(blocking);
     if (this.#load.wantsThreads() && control.slices.some((slice) => slice.state() === 'resting')) {
-      // Starting them takes a while, so only a caller that gives the event loop no turn does it here.
-      if (blocking) dispatcher.startThreads();
+      // Starting them takes a while, so only a call that gives the event loop no turn does it here.
+      if (blocking && dispatcher.threads) dispatcher.threads.start();
       else control.askForThreads();
     }
     this.#choresAtMs = nowMs;

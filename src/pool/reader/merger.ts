@@ -69,10 +69,10 @@ export class Merger {
   /** `undefined` if things have changed meanwhile, and call for another look. */
   #tryDraw(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry) {
     const { timeline, grant, settings } = this.#control;
-    const { nowTick } = this.#lookout;
+    const { nowMs, nowTick } = this.#lookout;
     const news = this.#control.news.load();
     const search = this.#searchFor(target, need);
-    const { newest } = search.ticks;
+    const newest = this.#control.newestTickAt(nowMs);
     const offer = this.#lowestOffer(search);
     if (!offer) return this.#awaitLease(news, nowTick, need);
     const { source, supplier, id } = offer;
@@ -110,15 +110,19 @@ export class Merger {
   }
 
   #searchFor(target: Target, { backlog }: Need): Search {
-    const { timeline } = this.#control;
     const lookout = this.#lookout;
+    const { control } = lookout;
+    const { timeline } = control;
     const oldestTick = lookout.oldestToMint(backlog);
-    if (oldestTick < lookout.oldestTick) this.#control.askForReach(lookout.nowTick - oldestTick);
+    const reachMs = (lookout.nowTick - oldestTick) * timeline.tickMs;
+    if (oldestTick < lookout.oldestTick && reachMs >= control.recentReachMs(lookout.nowMs)) {
+      control.reachMs.store(reachMs);
+      control.reachAtMs.store(lookout.nowMs);
+    }
     return {
       // Not kept in `floor`, since the clock may have jumped ahead and be set right again.
       stockFloor: higherId(this.floor, timeline.bitsOf(lookout.oldestInStock(backlog))),
       mintFloor: higherId(this.floor, timeline.bitsOf(oldestTick)),
-      ticks: this.#control.tickWindowAt(lookout.nowMs),
       // Runs would be held to the speed at which a thread writes IDs out.
       awaits: Array.isArray(target) ? 'none' : this.turn.isPassedOver ? 'allotted' : 'all',
     };

@@ -6,7 +6,7 @@ import { messageOf } from '../../errors.js';
 import { type StreamFormat, streamFormats } from '../../layout/bytes.js';
 import { DecimalWriter } from '../../layout/decimal-strings.js';
 import { formatId, type IdFormat, idFormats } from '../../layout/text.js';
-import { type IdArray, unsignedView } from '../../sequence/options.js';
+import type { IdArray } from '../../sequence/options.js';
 import type { IdRun } from '../../sequence/runs.js';
 import { blockingCalls } from './blocking-calls.js';
 import { CallQueue } from './call-queue.js';
@@ -62,13 +62,7 @@ const resolved = async <Value>(value: Value) => value;
 
 export function createReader(supply: Supply): IdReader {
   const { cache } = supply;
-  const blocking = blockingCalls(supply);
   const queue = new CallQueue(supply);
-
-  function fill<Ids extends IdArray>(array: Ids): Ids {
-    blocking.fill(unsignedView(array));
-    return array;
-  }
 
   // These two are not async functions, whose frames would cost as much as the rest of a call that the cache serves.
   function nextAsync(options?: CallOptions): Promise<bigint> {
@@ -133,8 +127,7 @@ export function createReader(supply: Supply): IdReader {
     return openStream(queue, countIn(options), checkChoice('format', format, streamFormats), signal);
   }
 
-  const { next, nextString } = blocking;
-  return { next, nextString, fill, nextAsync, take, takeRuns, takeStrings, batches, stream };
+  return { ...blockingCalls(supply), nextAsync, take, takeRuns, takeStrings, batches, stream };
 }
 
 /** Apart from `takeStrings`, as V8 compiles a loop in an async function less well. */

@@ -1,7 +1,7 @@
 // One reader's way to one slice's IDs: out of its ring, or by allotting them where its thread is absent or late.
 import { writeRun } from '../../ring/write-run.js';
 import { appendRun, endOf, type IdRun, lowerId } from '../../sequence/runs.js';
-import { Allotter, type TickWindow } from '../memory/allotter.js';
+import { Allotter } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
 import { aboveAllIds, type Slice } from '../memory/slice.js';
 
@@ -13,7 +13,6 @@ export interface Search {
   /** The lowest ID that it takes from a ring, and the lowest that it mints. */
   readonly stockFloor: bigint;
   readonly mintFloor: bigint;
-  readonly ticks: TickWindow;
   /** Which of a running thread's IDs it waits for, where it could allot later ones for itself. */
   readonly awaits: 'all' | 'allotted' | 'none';
 }
@@ -52,12 +51,12 @@ export class SliceSource {
   }
 
   /** `undefined` if the slice has no worker IDs. */
-  offer({ stockFloor, mintFloor, ticks, awaits }: Search): Offer | undefined {
+  offer({ stockFloor, mintFloor, awaits }: Search): Offer | undefined {
     const { slice } = this;
     const inStock = slice.rounds.load() !== 0 ? this.#stockFrom(stockFloor) : undefined;
     if (inStock !== undefined) return this.#offerOf(inStock, 'ring');
     // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
-    const unallotted = this.allotter.peek(mintFloor, ticks);
+    const unallotted = this.allotter.peek(mintFloor);
     if (slice.rounds.load() === 0) return unallotted === undefined ? undefined : this.#offerOf(unallotted, 'reader');
     const unpublished = slice.firstUnpublished();
     const stocked = this.#stockFrom(stockFloor);
@@ -66,7 +65,7 @@ export class SliceSource {
 
     const { timeline } = this.#control;
     const isAllotting = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(stockFloor);
-    const waits = isAllotting ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unallotted, ticks);
+    const waits = isAllotting ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unallotted);
     if (!waits || this.patienceLeftMs() <= 0) return this.#offerOf(unallotted, 'reader', isAllotting);
     return this.#offerOf(isAllotting ? lowerId(unpublished, unallotted) : unallotted, 'thread');
   }
@@ -107,10 +106,8 @@ export class SliceSource {
    * Not for a thread that writes one lot a tick, since minting takes less time than waking it. Nor if it would first
    * have to put IDs through its ring that the reader means to skip.
    */
-  #threadIsAt(id: bigint, ticks: TickWindow): boolean {
-    return (
-      this.slice.topsUp.load() === 1 && this.slice.state() === 'running' && id <= (this.allotter.peek(0n, ticks) ?? 0n)
-    );
+  #threadIsAt(id: bigint): boolean {
+    return this.slice.topsUp.load() === 1 && this.slice.state() === 'running' && id <= (this.allotter.peek(0n) ?? 0n);
   }
 }
 

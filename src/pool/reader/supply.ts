@@ -1,7 +1,6 @@
 // Where one reader's IDs come out, in increasing order: from its cache, or for large batches and runs past it.
 // It never waits. A method that finds no IDs gives a `Wait`, and its caller sleeps and asks again.
 import { higherId } from '../../sequence/runs.js';
-import { poolClosed } from '../errors.js';
 import type { Control } from '../memory/control.js';
 import { cacheSize, IdCache } from './cache.js';
 import type { DispatcherLink } from './dispatcher-link.js';
@@ -41,11 +40,6 @@ export class Supply {
   /** Whether the cache holds a whole batch of this size. */
   hasBatch(count: number): boolean {
     return count > 1 && this.cache.position + count <= this.cache.end && this.lookout.vouches();
-  }
-
-  /** For calls that may need no IDs, and so would not find out by drawing. */
-  checkOpen(): void {
-    if (this.control.isClosed()) throw poolClosed();
   }
 
   /** A renewal that an async call should wait for before it draws. */
