@@ -77,7 +77,7 @@ async function bundleAll(compiled) {
   // CommonJS, since piscina calls require(), and Node 20 aborts if a thread is stopped while that loads an ES module.
   const threadOutput = { entryFileNames: '[name]-[hash].cjs', format: 'cjs' };
   const [thread] = await bundle(modules, 'pool/producer/producer-thread.js', threadOutput);
-  const finder = 'pool/dispatcher/thread-files.js';
+  const finder = 'pool/dispatcher/thread.js';
   const [before, after] = modules.get(finder).split('../producer/producer-thread.js');
   if (after === undefined) throw new Error(`${finder} no longer names the thread's file.`);
   modules.set(finder, `${before}../${thread[0]}${after}`);

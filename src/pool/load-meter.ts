@@ -6,7 +6,7 @@ import type { Control } from './memory/control.js';
 const heavyIdsPerMs = 250;
 const windowMs = 50;
 /** Threads start after this much heavy load, and rest after this long without it. */
-const sustainedMs = 150;
+export const sustainedMs = 150;
 const averageOverMs = 64;
 const peakFadesOverMs = 256;
 /** Writing an ID costs a small part of what using one does, so for a bursty reader this much may be thrown away. */
@@ -17,8 +17,6 @@ const nearCeilingShare = 0.55;
 const nearCeilingLastsMs = 50;
 
 export class LoadMeter {
-  /** What the last window showed. */
-  isHeavy: boolean;
   readonly #control: Control;
   #readAtMs = 0;
   #handedOut: number;
@@ -26,13 +24,12 @@ export class LoadMeter {
   #peakPerMs = 0;
   #windowStartMs: number;
   #written: number;
-  /** Since when `isHeavy` has been as it is. */
-  #sinceMs: number;
+  /** When the last window without heavy load ended. */
+  #lightAtMs: number;
 
-  constructor(control: Control, isHeavy = false) {
-    this.isHeavy = isHeavy;
+  constructor(control: Control) {
     this.#control = control;
-    this.#windowStartMs = this.#sinceMs = control.clock.monotonicMs();
+    this.#windowStartMs = this.#lightAtMs = control.clock.monotonicMs();
     this.#written = control.written.load();
     this.#handedOut = control.handedOut();
   }
@@ -63,28 +60,19 @@ export class LoadMeter {
     return Math.min(2 * this.#peakPerMs, mostWaste * this.#averagePerMs);
   }
 
-  /** True once in each window for as long as heavy load lasts. */
+  /** For a reader. True once in each window for as long as heavy load lasts, which also keeps the threads at work. */
   wantsThreads(): boolean {
-    return this.#hasLasted() && this.isHeavy;
-  }
-
-  hasEnded(): boolean {
-    return this.#hasLasted() && !this.isHeavy;
-  }
-
-  /** Whether the load has long been as it is. False until the window is over. */
-  #hasLasted(): boolean {
-    const nowMs = this.#control.clock.monotonicMs();
+    const control = this.#control;
+    const nowMs = Math.floor(control.clock.monotonicMs());
     const elapsedMs = nowMs - this.#windowStartMs;
     if (elapsedMs < windowMs) return false;
-    const written = this.#control.written.load();
-    const heavyPerMs = Math.min(heavyIdsPerMs, this.#control.ceilingPerMs() / 2);
+    const written = control.written.load();
+    const heavyPerMs = Math.min(heavyIdsPerMs, control.ceilingPerMs() / 2);
     // A long window means that nobody drew for a while, so one burst a second is not sustained load.
-    const isHeavy = elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs;
-    if (isHeavy !== this.isHeavy) this.#sinceMs = this.#windowStartMs;
-    this.isHeavy = isHeavy;
+    if (elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs) control.heavyAtMs.store(nowMs);
+    else this.#lightAtMs = nowMs;
     this.#windowStartMs = nowMs;
     this.#written = written;
-    return nowMs - this.#sinceMs >= sustainedMs;
+    return nowMs - this.#lightAtMs >= sustainedMs;
   }
 }

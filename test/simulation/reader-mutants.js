@@ -30,7 +30,7 @@ export const readerMutants = {
     shows: 'stale',
   },
   'the floor does not follow a draw': {
-    edits: [['pool/reader/merger.js', 'this.floor = drawn.end;', '']],
+    edits: [['pool/reader/merger.js', /this\.floor = drawn\.end;(?=\s+if \(offer)/, '']],
     shows: 'order',
   },
   'runs pass a cache that still has IDs': {

@@ -15,7 +15,7 @@ import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
 import { longestWaitMs } from '../reader/merger.js';
 import { createHolder } from './lease-holder.js';
-import { findThreadFiles } from './thread-files.js';
+import { findThreadFiles } from './thread.js';
 import { Threads } from './threads.js';
 
 const yearMs = 365 * 86_400_000;

@@ -7,8 +7,7 @@ import type { Warn } from '../../warnings.js';
 import { checkRoomFor } from '../address-space.js';
 import type { Control, PoolMemory } from '../memory/control.js';
 import type { Slice } from '../memory/slice.js';
-import { launchThread, type Thread } from './thread.js';
-import { findThreadFiles } from './thread-files.js';
+import { findThreadFiles, launchThread, type Thread } from './thread.js';
 
 const mostFailedStarts = 3;
 const shortLifeMs = 5000;

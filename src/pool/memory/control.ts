@@ -75,6 +75,8 @@ export class Control extends SharedFields {
   readonly borrowThroughTick = this.cell();
   /** The monotonic time at which the reader that has waited longest gives up, or 0. */
   readonly firstInLine = this.cell();
+  /** The monotonic time at which a reader last found the load heavy. */
+  readonly heavyAtMs = this.cell();
   /** When anyone last found the readers to be near the ceiling. */
   readonly nearCeilingAtMs = this.cell();
   /** How far back the largest recent call needed missed ticks, and when. Threads leave those ticks unspent. */

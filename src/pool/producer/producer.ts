@@ -4,7 +4,7 @@
 // last one. Otherwise readers want every tick, and each thread keeps its ring full.
 import { furthestEntryOf, runLengthOf } from '../../sequence/sequencer.js';
 import { monotonicMs } from '../../time.js';
-import { LoadMeter } from '../load-meter.js';
+import { LoadMeter, sustainedMs } from '../load-meter.js';
 import { Allotter } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
 import type { Slice } from '../memory/slice.js';
@@ -31,26 +31,27 @@ export class Producer {
     this.#slice = slice;
     // The thread's own slice, and for the first thread's lots the others too.
     this.#allotters = (slice.index === 0 ? control.slices : [slice]).map((each) => new Allotter(control, each));
-    // A thread that comes with its pool has no load to serve yet.
-    const isHeavy = control.settings.threadsStart === 'under load' || slice.rounds.load() !== 0;
-    this.#load = new LoadMeter(control, isHeavy);
+    this.#load = new LoadMeter(control);
   }
 
   run(): void {
     const control = this.#control;
     const slice = this.#slice;
+    const startedMs = control.clock.monotonicMs();
+    const isRecent = (timeMs: number) => control.clock.monotonicMs() - timeMs < sustainedMs;
+    const isHeavy = () => control.heavyAtMs.load() > 0 && isRecent(control.heavyAtMs.load());
     let rested = false;
     try {
       // Readers go on allotting for themselves until the first round, which is slow, is over.
-      this.round(this.#load.isHeavy);
+      this.round(isHeavy());
       slice.setState('running');
       control.news.signal();
       // The pool's clock shows whole milliseconds. This offset makes the monotonic clock show the same fractions.
       const offsetMs = performance.timeOrigin + performance.now() - monotonicMs();
-      while (!control.isClosed() && !this.#load.hasEnded()) {
+      while (!control.isClosed() && (isHeavy() || isRecent(startedMs))) {
         const wakes = slice.bell.load();
         const startMs = Math.floor(monotonicMs() + offsetMs) - offsetMs;
-        const sleepMs = this.round(this.#load.isHeavy);
+        const sleepMs = this.round(isHeavy());
         if (sleepMs > 0) slice.bell.sleepSync(wakes, Math.max(startMs + sleepMs - monotonicMs(), 0));
       }
       rested = true;

@@ -1,11 +1,11 @@
 // One reader's view of all the slices: it draws their IDs lowest first, and works out why when there are none.
 // It never waits. Its callers do, each in its own way.
-
 import { sequenceExhausted } from '../../sequence/options.js';
 import { higherId } from '../../sequence/runs.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
 import { leaseNeedsEventLoop } from '../errors.js';
 import type { Control } from '../memory/control.js';
+import { aboveAllIds } from '../memory/slice.js';
 import { leaseIsOverdue } from './dispatcher-link.js';
 import type { Lookout } from './lookout.js';
 import { type DrawnIds, type Offer, type Search, SliceSource, type Target } from './slice-source.js';
@@ -58,12 +58,27 @@ export class Merger {
   /** After a look, moves up to `most` IDs into `target`, in order and all of one slice. */
   draw(target: Target, offset: number, most: number, need: Need, chooseEntry?: ChooseEntry): DrawnIds | Wait {
     for (; ; this.#lookout.look(need.blocking)) {
-      const answer = this.#tryDraw(target, offset, most, need, chooseEntry);
+      const opening = most === 1 ? this.#openTick(target, offset, need, chooseEntry) : undefined;
+      const answer = opening ?? this.#tryDraw(target, offset, most, need, chooseEntry);
       if (answer === undefined) continue;
       if ('news' in answer) this.turn.noteMiss(need.blocking);
       else this.turn.leave();
       return answer;
     }
+  }
+
+  /** Nearly every call of a quiet pool, whose code is too cold for a search: a new tick starts with the first slice. */
+  #openTick(target: Target, offset: number, { backlog }: Need, chooseEntry?: ChooseEntry): DrawnIds | undefined {
+    const { nowTick, oldestTick } = this.#lookout;
+    const source = this.#sources[0];
+    const start = this.#control.timeline.bitsOf(nowTick);
+    if (backlog > 1 || oldestTick < nowTick || source.slice.rounds.load() !== 0) return undefined;
+    const front = this.floor <= start && source.slice.position() <= start ? source.peek(start) : undefined;
+    if (front === undefined || this.#control.timeline.tickOf(front) > nowTick) return undefined;
+    const drawn = source.mint(target, offset, 1, chooseEntry?.(front) ?? front, aboveAllIds);
+    if (drawn.count === 0) return undefined;
+    this.floor = drawn.end;
+    return drawn;
   }
 
   /** `undefined` if things have changed meanwhile, and call for another look. */
@@ -115,7 +130,8 @@ export class Merger {
     const { timeline } = control;
     const oldestTick = lookout.oldestToMint(backlog);
     const reachMs = (lookout.nowTick - oldestTick) * timeline.tickMs;
-    if (oldestTick < lookout.oldestTick && reachMs >= control.recentReachMs(lookout.nowMs)) {
+    const recentMs = control.recentReachMs(lookout.nowMs);
+    if (oldestTick < lookout.oldestTick && reachMs >= recentMs) {
       control.reachMs.store(reachMs);
       control.reachAtMs.store(lookout.nowMs);
     }
@@ -123,6 +139,7 @@ export class Merger {
       // Not kept in `floor`, since the clock may have jumped ahead and be set right again.
       stockFloor: higherId(this.floor, timeline.bitsOf(lookout.oldestInStock(backlog))),
       mintFloor: higherId(this.floor, timeline.bitsOf(oldestTick)),
+      threadFloor: timeline.bitsOf(Math.min(oldestTick, timeline.tickAt(lookout.nowMs - recentMs))),
       // Runs would be held to the speed at which a thread writes IDs out.
       awaits: Array.isArray(target) ? 'none' : this.turn.isPassedOver ? 'allotted' : 'all',
     };
@@ -146,8 +163,8 @@ export class Merger {
   #limitIn(tick: number, newest: number): bigint {
     const endOfTick = this.#control.timeline.bitsOf(tick + 1);
     if (tick < newest || !this.turn.mustYield(tick)) return endOfTick;
-    const lastSource = this.#sources.findLast(({ allotter }) => allotter.idsPerTick() > 0);
-    return lastSource?.allotter.threeQuartersThrough(tick) ?? endOfTick;
+    const lastSource = this.#sources.findLast((source) => source.idsPerTick() > 0);
+    return lastSource?.threeQuartersThrough(tick) ?? endOfTick;
   }
 
   /** Throws if waiting is not the answer. */

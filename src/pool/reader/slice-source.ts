@@ -2,8 +2,7 @@
 import { writeRun } from '../../ring/write-run.js';
 import { appendRun, endOf, type IdRun, lowerId } from '../../sequence/runs.js';
 import { Allotter } from '../memory/allotter.js';
-import type { Control } from '../memory/control.js';
-import { aboveAllIds, type Slice } from '../memory/slice.js';
+import { aboveAllIds } from '../memory/slice.js';
 
 /** Where a call's IDs go: written out from an offset, or appended as runs. */
 export type Target = BigUint64Array | IdRun[];
@@ -13,6 +12,8 @@ export interface Search {
   /** The lowest ID that it takes from a ring, and the lowest that it mints. */
   readonly stockFloor: bigint;
   readonly mintFloor: bigint;
+  /** The lowest ID that a thread mints. */
+  readonly threadFloor: bigint;
   /** Which of a running thread's IDs it waits for, where it could allot later ones for itself. */
   readonly awaits: 'all' | 'allotted' | 'none';
 }
@@ -35,37 +36,26 @@ export interface DrawnIds {
   readonly prefetched: boolean;
 }
 
-export class SliceSource {
-  readonly slice: Slice;
-  readonly allotter: Allotter;
-  readonly #control: Control;
-  readonly #oneTick: bigint;
+export class SliceSource extends Allotter {
+  readonly #oneTick = this.control.timeline.bitsOf(1);
   /** The thread's count of rounds when the reader began to wait for it, and the time at which it is late. */
   #awaited: { readonly rounds: number; readonly untilMs: number } | undefined;
 
-  constructor(control: Control, slice: Slice) {
-    this.slice = slice;
-    this.allotter = new Allotter(control, slice);
-    this.#control = control;
-    this.#oneTick = control.timeline.bitsOf(1);
-  }
-
   /** `undefined` if the slice has no worker IDs. */
-  offer({ stockFloor, mintFloor, awaits }: Search): Offer | undefined {
+  offer({ stockFloor, mintFloor, threadFloor, awaits }: Search): Offer | undefined {
     const { slice } = this;
-    const inStock = slice.rounds.load() !== 0 ? this.#stockFrom(stockFloor) : undefined;
+    const inStock = this.#stockFrom(stockFloor);
     if (inStock !== undefined) return this.#offerOf(inStock, 'ring');
     // The position comes first, then what is unpublished, then the ring: a thread moves its IDs along in that order.
-    const unallotted = this.allotter.peek(mintFloor);
-    if (slice.rounds.load() === 0) return unallotted === undefined ? undefined : this.#offerOf(unallotted, 'reader');
+    const unallotted = this.peek(mintFloor);
     const unpublished = slice.firstUnpublished();
     const stocked = this.#stockFrom(stockFloor);
     if (stocked !== undefined) return this.#offerOf(stocked, 'ring');
     if (unallotted === undefined) return undefined;
 
-    const { timeline } = this.#control;
+    const { timeline } = this.control;
     const isAllotting = unpublished !== undefined && timeline.tickOf(unpublished) >= timeline.tickOf(stockFloor);
-    const waits = isAllotting ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unallotted);
+    const waits = isAllotting ? awaits !== 'none' : awaits === 'all' && this.#threadIsAt(unallotted, threadFloor);
     if (!waits || this.patienceLeftMs() <= 0) return this.#offerOf(unallotted, 'reader', isAllotting);
     return this.#offerOf(isAllotting ? lowerId(unpublished, unallotted) : unallotted, 'thread');
   }
@@ -73,8 +63,8 @@ export class SliceSource {
   /** How much longer the thread is worth waiting for. A thread that is late stays so until it next goes round its loop. */
   patienceLeftMs(): number {
     const rounds = this.slice.rounds.load();
-    const nowMs = this.#control.clock.monotonicMs();
-    if (this.#awaited?.rounds !== rounds) this.#awaited = { rounds, untilMs: nowMs + this.#control.ages.patienceMs };
+    const nowMs = this.control.clock.monotonicMs();
+    if (this.#awaited?.rounds !== rounds) this.#awaited = { rounds, untilMs: nowMs + this.control.ages.patienceMs };
     return this.#awaited.untilMs - nowMs;
   }
 
@@ -88,7 +78,7 @@ export class SliceSource {
 
   /** Mints up to `most` IDs of one tick, from `front` on and below `limit`. None if others got there first. */
   mint(target: Target, offset: number, most: number, front: bigint, limit: bigint): DrawnIds {
-    return deliver(this.allotter.allot(front, most, limit), target, offset, false);
+    return deliver(this.allot(front, most, limit), target, offset, false);
   }
 
   /** The ring's first ID from `floor` on. IDs of a tick past the position were published late, after a `startOver`. */
@@ -106,8 +96,8 @@ export class SliceSource {
    * Not for a thread that writes one lot a tick, since minting takes less time than waking it. Nor if it would first
    * have to put IDs through its ring that the reader means to skip.
    */
-  #threadIsAt(id: bigint): boolean {
-    return this.slice.topsUp.load() === 1 && this.slice.state() === 'running' && id <= (this.allotter.peek(0n) ?? 0n);
+  #threadIsAt(id: bigint, floor: bigint): boolean {
+    return this.slice.topsUp.load() === 1 && this.slice.state() === 'running' && id <= (this.peek(floor) ?? 0n);
   }
 }
 
