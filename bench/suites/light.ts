@@ -5,7 +5,7 @@ import loadProbe from '../probes/load.js';
 import surgeProbe from '../probes/surge.js';
 import { megabytes, ms, percent, times, whole } from '../report/format.js';
 import { median } from '../statistics.js';
-import { goal, reading, type Suite } from '../suite.js';
+import { goal, type Suite } from '../suite.js';
 
 const libraries = ['flakepool', 'uuid'] as const;
 
@@ -21,7 +21,7 @@ async function firstId(lab: Lab) {
   const [usual, first, theirs] = timesMs.map(median);
   return [
     goal('from import to the first ID / uuid', usual / theirs, '≤', 2, times, `${ms(usual)} / ${ms(theirs)}`),
-    reading('the same, with a new lease directory', times(first / theirs), { first }, `${ms(first)} / ${ms(theirs)}`),
+    goal('the same, with a new lease directory', first / theirs, '≤', 2, times, `${ms(first)} / ${ms(theirs)}`),
   ];
 }
 
@@ -39,8 +39,7 @@ const steady = (idsPerSecond: number) => async (lab: Lab) => {
       `${at}: CPU each second, less uuid's`,
       ours.cpuMs - theirs.cpuMs,
       '≤',
-      // Both run as cold code at such rates, so a slow machine widens the difference.
-      Math.max(5, 0.6 * theirs.cpuMs),
+      5,
       ms,
       `${ms(ours.cpuMs)} - ${ms(theirs.cpuMs)}`,
     ),
