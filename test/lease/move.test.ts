@@ -1,5 +1,5 @@
 // What `leases move` decides, between directories.
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
@@ -174,6 +174,54 @@ describe.concurrent('leases move', () => {
     const { stderr } = await stale.leases('move', '0-3', '--to', shared.url);
     expect(stderr).toContain('0-3 seem to belong to a third store, but the old');
     expect(await openIn(shared, host)).toEqual(['4-63', '0-3']);
+  });
+
+  test('refuses an old store that got its worker IDs from an unrelated one', async (context) => {
+    const [shared, region, other, host] = directories(context, 4);
+    await shared.moveTo(region, '6-7', '--force');
+    await (await other.pool()).close();
+    await other.moveTo(host);
+    expect((await host.leases('move', '--to', shared.url)).stderr).toContain('6-7 seem to belong to a third store');
+    expect(await openIn(shared, region)).toEqual(['0-5,8-63', '6-7']);
+  });
+
+  test("closes a third store's worker IDs in a host that is brought in, and force vouches only for those listed", async (context) => {
+    const [shared, region, host, forced] = directories(context, 4);
+    await (await shared.pool({ among: [20] })).close();
+    await shared.moveTo(region, '6-7');
+    await (await host.pool({ among: [0] })).close();
+    await host.moveTo(shared, '0-1');
+    expect(await host.open()).toBe('');
+    await (await forced.pool({ among: [2, 6] })).close();
+    await forced.moveTo(shared, '2', '--force');
+    expect((await forced.leases('move', '6', '--to', shared.url)).stderr).toContain(
+      '6 seem to belong to a third store',
+    );
+  });
+
+  test("a copy of a store does not share its original's links", async (context) => {
+    const [old, region, copy] = directories(context, 3);
+    await old.moveTo(region, '6-7', '--force');
+    cpSync(old.dir, copy.dir, { recursive: true });
+    await old.moveTo(copy);
+    await region.moveTo(copy);
+    await old.leases('move', '6-7', '--to', region.url);
+    expect(await openIn(old, region, copy)).toEqual(['', '', '0-63']);
+  });
+
+  test('closes a lost record under a link that no other store has', async (context) => {
+    const [a, b, c] = directories(context, 3);
+    await a.moveTo(b, '1', '--force');
+    for (const [from, to] of [
+      [a, c],
+      [c, b],
+      [b, a],
+    ])
+      await from.moveTo(to, '6');
+    for (const file of readdirSync(b.dir, { recursive: true })) if (/\/6\./.test(file)) rmSync(join(b.dir, file));
+    await a.moveTo(b, '1', '--force');
+    await b.moveTo(c);
+    expect(await openIn(a, b, c)).toEqual(['0,2-63', '', '1']);
   });
 
   test("finishes bringing in a host's range after a run that ended between the two stores", async (context) => {

@@ -108,7 +108,7 @@ const table = {
     'a move opens what it failed to close': ['shared', [move, 'inOldStore.won', 'inNewStore.won']],
     "a move forgets the old store's bound": [
       'lowered',
-      [move, 'aboveBothMs(pair) > 1 ? aboveBothMs(pair) : 0', 'usedUntilMs(pair.records.to)'],
+      [move, 'wasUsed(pair) ? aboveBothMs(pair) : 0', 'usedUntilMs(pair.records.to)'],
     ],
     'a closing token carries no bound': ['lowered', [tokens, 'floorMs + 1', '1']],
     'all runs have one token': [

@@ -15,7 +15,7 @@ const clockSteps = [
 ];
 
 /** As a first move leaves them. */
-const badges = ['a', 'b'].map((digit) => ({ owner: `store_${digit.repeat(12)}_sorted_`, boundMs: 0 }));
+const badges = ['a', 'b'].map((digit) => ({ owner: `store_${digit.repeat(12)}_${'e'.repeat(12)}_`, boundMs: 0 }));
 
 class Violation extends Error {
   /** How it came about. */

@@ -71,7 +71,7 @@ function* takeAll(setup: SpanSetup, unused: readonly Candidate[]): Steps<Claim |
   try {
     for (let needed = count; needed <= queue.length; needed = count - claim.won.length) {
       const chosen = queue.splice(0, needed).filter(({ workerId }) => !neighbours.uses(workerId));
-      // Before the request, since a generator can be made while it is under way.
+      // To a generator, a backfill is a pool that has closed. One can be made while the request is under way.
       for (const { workerId } of chosen) {
         neighbours.enter(workerId);
         neighbours.leave(workerId, timeline.tickAt(span.toMs));

@@ -7,25 +7,28 @@ import type { Candidate, Slot } from '../../protocol/slots.js';
 /** The most records that a move covers. */
 export const mostSlots = 65_536;
 export const badgeSlot: Slot = { workerId: mostSlots, identity: String(mostSlots) };
+const badgeForm = /^store_([\da-f]{12})_([\da-f]{12})?_/;
 
 export interface Badge extends Candidate {
   /** 12 hex digits, once the store has a badge. */
-  readonly id: string | undefined;
-  /** A move has closed all that the store does not have. Until then, an open record may be from any earlier use. */
-  readonly isSorted: boolean;
+  readonly id?: string;
+  /** Shared by the stores among which moves have divided the worker IDs, so that each is open in only one. */
+  readonly group?: string;
 }
 
 export function badgeOf(record: LeaseRecord | undefined): Badge {
-  const [, id, stage] = /^store_([\da-f]{12})_(new|sorted)_/.exec(record?.owner ?? '') ?? [];
-  return { ...badgeSlot, record, id, isSorted: stage === 'sorted' };
+  const [, id, group] = badgeForm.exec(record?.owner ?? '') ?? [];
+  return { ...badgeSlot, record, id, group };
 }
 
-/** The 24 `digits` make the token unique, and give a store with no `id` one. */
-export function badgeOwner({ id, isSorted }: Badge, digits: string): string {
-  return `store_${id ?? digits.slice(-12)}_${isSorted ? 'sorted' : 'new'}_${digits}`;
+/** The 24 `digits` make the token unique, and give an `id` to a store that has none. */
+export function badgeOwner({ id, group = '' }: Badge, digits: string): string {
+  return `store_${id ?? digits.slice(-12)}_${group}_${digits}`;
 }
 
-/** The same for every run between two stores, in either direction, and for no other two. */
-export function linkBetween({ id: one }: Badge, { id: other }: Badge): string | undefined {
-  return one && other && (BigInt(`0x${one}`) ^ BigInt(`0x${other}`)).toString(16).padStart(12, '0');
+/** From two badges' tokens. It is the same for every run between two stores, in either direction, and for no other two. */
+export function linkBetween(...owners: (string | null | undefined)[]): string | undefined {
+  const [one, other] = owners.map((owner) => badgeForm.exec(owner ?? '')?.[1]);
+  if (!one || !other || one === other) return undefined;
+  return (BigInt(`0x${one}`) ^ BigInt(`0x${other}`)).toString(16).padStart(12, '0');
 }

@@ -9,7 +9,7 @@ import { describeTime, type Timeline } from '../../../sequence/timeline.js';
 import { networkTtlMs } from '../../lease.js';
 import { type Asked, Claim } from '../../protocol/claim.js';
 import { isStandIn, ownerOf, parseOwner, standIn } from '../../protocol/owner.js';
-import type { Forgetfulness } from '../../protocol/records.js';
+import type { Forgetfulness, LeaseRecord } from '../../protocol/records.js';
 import {
   linkOf,
   type MoveTerms,
@@ -25,11 +25,11 @@ import { mostLostRaces, type StoreContact } from '../../protocol/store-contact.j
 import { keepsRefusing } from '../../protocol/store-errors.js';
 import { survey, widestSurvey } from '../../protocol/survey.js';
 import { renewsWithinMs, shortWatchMs, watch } from '../watch.js';
-import { badgeOf, badgeOwner, badgeSlot, linkBetween } from './badge.js';
+import { type Badge, badgeOf, badgeOwner, badgeSlot, linkBetween } from './badge.js';
 import {
-  type Badges,
   candidatesIn,
   isElsewhere,
+  isInDoubt,
   type Pair,
   planClosing,
   planHandover,
@@ -67,6 +67,8 @@ export interface MoveResult {
   readonly keepsHalf: boolean;
 }
 
+type Badges = Readonly<Record<Side, Badge>>;
+
 /** One for the badges, two to close, one to hand over, and one to see that nothing is left. */
 const usualRounds = 5;
 
@@ -85,25 +87,25 @@ export class Move {
   }
 
   *run(): Steps<MoveResult> {
-    const { from, workerIds, random } = this.#setup;
-    let areTwoStores = false;
+    const { from, workerIds, newDigits, random } = this.#setup;
+    let writtenLink: string | undefined;
     for (let round = 0; round < usualRounds + mostLostRaces; round++) {
       if (round >= usualRounds) yield* from.yieldToRivals(round, random());
-      const { pairs, badges } = yield* this.#survey();
-      const link = linkBetween(badges.from, badges.to);
+      const { pairs, badges, ownLink, areOneGroup } = yield* this.#survey();
       refuseClashes(pairs);
-      refuseDoubts(pairs, badges, workerIds !== undefined);
+      refuseDoubts(pairs, workerIds !== undefined);
       if (round === 0) yield* this.#refuseWhatCouldBeForgotten(pairs);
-      const areSorted = badges.from.isSorted && badges.to.isSorted;
-      if (!link || !(areTwoStores || areSorted)) {
-        areTwoStores = yield* this.#writeBadges(badges);
+      if (!ownLink || !(ownLink === writtenLink || areOneGroup)) {
+        writtenLink = yield* this.#writeBadges(badges);
         continue;
       }
+      // Within a group their own link is spent, and a handover may have passed it to any other store.
+      const link = areOneGroup ? newDigits().slice(-12) : ownLink;
       if (yield* this.#closeOneSide(pairs, link)) continue;
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
-      const sorted = { from: { ...badges.from, isSorted: true }, to: { ...badges.to, isSorted: true } };
-      if (!areSorted && !(yield* this.#writeBadges(sorted))) continue;
+      const joins = !areOneGroup && !pairs.some(isInDoubt);
+      if (joins && !(yield* this.#writeBadges(badges, badges.to.group ?? badges.from.group ?? ownLink))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
       yield* this.#handOver(moving, link);
@@ -111,15 +113,19 @@ export class Move {
     throw keepsRefusing(from.store.name);
   }
 
-  *#survey(): Steps<{ pairs: Pair[]; badges: Badges }> {
+  *#survey(): Steps<{ pairs: Pair[]; badges: Badges; ownLink?: string; areOneGroup: boolean }> {
     const { slots, workerIds, force = false, timeline } = this.#setup;
     const [from, to] = [yield* this.#read('from'), yield* this.#read('to')];
     const [oldBadge, newBadge] = [badgeOf(from.pop()?.record), badgeOf(to.pop()?.record)];
     // A copy of a store has the badge of its original, and needs one of its own.
-    const badges = {
+    const badges: Badges = {
       from: oldBadge,
-      to: oldBadge.id === newBadge.id ? { ...newBadge, id: undefined, isSorted: false } : newBadge,
+      to: oldBadge.id === newBadge.id ? { ...badgeSlot, record: newBadge.record } : newBadge,
     };
+    const ownLink = linkBetween(oldBadge.record?.owner, newBadge.record?.owner);
+    const areOneGroup = badges.to.group !== undefined && badges.to.group === badges.from.group;
+    const isStrange = (record: LeaseRecord | undefined) =>
+      !areOneGroup && ![undefined, ownLink].includes(linkOf(record));
     const pairs = slots.map((slot, index): Pair => {
       const records = { from: from[index].record, to: to[index].record };
       const [old, fresh] = (['from', 'to'] as const).map((side) => stateOf(records[side], timeline, this.#nowMs[side]));
@@ -128,12 +134,13 @@ export class Move {
         isWanted: workerIds?.has(slot.workerId) ?? true,
         isForced: force && (workerIds?.has(slot.workerId) ?? false),
         records,
+        hasStrangeLink: isStrange(records.from) || isStrange(records.to),
         // A store that may forget may have used a worker ID of which it has no record.
         from: old === 'unused' && fresh !== 'closed' && this.#mayForget.from ? 'free' : old,
         to: fresh,
       };
     });
-    return { pairs, badges };
+    return { pairs, badges, ownLink, areOneGroup };
   }
 
   /** The badge comes last. */
@@ -149,14 +156,16 @@ export class Move {
     return candidates;
   }
 
-  /** False if a badge has changed since it was read. In one store, the first write would change the second badge. */
-  *#writeBadges(badges: Badges): Steps<boolean> {
+  /** Gives their link, unless a badge has changed since it was read. In one store, the first write changes both. */
+  *#writeBadges(badges: Badges, group?: string): Steps<string | undefined> {
     const { from, to, newDigits } = this.#setup;
-    const oldOwner = badgeOwner(badges.from, newDigits());
-    if ((yield* new Claim(from, oldOwner).take([badges.from], 0)).length > 0) return false;
-    const [lost] = yield* new Claim(to, badgeOwner(badges.to, newDigits())).take([badges.to], 0);
+    const [oldOwner, newOwner] = [badges.from, badges.to].map((badge) =>
+      badgeOwner({ ...badge, group: group ?? badge.group }, newDigits()),
+    );
+    if ((yield* new Claim(from, oldOwner).take([badges.from], 0)).length > 0) return undefined;
+    const [lost] = yield* new Claim(to, newOwner).take([badges.to], 0);
     if (lost?.record?.owner === oldOwner) throw oneStore();
-    return !lost;
+    return lost ? undefined : linkBetween(oldOwner, newOwner);
   }
 
   /** A store that may forget must never be what keeps a worker ID closed, or keeps a pool's successor waiting. */
@@ -213,11 +222,14 @@ export class Move {
     return closing[side].length > 0;
   }
 
-  /** Gives the pairs for which `side` now has a record, with a bound that covers what the other store has used. */
+  /** Gives the pairs that `side` still has. Each then has a record there, whose bound covers the other store's too. */
   *#prepareToKeep(side: Side, pairs: readonly Pair[], floorMsOf: (pair: Pair) => number): Steps<Pair[]> {
     const needsWrite = (pair: Pair) =>
       !pair.records[side] || (pair[side] === 'free' && pair.records.from && pair.records.to);
-    const prepared = pairs.filter((pair) => !needsWrite(pair));
+    const prepared = yield* this.#confirm(
+      side,
+      pairs.filter((pair) => !needsWrite(pair)),
+    );
     for (const group of groupBy(pairs.filter(needsWrite), floorMsOf)) {
       const floorMs = floorMsOf(group[0]);
       const claim = new Claim(this.#setup[side], this.#standInOwner(floorMs));
@@ -227,25 +239,29 @@ export class Move {
     return prepared;
   }
 
-  /**
-   * A read may show a write that never becomes durable, and a handover and the operator both rely on what is closed.
-   * A renewal that adds nothing proves that a record still has its owner.
-   */
+  /** Gives the pairs whose record in `side` is released or still has its owner. A renewal that adds nothing proves that. */
+  *#confirm(side: Side, pairs: readonly Pair[]): Steps<Pair[]> {
+    const confirmed: Pair[] = [];
+    for (const group of groupBy(pairs, ({ records }) => records[side]?.owner)) {
+      const owner = group[0].records[side]?.owner;
+      confirmed.push(...(owner ? yield* new Claim(this.#setup[side], owner).renew(group, 0) : group));
+    }
+    return confirmed;
+  }
+
+  /** A read may show a write that never becomes durable. A handover and the operator both rely on what is closed. */
   *#areSeparated(pairs: readonly Pair[]): Steps<boolean> {
     for (const side of ['to', 'from'] as const) {
-      const shut = candidatesIn(side, pairs).filter(({ record }) => reservedFor(record));
-      for (const group of groupBy(shut, ({ record }) => record?.owner)) {
-        const claim = new Claim(this.#setup[side], group[0].record?.owner ?? '');
-        if ((yield* claim.renew(group, 0)).length < group.length) return false;
-      }
+      const shut = pairs.filter(({ records }) => reservedFor(records[side]));
+      if ((yield* this.#confirm(side, shut)).length < shut.length) return false;
     }
     return true;
   }
 
-  *#handOver(pairs: readonly Pair[], pairLink: string): Steps<void> {
+  *#handOver(pairs: readonly Pair[], newLink: string): Steps<void> {
     const forgottenMs = this.#mayForget.from ? this.#nowMs.from + this.#setup.quarantineMs : 0;
-    // A bound of 0 stays, because it shows that nobody has used the worker ID.
-    const floorMsOf = (pair: Pair) => Math.max(aboveBothMs(pair) > 1 ? aboveBothMs(pair) : 0, forgottenMs);
+    const wasUsed = ({ records }: Pair) => usedUntilMs(records.from) > 0 || usedUntilMs(records.to) > 0;
+    const floorMsOf = (pair: Pair) => Math.max(wasUsed(pair) ? aboveBothMs(pair) : 0, forgottenMs);
     const keyOf = (pair: Pair) =>
       JSON.stringify([floorMsOf(pair), reservationOf(pair), linkOf(pair.records.to), reservedNameOf(pair.records.to)]);
     for (const group of groupBy(pairs, keyOf)) {
@@ -255,7 +271,7 @@ export class Move {
       // A token of this run, so that a late request of a run that died opens nothing. It keeps the name that it replaces,
       // since the old store may have been closed after it was read.
       const inNewStore = yield* this.#reserve('to', group, { link, name: name ?? writer, floorMs });
-      const closing = { link: link ?? pairLink, floorMs };
+      const closing = { link: link ?? newLink, floorMs };
       const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closing);
       if (link) yield* this.#open(inNewStore, inOldStore.won, { name, floorMs });
     }

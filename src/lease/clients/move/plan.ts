@@ -9,10 +9,8 @@ import type { Timeline } from '../../../sequence/timeline.js';
 import { isFree, type LeaseRecord } from '../../protocol/records.js';
 import { describeReserved, linkOf, reservedFor, reservedNameOf } from '../../protocol/reservation-owner.js';
 import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
-import { type Badge, linkBetween } from './badge.js';
 
 export type Side = 'from' | 'to';
-export type Badges = Readonly<Record<Side, Badge>>;
 type State = 'unused' | 'free' | 'held' | 'reserved' | 'closed';
 
 /** One worker ID in both stores. */
@@ -21,6 +19,8 @@ export interface Pair extends Slot {
   /** The operator vouches that no third store has it. */
   readonly isForced: boolean;
   readonly records: Readonly<Record<Side, LeaseRecord | undefined>>;
+  /** The stores are not of one group, and one of them was closed by a move that the other had no part in. */
+  readonly hasStrangeLink: boolean;
   readonly from: State;
   readonly to: State;
 }
@@ -37,11 +37,16 @@ export function stateOf(record: LeaseRecord | undefined, timeline: Timeline, now
 /** No two claims have one token, so the stores are one, or one is a copy of the other. */
 const hasOneOwner = ({ records }: Pair) => records.from?.owner === records.to?.owner;
 
-const isClosedInBoth = ({ from, to }: Pair) => from === 'closed' && to === 'closed';
+const isTakeable = (state: State) => state !== 'closed' && state !== 'reserved';
+
+const hasOneLink = ({ from, records }: Pair) => from === 'closed' && linkOf(records.from) === linkOf(records.to);
 
 const isInTransit = (pair: Pair) =>
-  isClosedInBoth(pair) &&
-  (pair.isForced || (linkOf(pair.records.from) === linkOf(pair.records.to) && !hasOneOwner(pair)));
+  pair.isForced ? pair.from === 'closed' && pair.to === 'closed' : hasOneLink(pair) && !pair.hasStrangeLink;
+
+/** One store has given it away, perhaps to a third, and in the other it is open. */
+export const isInDoubt = ({ from, to, isForced, hasStrangeLink }: Pair) =>
+  hasStrangeLink && !isForced && (isTakeable(from) || isTakeable(to));
 
 /** The store that keeps a worker ID always gets a record of it. So one with no record has never had it. */
 export const isElsewhere = (pair: Pair) =>
@@ -49,8 +54,6 @@ export const isElsewhere = (pair: Pair) =>
   !isInTransit(pair) &&
   [pair.from, pair.to].includes('closed') &&
   [pair.from, pair.to].every((state) => state === 'closed' || state === 'unused');
-
-const isTakeable = (state: State) => state !== 'closed' && state !== 'reserved';
 
 /** The name of the reservation that moves with it. A copy counts only once its original is closed. */
 export function reservationOf(pair: Pair): string | undefined {
@@ -68,13 +71,20 @@ function bringsInRange(pairs: readonly Pair[]): boolean {
   return isOneRange && usedIn('to').some(({ isWanted }) => !isWanted);
 }
 
+/** Force is how an old store that has lost its records is repaired. It then keeps the worker IDs that are not listed. */
+const isRepair = (pairs: readonly Pair[]) => pairs.some(({ isForced }) => isForced);
+
 /** Where to close worker IDs, so that each is open in one store at most. */
 export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
   const newStoreIsInUse = pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'));
   const newStoreKeepsUnused = newStoreIsInUse || bringsInRange(pairs);
+  const keepsUnlisted = isRepair(pairs);
   function sideToClose(pair: Pair): Side | undefined {
     const { from, to, isWanted } = pair;
-    if (!isTakeable(to)) return undefined;
+    // A copy of a store has its original's links, which must not pass for a handover between the two.
+    if (hasOneLink(pair) && !isInTransit(pair)) return 'to';
+    if (to === 'closed') return from === 'unused' && !keepsUnlisted ? 'from' : undefined;
+    if (to === 'reserved') return undefined;
     if (from === 'closed') return to === 'unused' ? 'to' : undefined;
     // The reservation may be for the new store's own pools.
     if (from === 'reserved' && !isWanted && newStoreIsInUse) return undefined;
@@ -105,7 +115,7 @@ export function refuseClashes(pairs: readonly Pair[]): void {
 }
 
 /** Refuses what would need a guess at which store has a worker ID. `areListed` says that the wanted ones were listed. */
-export function refuseDoubts(pairs: readonly Pair[], badges: Badges, areListed: boolean): void {
+export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
   const refuse = (doubtful: readonly Pair[], problem: string) => {
     if (doubtful.length === 0) return;
     throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', `Worker IDs ${describeSlots(doubtful)} ${problem}`);
@@ -120,24 +130,12 @@ export function refuseDoubts(pairs: readonly Pair[], badges: Badges, areListed: 
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  // A store that no move has sorted may have used a worker ID that the other has since given to a third.
-  const link = linkBetween(badges.from, badges.to);
-  const isSuspect = (open: Side, closed: Side) => (pair: Pair) =>
-    !pair.isForced &&
-    (pair[open] === 'free' || pair[open] === 'held') &&
-    pair[closed] === 'closed' &&
-    linkOf(pair.records[closed]) !== link;
+  const usedIn = (side: Side) => pairs.filter((pair) => isInDoubt(pair) && ['free', 'held'].includes(pair[side]));
   const usedToo = (store: string) =>
     `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
     `If that is right, reserve them there, and run the move again. ${force}`;
-  // Stores that were sorted against each other have no worker ID open in both.
-  if (!badges.to.isSorted || planClosing(pairs).to.some(({ from }) => isTakeable(from))) {
-    refuse(pairs.filter(isSuspect('to', 'from')), usedToo('new'));
-  }
-  // An old store that has lost its records is repaired by force, and keeps the worker IDs that are not listed.
-  if (!badges.from.isSorted && !pairs.some(({ isForced }) => isForced)) {
-    refuse(pairs.filter(isSuspect('from', 'to')), usedToo('old'));
-  }
+  refuse(usedIn('to'), usedToo('new'));
+  if (!isRepair(pairs)) refuse(usedIn('from'), usedToo('old'));
 }
 
 export interface Handover {
