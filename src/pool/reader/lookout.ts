@@ -7,8 +7,10 @@ import { LoadMeter } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
 
-/** A refill is an eighth of what was drawn in this time. Async calls that the cache serves do not yield meanwhile. */
-const asyncRefillWindowMs = 10;
+/** A cache that is good for one tick holds about half a tick's demand, since the rest of it is thrown away. */
+const presentTickWindowMs = 3;
+/** No longer for async calls, which do not yield while the cache serves them. */
+const stockWindowMs = 10;
 
 const timer = new Alarm();
 
@@ -100,10 +102,11 @@ export class Lookout {
     return Math.min(this.oldestToMint(backlog), this.control.timeline.tickAt(this.nowMs - this.#stockAgeMs));
   }
 
-  /** Where IDs come a tick at a time and the reader mints them itself, a cache holds a small part of a tick's. */
+  /** A refill is an eighth of what was drawn in this time. */
   refillWindowMs(blocking: boolean): number {
-    const windowMs = blocking ? Math.max(this.#stockAgeMs / 2, asyncRefillWindowMs) : asyncRefillWindowMs;
-    return this.control.timeline.tickMs + (this.#stockAgeMs > 0 ? windowMs : 0);
+    const { tickMs } = this.control.timeline;
+    if (this.#stockAgeMs === 0) return tickMs + presentTickWindowMs;
+    return tickMs + Math.max(blocking ? this.#stockAgeMs / 2 : 0, stockWindowMs);
   }
 
   /** After `look`, for a cache of `tick`. One that was good only for the call that asked is not vouched for. */
