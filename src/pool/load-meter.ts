@@ -60,6 +60,12 @@ export class LoadMeter {
     return Math.min(2 * this.#peakPerMs, mostWaste * this.#averagePerMs);
   }
 
+  /** For a thread: whether a reader has lately found the load heavy. */
+  isHeavy(): boolean {
+    const heavyAtMs = this.#control.heavyAtMs.load();
+    return heavyAtMs > 0 && this.#control.clock.monotonicMs() - heavyAtMs < sustainedMs;
+  }
+
   /** For a reader. True once in each window for as long as heavy load lasts, which also keeps the threads at work. */
   wantsThreads(): boolean {
     const control = this.#control;

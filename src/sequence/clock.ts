@@ -9,8 +9,6 @@ import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
 import { FlakepoolError } from '../errors.js';
 import { monotonicMs, type TimeSource, wallMs } from '../time.js';
 
-export type { TimeSource };
-
 export const systemTime: TimeSource = { wallMs, monotonicMs };
 
 const HIGHEST_READING = 0;

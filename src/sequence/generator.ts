@@ -2,8 +2,8 @@
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { lastValueOf } from '../layout/geometry.js';
-import { canSleep, monotonicMs, sleepSync } from '../time.js';
-import { Clock, systemTime, type TimeSource } from './clock.js';
+import { canSleep, monotonicMs, sleepSync, type TimeSource } from '../time.js';
+import { Clock, systemTime } from './clock.js';
 import { identitiesOf } from './identity.js';
 import {
   checkMintOptions,

@@ -194,6 +194,14 @@ test.each([5, 16, 512])('two slices take turns in each tick, and draws of %i ski
   expect(ids).toEqual(Array.from({ length: 640 }, (_, index) => first + BigInt(((index >> 5) << 8) + (index & 31))));
 });
 
+test('a lone slice gives several ticks in one draw, but none that is not due', () => {
+  const { time, slice, draw } = openStocked([1]);
+  expect(draw(40)).toHaveLength(40);
+  slice.swapPosition(slice.position(), first + (30n << 8n));
+  slice.ring.push(first + (25n << 8n), 16);
+  expect(draw(512).at(-1) >> 8n).toBe(BigInt(time.nowMs));
+});
+
 test('a reader does not go on with a ring whose IDs have gone stale since its last draw', () => {
   const { time, draw } = openStocked([1]);
   expect(draw(1)).toEqual([first]);

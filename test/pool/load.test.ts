@@ -86,6 +86,23 @@ test.each([
   expect([stdout, stderr]).toEqual([`0 0 ${listed}\n`, '']);
 });
 
+test('no async call loads piscina, which takes tens of milliseconds', async () => {
+  const { stdout, stderr } = await runScript(`
+    import Module from 'node:module';
+    import { createPool } from 'flakepool';
+    const load = Module._load;
+    Error.stackTraceLimit = 50;
+    Module._load = (name, ...rest) => {
+      if (name === 'piscina' && !globalThis.stack) globalThis.stack = new Error().stack;
+      return load(name, ...rest);
+    };
+    const pool = await createPool({ workerIds: '64-65' });
+    while (pool.stats().prefetched === 0) await pool.take(1000);
+    console.log(stack);`);
+  expect([stdout, stderr]).toEqual([expect.stringContaining('findThreadFiles'), '']);
+  expect(stdout).not.toMatch(/Supply|CallQueue/);
+});
+
 test('a process whose load has ended exits without close()', async () => {
   const script = `import { createPool } from 'flakepool';
     const pool = await createPool({ workerIds: '62-63' });

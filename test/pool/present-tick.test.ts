@@ -87,6 +87,17 @@ test('a reader whose thread is late goes on with the last tick, then mints the p
   expect([ages, control.waits.load()]).toEqual([[1, 0, 0, 0], 0]);
 });
 
+test('a reader that needs more than a ring in each tick waits for the thread, also as a tick begins', () => {
+  const { time, control, tick, supply } = open(1024, 4096);
+  const draw = () => supply.draw(new BigUint64Array(4096), 0, 4096, { blocking: true, backlog: 4096 });
+  for (let left = 100; left > 0; left--, tick()) draw();
+  control.slices[0].ring.seek(2n ** 64n);
+  time.nowMs++;
+  expect(draw()).toMatchObject({ tick: time.nowMs });
+  tick();
+  expect(draw()).toBe(4096);
+});
+
 test('the threads leave missed ticks to calls that one tick cannot hold', () => {
   const { time, tick, supply } = open();
   const ids = new BigUint64Array(5 * 16_384);

@@ -78,6 +78,9 @@ class Actor {
     };
     slice.setState('running');
     for (let rounds = random.between(0, 80); rounds > 0; rounds--, this.#pause()) {
+      // So few calls would seldom reach the ceiling for long enough.
+      const mayBeBusy = control.settings.geometry.bits.sequence < 12;
+      if (mayBeBusy && random.chance(0.1)) control.nearCeilingAtMs.store(this.nowMs);
       board[ROUNDS_UNDER_WAY]++;
       producer.round(random.chance(0.85));
       board[ROUNDS_UNDER_WAY]--;

@@ -37,21 +37,20 @@ export class Producer {
   run(): void {
     const control = this.#control;
     const slice = this.#slice;
-    const startedMs = control.clock.monotonicMs();
-    const isRecent = (timeMs: number) => control.clock.monotonicMs() - timeMs < sustainedMs;
-    const isHeavy = () => control.heavyAtMs.load() > 0 && isRecent(control.heavyAtMs.load());
+    // Starting a thread holds its reader up, which may then need a moment to find the load heavy again.
+    const earliestRestMs = control.clock.monotonicMs() + sustainedMs;
     let rested = false;
     try {
       // Readers go on allotting for themselves until the first round, which is slow, is over.
-      this.round(isHeavy());
+      this.round(this.#load.isHeavy());
       slice.setState('running');
       control.news.signal();
       // The pool's clock shows whole milliseconds. This offset makes the monotonic clock show the same fractions.
       const offsetMs = performance.timeOrigin + performance.now() - monotonicMs();
-      while (!control.isClosed() && (isHeavy() || isRecent(startedMs))) {
+      while (!control.isClosed() && (this.#load.isHeavy() || control.clock.monotonicMs() < earliestRestMs)) {
         const wakes = slice.bell.load();
         const startMs = Math.floor(monotonicMs() + offsetMs) - offsetMs;
-        const sleepMs = this.round(isHeavy());
+        const sleepMs = this.round(this.#load.isHeavy());
         if (sleepMs > 0) slice.bell.sleepSync(wakes, Math.max(startMs + sleepMs - monotonicMs(), 0));
       }
       rested = true;
