@@ -30,6 +30,7 @@ import { mostConnectionsWhileStalled } from './stalled-store.js';
 
 const own = ownerUntil(afterEach);
 const open = (api) => storeOf(kubernetesLease({ api }));
+const roomIn = async (store) => (await store.send({ ...read(), countsRoom: true })).roomForRecords;
 const soon = (attempt) => vi.waitFor(attempt, { timeout: 45_000, interval: 100 });
 
 describe.skipIf(!hasKubernetes)('on an API server', () => {
@@ -188,9 +189,9 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
       const quota = await cluster.admin('POST', quotas, { metadata: { name }, spec: { hard } });
       const status = { hard, used: { [resource]: used } };
       if (used) await cluster.admin('PUT', `${quotas}/${name}/status`, { ...quota, status });
-      return store.roomForRecords();
+      return roomIn(store);
     };
-    expect(await store.roomForRecords()).toBe(Number.POSITIVE_INFINITY);
+    expect(await roomIn(store)).toBe(Number.POSITIVE_INFINITY);
     expect(await limit('pods', '1', '1', 'pods')).toBe(Number.POSITIVE_INFINITY);
     expect(await limit('wide', '3000', '1000')).toBe(2000);
     expect(await limit('binary', '1Ki', '24')).toBe(1000);
@@ -198,7 +199,7 @@ describe.skipIf(!hasKubernetes)('on an API server', () => {
     expect(await limit('uncounted', '500', undefined)).toBe(0);
 
     const api = await cluster.install('blind', manifest.replace('[resourcequotas]', '[limitranges]'));
-    expect(await open(api).roomForRecords()).toBe(0);
+    expect(await roomIn(open(api))).toBe(0);
     const onWarning = vi.fn();
     await (await createPool({ workerIds: kubernetesLease({ api }), onWarning })).close();
     expect(onWarning).not.toHaveBeenCalled();

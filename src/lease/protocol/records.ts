@@ -52,7 +52,7 @@ export interface LeaseReply {
   readonly lossSign?: string;
   /** For a while after the store has refused to make another record: why. Only identities that have one can be taken. */
   readonly full?: FlakepoolError;
-  /** What a holder's driver adds from `RecordStore.roomForRecords`, to a read that `countsRoom`. */
+  /** For a read that `countsRoom`: how many more records the store is sure to allow, where a quota may limit them. */
   readonly roomForRecords?: number;
   /** Why the store may forget a write that it acknowledged. Such a store says so in every reply. */
   readonly mayForget?: Forgetfulness;
@@ -99,8 +99,6 @@ export interface RecordStore {
   namespaces?(): Promise<readonly string[]>;
   /** The quarantine that a newcomer would meet now. It writes nothing, and so does not start one. */
   quarantine?(): Promise<Quarantine>;
-  /** How many more records it is sure to allow, where a quota may limit them. It writes nothing. */
-  roomForRecords?(): Promise<number>;
   /** Its user has finished, so it may end connections that it opened itself. It never rejects. */
   close?(): Promise<void>;
   /** Why a request has had no answer, where the store can tell that the server is not the cause. */

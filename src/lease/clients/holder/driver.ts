@@ -1,7 +1,7 @@
 // Drives a holder against a real store: on the event loop, and from inside a blocking call where the store allows.
 import { monotonicMs } from '../../../time.js';
 import { Alarm, keepAlive, pollMs } from '../../../waiting.js';
-import type { LeaseReply, LeaseRequest, RecordStore } from '../../protocol/records.js';
+import type { LeaseRequest, RecordStore } from '../../protocol/records.js';
 import { exchange, type Outcome, type Step } from '../../protocol/steps.js';
 import { holderRequestLimitMs } from '../../protocol/store-contact.js';
 import type { Holder } from './holder.js';
@@ -99,7 +99,7 @@ export class HolderDriver {
       let outcome: Outcome | undefined;
       if ('request' in step) {
         const { request } = step;
-        outcome = await exchange(this.#store, () => this.#send(request), this.#requestLimitMs, this.#onPoll);
+        outcome = await exchange(this.#store, () => this.#store.send(request), this.#requestLimitMs, this.#onPoll);
       } else {
         this.#turnDueMs = monotonicMs() + step.waitMs;
         // V8 rounds a wait to whole milliseconds, and a wait of none would spin.
@@ -107,11 +107,6 @@ export class HolderDriver {
       }
       if (step === this.#step) this.#advance(outcome);
     }
-  }
-
-  async #send(request: LeaseRequest): Promise<LeaseReply> {
-    const reply = await this.#store.send(request);
-    return 'countsRoom' in request ? { ...reply, roomForRecords: await this.#store.roomForRecords?.() } : reply;
   }
 
   readonly #onPoll = (waitedMs: number): void => {

@@ -22,11 +22,10 @@ export interface LeaseStore {
 }
 
 /** What the stores of this package offer beyond that. */
-export interface SelectiveStore
-  extends LeaseStore,
-    Pick<RecordStore, 'namespaces' | 'roomForRecords' | 'explainSilence'> {
+export interface SelectiveStore extends LeaseStore, Pick<RecordStore, 'namespaces' | 'explainSilence'> {
   /** Listing a few keys alone keeps a fleet that starts at once cheap. */
   list(namespace: string, keys?: readonly string[]): ReturnType<LeaseStore['list']>;
+  roomForRecords?(): Promise<number>;
   readDurability?(): Promise<Durability>;
   /** For its client's errors. */
   readonly advice?: readonly Advice[];

@@ -26,7 +26,7 @@ export function adaptedKind(name: string, store: SelectiveStore, place: unknown)
 }
 
 export function adaptedStore(store: SelectiveStore, scope: LeaseScope): RecordStore {
-  const { name, roomForRecords, explainSilence } = store;
+  const { name, explainSilence } = store;
   const { list, compareAndSet, now, call } = checked(store);
   const adapter = new Adapter(name, scope);
   const namespace = escapeNamespace(scope.namespace);
@@ -45,7 +45,9 @@ export function adaptedStore(store: SelectiveStore, scope: LeaseScope): RecordSt
       lastFull = { error, untilMs: monotonicMs() + fullForMs };
       return drive(adapter.apply(request, false));
     });
-    return { ...reply, storeTimeMs: op === 'read' ? await now() : undefined, full: whyFull(), ...(await durability()) };
+    const storeTimeMs = op === 'read' ? await now() : undefined;
+    const roomForRecords = 'countsRoom' in request ? await store.roomForRecords?.() : undefined;
+    return { ...reply, storeTimeMs, roomForRecords, full: whyFull(), ...(await durability()) };
   }
 
   async function drive<Result>(steps: AdapterSteps<Result>): Promise<Result> {
@@ -79,5 +81,5 @@ export function adaptedStore(store: SelectiveStore, scope: LeaseScope): RecordSt
   }
 
   const identities = () => drive(adapter.identities());
-  return { name, mostInOneWrite: 32, send, identities, namespaces, roomForRecords, explainSilence };
+  return { name, mostInOneWrite: 32, send, identities, namespaces, explainSilence };
 }
