@@ -11,11 +11,11 @@ import { NamespaceRecords } from '../../lease/clients/namespace-records.js';
 import { reserveWorkerIds } from '../../lease/index.js';
 import { checkWorkerIds, type Lease } from '../../lease/lease.js';
 import { newOwner, randomDigits } from '../../lease/protocol/owner.js';
-import { isFree, quarantineMsFor } from '../../lease/protocol/records.js';
+import { isFree } from '../../lease/protocol/records.js';
 import { checkReservationName } from '../../lease/protocol/reservation-owner.js';
 import { describeSlots, identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
 import { runSteps } from '../../lease/protocol/steps.js';
-import { usualBorrowMs } from '../../lease/stores/open.js';
+import { quarantineMsOf } from '../../lease/stores/open.js';
 import { WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { layoutHelp, layoutOf } from '../layout-flags.js';
@@ -156,7 +156,7 @@ function move(ids: string | undefined, values: Values): Promise<void> {
         force: values.force,
         timeline,
         ttlMs: plan.ttlMs,
-        quarantineMs: quarantineMsFor(plan.ttlMs, usualBorrowMs, layout.tickMs),
+        quarantineMs: quarantineMsOf(plan, layout),
         newDigits: randomDigits,
         random: Math.random,
         onWatch: (watchMs) => tell(`watching for up to ${describeDuration(watchMs)} to see which pools are running`),

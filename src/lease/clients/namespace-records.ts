@@ -19,7 +19,7 @@ import { exchange, patienceMs, runStepsBy } from '../protocol/steps.js';
 import { StoreContact } from '../protocol/store-contact.js';
 import { wrongClient } from '../protocol/store-errors.js';
 import { widestSurvey } from '../protocol/survey.js';
-import { openStore, openStoreToLook } from '../stores/open.js';
+import { openStore } from '../stores/open.js';
 import { badgeOf, mostSlots } from './move/badge.js';
 
 /** One record of a lease store, as plain JSON. */
@@ -71,7 +71,8 @@ export class NamespaceRecords {
     this.plan = planLease(lease, geometry);
     this.#geometry = geometry;
     this.timeline = new Timeline(geometry);
-    this.#reader = openStoreToLook(this.plan, geometry);
+    // With no wait after lost writes, a read leaves no note of one.
+    this.#reader = openStore(this.plan, geometry, 0);
     this.#writer = openStore(this.plan, geometry);
     this.contact = new StoreContact({ store: this.#writer, time: systemTime, warn });
   }

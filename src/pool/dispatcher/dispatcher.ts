@@ -4,7 +4,7 @@ import { outsideRequest } from '../../async-context.js';
 import { FlakepoolError, warningOf, withReason } from '../../errors.js';
 import { HolderDriver } from '../../lease/clients/holder/driver.js';
 import type { RecordStore, StoreAddress } from '../../lease/protocol/records.js';
-import { openStore } from '../../lease/stores/open.js';
+import { openStore, quarantineMsOf } from '../../lease/stores/open.js';
 import { perThread } from '../../per-thread.js';
 import { clockBackwards } from '../../sequence/clock.js';
 import { Alarm, keepAlive, nextTurn, TimeLimit } from '../../waiting.js';
@@ -149,7 +149,7 @@ export class Dispatcher implements DispatcherLink {
     const control = this.control;
     const { lease, settings } = this.#plan;
     const nowTick = control.currentTick();
-    const store = openStore(lease, settings.geometry, settings.maxBorrowMs);
+    const store = openStore(lease, settings.geometry, quarantineMsOf(lease, settings.geometry, settings.maxBorrowMs));
     if (settings.threadsStart === 'with the pool') {
       // A pool that must have threads does not start if they cannot be loaded.
       findThreadFiles();
