@@ -1,6 +1,7 @@
 // A take that loses its first race asks again under the same token, which states an older reading of the clock.
 import { expect, test } from 'vitest';
 import { layouts } from '../../dist/index.js';
+import { allocateGrant, SharedGrant } from '../../dist/lease/clients/holder/grant.js';
 import { Holder } from '../../dist/lease/clients/holder/holder.js';
 import { recordAfter } from '../../dist/lease/protocol/records.js';
 import { WorkerIdSet } from '../../dist/lease/worker-ids.js';
@@ -16,7 +17,8 @@ test('after ID time is set back, it waits for a bound that only its token has pa
   const nowMs = () => trueMs + elapsedMs + aheadMs;
   const rivalBoundMs = trueMs + 3000;
   const records = new Map([['1', { owner: 'rival', boundMs: rivalBoundMs }]]);
-  let grant;
+  const timeline = new Timeline(layouts.snowflake);
+  const grant = new SharedGrant(allocateGrant(1), timeline);
   const steps = new Holder({
     count: 1,
     among: WorkerIdSet.of([0, 1]),
@@ -24,7 +26,7 @@ test('after ID time is set back, it waits for a bound that only its token has pa
     maxBorrowMs: 0,
     clockToleranceMs: 0,
     store: { name: 'the store' },
-    timeline: new Timeline(layouts.snowflake),
+    timeline,
     clock: {
       read: nowMs,
       get wallMs() {
@@ -32,17 +34,7 @@ test('after ID time is set back, it waits for a bound that only its token has pa
       },
       monotonicMs: () => elapsedMs,
     },
-    mint: {
-      open: (opened) => (grant = opened),
-      collectLapseMs: () => 0,
-      boundMs: () => grant?.boundMs ?? Number.NEGATIVE_INFINITY,
-      storedBoundMs: () => grant?.boundMs ?? Number.NEGATIVE_INFINITY,
-      renewedBoundMs: () => grant.boundMs,
-      trustClock() {},
-      seal() {},
-      highestTick: () => noTick,
-      frontMs: nowMs,
-    },
+    mint: { grant, highestTick: () => noTick, frontMs: nowMs, alertAll() {} },
     neighbours: { uses: () => false, enter() {}, leave() {} },
     slotOf: (workerId) => ({ workerId, identity: String(workerId) }),
     newOwner: () => 'taker',
@@ -62,11 +54,11 @@ test('after ID time is set back, it waits for a bound that only its token has pa
     return { reply: { records: after } };
   }
 
-  for (let { value } = steps.next(); !grant && elapsedMs < 10_000; ) {
+  for (let { value } = steps.next(); !grant.read() && elapsedMs < 10_000; ) {
     if ('waitMs' in value) elapsedMs += Math.ceil(value.waitMs);
     ({ value } = steps.next('request' in value ? answer(value.request) : undefined));
   }
-  expect(grant.workerIds).toEqual([1]);
+  expect(grant.read().workerIds).toEqual([1]);
   // Below the rival's bound, a successor could mint the rival's ticks again.
   expect(records.get('1').boundMs).toBeGreaterThan(rivalBoundMs + ttlMs);
 });
