@@ -25,7 +25,7 @@ import { mostLostRaces, type StoreContact } from '../../protocol/store-contact.j
 import { keepsRefusing } from '../../protocol/store-errors.js';
 import { survey, widestSurvey } from '../../protocol/survey.js';
 import { renewsWithinMs, shortWatchMs, watch } from '../watch.js';
-import { type Badge, badgeOf, badgeOwner, badgeSlot, linkBetween } from './badge.js';
+import { type Badge, badgeOf, badgeOwner, badgeSlot, joinedGroups, linkBetween } from './badge.js';
 import {
   candidatesIn,
   isElsewhere,
@@ -105,7 +105,7 @@ export class Move {
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
       const joins = !areOneGroup && !pairs.some(isInDoubt);
-      if (joins && !(yield* this.#writeBadges(badges, badges.to.group ?? badges.from.group ?? ownLink))) continue;
+      if (joins && !(yield* this.#writeBadges(badges, joinedGroups(badges.to, badges.from, ownLink)))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
       yield* this.#handOver(moving, link);
@@ -120,10 +120,10 @@ export class Move {
     // A copy of a store has the badge of its original, and needs one of its own.
     const badges: Badges = {
       from: oldBadge,
-      to: oldBadge.id === newBadge.id ? { ...badgeSlot, record: newBadge.record } : newBadge,
+      to: oldBadge.id === newBadge.id ? { ...newBadge, id: undefined, groups: [] } : newBadge,
     };
     const ownLink = linkBetween(oldBadge.record?.owner, newBadge.record?.owner);
-    const areOneGroup = badges.to.group !== undefined && badges.to.group === badges.from.group;
+    const areOneGroup = badges.to.groups.some((group) => badges.from.groups.includes(group));
     const isStrange = (record: LeaseRecord | undefined) =>
       !areOneGroup && ![undefined, ownLink].includes(linkOf(record));
     const pairs = slots.map((slot, index): Pair => {
@@ -157,10 +157,10 @@ export class Move {
   }
 
   /** Gives their link, unless a badge has changed since it was read. In one store, the first write changes both. */
-  *#writeBadges(badges: Badges, group?: string): Steps<string | undefined> {
+  *#writeBadges(badges: Badges, groups?: readonly string[]): Steps<string | undefined> {
     const { from, to, newDigits } = this.#setup;
     const [oldOwner, newOwner] = [badges.from, badges.to].map((badge) =>
-      badgeOwner({ ...badge, group: group ?? badge.group }, newDigits()),
+      badgeOwner({ ...badge, groups: groups ?? badge.groups }, newDigits()),
     );
     if ((yield* new Claim(from, oldOwner).take([badges.from], 0)).length > 0) return undefined;
     const [lost] = yield* new Claim(to, newOwner).take([badges.to], 0);
