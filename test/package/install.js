@@ -56,6 +56,8 @@ export async function packAndInstall() {
   for (const [path, { dev, optional, devOptional }] of Object.entries(packages)) {
     if (path && !dev && !optional && !devOptional) cpSync(join(root, path), join(app, path), { recursive: true });
   }
+  // It would also fetch anew a package whose commands are not linked.
+  await npm(app, 'rebuild', '--ignore-scripts');
   await npm(app, 'install', '--no-audit', '--no-fund', '--omit=optional', tarball);
   for (const name of ['@types', 'vitest'])
     symlinkSync(join(root, 'node_modules', name), join(app, 'node_modules', name));
