@@ -71,28 +71,12 @@ export class TimeLimit {
   }
 }
 
-/**
- * Measures a wait that is read every few milliseconds. A long gap between readings means that the thread was frozen
- * or busy, and is not counted: it would time a call out before the pool had a chance to serve it.
- */
-export class Stopwatch {
-  #elapsedMs = 0;
-  #readAtMs = monotonicMs();
-
-  elapsedMs(): number {
-    const nowMs = monotonicMs();
-    this.#elapsedMs += Math.min(nowMs - this.#readAtMs, shortestFreezeMs);
-    this.#readAtMs = nowMs;
-    return this.#elapsedMs;
-  }
-}
-
-/** How often `within` reads its stopwatch. */
+/** How often `within` reads the clock. */
 export const pollMs = 100;
 
 /**
- * What `work` gives, or `undefined` after `limitMs`. It goes by a stopwatch, so that a blocked event loop is not blamed
- * on the work. `onPoll` is told how long it has waited, every so often.
+ * What `work` gives, or `undefined` after `limitMs`. Time for which the event loop is blocked is not the work's fault,
+ * and hardly counts. `onPoll` is told how long it has waited, every so often.
  */
 export async function within<Result extends object>(
   limitMs: number,
@@ -100,12 +84,13 @@ export async function within<Result extends object>(
   onPoll?: (waitedMs: number) => void,
 ): Promise<Result | undefined> {
   const alarm = new Alarm();
-  const stopwatch = new Stopwatch();
   try {
-    for (let waitedMs = 0; waitedMs < limitMs; waitedMs = stopwatch.elapsedMs()) {
+    for (let waitedMs = 0; waitedMs < limitMs; ) {
+      const startMs = monotonicMs();
       onPoll?.(waitedMs);
       const result = await Promise.race([work, alarm.sleep(pollMs)]);
       if (result) return result;
+      waitedMs += Math.min(monotonicMs() - startMs, shortestFreezeMs);
     }
     return undefined;
   } finally {

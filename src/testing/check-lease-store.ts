@@ -11,7 +11,7 @@ import {
   usersStore,
 } from '../lease/stores/compare-and-set/checked-store.js';
 import { wallMs } from '../time.js';
-import { Alarm, keepAlive, Stopwatch } from '../waiting.js';
+import { Alarm, keepAlive, TimeLimit } from '../waiting.js';
 
 const longest = { namespace: 192, key: 19, value: 512 };
 const staleLimitMs = 5000;
@@ -116,11 +116,11 @@ class Trial {
   /** A list may be stale, so it is given time to come right. */
   async expectLists(): Promise<void> {
     for (const [namespace, wanted] of this.#namespaces) {
-      for (const stopwatch = new Stopwatch(); ; await new Alarm().sleep(50)) {
+      for (const limit = new TimeLimit(staleLimitMs); ; await new Alarm().sleep(50)) {
         const listed = await this.store.list(namespace);
         const key = [...wanted.keys(), ...listed.keys()].find((key) => listed.get(key) !== wanted.get(key));
         if (key === undefined) break;
-        if (stopwatch.elapsedMs() < staleLimitMs) continue;
+        if (limit.leftMs() > 0) continue;
         const [given, right] = [listed, wanted].map((map) => (map.has(key) ? show(map.get(key)) : 'nothing'));
         throw new Error(`after ${staleLimitMs / 1000} s, list gave ${given} for the key ${show(key)}, not ${right}`);
       }

@@ -112,7 +112,7 @@ describe.concurrent('leases move', () => {
     expect((await fresh.entries())[5]).toMatchObject({ state: 'held', boundMs: boundMs + 1 });
     const [inNew, inOld] = await Promise.all([fresh, old].map(({ leases }) => leases('clear', '5', '--yes')));
     expect([inNew.code, inOld.code]).toEqual([1, 1]);
-    expect(inNew.stderr).toContain(`come free after ${new Date(boundMs + 1).toJSON()}`);
+    expect(inNew.stderr).toContain(`comes free after ${new Date(boundMs + 1).toJSON()}`);
     expect(inOld.stderr).toContain('move them back');
     // What the move closed keeps its bound even so.
     expect(await old.leases('clear', '5', '--yes', '--force')).toMatchObject({ code: 0 });

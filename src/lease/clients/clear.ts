@@ -8,6 +8,7 @@ import { describeTime } from '../../sequence/timeline.js';
 import { Claim, type FloorOf } from '../protocol/claim.js';
 import { newOwner, parseOwner } from '../protocol/owner.js';
 import { linkOf, parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
+import { describeLongLeases } from '../protocol/shortage.js';
 import { type Candidate, describeSlots } from '../protocol/slots.js';
 import type { Steps } from '../protocol/steps.js';
 import type { StoreContact } from '../protocol/store-contact.js';
@@ -44,7 +45,8 @@ export function* clear(
 /** Silence does not show that these are out of use, so only an operator who insists may clear them. */
 export function checkClearable(found: readonly Candidate[]): void {
   const long = found.filter(({ record }) => parseOwner(record?.owner)?.terms?.mayBeLong);
-  if (long.length > 0) throw mayBeMinting(long);
+  if (long.length > 0)
+    throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', `${describeLongLeases(long)} Nothing was cleared.`);
   const closed = found.filter(({ record }) => linkOf(record));
   if (closed.length > 0) throw inAnotherStore(closed);
 }
@@ -71,15 +73,6 @@ function isRunning(pid: number): boolean {
   } catch (error) {
     return Object(error).code === 'EPERM';
   }
-}
-
-function mayBeMinting(long: readonly Candidate[]): FlakepoolError {
-  const endMs = Math.max(...long.map(({ record }) => record?.boundMs ?? 0));
-  return new FlakepoolError(
-    'ERR_WORKER_IDS_TAKEN',
-    `There is a long lease on worker IDs ${describeSlots(long)}, whose holder mints on when it cannot renew. Nothing ` +
-      `was cleared. Unless the lease is renewed, they come free after ${describeTime(endMs)}.`,
-  );
 }
 
 function inAnotherStore(closed: readonly Candidate[]): FlakepoolError {

@@ -10,7 +10,7 @@ import { type Candidate, describeSlots, identitiesIn, type Slot, type Terms } fr
 import type { Steps } from './steps.js';
 import type { StoreContact, Trouble } from './store-contact.js';
 
-type Taken = LeaseRecord & { readonly workerId: number };
+type Taken = Candidate & { readonly record: LeaseRecord };
 
 /** Worker IDs that were released a moment ago come free within a tick or two, which is not worth a warning. */
 export const quietWaitMs = 500;
@@ -43,24 +43,22 @@ export class Shortage {
 
   *assess(freeCount: number, refused: readonly Candidate[], nowMs: number): Steps<Trouble> {
     const { count, among, clockToleranceMs, timeline } = this.#terms;
-    const taken = refused.flatMap(({ workerId, record }) =>
-      record && !reservedFor(record) ? { workerId, ...record } : [],
-    );
-    for (const { workerId, boundMs } of taken) {
-      if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, boundMs);
+    const taken = refused.filter((one): one is Taken => one.record !== undefined && !reservedFor(one.record));
+    for (const { workerId, record } of taken) {
+      if (!this.#firstBoundsMs.has(workerId)) this.#firstBoundsMs.set(workerId, record.boundMs);
     }
-    const unrenewed = taken.filter(({ workerId, boundMs }) => this.#firstBoundsMs.get(workerId) === boundMs);
+    const unrenewed = taken.filter(({ workerId, record }) => this.#firstBoundsMs.get(workerId) === record.boundMs);
 
     // A bound that nobody renews gets longer, as this clock may have stepped back since it was stored.
     const usualLeftMs = this.#usualMs - this.waitedMs();
-    const comingFree = unrenewed.filter(({ boundMs }) => boundMs < nowMs + usualLeftMs + 2 * clockToleranceMs);
+    const comingFree = unrenewed.filter(({ record }) => record.boundMs < nowMs + usualLeftMs + 2 * clockToleranceMs);
     // A reservation is not worth waiting for.
     const enoughExist = freeCount + taken.length >= count;
     const hopeful = enoughExist && (usualLeftMs > 0 || freeCount + comingFree.length >= count);
 
     const holders = describeHolders(refused);
-    const farAhead = unrenewed.filter(({ boundMs }) => boundMs > nowMs + this.#usualMs);
-    const isLongLease = (record: Taken) => record.boundMs <= nowMs + longestLeaseIn(record) + this.#usualMs;
+    const farAhead = unrenewed.filter(({ record }) => record.boundMs > nowMs + this.#usualMs);
+    const isLongLease = ({ record }: Taken) => record.boundMs <= nowMs + longestLeaseIn(record) + this.#usualMs;
     const long = farAhead.filter(isLongLease);
     if (long.length > 0) this.#freeElsewhere ??= yield* this.#findFree(nowMs);
     const waysOut = taken.length > 0 ? [holders ? 'Stop a holder, letting it close its pool' : 'Wait'] : [];
@@ -70,7 +68,7 @@ export class Shortage {
     const message = [
       `The ${this.#taker} needs ${count} of the worker IDs ${describeWorkerIds(among)}, and ${freeCount} are free in ${this.#contact.store.name}.`,
       describeLongLeases(long),
-      describeStranded(farAhead.filter((record) => !isLongLease(record))),
+      describeStranded(farAhead.filter((one) => !isLongLease(one))),
       holders,
       describeSpent(taken, timeline),
       describeReserved(refused),
@@ -98,29 +96,29 @@ function longestLeaseIn({ owner }: LeaseRecord): number {
   return owner ? longestLikelyTtlMs : 0;
 }
 
-function describeLongLeases(long: readonly Taken[]): string | undefined {
+const latestMsOf = (some: readonly Candidate[]) => Math.max(...some.map(({ record }) => record?.boundMs ?? 0));
+
+export function describeLongLeases(long: readonly Candidate[]): string | undefined {
   if (long.length === 0) return undefined;
-  const latestMs = Math.max(...long.map(({ boundMs }) => boundMs));
   return (
     `There is a long lease on ${describeSlots(long)}, whose holder may be minting even if it has stopped renewing. ` +
-    `Unless it is renewed, it comes free after ${describeTime(latestMs)}.`
+    `Unless it is renewed, it comes free after ${describeTime(latestMsOf(long))}.`
   );
 }
 
 function describeStranded(stranded: readonly Taken[]): string | undefined {
   if (stranded.length === 0) return undefined;
-  const latestMs = Math.max(...stranded.map(({ boundMs }) => boundMs));
   return (
     `Nobody is renewing ${describeSlots(stranded)}, whose bounds lie in the ` +
-    `future, up to ${describeTime(latestMs)}: their holder borrowed that far or its clock jumped forward, or this ` +
+    `future, up to ${describeTime(latestMsOf(stranded))}: their holder borrowed that far or its clock jumped forward, or this ` +
     'machine\'s clock is behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
   );
 }
 
 function describeSpent(taken: readonly Taken[], timeline: Timeline): string | undefined {
-  const released = taken.filter(({ owner }) => !owner);
+  const released = taken.filter(({ record }) => !record.owner);
   if (released.length === 0) return undefined;
-  const lastTick = timeline.tickAt(Math.max(...released.map(({ boundMs }) => boundMs)));
+  const lastTick = timeline.tickAt(latestMsOf(released));
   return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${describeSlots(released)}.`;
 }
 
