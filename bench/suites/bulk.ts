@@ -56,7 +56,7 @@ async function fillWithoutCeiling(lab: Lab) {
   const ofCopy = ratioOf(ours, privateCopy);
   const bothRates = `${millions(ours.rate)} / ${millions(privateCopy.rate)}`;
   return [
-    // No target: half the speed of such a copy can be more than the ceiling.
+    // No target: such a copy stays in one core's cache, and half its speed can be more than the ceiling.
     reading('`fill`, 1,024 worker IDs / `set` between private arrays', times(ofCopy), { ofCopy }, bothRates),
     range('the same, from the worst round to the best', ours, privateCopy),
     range('a bare ring / `set` between private arrays, likewise', bareRing, privateCopy),
