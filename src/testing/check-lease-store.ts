@@ -38,7 +38,7 @@ export async function checkLeaseStore(store: LeaseStore): Promise<void> {
 /** `namespace` is new, and a rule may add to its end. */
 const rules: Record<string, (trial: Trial, namespace: string) => Promise<void>> = {
   async 'compareAndSet writes only over the expected value'(trial, namespace) {
-    // The first `undefined` makes the entry "a", and the last "a" replaces it with itself and then with "b".
+    // These expectations are wrong or right for a missing entry, and then for one that exists.
     for (const expected of ['a', '', undefined, undefined, 'b', 'A', 'a']) {
       for (const value of ['a', 'b', 'c']) await trial.write(namespace, '1', expected, value);
     }

@@ -144,24 +144,11 @@ describe.skipIf(!hasPostgres)('on a server', () => {
   });
 
   test('a take that is repeated commits again, since the first commit may not have reached a standby', async () => {
-    const writerOf = async () => (await admin.query('SELECT xmin::text FROM flakepool_leases')).rows;
+    const writerOf = async () => (await admin.query('SELECT xmin::text, xmax::text FROM flakepool_leases')).rows;
     await open().send(take('a', ['1'], 100));
     const first = await writerOf();
     expect(await recordsAfter(open(), take('a', ['1'], 100))).toEqual([held('a', 100)]);
     expect(await writerOf()).not.toEqual(first);
-  });
-
-  test('a release that loses to a late renewal of its own is written again', async () => {
-    const { client } = own(connect.pg(server.url));
-    const store = openOn(client);
-    await store.send(take('a', ['1'], 100));
-    const query = client.query.bind(client);
-    vi.spyOn(client, 'query').mockImplementationOnce(async (read) => {
-      const result = await query(read);
-      await open().send(renew('a', ['1'], 200));
-      return result;
-    });
-    expect(await recordsAfter(store, release('a', ['1'], [150]))).toEqual([held(null, 150)]);
   });
 
   test("the caller's connection is left as it was found", async () => {

@@ -1,13 +1,7 @@
 import { invalidOption, show } from '../../../checks.js';
 import type { FlakepoolError } from '../../../errors.js';
 import { defineLease, escapeNamespace, isShortText, type Lease, type LeaseOptions } from '../../lease.js';
-import {
-  type LeaseReply,
-  type LeaseRequest,
-  type LeaseScope,
-  type RecordStore,
-  recordAfter,
-} from '../../protocol/records.js';
+import type { LeaseReply, LeaseRequest, LeaseScope, RecordStore } from '../../protocol/records.js';
 import { damagedRecord } from '../../protocol/store-errors.js';
 import { type Advice, withAdvice } from '../advice.js';
 import { type Durability, notDurable } from '../durability.js';
@@ -29,8 +23,6 @@ export interface PostgresLeaseOptions extends LeaseOptions {
 }
 
 const name = 'PostgreSQL';
-/** For one request. A write that loses a race leaves more to do only if the winner was a late request of the same owner. */
-const mostWrites = 4;
 const seeManual = 'as under "PostgreSQL" in the manual of stores';
 
 /** A pooler's refusals and the client's own have no telling SQLSTATE. */
@@ -78,33 +70,28 @@ export function postgresStore(
 ): RecordStore {
   /** As SQL, once its tables have been found. */
   let knownSchema: string | undefined;
+  let hasHeader = false;
 
-  /** A request is a read and then, where `recordAfter` changes a record, a compare-and-set. */
+  /** The reads and the write go in one message, so that no failover or pooler can come between them. */
   async function send(request: LeaseRequest): Promise<LeaseReply> {
-    const { identities } = request;
+    const { identities, op } = request;
     const schema = (await findSchema()) ?? (await findSchema(createTablesSql(given, mayBeSecond)));
     if (schema === undefined) throw new Error('its tables were dropped as soon as they were made');
-    let state = await readState(schema, identities);
-    const before = identities.map((identity) => state.records.get(identity));
-    for (let writes = 0; writes < mostWrites; writes++) {
-      const changes = identities.flatMap((identity, index) => {
-        const found = state.records.get(identity);
-        const record = recordAfter(found, request, index);
-        // An earlier try may be visible though no standby has it. A new commit waits for the standby.
-        const needsProof = writes === 0 && request.op !== 'read' && found?.owner === request.owner;
-        return record && (record !== found || needsProof) ? { identity, found, record } : [];
-      });
-      if (changes.length === 0) break;
-      if (!state.header && isDefaultNamespace(scope)) checkNewNamespace(scope, await namespaces());
-      state = await readState(schema, identities, writeSql(schema, scope, changes));
-    }
-    const records = identities.map((identity) => state.records.get(identity));
-    return { records, before, storeTimeMs: state.timeMs, ...durabilityOf(schema, state) };
+    if (op !== 'read' && !hasHeader && isDefaultNamespace(scope)) checkNewNamespace(scope, await namespaces());
+    const read = stateSql(schema, scope, identities);
+    const transactions = op === 'read' ? [read] : [writeSql(schema, scope, request), read];
+    if (op === 'renew' || op === 'release') transactions.unshift(read);
+    const [after, before] = (await run(...transactions)).map((json) => checkState(schema, json)).reverse();
+    const recordsIn = ({ records }: typeof after) => identities.map((identity) => records.get(identity));
+    const reply = { records: recordsIn(after), before: before && recordsIn(before), storeTimeMs: after.timeMs };
+    return { ...reply, ...durabilityOf(schema, after) };
   }
 
   async function identities(): Promise<string[]> {
     const schema = await findSchema();
-    return schema === undefined ? [] : [...(await readState(schema)).records.keys()];
+    if (schema === undefined) return [];
+    const [json] = await run(stateSql(schema, scope));
+    return [...checkState(schema, json).records.keys()];
   }
 
   async function namespaces(): Promise<string[]> {
@@ -112,14 +99,13 @@ export function postgresStore(
     return schema === undefined ? [] : run(namespacesSql(schema));
   }
 
-  /** Reads and checks the namespace, after committing `writes`. */
-  async function readState(schema: string, identities?: readonly string[], ...writes: string[]) {
-    const [json] = await run(...writes, stateSql(schema, scope, identities));
+  function checkState(schema: string, json: string) {
     const state: StoredState = JSON.parse(json);
     const rowsOf = (table: string) => `in ${schema}.${table} where namespace = '${escapeNamespace(scope.namespace)}'`;
     const [where, removal] = [rowsOf('flakepool_namespaces'), "delete the namespace's rows from both tables"];
     if (state.header) checkHeader(state.header, scope, [where, removal]);
     else if (state.used) throw damagedRecord(where, 'it is missing', removal);
+    hasHeader = state.header !== null;
     const leases = rowsOf('flakepool_leases');
     const records = Object.entries(state.rows ?? {}).map(
       ([identity, row]) =>

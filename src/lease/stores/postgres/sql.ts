@@ -4,7 +4,7 @@
 // could need quoting.
 
 import { escapeNamespace } from '../../lease.js';
-import { type LeaseRecord, type LeaseScope, recordFormat } from '../../protocol/records.js';
+import { type LeaseRequest, type LeaseScope, recordFormat } from '../../protocol/records.js';
 import type { StoredFields } from '../header.js';
 
 // A path that the application set on one connection, for a tenant say, would lead to a second set of tables.
@@ -100,36 +100,67 @@ export function stateSql(schema: string, scope: LeaseScope, identities?: readonl
 )::text AS reply`;
 }
 
-export interface RowChange {
-  readonly identity: string;
-  readonly found: LeaseRecord | undefined;
-  readonly record: LeaseRecord;
-}
-
-/**
- * Writes each row that is missing or still as it was found. It selects nothing: a client that had stopped reading would
- * keep the transaction open.
- */
-export function writeSql(schema: string, scope: LeaseScope, changes: readonly RowChange[]): string {
+/** `recordAfter` in SQL. It selects nothing: a client that had stopped reading would keep the transaction open. */
+export function writeSql(schema: string, scope: LeaseScope, request: WriteRequest): string {
   const [namespaces, leases] = [`${schema}.flakepool_namespaces`, `${schema}.flakepool_leases`];
   const [namespace, layout] = [escapeNamespace(scope.namespace), scope.family].map(literal);
-  const rowText = (identity: string, { boundMs, owner }: LeaseRecord) => `${identity}:${boundMs}:${owner ?? ''}`;
-  const wanted = changes.map(({ identity, record }) => rowText(identity, record));
-  const expected = changes.flatMap(({ identity, found }) => (found ? rowText(identity, found) : []));
+  const { owner, boundsMs, creates, replaces } = writeOf(request);
   // One statement locks the leases' rows, new and old alike, in rising order: rivals cannot deadlock.
   return `INSERT INTO ${namespaces} (namespace, format, layout)
 SELECT ${namespace}, ${recordFormat}, ${layout} WHERE NOT EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace})
 ON CONFLICT DO NOTHING;
-INSERT INTO ${leases} AS lease (namespace, identity, bound_ms, owner)
-SELECT ${namespace}, part[1]::bigint AS identity, part[2]::bigint, NULLIF(part[3], '')
-FROM unnest(${list(wanted)}::text[]) AS wanted, string_to_array(wanted, ':') AS part
+INSERT INTO ${leases} AS lease (namespace, identity, owner, bound_ms)
+SELECT ${namespace}, asked.identity, ${owner}, asked.bound_ms
+FROM unnest(${list(request.identities)}::bigint[], ${list(boundsMs)}::bigint[], ${list(creates)}::boolean[])
+  AS asked (identity, bound_ms, creates)
 WHERE EXISTS (SELECT FROM ${namespaces} WHERE namespace = ${namespace} AND format = ${recordFormat} AND layout = ${layout})
-ORDER BY identity
+  AND (asked.creates OR EXISTS (SELECT FROM ${leases} WHERE namespace = ${namespace} AND identity = asked.identity))
+ORDER BY asked.identity
 ON CONFLICT (namespace, identity) DO UPDATE SET owner = excluded.owner, bound_ms = excluded.bound_ms
-WHERE concat(lease.identity, ':', lease.bound_ms, ':', lease.owner) = ANY (${list(expected)}::text[])`;
+WHERE lease.bound_ms BETWEEN 0 AND ${Number.MAX_SAFE_INTEGER} AND ${replaces}`;
 }
 
-function list(values: readonly string[]): string {
+type WriteRequest = Exclude<LeaseRequest, { op: 'read' }>;
+
+interface Write {
+  /** In SQL. */
+  readonly owner: string;
+  readonly boundsMs: readonly number[];
+  /** For each identity, whether it is written where it has no row. */
+  readonly creates: readonly boolean[];
+  /** In SQL, whether the row `lease` is overwritten. */
+  readonly replaces: string;
+}
+
+function writeOf(request: WriteRequest): Write {
+  const forEach = <Value>(value: Value) => request.identities.map(() => value);
+  const owner = literal(request.owner);
+  switch (request.op) {
+    case 'take': {
+      const found = request.identities.flatMap((identity, index) => {
+        const record = request.found[index];
+        return record ? `${identity}:${record.boundMs}${record.owner === null ? '' : `:${record.owner}`}` : [];
+      });
+      return {
+        owner,
+        boundsMs: forEach(request.boundMs),
+        creates: request.identities.map((_, index) => !request.found[index]),
+        replaces: `concat_ws(':', lease.identity, lease.bound_ms, lease.owner) = ANY (${list(found)}::text[])`,
+      };
+    }
+    case 'renew':
+      return {
+        owner,
+        boundsMs: forEach(request.boundMs),
+        creates: forEach(Boolean(request.runsUntilMs)),
+        replaces: `lease.owner = ${owner} AND lease.bound_ms < excluded.bound_ms`,
+      };
+    case 'release':
+      return { owner: 'NULL', boundsMs: request.boundsMs, creates: forEach(false), replaces: `lease.owner = ${owner}` };
+  }
+}
+
+function list(values: readonly (string | number | boolean)[]): string {
   return literal(`{${values.join(',')}}`);
 }
 
