@@ -193,8 +193,7 @@ describe.concurrent('leases move', () => {
     await host.moveTo(shared, '0-1');
     expect(await host.open()).toBe('');
     await (await forced.pool({ among: [2, 6] })).close();
-    await forced.moveTo(shared, '2', '--force');
-    expect((await forced.leases('move', '6', '--to', shared.url)).stderr).toContain(
+    expect((await forced.leases('move', '2', '--force', '--to', shared.url)).stderr).toContain(
       '6 seem to belong to a third store',
     );
   });
@@ -207,6 +206,27 @@ describe.concurrent('leases move', () => {
     await region.moveTo(copy);
     await old.leases('move', '6-7', '--to', region.url);
     expect(await openIn(old, region, copy)).toEqual(['', '', '0-63']);
+  });
+
+  test('a copy of a store that was left does not pass for an interrupted move', async (context) => {
+    const [old, fresh, copy] = directories(context, 3);
+    await (await old.pool()).close();
+    await old.moveTo(fresh);
+    cpSync(old.dir, copy.dir, { recursive: true });
+    await fresh.moveTo(old);
+    await fresh.moveTo(copy);
+    expect(await openIn(old, fresh, copy)).toEqual(['0-63', '', '']);
+  });
+
+  test("a reservation that keeps a host off a third store's worker ID cannot be cleared after the move", async (context) => {
+    const [shared, region, host] = directories(context, 3);
+    await shared.moveTo(region, '6', '--force');
+    await (await host.pool({ among: [6] })).close();
+    expect((await host.leases('move', '--to', shared.url)).stderr).toContain('reserve them there');
+    await host.reserve([6], 'the region');
+    await host.moveTo(shared);
+    for (const { leases } of [shared, host])
+      expect((await leases('clear', '6', '--yes')).stderr).toContain('move them back');
   });
 
   test('closes a lost record under a link that no other store has', async (context) => {
@@ -269,6 +289,8 @@ describe.concurrent('leases move', () => {
       rmSync(stores[lost].dir, { recursive: true });
       await stores[0].moveTo(stores[1], '32-63', '--force');
       expect(await openIn(...stores)).toEqual(['0-31', '32-63']);
+      await stores[1].moveTo(stores[0]);
+      expect(await openIn(...stores)).toEqual(['0-63', '']);
     },
   );
 

@@ -131,7 +131,7 @@ const table = {
     'a move believes a read of what is closed': ['shared', [move, 'yield* this.#areSeparated(pairs)', 'true']],
   },
   'forgetful-moves': {
-    'a forgotten lease counts as unused': ['duplicate', [move, 'this.#nowMs.from + this.#setup.quarantineMs', '0']],
+    'a forgotten lease counts as unused': ['duplicate', [move, 'this.#nowMs.from + quarantineMs', '0']],
     'a move leaves pools on a store that may forget': ['forgettable', [move, 'running.length > 0', 'false']],
   },
 };

@@ -29,7 +29,6 @@ import { type Badge, badgeOf, badgeOwner, badgeSlot, joinedGroups, linkBetween }
 import {
   candidatesIn,
   isElsewhere,
-  isInDoubt,
   type Pair,
   planClosing,
   planHandover,
@@ -93,19 +92,19 @@ export class Move {
       if (round >= usualRounds) yield* from.yieldToRivals(round, random());
       const { pairs, badges, ownLink, areOneGroup } = yield* this.#survey();
       refuseClashes(pairs);
-      refuseDoubts(pairs, workerIds !== undefined);
+      refuseDoubts(pairs, workerIds !== undefined, areOneGroup);
       if (round === 0) yield* this.#refuseWhatCouldBeForgotten(pairs);
       if (!ownLink || !(ownLink === writtenLink || areOneGroup)) {
         writtenLink = yield* this.#writeBadges(badges);
         continue;
       }
-      // Within a group their own link is spent, and a handover may have passed it to any other store.
+      // The stores' own link is only for their first move. A later closing under it could match one in a third store.
       const link = areOneGroup ? newDigits().slice(-12) : ownLink;
       if (yield* this.#closeOneSide(pairs, link)) continue;
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
-      const joins = !areOneGroup && !pairs.some(isInDoubt);
-      if (joins && !(yield* this.#writeBadges(badges, joinedGroups(badges.to, badges.from, ownLink)))) continue;
+      const groups = joinedGroups(badges.to, badges.from, ownLink);
+      if (!areOneGroup && !(yield* this.#writeBadges(badges, groups))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
       yield* this.#handOver(moving, link);
@@ -129,12 +128,13 @@ export class Move {
     const pairs = slots.map((slot, index): Pair => {
       const records = { from: from[index].record, to: to[index].record };
       const [old, fresh] = (['from', 'to'] as const).map((side) => stateOf(records[side], timeline, this.#nowMs[side]));
+      const isForced = force && (workerIds?.has(slot.workerId) ?? false);
       return {
         ...slot,
         isWanted: workerIds?.has(slot.workerId) ?? true,
-        isForced: force && (workerIds?.has(slot.workerId) ?? false),
+        isForced,
         records,
-        hasStrangeLink: isStrange(records.from) || isStrange(records.to),
+        hasStrangeLink: !isForced && (isStrange(records.from) || isStrange(records.to)),
         // A store that may forget may have used a worker ID of which it has no record.
         from: old === 'unused' && fresh !== 'closed' && this.#mayForget.from ? 'free' : old,
         to: fresh,
@@ -156,7 +156,7 @@ export class Move {
     return candidates;
   }
 
-  /** Gives their link, unless a badge has changed since it was read. In one store, the first write changes both. */
+  /** Gives their link, or nothing if a badge has changed. If the two are one store, the second write meets the first. */
   *#writeBadges(badges: Badges, groups?: readonly string[]): Steps<string | undefined> {
     const { from, to, newDigits } = this.#setup;
     const [oldOwner, newOwner] = [badges.from, badges.to].map((badge) =>
@@ -216,8 +216,10 @@ export class Move {
     const closing = planClosing(pairs);
     const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
     const floorMsOf = (pair: Pair) => (pair.records[side] ? aboveBothMs(pair) : 0);
-    for (const group of groupBy(yield* this.#prepareToKeep(keeper, closing[side], floorMsOf), floorMsOf)) {
-      yield* this.#reserve(side, group, { link, floorMs: floorMsOf(group[0]) });
+    const termsOf = (pair: Pair) => ({ link, name: reservedNameOf(pair.records[side]), floorMs: floorMsOf(pair) });
+    const prepared = yield* this.#prepareToKeep(keeper, closing[side], floorMsOf);
+    for (const group of groupBy(prepared, (pair) => JSON.stringify(termsOf(pair)))) {
+      yield* this.#reserve(side, group, termsOf(group[0]));
     }
     return closing[side].length > 0;
   }
@@ -259,7 +261,8 @@ export class Move {
   }
 
   *#handOver(pairs: readonly Pair[], newLink: string): Steps<void> {
-    const forgottenMs = this.#mayForget.from ? this.#nowMs.from + this.#setup.quarantineMs : 0;
+    const { quarantineMs, newDigits } = this.#setup;
+    const forgottenMs = this.#mayForget.from ? this.#nowMs.from + quarantineMs : 0;
     const wasUsed = ({ records }: Pair) => usedUntilMs(records.from) > 0 || usedUntilMs(records.to) > 0;
     const floorMsOf = (pair: Pair) => Math.max(wasUsed(pair) ? aboveBothMs(pair) : 0, forgottenMs);
     const keyOf = (pair: Pair) =>
@@ -273,7 +276,11 @@ export class Move {
       const inNewStore = yield* this.#reserve('to', group, { link, name: name ?? writer, floorMs });
       const closing = { link: link ?? newLink, floorMs };
       const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closing);
-      if (link) yield* this.#open(inNewStore, inOldStore.won, { name, floorMs });
+      if (!link) continue;
+      const opened = yield* this.#open(inNewStore, inOldStore.won, { name, floorMs });
+      // A backup or a copy of the new store still has the link, and would pass for an interrupted handover.
+      const retired = newMoveOwner({ link: newDigits().slice(-12), floorMs }, newDigits());
+      yield* new Claim(this.#setup.from, retired, () => floorMs).take(closedBy(inOldStore, opened), reservedBoundMs);
     }
   }
 
@@ -284,16 +291,17 @@ export class Move {
     return claim;
   }
 
-  *#open(closing: Claim, slots: readonly Asked[], { name, floorMs }: MoveTerms): Steps<void> {
+  /** Gives the slots that the new store has opened. */
+  *#open(closing: Claim, slots: readonly Asked[], { name, floorMs }: MoveTerms): Steps<Slot[]> {
     if (name === undefined && floorMs <= this.#nowMs.to) return yield* closing.release(slots);
-    const record = { owner: closing.owner, boundMs: reservedBoundMs };
-    const closed = slots.map((slot) => ({ ...slot, record }));
     // A bound that is still to come may be a frozen pool's. So it stays a lease, which `clear` is slow to end.
     const [owner, boundMs] =
       name === undefined
         ? [this.#standInOwner(floorMs), floorMs]
         : [newMoveOwner({ name, floorMs }, this.#setup.newDigits()), reservedBoundMs];
-    yield* new Claim(this.#setup.to, owner, () => floorMs).take(closed, boundMs);
+    const opening = new Claim(this.#setup.to, owner, () => floorMs);
+    yield* opening.take(closedBy(closing, slots), boundMs);
+    return opening.won;
   }
 
   /** Its time is after the bound, so that a frozen pool that finds this token does not take it for a lost write. */
@@ -309,6 +317,10 @@ export class Move {
 /** With a higher bound, a record never again looks as it does now. So a late request that names it cannot match. */
 function aboveBothMs({ records }: Pair): number {
   return Math.max(usedUntilMs(records.from), usedUntilMs(records.to)) + 1;
+}
+
+function closedBy({ owner }: Claim, slots: readonly Slot[]): Candidate[] {
+  return slots.map((slot) => ({ ...slot, record: { owner, boundMs: reservedBoundMs } }));
 }
 
 function wonBy({ won }: Claim, pairs: readonly Pair[]): Pair[] {

@@ -19,7 +19,7 @@ export interface Pair extends Slot {
   /** The operator vouches that no third store has it. */
   readonly isForced: boolean;
   readonly records: Readonly<Record<Side, LeaseRecord | undefined>>;
-  /** The stores are not of one group, and one of them was closed by a move that the other had no part in. */
+  /** One store was closed by a move that the other had no part in, and neither a group nor force vouches for that. */
   readonly hasStrangeLink: boolean;
   readonly from: State;
   readonly to: State;
@@ -44,10 +44,6 @@ const hasOneLink = ({ from, records }: Pair) => from === 'closed' && linkOf(reco
 const isInTransit = (pair: Pair) =>
   pair.isForced ? pair.from === 'closed' && pair.to === 'closed' : hasOneLink(pair) && !pair.hasStrangeLink;
 
-/** One store has given it away, perhaps to a third, and in the other it is open. */
-export const isInDoubt = ({ from, to, isForced, hasStrangeLink }: Pair) =>
-  hasStrangeLink && !isForced && (isTakeable(from) || isTakeable(to));
-
 /** The store that keeps a worker ID always gets a record of it. So one with no record has never had it. */
 export const isElsewhere = (pair: Pair) =>
   !pair.isForced &&
@@ -71,21 +67,29 @@ function bringsInRange(pairs: readonly Pair[]): boolean {
   return isOneRange && usedIn('to').some(({ isWanted }) => !isWanted);
 }
 
-/** Force is how an old store that has lost its records is repaired. It then keeps the worker IDs that are not listed. */
-const isRepair = (pairs: readonly Pair[]) => pairs.some(({ isForced }) => isForced);
+/** A move that is repeated with force repairs a loss of records. The old store keeps all that the new one has closed. */
+const isRepair = (pairs: readonly Pair[]) =>
+  pairs.some(({ isForced }) => isForced) && pairs.every(({ isForced, to }) => isForced || to === 'closed');
 
 /** Where to close worker IDs, so that each is open in one store at most. */
 export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
   const newStoreIsInUse = pairs.some((pair) => hasOwnPool(pair) || (pair.isWanted && pair.to === 'reserved'));
   const newStoreKeepsUnused = newStoreIsInUse || bringsInRange(pairs);
-  const keepsUnlisted = isRepair(pairs);
+  const repairs = isRepair(pairs);
   function sideToClose(pair: Pair): Side | undefined {
     const { from, to, isWanted } = pair;
     // A copy of a store has its original's links, which must not pass for a handover between the two.
     if (hasOneLink(pair) && !isInTransit(pair)) return 'to';
-    if (to === 'closed') return from === 'unused' && !keepsUnlisted ? 'from' : undefined;
+    // Beside a third store's worker ID, a reservation is closed too, or `clear` could open it.
+    const isSpare = (state: State) => state === 'unused' || (state === 'reserved' && pair.hasStrangeLink);
+    if (from === 'closed') return isSpare(to) ? 'to' : undefined;
+    if (to === 'closed') {
+      if (pair.isForced) return undefined;
+      // Closing it again gives it a link of this move, and gives the old store a record.
+      if (repairs) return pair.hasStrangeLink || from === 'unused' ? 'to' : undefined;
+      return isSpare(from) ? 'from' : undefined;
+    }
     if (to === 'reserved') return undefined;
-    if (from === 'closed') return to === 'unused' ? 'to' : undefined;
     // The reservation may be for the new store's own pools.
     if (from === 'reserved' && !isWanted && newStoreIsInUse) return undefined;
     if (hasOwnPool(pair)) return 'from';
@@ -115,7 +119,7 @@ export function refuseClashes(pairs: readonly Pair[]): void {
 }
 
 /** Refuses what would need a guess at which store has a worker ID. `areListed` says that the wanted ones were listed. */
-export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
+export function refuseDoubts(pairs: readonly Pair[], areListed: boolean, areOneGroup: boolean): void {
   const refuse = (doubtful: readonly Pair[], problem: string) => {
     if (doubtful.length === 0) return;
     throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', `Worker IDs ${describeSlots(doubtful)} ${problem}`);
@@ -123,14 +127,14 @@ export function refuseDoubts(pairs: readonly Pair[], areListed: boolean): void {
   const unforced = pairs.filter(({ isWanted, isForced }) => isWanted && !isForced);
   const force = 'Only if you are sure that no third store has them, list them and add --force.';
   refuse(
-    pairs.every(({ records }) => !records.from) ? unforced : [],
+    !areOneGroup && pairs.every(({ records }) => !records.from?.boundMs) ? unforced : [],
     `were not moved, because no pool has used the old store. Give the store, namespace and layout that the pools use. ${force}`,
   );
   refuse(
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  const usedIn = (side: Side) => pairs.filter((pair) => isInDoubt(pair) && ['free', 'held'].includes(pair[side]));
+  const usedIn = (side: Side) => pairs.filter((pair) => pair.hasStrangeLink && ['free', 'held'].includes(pair[side]));
   const usedToo = (store: string) =>
     `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
     `If that is right, reserve them there, and run the move again. ${force}`;
