@@ -29,6 +29,7 @@ export class AdaptedStore {
     if (!this.#adapters.has(sender)) this.#adapters.set(sender, new code.Adapter(this.name, scope));
     const steps = this.#adapters.get(sender).apply(request);
     const sentAtMs = scheduler.nowMs;
+    const held = request.identities.filter((identity) => this.#acknowledgedMs.has(`${request.owner} ${identity}`));
     const advance = (answer) => {
       let step;
       try {
@@ -39,7 +40,7 @@ export class AdaptedStore {
         throw error;
       }
       if (!step.done) return this.#answer(request, step.value, advance);
-      if (this.#world.holderOf(request.owner) === sender) this.#checkEvidence(request, step.value, sentAtMs);
+      if (this.#world.holderOf(request.owner) === sender) this.#checkEvidence(request, step.value, sentAtMs, held);
       onReply({ ...step.value, storeTimeMs: this.#world.agreedMs() });
     };
     advance();
@@ -107,8 +108,8 @@ export class AdaptedStore {
     return true;
   }
 
-  /** A record that would tell a holder of a lost write must really have been there. */
-  #checkEvidence({ op, identities, owner }, { before, records }, sentAtMs) {
+  /** A record that would tell a holder of a lost write must really have been there. `held` were its own when it asked. */
+  #checkEvidence({ op, identities, owner }, { before, records }, sentAtMs, held) {
     // Nobody listens to a renewal that ends after its release.
     if (this.#released.has(owner)) return;
     if (op === 'release') this.#released.add(owner);
@@ -118,7 +119,7 @@ export class AdaptedStore {
         this.#acknowledgedMs.set(`${owner} ${identity}`, Math.max(heldUntilMs, records[index].boundMs));
       }
       const record = (before ?? records)[index];
-      if (op === 'take' || !heldUntilMs || !showsLostWrite(record, owner, heldUntilMs, false)) continue;
+      if (op === 'take' || !held.includes(identity) || !showsLostWrite(record, owner, heldUntilMs, false)) continue;
       const wasThere = this.#history.some(({ entries, untilMs }) => {
         const stored = JSON.parse(entries.get(identity) ?? 'null');
         return untilMs >= sentAtMs && stored?.owner === record?.owner && stored?.boundMs === record?.boundMs;

@@ -104,7 +104,8 @@ export class Move {
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
       const groups = joinedGroups(badges.to, badges.from, ownLink);
-      if (!areOneGroup && !(yield* this.#writeBadges(badges, groups))) continue;
+      const lacksGroup = !areOneGroup || [badges.from, badges.to].some((one) => one.groups.length < groups.length);
+      if (lacksGroup && !(yield* this.#writeBadges(badges, groups))) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
       yield* this.#handOver(moving, link);
