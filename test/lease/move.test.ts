@@ -101,7 +101,7 @@ describe.concurrent('leases move', () => {
     const { records } = await old.store.send(read('1'));
     await old.moveTo(fresh);
     await fresh.moveTo(old);
-    expect((await old.store.send(take('late', ['1'], 16e11, records))).records[0].owner).toBe(null);
+    expect((await old.store.send(take('late', ['1'], 16e11, records))).records[0].owner).not.toBe('late');
   });
 
   test('moves a silent long lease as a lease, which clear ends only by force', async (context) => {
@@ -140,7 +140,7 @@ describe.concurrent('leases move', () => {
     expect((await old.leases('move', '--to', fresh.url)).stderr).toMatch(
       /4-7 seem to belong to a third store, but the new.*reserve them/,
     );
-    await fresh.reserve('4-7', 'host');
+    await fresh.reserve('4-7', 'third-store');
     await old.moveTo(fresh);
     await expect(fresh.pool({ among: '0-15', count: 1 })).rejects.toEqual(coded('ERR_WORKER_IDS_TAKEN'));
   });
@@ -222,8 +222,10 @@ describe.concurrent('leases move', () => {
     const [shared, region, host] = directories(context, 3);
     await shared.moveTo(region, '6', '--force');
     await (await host.pool({ among: [6] })).close();
-    expect((await host.leases('move', '--to', shared.url)).stderr).toContain('reserve them there');
-    await host.reserve([6], 'the region');
+    expect((await host.leases('move', '--to', shared.url)).stderr).toContain(
+      'reserve them there with --for third-store',
+    );
+    await host.reserve([6], 'third-store');
     await host.moveTo(shared);
     for (const { leases } of [shared, host])
       expect((await leases('clear', '6', '--yes')).stderr).toContain('move them back');
@@ -271,7 +273,7 @@ describe.concurrent('leases move', () => {
         return { records: [...records, unkept] };
       }
       const { records } = await send(request);
-      hasOpened ||= op === 'release';
+      hasOpened ||= owner?.startsWith('moved');
       if (op === 'read' && hasOpened) throw new FlakepoolError('ERR_LEASE_STORE', 'Killed.');
       if (op !== 'read' && isLastOne) unkept = null;
       return { records: op === 'read' && isLastOne && unkept ? records.with(-1, unkept) : records };

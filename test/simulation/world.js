@@ -71,8 +71,11 @@ export class World {
   }
 
   /** Stands in for the random part of a token. */
+  /** A count, and then a scramble of it: links are made from these, and counts alone would give equal ones. */
   newDigits() {
-    return String(this.#tokens++).padStart(24, '0');
+    const count = ++this.#tokens;
+    const scrambled = BigInt.asUintN(48, ((BigInt(count) * 0x9e3779b97f4a7c15n) ** 2n) >> 40n);
+    return String(count).padStart(12, '0') + scrambled.toString(16).padStart(12, '0');
   }
 
   /** The pool, living or not, that made the token. */

@@ -84,14 +84,8 @@ export class Claim {
     return { op: 'release', identities: identitiesIn(slots), owner: this.owner, boundsMs };
   }
 
-  /** Gives the slots that the store now shows as released. */
-  *release(slots: readonly Asked[] = this.asked): Steps<Asked[]> {
-    const released: Asked[] = [];
-    for (const batch of this.#contact.batchesOf(slots)) {
-      const { records } = yield* this.#contact.ask(this.releaseOf(batch));
-      released.push(...batch.filter((_, index) => records[index]?.owner === null));
-    }
-    return released;
+  *release(): Steps<void> {
+    for (const batch of this.#contact.batchesOf(this.asked)) yield* this.#contact.ask(this.releaseOf(batch));
   }
 
   /** Stops at the store's first failure. A record that is not released comes free when its bound passes. */

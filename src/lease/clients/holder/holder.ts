@@ -112,11 +112,13 @@ export class Holder {
     const { asked, won, owner } = take.claim;
     const indexOf = new Map(asked.map(({ identity }, index) => [identity, index]));
     const runs = this.#time.nowMs() <= held.storedBoundMs;
-    const forgotten = won.filter(({ identity }) => {
+    const forgotten = won.filter(({ identity, floorMs }) => {
       const index = indexOf.get(identity) ?? 0;
       const [record, releasedMs] = [before[index], boundsMs[index]];
       // A client that reconnects may send the release again, which then finds its own work, or a successor.
       if (record?.owner === null && record.boundMs === releasedMs) return false;
+      // A release that left the record as it was found lets a late copy of the take match again.
+      if (record?.owner === owner && releasedMs === floorMs) return false;
       if (!record?.owner || record.owner === owner) return showsLostWrite(record, owner, held.storedBoundMs, runs);
       // A pool comes after the last tick. A move's token follows the bound at once.
       const isPool = !reservedFor(record) && !isStandIn(record.owner);

@@ -7,7 +7,7 @@ import { FlakepoolError } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
 import { describeTime, type Timeline } from '../../../sequence/timeline.js';
 import { networkTtlMs } from '../../lease.js';
-import { type Asked, Claim } from '../../protocol/claim.js';
+import { Claim } from '../../protocol/claim.js';
 import { isStandIn, ownerOf, parseOwner, standIn } from '../../protocol/owner.js';
 import type { Forgetfulness, LeaseRecord } from '../../protocol/records.js';
 import {
@@ -217,10 +217,8 @@ export class Move {
     const closing = planClosing(pairs);
     const [side, keeper] = closing.to.length > 0 ? (['to', 'from'] as const) : (['from', 'to'] as const);
     const floorMsOf = (pair: Pair) => (pair.records[side] ? aboveBothMs(pair) : 0);
-    const termsOf = (pair: Pair) => ({ link, name: reservedNameOf(pair.records[side]), floorMs: floorMsOf(pair) });
-    const prepared = yield* this.#prepareToKeep(keeper, closing[side], floorMsOf);
-    for (const group of groupBy(prepared, (pair) => JSON.stringify(termsOf(pair)))) {
-      yield* this.#reserve(side, group, termsOf(group[0]));
+    for (const group of groupBy(yield* this.#prepareToKeep(keeper, closing[side], floorMsOf), floorMsOf)) {
+      yield* this.#reserve(side, group, { link, floorMs: floorMsOf(group[0]) });
     }
     return closing[side].length > 0;
   }
@@ -278,7 +276,7 @@ export class Move {
       const closing = { link: link ?? newLink, floorMs };
       const inOldStore = yield* this.#reserve('from', wonBy(inNewStore, group), closing);
       if (!link) continue;
-      const opened = yield* this.#open(inNewStore, inOldStore.won, { name, floorMs });
+      const opened = yield* this.#open(closedBy(inNewStore, inOldStore.won), { name, floorMs });
       // A backup or a copy of the new store still has the link, and would pass for an interrupted handover.
       const retired = newMoveOwner({ link: newDigits().slice(-12), floorMs }, newDigits());
       yield* new Claim(this.#setup.from, retired, () => floorMs).take(closedBy(inOldStore, opened), reservedBoundMs);
@@ -292,16 +290,15 @@ export class Move {
     return claim;
   }
 
-  /** Gives the slots that the new store has opened. */
-  *#open(closing: Claim, slots: readonly Asked[], { name, floorMs }: MoveTerms): Steps<Slot[]> {
-    if (name === undefined && floorMs <= this.#nowMs.to) return yield* closing.release(slots);
-    // A bound that is still to come may be a frozen pool's. So it stays a lease, which `clear` is slow to end.
-    const [owner, boundMs] =
-      name === undefined
-        ? [this.#standInOwner(floorMs), floorMs]
-        : [newMoveOwner({ name, floorMs }, this.#setup.newDigits()), reservedBoundMs];
+  /**
+   * Gives the slots that the new store has opened. A bound that is still to come may be a frozen pool's, so each stays
+   * a lease, which `clear` is slow to end.
+   */
+  *#open(closed: readonly Candidate[], { name, floorMs }: MoveTerms): Steps<Slot[]> {
+    const owner =
+      name === undefined ? this.#standInOwner(floorMs) : newMoveOwner({ name, floorMs }, this.#setup.newDigits());
     const opening = new Claim(this.#setup.to, owner, () => floorMs);
-    yield* opening.take(closedBy(closing, slots), boundMs);
+    yield* opening.take(closed, name === undefined ? floorMs : reservedBoundMs);
     return opening.won;
   }
 

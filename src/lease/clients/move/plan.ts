@@ -13,6 +13,9 @@ import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.j
 export type Side = 'from' | 'to';
 type State = 'unused' | 'free' | 'held' | 'reserved' | 'closed';
 
+/** A reservation with this name says that a third store has the worker ID. A move closes it, so that `clear` cannot end it. */
+const thirdStore = 'third-store';
+
 /** One worker ID in both stores. */
 export interface Pair extends Slot {
   readonly isWanted: boolean;
@@ -80,14 +83,14 @@ export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
     const { from, to, isWanted } = pair;
     // A copy of a store has its original's links, which must not pass for a handover between the two.
     if (hasOneLink(pair) && !isInTransit(pair)) return 'to';
-    // Beside a third store's worker ID, a reservation is closed too, or `clear` could open it.
-    const isSpare = (state: State) => state === 'unused' || (state === 'reserved' && pair.hasStrangeLink);
-    if (from === 'closed') return isSpare(to) ? 'to' : undefined;
+    const isSpare = (side: Side) =>
+      pair[side] === 'unused' || (pair.hasStrangeLink && reservedFor(pair.records[side]) === thirdStore);
+    if (from === 'closed') return isSpare('to') ? 'to' : undefined;
     if (to === 'closed') {
       if (pair.isForced) return undefined;
       // Closing it again gives it a link of this move, and gives the old store a record.
       if (repairs) return pair.hasStrangeLink || from === 'unused' ? 'to' : undefined;
-      return isSpare(from) ? 'from' : undefined;
+      return isSpare('from') ? 'from' : undefined;
     }
     if (to === 'reserved') return undefined;
     // The reservation may be for the new store's own pools.
@@ -137,7 +140,7 @@ export function refuseDoubts(pairs: readonly Pair[], areListed: boolean, areOneG
   const usedIn = (side: Side) => pairs.filter((pair) => pair.hasStrangeLink && ['free', 'held'].includes(pair[side]));
   const usedToo = (store: string) =>
     `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
-    `If that is right, reserve them there, and run the move again. ${force}`;
+    `If that is right, reserve them there with --for ${thirdStore}, and run the move again. ${force}`;
   refuse(usedIn('to'), usedToo('new'));
   if (!isRepair(pairs)) refuse(usedIn('from'), usedToo('old'));
 }
