@@ -88,8 +88,17 @@ export const move =
   (code, self) => {
     const contacts = { from: self.contactWith(from), to: self.contactWith(to) };
     const setup = { ...self.terms, ...contacts, slots: [slotOf(0)], quarantineMs: 0, newDigits: self.newDigits };
-    return { steps: new code.Move({ ...setup, workerIds: new Set([0]) }).run() };
+    return { steps: withoutBadgeWrites(new code.Move({ ...setup, workerIds: new Set([0]) }).run()) };
   };
+
+/** The stores have their badges, and writing those again would use up the depth of the search. */
+function* withoutBadgeWrites(steps) {
+  for (let next = steps.next(); !next.done; ) {
+    const { op, identities, owner } = next.value.request ?? {};
+    const isBadge = op === 'take' && identities[0] === '65536';
+    next = steps.next(isBadge ? { reply: { records: [{ owner, boundMs: 0 }] } } : yield next.value);
+  }
+}
 
 /** One life of a claimant. */
 class Life {

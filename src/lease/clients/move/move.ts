@@ -87,14 +87,16 @@ export class Move {
 
   *run(): Steps<MoveResult> {
     const { from, workerIds, newDigits, random } = this.#setup;
+    // A read may show a badge that never becomes durable, so each run writes what it relies on.
     let writtenLink: string | undefined;
+    let joinedLink: string | undefined;
     for (let round = 0; round < usualRounds + mostLostRaces; round++) {
       if (round >= usualRounds) yield* from.yieldToRivals(round, random());
       const { pairs, badges, ownLink, areOneGroup } = yield* this.#survey();
       refuseClashes(pairs);
       refuseDoubts(pairs, workerIds !== undefined, areOneGroup);
       if (round === 0) yield* this.#refuseWhatCouldBeForgotten(pairs);
-      if (!ownLink || !(ownLink === writtenLink || areOneGroup)) {
+      if (!ownLink || ownLink !== writtenLink) {
         writtenLink = yield* this.#writeBadges(badges);
         continue;
       }
@@ -103,9 +105,8 @@ export class Move {
       if (yield* this.#closeOneSide(pairs, link)) continue;
       const running = yield* this.#findRunning('from', pairs);
       if (!(yield* this.#areSeparated(pairs))) continue;
-      const groups = joinedGroups(badges.to, badges.from, ownLink);
-      const lacksGroup = !areOneGroup || [badges.from, badges.to].some((one) => one.groups.length < groups.length);
-      if (lacksGroup && !(yield* this.#writeBadges(badges, groups))) continue;
+      joinedLink ??= yield* this.#writeBadges(badges, joinedGroups(badges.to, badges.from, ownLink));
+      if (!joinedLink) continue;
       const { moving, keepsHalf } = planHandover(pairs, new Set(running));
       if (moving.length === 0) return { pairs, running: candidatesIn('from', running.filter(isWanted)), keepsHalf };
       yield* this.#handOver(moving, link);
