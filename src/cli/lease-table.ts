@@ -1,6 +1,7 @@
 // How `leases` shows records: one row for each holder, not for each worker ID.
 
 import { groupBy } from '../group-by.js';
+import { isoOf } from '../layout/time.js';
 import type { LeaseEntry } from '../lease/index.js';
 import { describeSlots } from '../lease/protocol/slots.js';
 
@@ -46,7 +47,7 @@ export function leaseTable(entries: readonly LeaseEntry[], nowMs: number): strin
 function describeBound(boundMs: number, nowMs: number): [time: string, distance: string] {
   const distance =
     boundMs > nowMs ? `in ${describeDuration(boundMs - nowMs)}` : `${describeDuration(nowMs - boundMs)} ago`;
-  return [new Date(boundMs).toJSON() ?? `${boundMs} ms`, distance];
+  return [isoOf(boundMs), distance];
 }
 
 /** Each setting of the other fields has worker IDs of its own, and so lines of its own. */

@@ -9,8 +9,9 @@ const leastPlausibleMs = 1e11;
 // As milliseconds this is the year 5138, and as microseconds March 1973.
 const mostPlausibleMs = 1e14;
 
+/** A time that no `Date` can hold, as a damaged record may have, stays a number. */
 export function isoOf(ms: number): string {
-  return new Date(ms).toISOString();
+  return new Date(ms).toJSON() ?? `${ms} ms`;
 }
 
 /** Gives Unix milliseconds. `name` says in messages whose value it is. */

@@ -3,7 +3,7 @@ import { checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { type Geometry, lastValueOf } from '../layout/geometry.js';
 import { familyOf } from '../sequence/identity.js';
 import { longestMs } from '../sequence/options.js';
-import type { LeaseScope, RecordStore } from './protocol/records.js';
+import { type LeaseScope, quarantineMsFor, type RecordStore } from './protocol/records.js';
 import { type WorkerIdList, WorkerIdSet } from './worker-ids.js';
 
 export interface LeaseOptions {
@@ -100,6 +100,15 @@ export function isLease(value: unknown): value is Lease {
 
 export function planLease(lease: Lease, geometry: Geometry): LeasePlan {
   return (lease as unknown as Record<typeof planKey, Planner>)[planKey](geometry);
+}
+
+/** Only a pool has a `maxBorrowMs` of its own. */
+export const quarantineMsOf = ({ ttlMs }: LeasePlan, { tickMs }: Geometry, maxBorrowMs = 1000) =>
+  quarantineMsFor(ttlMs, maxBorrowMs, tickMs);
+
+/** Sends no request. It throws where the store cannot or must not be used. Its caller closes it. */
+export function openStore(plan: LeasePlan, layout: Geometry, quarantineMs = quarantineMsOf(plan, layout)): RecordStore {
+  return plan.kind.open({ namespace: plan.namespace, family: familyOf(layout), quarantineMs });
 }
 
 export function storeKindOf(lease: Lease): StoreKind {

@@ -1,6 +1,6 @@
 // Why a pool is giving no IDs, as far as shared memory shows it to any thread.
 import { FlakepoolError } from '../errors.js';
-import { describeTime } from '../sequence/timeline.js';
+import { isoOf } from '../layout/time.js';
 import type { Control } from './memory/control.js';
 
 /** For a blocking call on the dispatcher's thread, when only the event loop could bring a lease. */
@@ -46,8 +46,7 @@ function leaseExpired(control: Control, advice: string): FlakepoolError {
 function describeLease(control: Control): string {
   const [boundMs, nowMs] = [control.grant.storedBoundMs(), control.nowMs()];
   if (!Number.isFinite(boundMs)) return 'The pool holds no lease.';
-  if (boundMs < nowMs) return `The lease ended at ${describeTime(boundMs)}.`;
-  if (boundMs === control.grant.boundMs())
-    return `Borrowing has reached the end of the lease, ${describeTime(boundMs)}.`;
-  return `The clock has jumped ahead to ${describeTime(nowMs)}, or the machine slept, and the store must confirm the time.`;
+  if (boundMs < nowMs) return `The lease ended at ${isoOf(boundMs)}.`;
+  if (boundMs === control.grant.boundMs()) return `Borrowing has reached the end of the lease, ${isoOf(boundMs)}.`;
+  return `The clock has jumped ahead to ${isoOf(nowMs)}, or the machine slept, and the store must confirm the time.`;
 }

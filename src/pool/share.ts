@@ -15,7 +15,7 @@ export interface PoolHandle {
 }
 
 /** Raise this with any change to the shared memory's map: the two ends may be different releases. */
-const handleVersion = 6;
+const handleVersion = 7;
 
 interface Handle {
   readonly flakepoolHandle: number;

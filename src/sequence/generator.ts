@@ -2,6 +2,7 @@
 import { checkChoice, checkInteger, checkOptions, invalidOption, show } from '../checks.js';
 import { FlakepoolError } from '../errors.js';
 import { lastValueOf } from '../layout/geometry.js';
+import { isoOf } from '../layout/time.js';
 import { canSleep, monotonicMs, sleepSync, type TimeSource } from '../time.js';
 import { Clock, systemTime } from './clock.js';
 import { identitiesOf } from './identity.js';
@@ -15,7 +16,7 @@ import {
 } from './options.js';
 import { entryIn, rosterOf } from './roster.js';
 import { entryShare, randomEntry, runLengthOf, Sequencer } from './sequencer.js';
-import { describeTime, Timeline } from './timeline.js';
+import { Timeline } from './timeline.js';
 
 export interface GeneratorOptions<Field extends string = string> extends MintOptions<Field> {
   /** Trusted as given: two processes that use one worker ID mint the same IDs. */
@@ -134,7 +135,7 @@ function cannotWait(runLength: number, tickMs: number, entersAtRandom: boolean):
 function timedOut(timeoutMs: number, nowMs: number, dueMs: number): FlakepoolError {
   return new FlakepoolError(
     'ERR_TIMEOUT',
-    `No ID came within timeoutMs (${timeoutMs}): the clock reads ${describeTime(nowMs)}, and the next ID is due at ` +
-      `${describeTime(dueMs)}. Check that the clock is running, or raise timeoutMs.`,
+    `No ID came within timeoutMs (${timeoutMs}): the clock reads ${isoOf(nowMs)}, and the next ID is due at ` +
+      `${isoOf(dueMs)}. Check that the clock is running, or raise timeoutMs.`,
   );
 }

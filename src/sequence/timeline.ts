@@ -1,5 +1,6 @@
 import { FlakepoolError } from '../errors.js';
 import { type Geometry, lastTickOf, shiftOf } from '../layout/geometry.js';
+import { isoOf } from '../layout/time.js';
 
 /** Converts between Unix milliseconds, a layout's ticks and its IDs. */
 export class Timeline {
@@ -37,11 +38,11 @@ export class Timeline {
   mintableTickAt(timeMs: number): number {
     const tick = this.tickAt(timeMs);
     if (tick >= 0 && tick <= this.lastTick) return tick;
-    const reading = `The clock reads ${describeTime(timeMs)}`;
+    const reading = `The clock reads ${isoOf(timeMs)}`;
     if (tick > this.lastTick) throw this.ended(reading);
     throw new FlakepoolError(
       'ERR_TIME_RANGE',
-      `${reading}, before the layout's epoch, ${describeTime(this.#epoch)}. Set the clock right.`,
+      `${reading}, before the layout's epoch, ${isoOf(this.#epoch)}. Set the clock right.`,
     );
   }
 
@@ -49,13 +50,8 @@ export class Timeline {
   ended(sign: string): FlakepoolError {
     return new FlakepoolError(
       'ERR_TIME_RANGE',
-      `The layout ends at ${describeTime(this.startOf(this.lastTick + 1))}. ${sign}. If the clock is right, new tables ` +
+      `The layout ends at ${isoOf(this.startOf(this.lastTick + 1))}. ${sign}. If the clock is right, new tables ` +
         'need a layout with a later epoch or more timestamp bits. Keep its IDs apart from these, since they can be equal.',
     );
   }
-}
-
-export function describeTime(timeMs: number): string {
-  const date = new Date(timeMs);
-  return Number.isNaN(date.getTime()) ? `${timeMs} ms` : date.toISOString();
 }

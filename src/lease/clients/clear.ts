@@ -4,7 +4,7 @@
 // backfill would take a lower one, or none, for a past that was never used.
 import { hostname } from 'node:os';
 import { FlakepoolError } from '../../errors.js';
-import { describeTime } from '../../sequence/timeline.js';
+import { isoOf } from '../../layout/time.js';
 import { Claim, type FloorOf } from '../protocol/claim.js';
 import { newOwner, parseOwner } from '../protocol/owner.js';
 import { linkOf, parseReservationOwner, reservedFor } from '../protocol/reservation-owner.js';
@@ -86,7 +86,7 @@ function inAnotherStore(closed: readonly Candidate[]): FlakepoolError {
 function stillRunning(workerId: number, pid: number, boundMs: number): FlakepoolError {
   return new FlakepoolError(
     'ERR_WORKER_IDS_TAKEN',
-    `Worker ID ${workerId} is leased until ${describeTime(boundMs)} to process ${pid}, which is running on this host ` +
+    `Worker ID ${workerId} is leased until ${isoOf(boundMs)} to process ${pid}, which is running on this host ` +
       `(${hostname()}) and may be renewing it. Nothing was cleared. Stop that process, or if it is not the holder, ` +
       'clear from another host or container.',
   );

@@ -9,7 +9,7 @@ import { systemTime } from '../../sequence/clock.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { wallMs } from '../../time.js';
 import { keepAlive } from '../../waiting.js';
-import { escapeNamespace, isLease, type Lease, type LeasePlan, planLease } from '../lease.js';
+import { escapeNamespace, isLease, type Lease, type LeasePlan, openStore, planLease } from '../lease.js';
 import { checkLeasable } from '../lease-option.js';
 import { longestLeaseOf, parseOwner } from '../protocol/owner.js';
 import { isFree, type LeaseRecord, type Quarantine, type RecordStore } from '../protocol/records.js';
@@ -19,7 +19,6 @@ import { exchange, patienceMs, runStepsBy } from '../protocol/steps.js';
 import { StoreContact } from '../protocol/store-contact.js';
 import { wrongClient } from '../protocol/store-errors.js';
 import { widestSurvey } from '../protocol/survey.js';
-import { openStore } from '../stores/open.js';
 import { badgeOf, mostSlots } from './move/badge.js';
 
 /** One record of a lease store, as plain JSON. */

@@ -5,7 +5,7 @@
 // since another call with the same name may have found them reserved and told its caller to mint. So a failure
 // in that last step can leave some reserved, and its error names them.
 import { FlakepoolError, warningOf } from '../../errors.js';
-import { describeTime } from '../../sequence/timeline.js';
+import { isoOf } from '../../layout/time.js';
 import { Claim } from '../protocol/claim.js';
 import { greatestSkewMs, isFree } from '../protocol/records.js';
 import {
@@ -150,8 +150,8 @@ function reservedForAnother(foreign: readonly Candidate[], storeName: string): F
 function reservedLater(workerId: number, fromMs: number, localMs: number): FlakepoolError {
   return new FlakepoolError(
     'ERR_LEASE_STORE',
-    `Worker ID ${workerId} was reserved at ${describeTime(fromMs)}, and pools may have used it until then, but this ` +
-      `machine's clock reads ${describeTime(localMs)}. Set the clock right. If it is right, choose another worker ID.`,
+    `Worker ID ${workerId} was reserved at ${isoOf(fromMs)}, and pools may have used it until then, but this ` +
+      `machine's clock reads ${isoOf(localMs)}. Set the clock right. If it is right, choose another worker ID.`,
   );
 }
 

@@ -6,10 +6,9 @@ import type { FieldValues } from '../../sequence/identity.js';
 import { neighboursOf } from '../../sequence/roster.js';
 import { Timeline } from '../../sequence/timeline.js';
 import { checkOnWarning, type Warn, warnLater } from '../../warnings.js';
-import type { LeasePlan } from '../lease.js';
+import { type LeasePlan, openStore } from '../lease.js';
 import { slotsOf, type Terms } from '../protocol/slots.js';
 import { StoreContact } from '../protocol/store-contact.js';
-import { openStore } from '../stores/open.js';
 
 type Minting = Pick<Terms, 'maxBorrowMs' | 'clockToleranceMs'> & { readonly fields: FieldValues };
 

@@ -4,7 +4,7 @@
 // tick before the span, is unused throughout the span. One take that raises the bound to the span's end then keeps
 // everyone else out of it for ever, since no claim lowers the bound that it found. No clock takes part in that.
 import { FlakepoolError, warningOf } from '../../errors.js';
-import { describeTime } from '../../sequence/timeline.js';
+import { isoOf } from '../../layout/time.js';
 import { Claim } from '../protocol/claim.js';
 import { parseOwner } from '../protocol/owner.js';
 import { isFree, type LeaseRecord } from '../protocol/records.js';
@@ -89,7 +89,7 @@ function* takeAll(setup: SpanSetup, unused: readonly Candidate[]): Steps<Claim |
   return undefined;
 }
 
-export const describeTimeSpan = ({ fromMs, toMs }: TimeSpan) => `${describeTime(fromMs)} to ${describeTime(toMs)}`;
+export const describeTimeSpan = ({ fromMs, toMs }: TimeSpan) => `${isoOf(fromMs)} to ${isoOf(toMs)}`;
 
 function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly Candidate[]): FlakepoolError {
   const { contact, count, among, span, timeline, neighbours } = setup;
@@ -102,7 +102,7 @@ function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly 
     `${describeTimeSpan(span)}, and ${contact.store.name} shows ${unusedCount}.`,
     lastTicks.length > 0 &&
       `Pools or earlier backfills may have used ${lastTicks.length} of them at any time before ` +
-        `${describeTime(timeline.startOf(Math.min(...lastTicks) + 1))}, and each run of a job needs one of its own.`,
+        `${isoOf(timeline.startOf(Math.min(...lastTicks) + 1))}, and each run of a job needs one of its own.`,
     ofGenerators.length > 0 && `Generators on this thread use ${describeSlots(ofGenerators)}.`,
     describeReserved(candidates),
     `${count > 1 ? 'Lease fewer, or choose' : 'Choose'} among more worker IDs of this namespace, leaving out any that`,
@@ -115,7 +115,7 @@ function noneUnused(setup: SpanSetup, unusedCount: number, candidates: readonly 
 function roomIsLow({ contact, span }: SpanSetup, left: number): FlakepoolError {
   return warningOf(
     'backfill-room-low',
-    `Only ${left} more worker IDs in ${contact.store.name} are unused from ${describeTime(span.fromMs)} on, and each ` +
+    `Only ${left} more worker IDs in ${contact.store.name} are unused from ${isoOf(span.fromMs)} on, and each ` +
       'backfill that reaches back so far needs one. A job that runs again and again should take its IDs from a pool.',
   );
 }

@@ -44,20 +44,8 @@ export const standIn = 'moved_0';
 export const isStandIn = (owner: string | null | undefined) => owner?.startsWith(`${standIn}_`) ?? false;
 
 export function randomDigits(): string {
-  const bytes = Buffer.alloc(12);
-  const fs = process.getBuiltinModule('node:fs');
-  // Loading node:crypto would be a tenth of the time to the first ID. Deno would ask before it opened the device.
-  if (process.platform === 'linux' && !process.versions.deno) {
-    try {
-      const device = fs.openSync('/dev/urandom', 'r');
-      const count = fs.readSync(device, bytes);
-      fs.closeSync(device);
-      if (count === bytes.length) return bytes.toString('hex');
-    } catch {
-      // Node's permission model may hide the device.
-    }
-  }
-  return process.getBuiltinModule('node:crypto').randomFillSync(bytes).toString('hex');
+  // Loading it takes milliseconds, which only a program that leases should pay.
+  return process.getBuiltinModule('node:crypto').randomBytes(12).toString('hex');
 }
 
 /** `undefined` for a token that `newOwner` did not make. */

@@ -1,7 +1,8 @@
 // A wait for worker IDs to come free: who is in the way, and whether that is still worth waiting for.
 import { warningOf } from '../../errors.js';
 import { groupBy } from '../../group-by.js';
-import { describeTime, type Timeline } from '../../sequence/timeline.js';
+import { isoOf } from '../../layout/time.js';
+import type { Timeline } from '../../sequence/timeline.js';
 import { describeWorkerIds, WorkerIdSet } from '../worker-ids.js';
 import { longestLeaseOf, parseOwner } from './owner.js';
 import { isFree, type LeaseRecord } from './records.js';
@@ -102,7 +103,7 @@ export function describeLongLeases(long: readonly Candidate[]): string | undefin
   if (long.length === 0) return undefined;
   return (
     `There is a long lease on ${describeSlots(long)}, whose holder may be minting even if it has stopped renewing. ` +
-    `Unless it is renewed, it comes free after ${describeTime(latestMsOf(long))}.`
+    `Unless it is renewed, it comes free after ${isoOf(latestMsOf(long))}.`
   );
 }
 
@@ -110,7 +111,7 @@ function describeStranded(stranded: readonly Taken[]): string | undefined {
   if (stranded.length === 0) return undefined;
   return (
     `Nobody is renewing ${describeSlots(stranded)}, whose bounds lie in the ` +
-    `future, up to ${describeTime(latestMsOf(stranded))}: their holder borrowed that far or its clock jumped forward, or this ` +
+    `future, up to ${isoOf(latestMsOf(stranded))}: their holder borrowed that far or its clock jumped forward, or this ` +
     'machine\'s clock is behind. Check the clock, then see "Bounds in the future" in the deployment manual.'
   );
 }
@@ -119,7 +120,7 @@ function describeSpent(taken: readonly Taken[], timeline: Timeline): string | un
   const released = taken.filter(({ record }) => !record.owner);
   if (released.length === 0) return undefined;
   const lastTick = timeline.tickAt(latestMsOf(released));
-  return `Released, but with their ticks spent until ${describeTime(timeline.startOf(lastTick + 1))}: ${describeSlots(released)}.`;
+  return `Released, but with their ticks spent until ${isoOf(timeline.startOf(lastTick + 1))}: ${describeSlots(released)}.`;
 }
 
 export function describeHolders(candidates: readonly Candidate[]): string | undefined {

@@ -1,6 +1,6 @@
 // The one way to read records before a claim: from a store that is fit to take from, by a clock that agrees with it.
 import { FlakepoolError, warningOf } from '../../errors.js';
-import { describeTime } from '../../sequence/timeline.js';
+import { isoOf } from '../../layout/time.js';
 import { type Forgetfulness, greatestSkewMs, type LeaseReply } from './records.js';
 import { type Candidate, identitiesIn, type Slot } from './slots.js';
 import type { Steps } from './steps.js';
@@ -77,7 +77,7 @@ function couldForget(storeName: string, { cause, remedy }: Forgetfulness, subjec
 function clockSkewed(storeName: string, storeMs: number, localMs: number) {
   return warningOf(
     'clock-skewed',
-    `This machine's clock reads ${describeTime(localMs)} and the clock of ${storeName} reads ${describeTime(storeMs)}, ` +
+    `This machine's clock reads ${isoOf(localMs)} and the clock of ${storeName} reads ${isoOf(storeMs)}, ` +
       `more than ${greatestSkewMs / 1000} s apart. Set the wrong one right.`,
   );
 }

@@ -1,5 +1,6 @@
 // Joins the lease protocol to a pool's shared memory.
 import { warningOf } from '../../errors.js';
+import { isoOf } from '../../layout/time.js';
 import { Holder } from '../../lease/clients/holder/holder.js';
 import { termsOf } from '../../lease/clients/setup.js';
 import type { LeasePlan } from '../../lease/lease.js';
@@ -7,7 +8,6 @@ import { newOwner } from '../../lease/protocol/owner.js';
 import type { RecordStore } from '../../lease/protocol/records.js';
 import { quietWaitMs } from '../../lease/protocol/shortage.js';
 import type { Trouble } from '../../lease/protocol/store-contact.js';
-import { describeTime } from '../../sequence/timeline.js';
 import type { Warn } from '../../warnings.js';
 import type { Control } from '../memory/control.js';
 
@@ -41,7 +41,7 @@ function reporter(control: Control, warn: Warn): (trouble: Trouble | undefined) 
     if (awaitsWorkerIds) {
       warn(warningOf('waiting-for-worker-ids', `Waiting for worker IDs. ${error.message}`));
     } else if (error.reason === 'store-unreachable' && endMs > control.nowMs()) {
-      const meanwhile = `The pool mints until ${describeTime(endMs)}, and renews when it can. A restart would end that.`;
+      const meanwhile = `The pool mints until ${isoOf(endMs)}, and renews when it can. A restart would end that.`;
       warn(warningOf(error.reason, `${error.message} ${meanwhile}`));
     } else {
       warn(error);

@@ -8,11 +8,11 @@ import type { MintOptions } from '../../sequence/options.js';
 import { higherId } from '../../sequence/runs.js';
 import { runLengthOf } from '../../sequence/sequencer.js';
 import { Timeline } from '../../sequence/timeline.js';
+import { blockBytes, SharedFields } from '../../shared-fields.js';
 import type { TimeSource } from '../../time.js';
 import { ageLimitsOf } from '../age-limits.js';
 import { type ClockScript, scriptedTime } from './scripted-clock.js';
 import { SharedError } from './shared-error.js';
-import { blockBytes, SharedFields } from './shared-fields.js';
 import { Slice } from './slice.js';
 
 export interface Settings extends Required<Omit<MintOptions, 'layout'>> {

@@ -2,7 +2,7 @@
 // Only the dispatcher posts. The version word is odd while it writes.
 import { errorCodes, FlakepoolError } from '../../errors.js';
 import type { Trouble } from '../../lease/protocol/store-contact.js';
-import { SharedFields } from './shared-fields.js';
+import { SharedFields } from '../../shared-fields.js';
 
 const messageBytes = 8192;
 const outlooks = ['waiting', 'passing', 'lasting'] as const;

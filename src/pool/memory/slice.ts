@@ -1,7 +1,7 @@
 // One slice's part of the shared memory. Anyone may swap its position and wake its thread. The rest is written by
 // that thread, and by the dispatcher while there is none.
 import { Ring, type RingMemory } from '../../ring/ring.js';
-import { SharedFields } from './shared-fields.js';
+import { SharedFields } from '../../shared-fields.js';
 
 export const aboveAllIds = 2n ** 64n;
 

@@ -3,8 +3,8 @@
 // Between checks only this machine's clocks are compared. So a store whose own clock goes wrong stops no running pool.
 // An offset is how far a time is ahead of monotonic time: it stays the same until the clock jumps.
 import { type FlakepoolError, warningOf } from '../../../errors.js';
+import { isoOf } from '../../../layout/time.js';
 import type { Clock } from '../../../sequence/clock.js';
-import { describeTime } from '../../../sequence/timeline.js';
 import { type Survey, smallestJumpMs } from '../../protocol/survey.js';
 import type { Mint } from './mint.js';
 
@@ -119,7 +119,7 @@ export class ClockWatch {
 function clockJumped(jumpMs: number, nowMs: number): FlakepoolError {
   return warningOf(
     'clock-skewed',
-    `This machine's clock jumped ${Math.round(jumpMs / 1000)} s ahead, to ${describeTime(nowMs)}, and the lease store ` +
+    `This machine's clock jumped ${Math.round(jumpMs / 1000)} s ahead, to ${isoOf(nowMs)}, and the lease store ` +
       'has no clock to check it against. New IDs carry that time. If the machine only slept, all is well. If the clock ' +
       'is wrong, set it right: the pool then goes on under other worker IDs.',
   );

@@ -1,6 +1,6 @@
 // What a holder tells the user when it cannot take or keep its worker IDs.
 import { type FlakepoolError, warningOf } from '../../../errors.js';
-import { describeTime } from '../../../sequence/timeline.js';
+import { isoOf } from '../../../layout/time.js';
 import { describeWorkerIds } from '../../worker-ids.js';
 
 export function leaseLapsed(forMs: number): FlakepoolError {
@@ -34,7 +34,7 @@ export function writesLost(
   const warning = warningOf(
     'writes-lost',
     `This pool's lease on worker IDs ${describeWorkerIds(workerIds)} was lost from ${storeName} while it ran, so their ` +
-      `IDs with times from ${describeTime(fromMs)} to ${describeTime(toMs)} may have been repeated. Check those for ` +
+      `IDs with times from ${isoOf(fromMs)} to ${isoOf(toMs)} may have been repeated. Check those for ` +
       'duplicates, and find what deleted the records or put older ones back. Reservations and the records of backfills ' +
       'may be gone too: see "Lost writes" in the deployment manual.',
   );

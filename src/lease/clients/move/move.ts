@@ -5,7 +5,8 @@
 // closed only as it was found, and opened at no less than the bound that it had.
 import { FlakepoolError } from '../../../errors.js';
 import { groupBy } from '../../../group-by.js';
-import { describeTime, type Timeline } from '../../../sequence/timeline.js';
+import { isoOf } from '../../../layout/time.js';
+import type { Timeline } from '../../../sequence/timeline.js';
 import { networkTtlMs } from '../../lease.js';
 import { Claim } from '../../protocol/claim.js';
 import { isStandIn, ownerOf, parseOwner, standIn } from '../../protocol/owner.js';
@@ -193,7 +194,7 @@ export class Move {
     const lastMs = pairs.reduce((ms, { records }) => Math.max(ms, usedUntilMs(records.from)), 0);
     // A store that may forget takes on a quarantine's worth of time from another such store, and no more.
     if (lastMs > this.#nowMs.to + 2 * this.#setup.quarantineMs) {
-      throw refusal(`A lease runs until ${describeTime(lastMs)}. ${otherStore}, or try again after that time.`);
+      throw refusal(`A lease runs until ${isoOf(lastMs)}. ${otherStore}, or try again after that time.`);
     }
   }
 

@@ -1,5 +1,5 @@
 // The kinds of field in shared memory. Every access is atomic, and any answer may be stale by the time it is used.
-import { raiseNumber } from '../../atomics.js';
+import { raiseNumber } from './atomics.js';
 
 /** Two cache lines. */
 export const blockBytes = 128;
