@@ -20,7 +20,7 @@ export class SharedFields {
     return this.#offset - bytes;
   }
 
-  /** With `blockBytes`, writing the fields that follow does not slow the readers of this one. */
+  /** `blockBytes` pads the field, so that writing those that follow does not slow its readers. */
   protected word(bytes = 8): Word {
     return new Word(new Int32Array(this.buffer, this.room(bytes), 1));
   }

@@ -11,7 +11,7 @@ export function ageLimitsOf({ maxAgeMs, timeoutMs, onExhausted }: Settings) {
     /** The oldest missed tick that is minted near the ceiling, or for a large call. */
     mintableAgeMs: maxAgeMs - 4 * beatMs,
     /** The oldest that is minted otherwise. `'throw'` and `'borrow'` save these ticks for a burst. */
-    savedAgeMs: onExhausted === 'wait' ? 0 : maxAgeMs / 4,
+    savedAgeMs: onExhausted === 'wait' ? 0 : 0.4 * maxAgeMs,
     /** How long a reader waits for a running thread before it allots for itself. */
     patienceMs: Math.min(maxAgeMs / 4, timeoutMs / 8, 20),
   };

@@ -22,15 +22,9 @@ export class LoadMeter {
   #handedOut: number;
   #averagePerMs = 0;
   #peakPerMs = 0;
-  #windowStartMs: number;
-  #written: number;
-  /** When the last window without heavy load ended. */
-  #lightAtMs: number;
 
   constructor(control: Control) {
     this.#control = control;
-    this.#windowStartMs = this.#lightAtMs = control.clock.monotonicMs();
-    this.#written = control.written.load();
     this.#handedOut = control.handedOut();
   }
 
@@ -59,26 +53,28 @@ export class LoadMeter {
   wantedPerMs(): number {
     return Math.min(2 * this.#peakPerMs, mostWaste * this.#averagePerMs);
   }
+}
 
-  /** For a thread: whether a reader has lately found the load heavy. */
-  isHeavy(): boolean {
-    const heavyAtMs = this.#control.heavyAtMs.load();
-    return heavyAtMs > 0 && this.#control.clock.monotonicMs() - heavyAtMs < sustainedMs;
-  }
+/** Whether a reader has lately found the load heavy. */
+export function isHeavy({ clock, heavyAtMs }: Control): boolean {
+  const atMs = heavyAtMs.load();
+  return atMs > 0 && clock.monotonicMs() - atMs < sustainedMs;
+}
 
-  /** For a reader. True once in each window for as long as heavy load lasts, which also keeps the threads at work. */
-  wantsThreads(): boolean {
-    const control = this.#control;
-    const nowMs = Math.floor(control.clock.monotonicMs());
-    const elapsedMs = nowMs - this.#windowStartMs;
-    if (elapsedMs < windowMs) return false;
-    const written = control.written.load();
-    const heavyPerMs = Math.min(heavyIdsPerMs, control.ceilingPerMs() / 2);
-    // A long window means that nobody drew for a while, so one burst a second is not sustained load.
-    if (elapsedMs <= sustainedMs && written - this.#written > elapsedMs * heavyPerMs) control.heavyAtMs.store(nowMs);
-    else this.#lightAtMs = nowMs;
-    this.#windowStartMs = nowMs;
-    this.#written = written;
-    return nowMs - this.#lightAtMs >= sustainedMs;
-  }
+/**
+ * For a reader: true once in each window for as long as heavy load lasts, which also keeps the threads at work. The
+ * window is shared, since no reader may live as long. Two that end it at once only misjudge that one window.
+ */
+export function wantsThreads(control: Control): boolean {
+  const nowMs = Math.floor(control.clock.monotonicMs());
+  const elapsedMs = nowMs - control.windowStartMs.load();
+  if (elapsedMs < windowMs) return false;
+  control.windowStartMs.store(nowMs);
+  const written = control.written.load();
+  const perMs = (written - control.writtenBeforeWindow.load()) / elapsedMs;
+  control.writtenBeforeWindow.store(written);
+  // A long window means that nobody drew for a while, so one burst a second is not sustained load.
+  const wasHeavy = elapsedMs <= sustainedMs && perMs > Math.min(heavyIdsPerMs, control.ceilingPerMs() / 2);
+  (wasHeavy ? control.heavyAtMs : control.lightAtMs).store(nowMs);
+  return nowMs - control.lightAtMs.load() >= sustainedMs;
 }

@@ -3,11 +3,15 @@ import { expect, test } from 'vitest';
 import { openGrant } from '../../dist/lease/clients/holder/mint.js';
 import { Allotter } from '../../dist/pool/memory/allotter.js';
 import { allocatePool, Control } from '../../dist/pool/memory/control.js';
+import { RemoteDispatcher } from '../../dist/pool/reader/dispatcher-link.js';
+import { Lookout } from '../../dist/pool/reader/lookout.js';
+import { Merger } from '../../dist/pool/reader/merger.js';
 
 function open() {
   const geometry = { epoch: 0, tickMs: 1, bits: { timestamp: 40, worker: 4, sequence: 4 } };
   const settings = { geometry, fields: {}, workerCount: 2, slices: 2, ringSize: 1, clockToleranceMs: 0 };
-  const control = new Control(allocatePool(settings), { wallMs: () => 100, monotonicMs: () => 0 });
+  const limits = { onExhausted: 'wait', maxAgeMs: 100, timeoutMs: 5000, ttlMs: 90 };
+  const control = new Control(allocatePool({ ...settings, ...limits }), { wallMs: () => 100, monotonicMs: () => 0 });
   control.grant.open({ owner: 'first', workerIds: [1, 2], firstTick: 100, boundMs: 200 });
   const allot = (slice, oldest, newest) => {
     const runs = [];
@@ -56,4 +60,20 @@ test('a worker ID that moves to another slice starts above its last tick, even i
   expect(allot(1, 150, 150)).toEqual([{ tick: 150, worker: 2, count: 16 }]);
   openGrant(control, { owner: 'second', workerIds: [2, 3], firstTick: 100, boundMs: 200 });
   expect(allot(0, 150, 160)[0]).toEqual({ tick: 151, worker: 2, count: 16 });
+});
+
+test("a single ID that opens a tick heeds the reader's floor, and raises it", () => {
+  const idOf = (workerId, sequence) => (100n << 8n) + BigInt(16 * workerId + sequence);
+  for (const [floor, first] of [
+    [0n, idOf(1, 0)],
+    [idOf(2, 3), idOf(2, 3)],
+  ]) {
+    const { control } = open();
+    const lookout = new Lookout(control, new RemoteDispatcher(control));
+    const merger = Object.assign(new Merger(lookout), { floor });
+    const ids = new BigUint64Array(1);
+    lookout.look(true);
+    merger.draw(ids, 0, 1, { blocking: true, backlog: 1 });
+    expect([ids[0], merger.floor]).toEqual([first, first + 1n]);
+  }
 });

@@ -35,6 +35,19 @@ test.each([
   expect(discarded).toBeLessThan(issued / 5);
 });
 
+test('threads go on under heavy load whose readers each live for a moment', async () => {
+  const { pool } = await startPool();
+  drawUntilPrefetched(pool, new Runs());
+  const [handle, ids] = [pool.share(), new BigUint64Array(4000)];
+  const drawFor = (ms) => {
+    for (const endMs = Date.now() + ms; Date.now() < endMs; sleepSync(1)) attachPool(handle).fill(ids);
+  };
+  drawFor(500);
+  const before = pool.stats().prefetched;
+  drawFor(500);
+  expect(pool.stats().prefetched).toBeGreaterThan(before);
+});
+
 test.each([undefined, 2])('threads follow the load of a caller that never yields (threads: %s)', async (count) => {
   const { pool, threads, warnings } = await startPool({ threads: count });
   const runs = new Runs();

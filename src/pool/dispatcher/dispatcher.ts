@@ -10,6 +10,7 @@ import { clockBackwards } from '../../sequence/clock.js';
 import { Alarm, keepAlive, nextTurn, TimeLimit } from '../../waiting.js';
 import { type Warn, warnerOf } from '../../warnings.js';
 import { gaveUp } from '../errors.js';
+import { isHeavy } from '../load-meter.js';
 import { Control, type PoolMemory } from '../memory/control.js';
 import type { PoolPlan } from '../options.js';
 import { type DispatcherLink, leaseIsOverdue, useLongLease } from '../reader/dispatcher-link.js';
@@ -182,18 +183,18 @@ export class Dispatcher implements DispatcherLink {
 
   /** Acts on what any thread reports: that the clock has stepped back, or that the load calls for threads. */
   async #answerBell(): Promise<void> {
-    const { bell, clock, settings, threadRequests } = this.control;
-    for (let [steps, requests] = [0, 0]; ; ) {
+    const { bell, clock, settings } = this.control;
+    for (let steps = 0; ; ) {
       const rung = bell.load();
       if (this.control.isClosed()) return;
-      const [{ count, lastMs }, requested] = [clock.steps(), threadRequests.load()];
-      if (requested !== requests) this.threads.start();
+      const { count, lastMs } = clock.steps();
+      if (isHeavy(this.control)) this.threads.start();
       if (count !== steps) {
         this.#warn(withReason('clock-stepped-back', clockBackwards(lastMs, settings.clockToleranceMs)));
         // The step may have set a jump right.
         this.#driver?.nudge();
       }
-      [steps, requests] = [count, requested];
+      steps = count;
       await bell.sleep(rung);
     }
   }

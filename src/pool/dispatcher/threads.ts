@@ -21,6 +21,7 @@ interface Post {
   readonly slice: Slice;
   thread?: Thread;
   tasks: number;
+  deaths: number;
   restarts: number;
   failedStarts: number;
   /** Set while the threads keep dying. */
@@ -43,7 +44,7 @@ export class Threads {
     this.#control = control;
     this.#memory = memory;
     this.#warn = warn;
-    this.posts = control.slices.map((slice) => ({ slice, tasks: 0, restarts: 0, failedStarts: 0 }));
+    this.posts = control.slices.map((slice) => ({ slice, tasks: 0, deaths: 0, restarts: 0, failedStarts: 0 }));
     this.#gaveUp = control.settings.threadsStart === 'never';
   }
 
@@ -89,6 +90,7 @@ export class Threads {
   async #prefetch(post: Post): Promise<void> {
     if (this.#control.isClosed()) return;
     post.slice.setState('starting');
+    post.restarts = post.deaths;
     try {
       post.thread ??= this.#launch(post);
     } catch (error) {
@@ -125,6 +127,7 @@ export class Threads {
     const { slice } = post;
     const wasResting = slice.state() === 'resting';
     post.thread = undefined;
+    post.deaths++;
     slice.setState('unavailable');
     slice.setUnpublished(undefined);
     control.lastBeat();
@@ -139,7 +142,6 @@ export class Threads {
       this.#warn(replaced(slice, reason));
     }
     slice.setState('resting');
-    post.restarts++;
     if (excess < 0 && (!wasResting || control.settings.threadsStart === 'with the pool')) await this.#prefetch(post);
   }
 

@@ -40,6 +40,7 @@ export interface PoolMemory {
 const reachLastsMs = 300;
 
 export function allocatePool(settings: Settings, clockScript?: ClockScript): PoolMemory {
+  // Eight blocks hold the fields of `Control`, and one those of each `Slice`.
   const control = new SharedArrayBuffer((8 + settings.slices) * blockBytes + SharedError.bytes);
   const { ringSize, vectors, threadsStart } = settings;
   const rings = Array.from({ length: settings.slices }, () =>
@@ -56,8 +57,7 @@ export class Control extends SharedFields {
   readonly beatAtMs = this.cell();
   /** How often the pool has started over at an earlier time. */
   readonly era = this.word();
-  readonly threadRequests = this.word();
-  /** The dispatcher sleeps on this word, which signals a step of the clock, a request for threads, or the close. */
+  /** The dispatcher sleeps on this word, which signals a step of the clock, heavy load, or the close. */
   readonly bell = this.word();
   readonly #closed = this.word(blockBytes);
 
@@ -71,13 +71,16 @@ export class Control extends SharedFields {
   readonly discarded = this.cell();
   readonly exhaustedTicks = this.cell();
   readonly waits = this.cell();
-  /** The end of the last tick that a call found spent, as the number of the next. */
+  /** One more than the last tick that a call found spent. */
   readonly exhaustedBefore = this.cell();
   readonly borrowThroughTick = this.cell();
   /** The monotonic time at which the reader that has waited longest gives up, or 0. */
   readonly firstInLine = this.cell();
-  /** The monotonic time at which a reader last found the load heavy. */
+  /** Load is measured in windows of monotonic time: the one that is open, and the end of the last of each kind. */
+  readonly windowStartMs = this.cell();
+  readonly writtenBeforeWindow = this.cell();
   readonly heavyAtMs = this.cell();
+  readonly lightAtMs = this.cell();
   /** When anyone last found the readers to be near the ceiling. */
   readonly nearCeilingAtMs = this.cell();
   /** How far back the largest recent call needed missed ticks, and when. Threads leave those ticks unspent. */
@@ -175,11 +178,6 @@ export class Control extends SharedFields {
   /** Has every reader check its cache, and go by the clock from then on. */
   lastBeat(): void {
     this.beat(0);
-  }
-
-  askForThreads(): void {
-    this.threadRequests.move();
-    this.bell.signal();
   }
 
   /** Has every thread and waiting reader look again. */

@@ -4,7 +4,7 @@
 // last one. Otherwise readers want every tick, and each thread keeps its ring full.
 import { furthestEntryOf, runLengthOf } from '../../sequence/sequencer.js';
 import { monotonicMs } from '../../time.js';
-import { LoadMeter, sustainedMs } from '../load-meter.js';
+import { isHeavy, LoadMeter, sustainedMs } from '../load-meter.js';
 import { Allotter } from '../memory/allotter.js';
 import type { Control } from '../memory/control.js';
 import type { Slice } from '../memory/slice.js';
@@ -42,15 +42,15 @@ export class Producer {
     let rested = false;
     try {
       // Readers go on allotting for themselves until the first round, which is slow, is over.
-      this.round(this.#load.isHeavy());
+      this.round(isHeavy(control));
       slice.setState('running');
       control.news.signal();
       // The pool's clock shows whole milliseconds. This offset makes the monotonic clock show the same fractions.
       const offsetMs = performance.timeOrigin + performance.now() - monotonicMs();
-      while (!control.isClosed() && (this.#load.isHeavy() || control.clock.monotonicMs() < earliestRestMs)) {
+      while (!control.isClosed() && (isHeavy(control) || control.clock.monotonicMs() < earliestRestMs)) {
         const wakes = slice.bell.load();
         const startMs = Math.floor(monotonicMs() + offsetMs) - offsetMs;
-        const sleepMs = this.round(this.#load.isHeavy());
+        const sleepMs = this.round(isHeavy(control));
         if (sleepMs > 0) slice.bell.sleepSync(wakes, Math.max(startMs + sleepMs - monotonicMs(), 0));
       }
       rested = true;

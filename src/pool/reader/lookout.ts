@@ -3,13 +3,13 @@
 // A reading of the clock costs several times as much as the rest of a call. So while threads keep the beat, the cache
 // is good until the beat moves. Otherwise each call makes one bare reading, and the cache is good until a set time.
 import { Alarm } from '../../waiting.js';
-import { LoadMeter } from '../load-meter.js';
+import { LoadMeter, wantsThreads } from '../load-meter.js';
 import type { Control } from '../memory/control.js';
 import { type DispatcherLink, leaseIsOverdue } from './dispatcher-link.js';
 
 /** A cache that is good for one tick holds about half a tick's demand, since the rest of it is thrown away. */
 const presentTickWindowMs = 3;
-/** No longer for async calls, which do not yield while the cache serves them. */
+/** Async calls get no larger cache than this, because they do not yield while the cache serves them. */
 const stockWindowMs = 10;
 
 const timer = new Alarm();
@@ -137,10 +137,10 @@ export class Lookout {
     dispatcher.start();
     this.renewalOverdue = leaseIsOverdue(control, nowMs);
     if (this.renewalOverdue) dispatcher.tendLease(blocking);
-    if (this.#load.wantsThreads() && control.slices.some((slice) => slice.state() === 'resting')) {
+    if (wantsThreads(control) && control.slices.some((slice) => slice.state() === 'resting')) {
       // Starting them takes a while, so only a call that gives the event loop no turn does it here.
       if (blocking && dispatcher.threads) dispatcher.threads.start();
-      else control.askForThreads();
+      else control.bell.signal();
     }
     this.#choresAtMs = nowMs;
   }

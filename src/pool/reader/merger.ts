@@ -67,7 +67,7 @@ export class Merger {
     }
   }
 
-  /** Nearly every call of a quiet pool, whose code is too cold for a search: a new tick starts with the first slice. */
+  /** A quiet pool's calls are too rare to be compiled, so they skip the search: a new tick starts with the first slice. */
   #openTick(target: Target, offset: number, { backlog }: Need, chooseEntry?: ChooseEntry): DrawnIds | undefined {
     const { nowTick, oldestTick } = this.#lookout;
     const source = this.#sources[0];

@@ -109,7 +109,11 @@ export class Supply {
       if (this.control.timeline.tickOf(this.#merger.floor) > this.control.highestTick()) this.#merger.floor = 0n;
       this.#era = era;
     }
-    if (this.cache.size > 0 && this.#frontTick() < this.lookout.oldestToMint(backlog)) this.#discard(cacheSize);
+    const { lookout } = this;
+    // Where missed ticks are minted, a cache is as good as a ring's stock of the same age.
+    const oldest =
+      lookout.oldestTick < lookout.nowTick ? lookout.oldestInStock(backlog) : lookout.oldestToMint(backlog);
+    if (this.cache.size > 0 && this.#frontTick() < oldest) this.#discard(cacheSize);
   }
 
   /** After a look: refills the cache if it is empty, and has the lookout vouch for it. */

@@ -58,7 +58,7 @@ export class SharedGrant extends SharedFields {
     this.#generation.store(generation);
   }
 
-  /** After this, no tick above the highest so far is published. */
+  /** Ends minting: no ID is handed out that had not been allotted by then. */
   seal(): void {
     if (isOpen(this.generation())) this.#generation.move();
   }
