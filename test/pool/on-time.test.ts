@@ -82,7 +82,7 @@ describe('under light load', () => {
   test.each(['throw', 'borrow'])('%s saves past ticks for a burst', async (onExhausted) => {
     const { pool, clock } = await frozenPool({ workerIds: ownLease({ count: 1 }), onExhausted });
     clock.step(1000);
-    expect(timeOf(pool.next())).toBe(clock.now() - 25);
+    expect(timeOf(pool.next())).toBe(clock.now() - 40);
   });
 
   test('IDs that a reader skips do not have to pass through a ring', async () => {
