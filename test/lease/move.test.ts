@@ -222,13 +222,25 @@ describe.concurrent('leases move', () => {
     const [shared, region, host] = directories(context, 3);
     await shared.moveTo(region, '6', '--force');
     await (await host.pool({ among: [6] })).close();
-    expect((await host.leases('move', '--to', shared.url)).stderr).toContain(
-      'reserve them there with --for third-store',
-    );
+    await host.reserve([6], 'the others');
+    expect((await host.leases('move', '--to', shared.url)).stderr).toContain('reserve them with --for third-store');
+    await host.leases('clear', '6', '--yes');
     await host.reserve([6], 'third-store');
     await host.moveTo(shared);
     for (const { leases } of [shared, host])
       expect((await leases('clear', '6', '--yes')).stderr).toContain('move them back');
+  });
+
+  test('refuses an old store that an interrupted move has only begun to close', async (context) => {
+    const [old, half, other] = directories(context, 3);
+    await (await old.pool()).close();
+    const dying = wrapStore(half.lease(), async (request, send) => {
+      if (!request.owner?.startsWith('reserved')) return send(request);
+      await send({ ...request, identities: request.identities.slice(0, 32) });
+      throw new FlakepoolError('ERR_LEASE_STORE', 'Killed.');
+    });
+    await expect(moveBetween(old.lease(), dying, old.layout)).rejects.toThrow('Killed.');
+    expect((await half.leases('move', '--to', other.url)).stderr).toContain('no pool has used the old store');
   });
 
   test('closes a lost record under a link that no other store has', async (context) => {

@@ -95,13 +95,13 @@ export class Move {
       if (round >= usualRounds) yield* from.yieldToRivals(round, random());
       const { pairs, badges, ownLink, areOneGroup } = yield* this.#survey();
       refuseClashes(pairs);
-      refuseDoubts(pairs, workerIds !== undefined, areOneGroup);
+      refuseDoubts(pairs, workerIds !== undefined, badges.from);
       if (round === 0) yield* this.#refuseWhatCouldBeForgotten(pairs);
       if (!ownLink || ownLink !== writtenLink) {
         writtenLink = yield* this.#writeBadges(badges);
         continue;
       }
-      // The stores' own link is only for their first move. A later closing under it could match one in a third store.
+      // No link may be written twice for one worker ID, and stores of one group have used their own already.
       const link = areOneGroup ? newDigits().slice(-12) : ownLink;
       if (yield* this.#closeOneSide(pairs, link)) continue;
       const running = yield* this.#findRunning('from', pairs);

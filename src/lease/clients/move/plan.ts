@@ -7,13 +7,20 @@
 import { FlakepoolError } from '../../../errors.js';
 import type { Timeline } from '../../../sequence/timeline.js';
 import { isFree, type LeaseRecord } from '../../protocol/records.js';
-import { describeReserved, linkOf, reservedFor, reservedNameOf } from '../../protocol/reservation-owner.js';
+import {
+  describeReserved,
+  linkOf,
+  reservedFor,
+  reservedNameOf,
+  usedUntilMs,
+} from '../../protocol/reservation-owner.js';
 import { type Candidate, describeSlots, type Slot } from '../../protocol/slots.js';
+import type { Badge } from './badge.js';
 
 export type Side = 'from' | 'to';
 type State = 'unused' | 'free' | 'held' | 'reserved' | 'closed';
 
-/** A reservation with this name says that a third store has the worker ID. A move closes it, so that `clear` cannot end it. */
+/** The name of a reservation which says that a third store has the worker ID. */
 const thirdStore = 'third-store';
 
 /** One worker ID in both stores. */
@@ -70,6 +77,10 @@ function bringsInRange(pairs: readonly Pair[]): boolean {
   return isOneRange && usedIn('to').some(({ isWanted }) => !isWanted);
 }
 
+/** That store may close it with no loss: it has never had the worker ID, or the operator says that a third has it. */
+const isSpare = (pair: Pair, side: Side) =>
+  pair[side] === 'unused' || (pair.hasStrangeLink && reservedFor(pair.records[side]) === thirdStore);
+
 /** A move that is repeated with force repairs a loss of records. The old store keeps all that the new one has closed. */
 const isRepair = (pairs: readonly Pair[]) =>
   pairs.some(({ isForced }) => isForced) && pairs.every(({ isForced, to }) => isForced || to === 'closed');
@@ -83,14 +94,12 @@ export function planClosing(pairs: readonly Pair[]): Record<Side, Pair[]> {
     const { from, to, isWanted } = pair;
     // A copy of a store has its original's links, which must not pass for a handover between the two.
     if (hasOneLink(pair) && !isInTransit(pair)) return 'to';
-    const isSpare = (side: Side) =>
-      pair[side] === 'unused' || (pair.hasStrangeLink && reservedFor(pair.records[side]) === thirdStore);
-    if (from === 'closed') return isSpare('to') ? 'to' : undefined;
+    if (from === 'closed') return isSpare(pair, 'to') ? 'to' : undefined;
     if (to === 'closed') {
       if (pair.isForced) return undefined;
-      // Closing it again gives it a link of this move, and gives the old store a record.
+      // A repair closes it anew, which records that the old store keeps it.
       if (repairs) return pair.hasStrangeLink || from === 'unused' ? 'to' : undefined;
-      return isSpare('from') ? 'from' : undefined;
+      return isSpare(pair, 'from') ? 'from' : undefined;
     }
     if (to === 'reserved') return undefined;
     // The reservation may be for the new store's own pools.
@@ -122,25 +131,27 @@ export function refuseClashes(pairs: readonly Pair[]): void {
 }
 
 /** Refuses what would need a guess at which store has a worker ID. `areListed` says that the wanted ones were listed. */
-export function refuseDoubts(pairs: readonly Pair[], areListed: boolean, areOneGroup: boolean): void {
+export function refuseDoubts(pairs: readonly Pair[], areListed: boolean, oldBadge: Badge): void {
   const refuse = (doubtful: readonly Pair[], problem: string) => {
     if (doubtful.length === 0) return;
     throw new FlakepoolError('ERR_WORKER_IDS_TAKEN', `Worker IDs ${describeSlots(doubtful)} ${problem}`);
   };
   const unforced = pairs.filter(({ isWanted, isForced }) => isWanted && !isForced);
+  const isInUse = oldBadge.groups.length > 0 || pairs.some(({ records }) => usedUntilMs(records.from) > 0);
   const force = 'Only if you are sure that no third store has them, list them and add --force.';
   refuse(
-    !areOneGroup && pairs.every(({ records }) => !records.from?.boundMs) ? unforced : [],
+    isInUse ? [] : unforced,
     `were not moved, because no pool has used the old store. Give the store, namespace and layout that the pools use. ${force}`,
   );
   refuse(
     unforced.filter((pair) => isElsewhere(pair) && (areListed || pair.from === 'unused')),
     `seem to belong to a third store, so nothing was moved. List only worker IDs that the old store has. ${force}`,
   );
-  const usedIn = (side: Side) => pairs.filter((pair) => pair.hasStrangeLink && ['free', 'held'].includes(pair[side]));
+  const usedIn = (side: Side) =>
+    pairs.filter((pair) => pair.hasStrangeLink && pair[side] !== 'closed' && !isSpare(pair, side));
   const usedToo = (store: string) =>
     `seem to belong to a third store, but the ${store} store has used them too, so nothing was moved. Check its URL. ` +
-    `If that is right, reserve them there with --for ${thirdStore}, and run the move again. ${force}`;
+    `If that is right, clear any reservation of them there, reserve them with --for ${thirdStore}, and run the move again. ${force}`;
   refuse(usedIn('to'), usedToo('new'));
   if (!isRepair(pairs)) refuse(usedIn('from'), usedToo('old'));
 }
