@@ -83,7 +83,7 @@ async function backfillMinter(values: BackfillValues, use: WorkerUse, span: Peri
   if (process.stderr.isTTY) tell(`worker IDs ${workerIds}, taken from ${storeKindOf(lease).description}`);
 
   const mint: Minter['mint'] = async (slots, times = new Float64Array()) => {
-    // Each time, since a pipe has had no first reading.
+    // A pipe is read only once, so its kept IDs become known batch by batch.
     checkUnused(use, workerIds, span);
     const ids = new BigUint64Array(times.length);
     let index = 0;

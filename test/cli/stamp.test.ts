@@ -42,12 +42,29 @@ test('an empty input is stamped with a warning', async () => {
 test.each([
   ['who,weight,note\n,kg,\nA,1,x\nB,2,y\n', /line 2: .*may hold units.*--all-rows/],
   ['who,weight\nA,1\nB,2\nTotal,3\n\n', /line 4: .*looks like a total.*--all-rows/],
+  ['who,cost\nA,5 €\nB,7 €\nTotal,12 €\n', /line 4: .*looks like a total/],
 ])('%j is refused, and --all-rows gives each row an ID', async (input, message) => {
   const cwd = folderWith();
   expect(await stamp('-o out.csv', { cwd, input })).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
   expect(readdirSync(cwd)).toEqual([]);
   const { code, stdout, stderr } = await stamp('--all-rows', { input });
   expect([code, stderr, stdout.match(/^\d{19},/gm).length]).toEqual([0, '', 3]);
+});
+
+test.each([
+  ['brand,price\nTotal,1.6\nShell,1.8\nTotal,1.75\n', ''],
+  ['name,mail\nBo,a@example.com\nSum,b@example.com\n', ''],
+  ['brand,price,id\nShell,1.8,\nTotal,1.75,1050118621198921729\n', '--fill'],
+  ['name,share\nA,1e-05\nB,2\nC,3\n', '--header-line 1'],
+  ['note\r\r\nfirst\r\r\nb\r\r\n', ''],
+])('%j has no units, total or null', async (input, flags) => {
+  expect(await stamp(`- ${flags}`.trim(), { input })).toMatchObject({ code: 0, stderr: '' });
+});
+
+test('units are found above a column with nulls, and a name beyond ASCII is kept out of mixed encodings', async () => {
+  expect((await stamp('-', { input: 'day,rain\n,mm\n1,NA\n2,3\n3,2\n' })).stderr).toContain('may hold units');
+  const input = Buffer.from('name,n\n\xc3\xa9,1\n\xe9,2\n', 'latin1');
+  expect((await stamp('--column né', { input })).stderr).toContain('would be written in UTF-8');
 });
 
 test('the lines above the header are left as they were, and stamp says so', async () => {

@@ -13,6 +13,11 @@ function batchOf(ids, lines) {
   return { count: ids.length, ids: array, words: new Uint32Array(array.buffer), lines: Float64Array.from(lines) };
 }
 
+test('a header in Windows-1251 is no bad ID, though its letters decode as symbols', async () => {
+  const input = Buffer.from(`\xe8\xec\xff,\xb9 \xe7\xe0\xea\xe0\xe7\xe0\n\xe0,${a}\n`, 'latin1');
+  expect(await runCli(['verify', '--column', '2'], { input })).toMatchObject({ code: 0, stderr: '' });
+});
+
 test('sound IDs pass, with their count, span, worker IDs and order', async () => {
   expect(await runCli(['verify'], { input: `id\n${a}\n${b}\n${c}\n${d}\n` })).toMatchObject({
     code: 0,

@@ -11,7 +11,7 @@ export interface Output {
   write(bytes: Uint8Array): Promise<void>;
   /** Says that the data is whole. */
   finish(): Promise<void>;
-  /** Only where nobody gets the data before `finish`. It takes all of the data back, and does nothing afterwards. */
+  /** Only where nobody gets the data before `finish`. It takes the data back, so a backfill's IDs were never used. */
   discard?(): void;
 }
 

@@ -9,8 +9,9 @@ const paddingCharacter = /[\s\u200b-\u200f\u2060,;|]|\cZ/;
 const quoted = /^(?:=?"(.*)"|'(.*)'|“(.*)”|'(.*))$/;
 // The rules of a drawn table, psql's row count and Excel's separator hint.
 const decoration = /^(?:[-+=][-+= ]+|\(\d+ rows?\)|sep=.?)$/;
-// A word with few digits: a damaged ID must be reported, even on the first line.
-const columnName = /^[\p{L}_#\ufffd](?:\D*\d){0,4}\D*$/u;
+// A word with few digits: a damaged ID must be reported, even on the first line. Letters of an encoding that is not
+// told apart may decode as symbols.
+const columnName = /^[\p{L}_#\P{ASCII}](?:\D*\d){0,4}\D*$/u;
 // How databases, R and pandas write that there is no value.
 const noValue = /^(?:|\\N|null|nan|nat|none|nil|undefined|n\/?a|<na>)$/i;
 const spreadsheetError = /^(?:#[A-Z/0]+[!?]?|#{2,})$/i;

@@ -1,4 +1,5 @@
 // Where IDs go in a table. A row whose place is in doubt is refused.
+import { isUtf8 } from 'node:buffer';
 import { invalidOption, show } from '../../checks.js';
 import { labelOf } from '../io/label.js';
 import { atLine, Tally } from '../messages.js';
@@ -14,7 +15,7 @@ import { aroundId, otherName, type SlotOptions, type Slots } from './slots.js';
 
 const total = /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)\W*$/i;
 const nullAdvice = 'To give one to a null, which COPY writes as a blank line, write "" or \\N on that line.';
-const ifRow = 'Remove it, or add --all-rows to give it an ID.';
+const ifRow = 'If it is data, add --all-rows to give it an ID. Otherwise remove it.';
 
 /** Fills `slots` with a batch, and then yields. */
 export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOptions) {
@@ -35,7 +36,7 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
   const above = sample.filter(({ line }) => header && line < header.line);
   if (header) {
     const [first, ...later] = sample.slice(above.length + 1);
-    if (!allRows && holdsUnits(first, later)) {
+    if (!allRows && first && holdsUnits(first, later)) {
       throw atLine(
         first.line,
         `This row has words where the next rows have numbers or dates, so it may hold units. ${ifRow}`,
@@ -58,6 +59,8 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
   const repeatsHeader = headerMatcher(table, reader);
   const hasComments = above.some(({ cells }) => cells[0].startsWith('#'));
   const [onlySeparators, blank] = [new Tally(), new Tally()];
+  // Python's csv module ends lines so on Windows. The blank lines that this makes are no nulls.
+  const endsLinesTwice = reader.latin1.startsWith('\r\r\n', sample[0]?.nextStart - 1);
   let last = { line: 0, cells: [''] };
 
   function add(rows: Rows, row: number): void {
@@ -93,7 +96,7 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
       } else if (rows.width(row) > 1) {
         onlySeparators.add(rows.line(row));
         if (fill === undefined) slots.add(rows.start(row), rows.start(row), emptyField);
-      } else if (table.width === 1 && rows.text(row).trim() === '') {
+      } else if (table.width === 1 && !endsLinesTwice && rows.text(row).trim() === '') {
         blank.add(rows.line(row));
       }
     }
@@ -105,7 +108,7 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
     [slots.start, slots.end] = [rows.start(0), rows.start(rows.count)];
     yield;
   }
-  if (!allRows && total.test(last.cells.find(Boolean) ?? '') && hasValues(last)) {
+  if (!allRows && isNull(last.cells[fill ?? -1] ?? '') && holdsTotal(last, sample)) {
     throw atLine(last.line, `This last row looks like a total. ${ifRow}`);
   }
   messages.push(...onlySeparators.report('had only separators, and got no ID.'));
@@ -114,14 +117,23 @@ export async function* tableSlots(slots: Slots, kept: KeptIds, options: SlotOpti
 
 /** Whether a row has no number or date, and has a word in a column where the later rows have only those. */
 function holdsUnits(row: SampleRow, later: SampleRow[]): boolean {
-  const holdsValues = (index: number) => later.every(({ cells }) => isValue(cells[index] ?? ''));
-  return later.length > 1 && !hasValues(row) && row.cells.some((cell, index) => !isNull(cell) && holdsValues(index));
+  const valuesIn = (index: number) => later.map(({ cells }) => cells[index] ?? '').filter((cell) => !isNull(cell));
+  const isUnit = (cell: string) => /[\p{L}\p{S}%]/u.test(cell) && !isNull(cell) && Number.isNaN(Number(cell));
+  const namesValues = (cell: string, values: string[]) => isUnit(cell) && values.length > 1 && values.every(isValue);
+  return !hasValues(row) && row.cells.some((cell, index) => namesValues(cell, valuesIn(index)));
+}
+
+/** Whether the last row has a figure, and starts with a word for a total that no row above it starts with. */
+function holdsTotal({ line, cells }: Pick<SampleRow, 'line' | 'cells'>, sample: SampleRow[]): boolean {
+  const label = cells.find(Boolean) ?? '';
+  const isCommon = sample.some((row) => row.line < line && row.cells.find(Boolean) === label);
+  return total.test(label) && !isCommon && /\d/.test(cells.join());
 }
 
 function nameOf(column: string, { separator, quotes }: Dialect, reader: Reader): string {
   // The last line is left out, as it may end within a character.
-  const end = reader.latin1.lastIndexOf('\n') + 1;
-  if (Buffer.byteLength(column) > column.length && reader.textOf(0, end) !== reader.bytes.toString('utf8', 0, end)) {
+  const lines = reader.bytes.subarray(0, reader.latin1.lastIndexOf('\n') + 1);
+  if (Buffer.byteLength(column) > column.length && !isUtf8(lines)) {
     throw invalidOption(`--column ${show(column)} would be written in UTF-8, which the input is not. Use only ASCII.`);
   }
   const splits = column.includes(separator) || /[\r\n]/.test(column);
