@@ -1,15 +1,14 @@
 // The kinds of field in shared memory. Every access is atomic, and any answer may be stale by the time it is used.
-import { raiseNumber } from './atomics.js';
 
 /** Two cache lines. */
 export const blockBytes = 128;
 
 /** A subclass's fields lie in the buffer in the order of their declarations, and so alike for every thread. */
 export class SharedFields {
-  protected readonly buffer: SharedArrayBuffer;
+  protected readonly buffer: ArrayBufferLike;
   #offset: number;
 
-  constructor(buffer: SharedArrayBuffer, offset: number) {
+  constructor(buffer: ArrayBufferLike, offset: number) {
     this.buffer = buffer;
     this.#offset = offset;
   }
@@ -78,9 +77,15 @@ class Cell {
     Atomics.add(this.view, 0, BigInt(amount));
   }
 
-  /** Makes the cell at least `value`, and says whether this call raised it. */
+  /** Makes the cell at least `value`, and says whether this call raised it. It retries only after another's success. */
   raise(value: number): boolean {
-    return raiseNumber(this.view, 0, value);
+    const wanted = BigInt(value);
+    for (let seen = Atomics.load(this.view, 0); seen < wanted; ) {
+      const found = Atomics.compareExchange(this.view, 0, seen, wanted);
+      if (found === seen) return true;
+      seen = found;
+    }
+    return false;
   }
 
   /** Does nothing unless the cell still holds `from`. */

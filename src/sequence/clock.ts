@@ -5,37 +5,36 @@
 //
 // Any thread may read one clock at any moment: its state is a few cells that, but for `rewind`, only grow or
 // change by compare-and-swap. Uniqueness never rests on them; the sequencer alone sees to that.
-import { loadNumber, raiseNumber, storeNumber } from '../atomics.js';
 import { FlakepoolError } from '../errors.js';
+import { SharedFields } from '../shared-fields.js';
 import { monotonicMs, type TimeSource, wallMs } from '../time.js';
 
 export const systemTime: TimeSource = { wallMs, monotonicMs };
 
-const HIGHEST_READING = 0;
-const ID_TIME = 1;
-/** `steady`, `refusing`, or during a ride twice the ID time less the monotonic time. One cell, so one swap. */
-const MODE = 2;
-const STEPS = 3;
-const LAST_STEP_MS = 4;
 export const clockCellCount = 5;
 
 const steady = 0n;
 const refusing = -(2n ** 63n);
 
-export class Clock {
+export class Clock extends SharedFields {
   /** The last wall reading, and how far it lay below the highest one. */
   wallMs = Number.NaN;
   behindMs = 0;
+  readonly #highestReading = this.cell();
+  readonly #idTime = this.cell();
+  /** `steady`, `refusing`, or during a ride twice the ID time less the monotonic time. One cell, so one swap. */
+  readonly #mode = this.cell().view;
+  readonly #steps = this.cell();
+  readonly #lastStepMs = this.cell();
   readonly #source: TimeSource;
-  readonly #cells: BigInt64Array;
   readonly #onStep: (() => void) | undefined;
   #idTimeMs = Number.NaN;
   #highestMs = Number.NaN;
 
   constructor(source: TimeSource, cells: BigInt64Array = new BigInt64Array(clockCellCount), onStep?: () => void) {
+    super(cells.buffer, cells.byteOffset);
     this.#onStep = onStep;
     this.#source = source;
-    this.#cells = cells;
   }
 
   /** ID time, or `ERR_CLOCK_BACKWARDS` while the clock is further back than `toleranceMs`. */
@@ -58,9 +57,9 @@ export class Clock {
    * thread that is in mid-reading may bring one back, so the caller looks again.
    */
   rewind(toMs: number): void {
-    storeNumber(this.#cells, HIGHEST_READING, toMs);
-    storeNumber(this.#cells, ID_TIME, toMs);
-    Atomics.store(this.#cells, MODE, steady);
+    this.#highestReading.store(toMs);
+    this.#idTime.store(toMs);
+    Atomics.store(this.#mode, 0, steady);
   }
 
   monotonicMs(): number {
@@ -69,14 +68,13 @@ export class Clock {
 
   /** How many backward steps have been seen, and the size of the latest. */
   steps(): { count: number; lastMs: number } {
-    return { count: loadNumber(this.#cells, STEPS), lastMs: loadNumber(this.#cells, LAST_STEP_MS) };
+    return { count: this.#steps.load(), lastMs: this.#lastStepMs.load() };
   }
 
   #advance(firstReadingMs: number, toleranceMs: number): number {
-    const cells = this.#cells;
-    const mode = Atomics.load(cells, MODE);
-    const highestMs = loadNumber(cells, HIGHEST_READING);
-    const idTimeMs = loadNumber(cells, ID_TIME);
+    const mode = Atomics.load(this.#mode, 0);
+    const highestMs = this.#highestReading.load();
+    const idTimeMs = this.#idTime.load();
     // Another thread may simply have read the clock after us. Only a reading taken after its own shows a step.
     const overtaken = highestMs !== this.#highestMs && firstReadingMs < highestMs;
     const readingMs = overtaken ? this.#source.wallMs() : firstReadingMs;
@@ -84,7 +82,7 @@ export class Clock {
     this.wallMs = readingMs;
     this.#highestMs = Math.max(highestMs, readingMs);
     this.behindMs = this.#highestMs - readingMs;
-    if (readingMs > highestMs) raiseNumber(cells, HIGHEST_READING, readingMs);
+    if (readingMs > highestMs) this.#highestReading.raise(readingMs);
 
     if (this.behindMs > toleranceMs) {
       if (mode !== refusing && this.#swapMode(mode, refusing)) this.#countStep();
@@ -93,23 +91,23 @@ export class Clock {
     let nowMs = Math.max(idTimeMs, readingMs);
     if (mode !== steady && mode !== refusing) {
       nowMs = Math.max(nowMs, Math.floor((Number(mode) + this.monotonicMs()) / 2));
-      if (fell && raiseNumber(cells, LAST_STEP_MS, this.behindMs)) this.#countStep();
+      if (fell && this.#lastStepMs.raise(this.behindMs)) this.#countStep();
     } else if (nowMs > readingMs) {
       const ride = BigInt(2 * nowMs - Math.floor(this.monotonicMs()));
       if (this.#swapMode(mode, ride) && mode === steady && this.behindMs > 0) this.#countStep();
     }
     if (nowMs === readingMs && mode !== steady) this.#swapMode(mode, steady);
-    if (nowMs > idTimeMs) raiseNumber(cells, ID_TIME, nowMs);
+    if (nowMs > idTimeMs) this.#idTime.raise(nowMs);
     return nowMs;
   }
 
   #swapMode(from: bigint, to: bigint): boolean {
-    return Atomics.compareExchange(this.#cells, MODE, from, to) === from;
+    return Atomics.compareExchange(this.#mode, 0, from, to) === from;
   }
 
   #countStep(): void {
-    storeNumber(this.#cells, LAST_STEP_MS, this.behindMs);
-    Atomics.add(this.#cells, STEPS, 1n);
+    this.#lastStepMs.store(this.behindMs);
+    this.#steps.add(1);
     this.#onStep?.();
   }
 }

@@ -1,5 +1,4 @@
 // The private clock through which tests drive all of a pool's threads at once.
-import { loadNumber } from '../../atomics.js';
 import { systemTime } from '../../sequence/clock.js';
 import type { TimeSource } from '../../time.js';
 
@@ -7,8 +6,9 @@ import type { TimeSource } from '../../time.js';
 export type ClockScript = BigInt64Array;
 
 export function scriptedTime(clockScript: ClockScript): TimeSource {
+  const load = (index: number) => Number(Atomics.load(clockScript, index));
   return {
-    monotonicMs: () => systemTime.monotonicMs() + loadNumber(clockScript, 2),
-    wallMs: () => (loadNumber(clockScript, 1) || systemTime.wallMs()) + loadNumber(clockScript, 0),
+    monotonicMs: () => systemTime.monotonicMs() + load(2),
+    wallMs: () => (load(1) || systemTime.wallMs()) + load(0),
   };
 }

@@ -29,7 +29,7 @@ export class Slice extends SharedFields {
   readonly index: number;
   readonly ring: Ring;
 
-  constructor(buffer: SharedArrayBuffer, offset: number, index: number, ring: RingMemory) {
+  constructor(buffer: ArrayBufferLike, offset: number, index: number, ring: RingMemory) {
     super(buffer, offset);
     this.index = index;
     this.ring = new Ring(ring);
