@@ -26,35 +26,24 @@ function isSignal(signal: AbortSignal): boolean {
   }
 }
 
-interface Watch {
-  readonly callbacks: Set<() => void>;
-  readonly listener: () => void;
-}
-
 /** One listener for each signal, however many calls share it: Node prints a warning at the eleventh. */
-const watches = new WeakMap<AbortSignal, Watch>();
+const callbacksOf = new WeakMap<AbortSignal, Set<() => void>>();
+
+function callBack({ target }: Event): void {
+  for (const callback of callbacksOf.get(target as AbortSignal) ?? []) callback();
+}
 
 /** Calls back when the signal aborts, or at once if it has. Gives the function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
   if (signal?.aborted) callback();
   if (!signal || signal.aborted) return () => {};
-  const { callbacks, listener } = watches.get(signal) ?? watch(signal);
+  const callbacks = callbacksOf.get(signal) ?? new Set();
+  callbacksOf.set(signal, callbacks);
+  if (callbacks.size === 0) signal.addEventListener('abort', callBack);
   callbacks.add(callback);
   return () => {
-    if (!callbacks.delete(callback) || callbacks.size > 0) return;
-    watches.delete(signal);
-    signal.removeEventListener('abort', listener);
+    if (callbacks.delete(callback) && callbacks.size === 0) signal.removeEventListener('abort', callBack);
   };
-}
-
-function watch(signal: AbortSignal): Watch {
-  const callbacks = new Set<() => void>();
-  const listener = () => {
-    for (const callback of callbacks) callback();
-  };
-  signal.addEventListener('abort', listener);
-  watches.set(signal, { callbacks, listener });
-  return { callbacks, listener };
 }
 
 /** Stops waiting for something that cannot itself be aborted, such as a write to a full pipe. */

@@ -7,22 +7,19 @@ export const metricsType = 'text/plain; version=0.0.4; charset=utf-8';
 
 type Samples = [labels: string, value: number][];
 
-/** How many warnings a pool has given, by their labels in Prometheus's format. */
-export class WarningCounts {
-  // Prometheus sees no increase in a series that first appears at 1.
-  readonly byLabels = new Map(warningReasons.map((reason) => [labelsOf(warningOf(reason, '')), 0]));
+// Prometheus sees no increase in a series that first appears at 1.
+const warningCounts = new Map(warningReasons.map((reason) => [labelsOf(warningOf(reason, '')), 0]));
 
-  add(warning: FlakepoolError): void {
-    const labels = labelsOf(warning);
-    this.byLabels.set(labels, (this.byLabels.get(labels) ?? 0) + 1);
-  }
+export function countWarning(warning: FlakepoolError): void {
+  const labels = labelsOf(warning);
+  warningCounts.set(labels, (warningCounts.get(labels) ?? 0) + 1);
 }
 
 function labelsOf({ code, reason }: FlakepoolError): string {
   return `code="${code}",reason="${reason ?? ''}"`;
 }
 
-export function metricsOf(pool: IdPool, warnings: WarningCounts): string {
+export function metricsOf(pool: IdPool): string {
   const stats = pool.stats();
   const { threads } = stats;
   // With no threads there is one sample without a label, so that a sum still counts the lease's worker IDs.
@@ -43,7 +40,7 @@ export function metricsOf(pool: IdPool, warnings: WarningCounts): string {
     metric('worker_ids', 'Worker IDs leased, by their thread where there are threads.', workerCounts),
     metric('thread_running', '1 while a thread is minting ahead, else 0.', running),
     metric('thread_restarts_total', 'Times that a thread was replaced.', restarts),
-    metric('warnings_total', 'Warnings from the pool, by their code and reason.', [...warnings.byLabels]),
+    metric('warnings_total', 'Warnings from the pool, by their code and reason.', [...warningCounts]),
   ].join('');
 }
 

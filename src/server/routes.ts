@@ -9,12 +9,11 @@ import { answer, refuse } from './answer.js';
 import { bodyFormats, bodyIn, type IdBody, jsonBody } from './id-bodies.js';
 import { answerWithIds, writeHeadOf } from './ids.js';
 import { limits } from './limits.js';
-import { metricsOf, metricsType, type WarningCounts } from './metrics.js';
+import { metricsOf, metricsType } from './metrics.js';
 import type { ServedPool } from './served-pool.js';
 
 interface RouteSettings {
   served: ServedPool;
-  warnings: WarningCounts;
   layout: Layout;
   token: string | undefined;
   /** Told of faults that are neither the client's nor the pool's. */
@@ -27,7 +26,7 @@ type Route = (response: ServerResponse, query: string) => void | Promise<void>;
 
 const decodePrefix = '/decode/';
 
-export function createHandler({ served, warnings, layout, token, log }: RouteSettings): Handler {
+export function createHandler({ served, layout, token, log }: RouteSettings): Handler {
   const isAuthorized = token === undefined ? () => true : bearerCheck(token);
   const ready = () => served.use((pool, options) => pool.ready(options));
 
@@ -47,7 +46,7 @@ export function createHandler({ served, warnings, layout, token, log }: RouteSet
   }
 
   async function metrics(response: ServerResponse): Promise<void> {
-    answer(response, 200, await served.use((pool) => metricsOf(pool, warnings)), metricsType);
+    answer(response, 200, await served.use(metricsOf), metricsType);
   }
 
   function decode(response: ServerResponse, text: string): void {

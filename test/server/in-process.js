@@ -3,7 +3,6 @@ import { hostLease } from '../../dist/index.js';
 import { openPool } from '../../dist/pool/pool.js';
 import { limits } from '../../dist/server/limits.js';
 import { Listener } from '../../dist/server/listener.js';
-import { WarningCounts } from '../../dist/server/metrics.js';
 import { createHandler } from '../../dist/server/routes.js';
 import { ServedPool } from '../../dist/server/served-pool.js';
 import { clientOf } from './service.js';
@@ -16,7 +15,6 @@ export async function serveHere(changes) {
   served.open(pool);
   const handler = createHandler({
     served: changes.served ? { use: (call) => call(changes.served) } : served,
-    warnings: new WarningCounts(),
     layout: pool.layout,
     log: console.error,
   });

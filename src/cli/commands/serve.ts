@@ -6,7 +6,7 @@ import { tell } from '../../files/io/output.js';
 import type { IdPool } from '../../index.js';
 import { limits, limitsForProcess } from '../../server/limits.js';
 import { Listener } from '../../server/listener.js';
-import { WarningCounts } from '../../server/metrics.js';
+import { countWarning } from '../../server/metrics.js';
 import { createHandler } from '../../server/routes.js';
 import { ServedPool } from '../../server/served-pool.js';
 import { integerFlag, parseFlags } from '../flags.js';
@@ -51,8 +51,7 @@ export async function run(args: string[]): Promise<void> {
   const port = integerFlag('--port', values.port ?? '8080', 0, 65_535);
   const token = checkToken(process.env.FLAKEPOOL_TOKEN);
   const served = new ServedPool();
-  const warnings = new WarningCounts();
-  const handler = createHandler({ served, warnings, layout: layoutOf(values), token, log: tell });
+  const handler = createHandler({ served, layout: layoutOf(values), token, log: tell });
   const listener = new Listener(handler, limitsForProcess(Number(values.threads) || 0));
 
   // A second signal changes nothing: npm passes on a Ctrl-C that this process has had already.
@@ -68,7 +67,7 @@ export async function run(args: string[]): Promise<void> {
   let pool: IdPool | undefined;
   try {
     pool = await poolFromFlags(values, stop.signal, (warning) => {
-      warnings.add(warning);
+      countWarning(warning);
       tellWarning(warning);
     });
     served.open(pool);

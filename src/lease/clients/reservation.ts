@@ -19,7 +19,7 @@ import { type Candidate, describeSlots, type Slot, type Terms, workerIdsIn } fro
 import type { Steps } from '../protocol/steps.js';
 import { mostLostRaces, type StoreContact } from '../protocol/store-contact.js';
 import { keepsRefusing } from '../protocol/store-errors.js';
-import { surveyForLastingClaim } from '../protocol/survey.js';
+import { survey } from '../protocol/survey.js';
 
 export interface ReservationSetup extends Omit<Terms, 'count'> {
   readonly contact: StoreContact;
@@ -79,7 +79,7 @@ export class ReservationClaim {
     const { contact, name, among, timeline, slotOf, random } = this.#setup;
     let shortage: Shortage | undefined;
     for (let round = 0; ; round++) {
-      const found = yield* surveyForLastingClaim(contact, among.members().map(slotOf), 'a reservation');
+      const found = yield* survey(contact, among.members().map(slotOf), 'a reservation');
       const { candidates, localMs, storeTimeMs = localMs } = found;
       // Whoever mints under the reservation may go by either clock.
       const nowMs = Math.min(localMs, storeTimeMs);

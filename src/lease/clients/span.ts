@@ -13,7 +13,7 @@ import { type Candidate, describeSlots, type Terms } from '../protocol/slots.js'
 import type { Steps } from '../protocol/steps.js';
 import { mostLostRaces, type StoreContact } from '../protocol/store-contact.js';
 import { keepsRefusing } from '../protocol/store-errors.js';
-import { surveyForLastingClaim, widestSurvey } from '../protocol/survey.js';
+import { survey, widestSurvey } from '../protocol/survey.js';
 import { describeWorkerIds } from '../worker-ids.js';
 
 /** In Unix milliseconds, with both ends included. */
@@ -37,7 +37,7 @@ export function* claimSpan(setup: SpanSetup): Steps<Claim> {
   const { contact, count, among, neighbours, slotOf, random } = setup;
   for (let round = 1; ; round++) {
     const slots = among.sample(widestSurvey, random).map(slotOf);
-    const { candidates, localMs } = yield* surveyForLastingClaim(contact, slots, 'a backfill');
+    const { candidates, localMs } = yield* survey(contact, slots, 'a backfill');
     const unused = candidates.filter(({ workerId, record }) => isUnused(setup, record) && !neighbours.uses(workerId));
     const claim = unused.length >= count ? yield* takeAll(setup, unused) : undefined;
     if (claim) {

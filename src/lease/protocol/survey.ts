@@ -19,21 +19,16 @@ export const widestSurvey = 8192;
 /** While the clock is wrong, how often in each pause to see whether it has been set back. */
 const looksPerPause = 10;
 
-/** Asks until it has a survey, and waits out a quarantine. */
-export function* survey(contact: StoreContact, slots: readonly Slot[]): Steps<Survey> {
+/**
+ * Asks until it has a survey, and waits out a quarantine. A claim that nobody renews would not be written back after a
+ * loss, so it names itself as `lasting`, such as "a backfill", and is refused a store that may forget.
+ */
+export function* survey(contact: StoreContact, slots: readonly Slot[], lasting?: string): Steps<Survey> {
   for (;;) {
     const found = yield* surveyOnce(contact, slots);
+    if (lasting && found?.mayForget) throw couldForget(contact.store.name, found.mayForget, lasting);
     if (found?.quarantinedForMs) yield* contact.sitOut(found);
     else if (found) return found;
-  }
-}
-
-/** For a claim that nobody renews, and so nobody would write back. `subject` is "a backfill" or the like. */
-export function* surveyForLastingClaim(contact: StoreContact, slots: readonly Slot[], subject: string): Steps<Survey> {
-  for (;;) {
-    const found = yield* surveyOnce(contact, slots);
-    if (found?.mayForget) throw couldForget(contact.store.name, found.mayForget, subject);
-    if (found) return found;
   }
 }
 
