@@ -1,6 +1,4 @@
 // What `leases clear` and `leases move` say of their work.
-import { show } from '../checks.js';
-import { groupBy } from '../group-by.js';
 import { isoOf } from '../layout/time.js';
 import type { MoveResult } from '../lease/clients/move/move.js';
 import { candidatesIn, isElsewhere, type Pair } from '../lease/clients/move/plan.js';
@@ -16,30 +14,21 @@ const asLines = (lines: readonly unknown[]) =>
     .join('\n')
     .concat('\n');
 
-/** Nothing if none of them is a reservation. */
-export function describeReservations(entries: readonly LeaseEntry[]): string | undefined {
-  const reserved = entries.filter(({ name }) => name !== undefined);
-  const named = groupBy(reserved, ({ name }) => name).map(
-    (group) => `${show(group[0].name)} (${describeSlots(group)})`,
-  );
-  return named.length > 0 ? `the reservation${named.length > 1 ? 's' : ''} for ${named.join(', ')}` : undefined;
-}
-
 export function describeClearing(
   entries: readonly LeaseEntry[],
   nowMs: number,
   watchMs: number,
   place: string,
+  reservations: string,
 ): string {
-  const reservations = describeReservations(entries);
   return asLines([
     `This would free these worker IDs in ${place}:\n`,
     leaseTable(entries, nowMs),
     `Their bounds would come down to the present, which is now ${isoOf(nowMs)}.`,
     'Risk: any ID that they minted with a later time can be minted again. Go ahead only if that',
     'time is right and no such ID was kept.',
-    reservations &&
-      `It would end ${reservations}.\n` +
+    reservations !== '' &&
+      `It would end the reservation of ${reservations}.\n` +
         'Risk: whatever a worker ID is reserved for does not look at the store. If it mints again, or\n' +
         "a frozen process of it wakes, it repeats the next holder's IDs. Stop it for good first.",
     watchMs > 0 &&

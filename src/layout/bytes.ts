@@ -1,7 +1,6 @@
 // Turns batches of IDs into bytes. Formatting each ID alone is far slower than minting it, so this leans on runs:
 // consecutive IDs differ only in their last few digits. A run's first line is formatted the slow way and copied over
 // the whole run, and then each line's tail, its last four digits, is replaced in one store from a table.
-import { buildDigitTable, tailBytes } from './digit-table.js';
 import { alphabets, formatId, type IdFormat, idFormats } from './text.js';
 import { littleEndian } from './words.js';
 
@@ -10,6 +9,22 @@ export type StreamFormat = (typeof streamFormats)[number];
 
 const idBytes = 8;
 const tables: Partial<Record<IdFormat, Int32Array>> = {};
+/** An entry of a table is the last four characters of a text, as the little-endian word that holds them. */
+const tailBytes = 4;
+// How many of those vary within a table, chosen so that the table stays in the processor's cache. The rest are 0.
+const tableDigits: Record<IdFormat, number> = { decimal: 4, hex: 3, base32: 2, base62: 2 };
+
+/** The digits of every small value, so that one store writes them all. For `decimal`: 0000 to 9999. */
+export function buildDigitTable(format: IdFormat): Int32Array {
+  const { digits } = alphabets[format];
+  const table = new Int32Array(digits.length ** tableDigits[format]);
+  for (let value = 0; value < table.length; value++) {
+    for (let digit = 0, rest = value; digit < tableDigits[format]; digit++, rest = Math.floor(rest / digits.length)) {
+      table[value] |= digits.charCodeAt(rest % digits.length) << (8 * (tailBytes - 1 - digit));
+    }
+  }
+  return table;
+}
 
 /** The size of buffer that `encodeIncreasingIds` needs for `count` IDs. */
 export function encodingRoom(count: number, format: StreamFormat): number {

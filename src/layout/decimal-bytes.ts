@@ -1,6 +1,6 @@
 // Writes decimal digits straight into bytes, four at a time. Each function gives the offset after what it wrote, and
 // may spill three bytes beyond that.
-import { buildDigitTable } from './digit-table.js';
+import { buildDigitTable } from './bytes.js';
 
 // An ID's last eight digits are worked out apart from the others.
 const group = 100_000_000;

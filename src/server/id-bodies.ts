@@ -1,9 +1,9 @@
 // The forms in which an answer holds IDs: JSON, runs, or one of the six that `generate` writes.
 import { encodeIncreasingIds, encodingRoom, streamFormats } from '../layout/bytes.js';
 import { littleEndian } from '../layout/words.js';
-import { jsonType } from './answer.js';
 import type { ServedPool } from './served-pool.js';
 
+export const jsonType = 'application/json; charset=utf-8';
 export const bodyFormats = [...streamFormats, 'runs'] as const;
 
 export interface IdBody {

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse, S
 import { type AddressInfo, Server as NetServer } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../errors.js';
-import { jsonType } from './answer.js';
+import { jsonType } from './id-bodies.js';
 import type { Limits } from './limits.js';
 import type { Handler } from './routes.js';
 

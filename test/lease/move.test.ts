@@ -329,7 +329,7 @@ describe.concurrent('leases move', () => {
     running.next();
     expect(await first.moveTo(shared, '0-7')).toContain('Reserved: 0-7 for "first host"');
     expect(await shared.leases('clear', '0-7', '--yes')).toMatchObject({
-      stdout: expect.stringContaining('ended the reservation for "first host" (0-7)'),
+      stdout: expect.stringContaining('ended the reservation of 0-7 for "first host"'),
     });
     await running.close();
     await second.moveTo(shared, '8-15');

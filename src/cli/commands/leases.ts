@@ -12,13 +12,13 @@ import { reserveWorkerIds } from '../../lease/index.js';
 import { checkWorkerIds, type Lease, quarantineMsOf } from '../../lease/lease.js';
 import { newOwner, randomDigits } from '../../lease/protocol/owner.js';
 import { isFree } from '../../lease/protocol/records.js';
-import { checkReservationName } from '../../lease/protocol/reservation-owner.js';
+import { checkReservationName, listReserved } from '../../lease/protocol/reservation-owner.js';
 import { describeSlots, identitiesIn, slotsOf } from '../../lease/protocol/slots.js';
 import { runSteps } from '../../lease/protocol/steps.js';
 import { WorkerIdSet } from '../../lease/worker-ids.js';
 import { type FlagValues, parseFlags } from '../flags.js';
 import { layoutHelp, layoutOf } from '../layout-flags.js';
-import { describeClearing, describeMove, describeReservations } from '../lease-changes.js';
+import { describeClearing, describeMove } from '../lease-changes.js';
 import { describeDuration, freeCounts, leaseTable } from '../lease-table.js';
 import { fieldsOf, leaseFromFlags, storeHelp, tellWarning } from '../pool-flags.js';
 
@@ -182,8 +182,9 @@ function clear(ids: string, values: Values): Promise<void> {
       return;
     }
     const entries = taken.map((one) => records.entryOf(one, nowMs));
+    const reservations = listReserved(taken);
     if (!values.yes) {
-      await print(describeClearing(entries, nowMs, watchMs, place));
+      await print(describeClearing(entries, nowMs, watchMs, place, reservations));
       tell('Nothing was cleared. Add --yes to go ahead.');
       process.exitCode = 1;
       return;
@@ -192,7 +193,6 @@ function clear(ids: string, values: Values): Promise<void> {
     const boundMs = await runSteps(clearRecords(contact, taken, watchMs, newOwner()));
     const freeFromMs = timeline.startOf(timeline.tickAt(boundMs) + 1);
     await print(`Cleared worker IDs ${describeSlots(taken)} in ${place}. They are free from ${isoOf(freeFromMs)}.\n`);
-    const reservations = describeReservations(entries);
-    if (reservations) await print(`That ended ${reservations}.\n`);
+    if (reservations) await print(`That ended the reservation of ${reservations}.\n`);
   });
 }

@@ -5,7 +5,7 @@ import { groupBy } from '../../group-by.js';
 import { isShortText } from '../lease.js';
 import { randomDigits } from './owner.js';
 import type { LeaseRecord } from './records.js';
-import { describeSlots } from './slots.js';
+import { type Candidate, describeSlots } from './slots.js';
 
 /** The end of the year 9999, which every release can print as a date. */
 export const reservedBoundMs = 253_402_300_799_999;
@@ -79,21 +79,24 @@ export function usedUntilMs(record: LeaseRecord | undefined): number {
   return reservation ? reservation.takenAtMs - 1 : (record?.boundMs ?? 0);
 }
 
+/** Such as `0-3 for "billing"; 7 for "search"`, or nothing if none is reserved. */
+export function listReserved(candidates: readonly Candidate[]): string {
+  const reserved = candidates.filter(({ record }) => reservedFor(record));
+  const groups = groupBy(reserved, ({ record }) => reservedFor(record));
+  const named = groups
+    .slice(0, mostNamesShown)
+    .map((group) => `${describeSlots(group)} for ${show(reservedFor(group[0].record))}`);
+  return named.join('; ') + (groups.length > named.length ? `; and ${groups.length - named.length} more` : '');
+}
+
 /** Sentences for messages, if any of the records is reserved. */
-export function describeReserved(
-  candidates: readonly { readonly workerId: number; readonly record: LeaseRecord | undefined }[],
-): string | undefined {
+export function describeReserved(candidates: readonly Candidate[]): string | undefined {
   const moved = candidates.filter(({ record }) => reservedFor(record) && !reservedNameOf(record));
-  const reserved = candidates.filter(({ record }) => reservedNameOf(record));
-  const named = groupBy(reserved, ({ record }) => reservedFor(record)).map(
-    (group) => `${describeSlots(group)} for ${show(reservedFor(group[0].record))}`,
-  );
-  if (named.length > mostNamesShown)
-    named.splice(mostNamesShown, named.length, `and ${named.length - mostNamesShown} more`);
+  const named = listReserved(candidates.filter(({ record }) => reservedNameOf(record)));
   const sentences = [
     moved.length > 0 &&
       `A move has given ${describeSlots(moved)} to another store. If the pools have moved, use its URL.`,
-    named.length > 0 && `Reserved: ${named.join('; ')}.`,
+    named && `Reserved: ${named}.`,
   ];
   return sentences.filter(Boolean).join(' ') || undefined;
 }

@@ -1,10 +1,9 @@
-// Answers with IDs. A long answer is minted a piece at a time, as its client reads: one that is never read holds a
-// single piece, and the IDs of one that is read slowly are fresh.
+// Writes answers. A long answer with IDs is minted a piece at a time, as its client reads: one that is never read holds
+// a single piece, and the IDs of one that is read slowly are fresh.
 import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
-import { answer, headersFor } from './answer.js';
-import type { IdBody } from './id-bodies.js';
+import { type IdBody, jsonType } from './id-bodies.js';
 import type { ServedPool } from './served-pool.js';
 
 /** Up to this many IDs make a short answer, which does not wait for a turn. */
@@ -18,6 +17,17 @@ const smallestFreedBytes = 128 * 1024;
 let closedPort: MessagePort | undefined;
 let longAnswers = 0;
 let lastTurn = Promise.resolve();
+
+// No answer may be cached: one that holds IDs would hand them out twice.
+const headersFor = (type: string) => ({ 'Content-Type': type, 'Cache-Control': 'no-store' });
+
+export function answer(response: ServerResponse, status: number, body: string | Uint8Array, type = jsonType): void {
+  response.writeHead(status, { ...headersFor(type), 'Content-Length': Buffer.byteLength(body) }).end(body);
+}
+
+export function refuse(response: ServerResponse, status: number, code: string, message: string): void {
+  answer(response, status, JSON.stringify({ code, message }));
+}
 
 /** Gives each caller its own turn of the event loop, in order, so that short requests get in between any two. */
 function ownTurn(): Promise<void> {
