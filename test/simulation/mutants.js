@@ -94,7 +94,7 @@ const poolMutants = {
     shows: 'future',
   },
   'ID time stays ahead after a jump': {
-    edits: [['lease/clients/holder/clock-watch.js', 'clock.rewind(frontMs);', '']],
+    edits: [['lease/clients/holder/clock-watch.js', '!this.#storeHasClock ||', 'true ||']],
     shows: 'stall',
   },
   'any rival is taken for a lost write': {
