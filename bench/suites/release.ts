@@ -9,7 +9,7 @@ import { goal, type Suite } from '../suite.js';
 const atCeiling = { target: 0.97, rounds: 5 };
 const belowCeiling = { target: 0.9, rounds: 11 };
 // The speed of memory between cores changes every few seconds, by a factor of three on a virtual machine.
-const memoryBound = { target: 0.8, rounds: 21 };
+const memoryBound = { target: 0.9, rounds: 61 };
 
 const compare =
   (what: string, call: PoolCall, { target, rounds }: typeof atCeiling) =>

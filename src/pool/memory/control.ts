@@ -51,7 +51,7 @@ export function allocatePool(settings: Settings, clockScript?: ClockScript): Poo
 
 /** The fields are grouped by who writes them and how often, with two cache lines between the groups. */
 export class Control extends SharedFields {
-  /** Moves after each round of a running thread. A reader checks its cache whenever it has moved. */
+  /** Moves in each millisecond in which a thread works. A reader checks its cache whenever it has moved. */
   readonly beats = this.word();
   /** The time of the last beat, or 0 if no other is promised. Read it after `beats`. */
   readonly beatAtMs = this.cell();

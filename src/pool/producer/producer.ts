@@ -70,8 +70,9 @@ export class Producer {
     const sleepMs = this.#stock(nowMs, underHeavyLoad);
     // Without a promise, readers go by the clock, and take only what is on time.
     const promisesBeat = underHeavyLoad && sleepMs !== undefined;
-    if (promisesBeat) control.beat(nowMs);
-    else if (this.#promisedBeat) control.lastBeat();
+    // Each beat costs every reader a look at the clock, so one in a millisecond is enough, unless the clock is behind.
+    if (promisesBeat && (nowMs !== control.beatAtMs.load() || control.clock.behindMs > 0)) control.beat(nowMs);
+    if (!promisesBeat && this.#promisedBeat) control.lastBeat();
     this.#promisedBeat = promisesBeat;
     return sleepMs === undefined ? standbyMs : Math.min(sleepMs, control.ages.beatMs);
   }
