@@ -30,7 +30,7 @@ describe.concurrent.each([
       const dir = mkdtempSync(join(tmpdir(), 'flakepool-lowest-'));
       own({ cleanup: () => rmSync(dir, { recursive: true }) });
       for (const entry of ['dist', 'package.json']) cpSync(join(root, entry), join(dir, entry), { recursive: true });
-      mkdirSync(join(dir, 'node_modules'));
+      mkdirSync(join(dir, 'node_modules/@exodus'), { recursive: true });
       for (const name of Object.keys(dependencies))
         symlinkSync(join(root, 'node_modules', name), join(dir, 'node_modules', name));
       symlinkSync(lowest, join(dir, 'node_modules', peer));

@@ -16,7 +16,7 @@ function installedWith(...packages) {
   const dir = mkdtempSync(join(tmpdir(), 'flakepool-peers-'));
   ownForAll({ cleanup: () => rmSync(dir, { recursive: true }) });
   for (const entry of ['dist', 'package.json']) cpSync(join(root, entry), join(dir, entry), { recursive: true });
-  mkdirSync(join(dir, 'node_modules'));
+  mkdirSync(join(dir, 'node_modules/@exodus'), { recursive: true });
   for (const name of [...Object.keys(dependencies), ...packages])
     symlinkSync(join(root, 'node_modules', name), join(dir, 'node_modules', name));
   return dir;

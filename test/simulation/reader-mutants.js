@@ -9,7 +9,7 @@ export const readerMutants = {
     edits: [['ring/ring.js', 'won && count > 0', 'count > 0']],
   },
   'the cache is never checked for age': {
-    edits: [[supply, 'this.#frontTick() < this.lookout.oldestToMint(backlog)', 'false']],
+    edits: [[supply, 'this.#frontTick() < oldest', 'false']],
     shows: 'stale',
   },
   'next() does not look at the beat': {

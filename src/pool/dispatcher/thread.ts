@@ -1,5 +1,4 @@
 // One piscina thread for one slice, and the files that it loads from disk.
-import type { Piscina } from 'piscina';
 import { FlakepoolError, messageOf } from '../../errors.js';
 import { launching } from '../address-space.js';
 import type { ProducerTask } from '../producer/producer-thread.js';
@@ -20,7 +19,9 @@ export interface Thread {
 
 // Tasks are not pinned to threads, so each slice has a piscina of one thread to itself.
 export function launchThread(task: ProducerTask): Thread {
-  const { Piscina, filename } = findThreadFiles();
+  const { library, filename } = findThreadFiles();
+  // Typed only here, so that users' compilers never read piscina's declarations, which need resolveJsonModule.
+  const { Piscina } = library as typeof import('piscina');
   // Node 20 aborts if a thread is stopped while require() loads an ES module, as the unbundled file is. With this flag
   // piscina falls back on import().
   const execArgv = filename.endsWith('.cjs') ? [] : ['--no-experimental-require-module'];
@@ -71,7 +72,7 @@ export function launchThread(task: ProducerTask): Thread {
 const threadFile = '../producer/producer-thread.js';
 
 /** Throws where a bundler has moved this code away from piscina or the thread's file. */
-export function findThreadFiles(): { Piscina: typeof Piscina; filename: string } {
+export function findThreadFiles(): { library: unknown; filename: string } {
   try {
     // Not imported: bundlers would follow the calls below, and warn of them or copy half of what a thread needs.
     const { existsSync } = process.getBuiltinModule('node:fs');
@@ -81,8 +82,7 @@ export function findThreadFiles(): { Piscina: typeof Piscina; filename: string }
     if (!here) throw new Error('this bundle does not say where its modules came from');
     const filename = fileURLToPath(new URL(threadFile, here));
     if (!existsSync(filename)) throw new Error(`${filename} is missing`);
-    const piscina: { Piscina: typeof Piscina } = createRequire(filename)('piscina');
-    return { Piscina: piscina.Piscina, filename };
+    return { library: createRequire(filename)('piscina'), filename };
   } catch (cause) {
     throw new FlakepoolError(
       'ERR_THREAD_START',
