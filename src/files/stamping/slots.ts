@@ -1,5 +1,5 @@
 // The places in a file where IDs go, and the writing of the file with IDs in them.
-import { writeDecimalId } from '../../layout/decimal-bytes.js';
+import { writeDecimalId, writeDigits } from '../../layout/decimal-bytes.js';
 import { highWord, lowWord } from '../../layout/words.js';
 import { type Label, labelOf, writeLabel } from '../io/label.js';
 import { mostRows, type Reader } from '../reading/reader.js';
@@ -93,12 +93,26 @@ export class Slots {
     const [starts, ends, forms, count] = [this.#starts, this.#ends, this.#forms, this.#count];
     let from = this.start;
     let at = 0;
+    // Most IDs differ from the latest that was written in full only in their last four digits.
+    let [modelHigh, modelLow, modelTail, modelStart, modelEnd] = [-1, 0, 0, 0, 0];
     for (let slot = 0, word = 0; slot < count; slot++) {
       const { before, after } = forms[slot];
       at = writeLabel(out, copy(out, at, view, from, starts[slot]), before);
       from = ends[slot];
       if (!after) continue;
-      at = writeLabel(out, writeDecimalId(out, at, words[word + highWord], words[word + lowWord]), after);
+      const high = words[word + highWord];
+      const low = words[word + lowWord];
+      const tail = modelTail + low - modelLow;
+      if (high === modelHigh && high > 0 && tail >= 0 && tail < 10_000) {
+        at = writeDigits(out, copy(out, at, out, modelStart, modelEnd - 4), tail, 4);
+      } else {
+        modelStart = at;
+        modelEnd = at = writeDecimalId(out, at, high, low);
+        modelHigh = high;
+        modelLow = low;
+        modelTail = (high * (2 ** 32 % 10_000) + low) % 10_000;
+      }
+      at = writeLabel(out, at, after);
       word += 2;
     }
     return copy(out, at, view, from, this.end);
