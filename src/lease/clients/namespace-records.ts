@@ -62,7 +62,6 @@ export class NamespaceRecords {
   readonly contact: StoreContact;
   readonly #geometry: Geometry;
   readonly #reader: RecordStore;
-  readonly #writer: RecordStore;
 
   /** Does no I/O. */
   constructor(lease: Lease, geometry: Geometry, warn: (warning: FlakepoolError) => void = () => {}) {
@@ -72,12 +71,11 @@ export class NamespaceRecords {
     this.timeline = new Timeline(geometry);
     // With no wait after lost writes, a read leaves no note of one.
     this.#reader = openStore(this.plan, geometry, 0);
-    this.#writer = openStore(this.plan, geometry);
-    this.contact = new StoreContact({ store: this.#writer, time: systemTime, warn });
+    this.contact = new StoreContact({ store: openStore(this.plan, geometry), time: systemTime, warn });
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#reader.close?.(), this.#writer.close?.()]);
+    await Promise.all([this.#reader.close?.(), this.contact.store.close?.()]);
   }
 
   /**
@@ -105,7 +103,8 @@ export class NamespaceRecords {
   /** Every record. None is free while the store, which may have lost writes, would make a pool wait. */
   async list(): Promise<{ nowMs: number; entries: LeaseEntry[] } & Quarantine> {
     const { nowMs, found } = await this.read();
-    const quarantine = await persist<Quarantine>(this.#writer, async () => (await this.#writer.quarantine?.()) ?? {});
+    const { store } = this.contact;
+    const quarantine = await persist<Quarantine>(store, async () => (await store.quarantine?.()) ?? {});
     const held = (entry: LeaseEntry): LeaseEntry => (entry.state === 'free' ? { ...entry, state: 'held' } : entry);
     const listed = found.map((one) => this.entryOf(one, nowMs));
     return { nowMs, entries: quarantine.quarantinedForMs ? listed.map(held) : listed, ...quarantine };

@@ -39,10 +39,6 @@ export class Claim {
     return [...this.#asked.values()];
   }
 
-  hasAsked({ identity }: Slot): boolean {
-    return this.#asked.has(identity);
-  }
-
   /** Gives the candidates that it lost, each with the record that the store now shows. */
   *take(candidates: readonly Candidate[], wantedBoundMs: number): Steps<Candidate[]> {
     const { owner } = this;

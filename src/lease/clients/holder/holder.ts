@@ -185,10 +185,9 @@ export class Holder {
     const { among, neighbours, slotOf, random } = this.#setup;
     const sample = among.sample(size, random).map(slotOf);
     // One token never asks for a worker ID twice: a late copy of the first request could be the one that wins.
-    const found = yield* survey(
-      this.#contact,
-      sample.filter((slot) => !this.#take?.claim.hasAsked(slot)),
-    );
+    const asked = new Set(identitiesIn(this.#take?.claim.asked ?? []));
+    const unasked = sample.filter(({ identity }) => !asked.has(identity));
+    const found = yield* survey(this.#contact, unasked);
     this.#time.accept(found);
     const isOnOffer = ({ workerId, record }: Candidate) => !neighbours.uses(workerId) && (record || !found.full);
     return { ...found, candidates: found.candidates.filter(isOnOffer) };
