@@ -96,7 +96,7 @@ export class Move {
       const { pairs, badges, ownLink, areOneGroup } = yield* this.#survey();
       refuseClashes(pairs);
       refuseDoubts(pairs, workerIds !== undefined, badges.from);
-      if (round === 0) yield* this.#refuseWhatCouldBeForgotten(pairs);
+      yield* this.#refuseWhatCouldBeForgotten(pairs);
       if (!ownLink || ownLink !== writtenLink) {
         writtenLink = yield* this.#writeBadges(badges);
         continue;
